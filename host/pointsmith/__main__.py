@@ -1,0 +1,3 @@
+from pointsmith.cli.main import main
+
+main()

@@ -1,0 +1,32 @@
+"""The host's own decoders, processors, sink and commands. They register through the hooks, like any plugin's."""
+
+from pointsmith import hookimpl
+
+
+@hookimpl
+def pointsmith_decoders() -> dict[str, str]:
+    return {name: f"pointsmith.builtins.decoders:decode_{name}" for name in ("json", "text", "bytes")}
+
+
+@hookimpl
+def pointsmith_processors() -> dict[str, str]:
+    return {
+        "script": "pointsmith.scripting.processor:ScriptProcessor",
+        "skip": "pointsmith.builtins.skip:SkipProcessor",
+    }
+
+
+@hookimpl
+def pointsmith_sinks() -> dict[str, str]:
+    return {"store": "pointsmith.store.sink:StoreSink"}
+
+
+@hookimpl
+def pointsmith_commands() -> dict[str, str]:
+    return {
+        "run": "pointsmith.cli.run:run",
+        "try": "pointsmith.cli.try_:try_",
+        "check": "pointsmith.cli.check:check",
+        "query": "pointsmith.cli.query:query",
+        "rejects": "pointsmith.cli.rejects:rejects",
+    }

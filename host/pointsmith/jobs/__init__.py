@@ -1,0 +1,1 @@
+"""Job files: reading, checking, and building the plugins that they name."""

@@ -1,0 +1,1 @@
+"""The plugin interfaces, the hooks, and the registry that loads installed plugins."""

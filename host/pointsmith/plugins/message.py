@@ -1,0 +1,65 @@
+"""Raw messages: in batches from a source, and one at a time for a processor."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(slots=True, kw_only=True, eq=False)
+class Batch:
+    """Consecutive messages from one place. A few thousand, or about 1 MiB, is a good size; the host joins small ones.
+
+    A batch may be empty, to get its `receipt` back once all that came before it is committed.
+    """
+
+    payloads: Sequence[bytes]
+    origin: str
+    """The file, URL or partition, as users know it."""
+    stream: str = ""
+    """Names a sequence of messages that reads the same every time. Empty if the source has no position."""
+    sequences: Sequence[int] = ()
+    """Each message's rising number in the stream. Default: from 0, which does for a batch with no stream."""
+    unit: str = "message"
+    """What `places` count: "line", "offset", "element". Errors then say "pumps.jsonl, line 7"."""
+    places: Sequence[int] = ()
+    """Where users find each message. Default: `sequences`."""
+    topic: str = ""
+    retained: bool = False
+    envelope: bytes | None = None
+    """A JSON document that goes with every message: `input.Envelope`."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values that go with every message, such as the list item that it was fetched for."""
+    times: Sequence[int] = ()
+    """Each message's time stamp, in microseconds since 1970. Default: when the batch was read."""
+    keys: Sequence[bytes | None] = ()
+    headers: Sequence[Mapping[str, str] | None] = ()
+    faults: Mapping[int, str] = field(default_factory=dict)
+    """Why the source could not read a message, by its index. It becomes a reject with whatever payload it has."""
+    receipt: Any = None
+    """The source's own: it stays in the host, and comes back in `Progress`."""
+
+    def __post_init__(self) -> None:
+        self.sequences = self.sequences or range(len(self.payloads))
+        self.places = self.places or self.sequences
+
+    def __len__(self) -> int:
+        return len(self.payloads)
+
+
+@dataclass(slots=True, kw_only=True)
+class Message:
+    """What a processor is given. The object is reused, so keep none of it beyond the call."""
+
+    payload: bytes = b""
+    data: Any = None
+    """The decoded payload."""
+    time: int = 0
+    """The broker's time stamp, else when it was read, in microseconds since 1970."""
+    origin: str = ""
+    topic: str = ""
+    key: bytes | None = None
+    headers: Mapping[str, str] | None = None
+    retained: bool = False
+    envelope: Any = None
+    """Decoded, and shared by the messages of a batch: do not change it."""
+    params: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,59 @@
+"""Sinks take records out. A run calls `begin`, then `write` and `flush` for each commit, then `finish` or `abort`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pointsmith.plugins.settings import Component, S
+
+if TYPE_CHECKING:
+    from pointsmith.records.batch import Records
+    from pointsmith.records.kinds import Record
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A record that a sink will never take. It becomes a reject that names the sink."""
+
+    record: "Record"
+    """As it came out of `Records`."""
+    reason: str
+
+
+class Sink(Component[S], ABC):
+    """Any method may raise `Unavailable`. The host then waits and calls it again, from `write` if it was `flush`.
+
+    So a sink that raises it first drops what it has not flushed. Any other error ends the run, its position unmoved.
+    """
+
+    transactional: bool = False
+    """Whether it saves `records.marks()` with the data, and writes only `records.after(saved marks)`."""
+    can_delete: bool = False
+    """Whether it implements `delete`."""
+
+    def begin(self) -> None:
+        """Connects, before anything is read."""
+
+    @abstractmethod
+    def write(self, records: "Records") -> Iterable[Refusal] | None:
+        """Takes one commit's records, and returns those that it refuses. They are stored before `flush` is called."""
+
+    def flush(self) -> None:
+        """Makes what was written durable. Only then does the store commit, and the source acknowledge."""
+
+    def delete(self, streams: Sequence[str]) -> None:
+        """For `--reprocess`: durably removes the records of these streams, and their marks. It may be repeated."""
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        """For `--full-refresh`, after `begin`: durably empties the job's tables. It may be repeated."""
+
+    def finish(self) -> None:
+        """The source was read to its end with no error: swap in a full load."""
+
+    def abort(self) -> None:
+        """The run failed or was stopped. What was flushed stays, except for an unfinished full load."""
+
+    def close(self) -> None:
+        """Called last, however the run ended."""

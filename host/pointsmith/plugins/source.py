@@ -1,0 +1,104 @@
+"""Sources bring messages in. The host calls all of a source's methods from one thread."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, MutableMapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pointsmith.errors import JobError
+from pointsmith.plugins.message import Batch
+from pointsmith.plugins.settings import Component, S
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """Messages `start` to `stop` (exclusive) of a batch, and how many records and rejects they gave.
+
+    It is the whole batch, unless `max_rejects` ended the run inside it or its records took several commits.
+    """
+
+    batch: Batch
+    start: int
+    stop: int
+    records: int
+    rejects: int
+
+
+class Run(Protocol):
+    """What the host offers a source during one run."""
+
+    @property
+    def positions(self) -> MutableMapping[str, Any]:
+        """The source's memory: JSON values, by any keys. What is assigned or deleted is saved with the next commit."""
+
+    @property
+    def dry(self) -> bool:
+        """Whether nothing will be committed. The source must then change nothing outside, such as a group's offsets."""
+
+    @property
+    def from_start(self) -> bool:
+        """Whether this is a full load, for which everything is read again whatever the positions say."""
+
+    @property
+    def reads_json(self) -> bool:
+        """Whether the job decodes JSON, so that a file may be cut into messages by its syntax."""
+
+    @property
+    def revision(self) -> str:
+        """A hash of the job's scripts, schemas and `process` settings."""
+
+    def commit(self) -> None:
+        """From inside `read`: processes, commits and acknowledges all that was yielded so far, then returns."""
+
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        """Reads the store."""
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        """Counts something passed over, for the summary: `skip("unchanged files")`."""
+
+    def notice(self, text: str) -> None:
+        """Tells the user something."""
+
+    def fail(self, text: str) -> None:
+        """Reports an error that need not stop the run, which will end with exit status 1."""
+
+    def progress(self, done: int, total: int | None) -> None:
+        """Moves the progress bar. Any unit will do."""
+
+
+class Source(Component[S], ABC):
+    listens: bool = False
+    """Whether `read` goes on until the run is stopped."""
+    overlaps: bool = False
+    """Whether runs read the same data again. `on_duplicate` then defaults to `replace`."""
+    max_rejects: int | None = None
+    """Overrides the job's `max_rejects`: 0 stops at the first bad message and leaves it uncommitted."""
+    batch_size: int | None = None
+    """Overrides the job's `batch_size`, the most messages in one commit."""
+
+    @abstractmethod
+    def read(self, run: Run) -> Iterator[Batch | None]:
+        """Yields what follows `run.positions`.
+
+        While it waits, it yields None several times a second, so that the host can commit or stop. If it raises
+        `PointsmithError`, what it yielded before is committed and the run fails.
+        """
+
+    def advance(self, run: Run, done: Sequence[Progress]) -> None:
+        """Moves `run.positions` past these messages. The change is committed in one transaction with their records."""
+
+    def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
+        """These messages are committed: commit the offset, send the PUBACK, delete the file.
+
+        A crash may come before this call, so `read` has to cope with positions that were never acknowledged.
+        """
+
+    def rewind(self, run: Run) -> list[str]:
+        """For `--reprocess`: moves `run.positions` back to the start of the streams that can still be read whole.
+
+        Returns those streams. The host deletes their records in the transaction that saves the positions.
+        """
+        raise JobError("This job's source cannot read its messages again, so --reprocess is not possible.")
+
+    def close(self) -> None:
+        """Called last, however the run ended."""

@@ -1,0 +1,1 @@
+"""Records: their kinds, their columnar batches and their printed formats."""

@@ -1,0 +1,183 @@
+"""Builds the Arrow tables of `Records`. This is on every point's path, so it works a column at a time."""
+
+import math
+from array import array
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import compress, pairwise
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pointsmith.records.batch import OWN_COLUMNS, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_COLUMNS
+from pointsmith.records.kinds import GOOD, Event, Point, Property, Record
+from pointsmith.records.output import Output
+from pointsmith.records.times import to_micros
+
+WORKER_SCHEMAS = {kind: pa.schema(own | WORKER_COLUMNS) for kind, own in OWN_COLUMNS.items()}
+
+_FLOAT, _INTEGER, _BOOLEAN, _TEXT, _NULL = range(len(VALUE_TYPES))
+_CODES = {float: _FLOAT, int: _INTEGER, bool: _BOOLEAN, str: _TEXT, type(None): _NULL}
+_IS_NUMBER = bytes(code in (_FLOAT, _INTEGER, _BOOLEAN) for code in range(256))
+_IS_TEXT = bytes(code == _TEXT for code in range(256))
+_EXACT_BELOW = 2.0**53
+
+
+def build_tables(output: Output) -> list[pa.Table]:
+    """A table for each kind, in `WORKER_SCHEMAS`. Points that it skips are added to `output.skips`."""
+    rows: dict[str, list[tuple[Any, ...]]] = {kind: [] for kind in SCHEMAS if kind != "point"}
+    for index, (kind, message, groups_before, command, *own) in enumerate(output.others):
+        rows[kind].append((*own, message, groups_before + index, command))
+    return [_points(output), *(_from_rows(rows[kind], WORKER_SCHEMAS[kind]) for kind in rows)]
+
+
+def add_origin(table: pa.Table, streams: pa.DictionaryArray, sequences: pa.Array, first_message: int) -> pa.Table:
+    """Turns a worker's table into one of `Records`. `streams` and `sequences` have an item for each message."""
+    message = table["message"]
+    table = table.append_column("stream", streams.take(message)).append_column("sequence", sequences.take(message))
+    return table.set_column(table.schema.get_field_index("message"), "message", pc.add(message, first_message))
+
+
+def from_objects(records: Iterable[Record]) -> list[pa.Table]:
+    output = Output()
+    written = list(records)
+    for output.message, record in enumerate(written):
+        _write(record, output)
+    streams = pa.array([record.stream for record in written], TEXT).dictionary_encode()
+    sequences = pa.array([record.sequence for record in written], pa.int64())
+    tables = []
+    for table in build_tables(output):
+        index, table = table["message"], add_origin(table, streams, sequences, 0)
+        for name in "message", "group":
+            kept = pa.array([getattr(record, name) for record in written], WORKER_COLUMNS[name]).take(index)
+            table = table.set_column(table.schema.get_field_index(name), name, kept)
+        tables.append(table)
+    return tables
+
+
+def _write(record: Record, output: Output) -> None:
+    if isinstance(record, Point):
+        head = record.entity, to_micros(record.time), [record.name], [record.value]
+        output.points(*head, quality=record.quality, tags=record.tags, command=record.command)
+    elif isinstance(record, Property):
+        time = to_micros(record.time)
+        output.property(record.entity, record.type, time, record.values, key=record.key, command=record.command)
+    elif isinstance(record, Event):
+        output.event(record.entity, to_micros(record.time), record.text, tags=record.tags, command=record.command)
+    else:
+        output.row(record.table, record.values)
+
+
+def _from_rows(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
+    if not rows:
+        return schema.empty_table()
+    return pa.table([pa.array(*pair) for pair in zip(zip(*rows, strict=True), schema.types, strict=True)], schema)
+
+
+def _points(output: Output) -> pa.Table:
+    schema = WORKER_SCHEMAS["point"]
+    if not output.names:
+        return schema.empty_table()
+    firsts, messages, entities, times, qualities, tags, commands = zip(*output.groups, strict=True)
+    count = len(output.names)
+    offsets = _numbers("i", (*firsts, count), pa.int32())
+    group = pa.ListArray.from_arrays(offsets, pa.nulls(count)).value_parent_indices()
+    columns = {
+        "entity": pa.array(entities, TEXT).dictionary_encode().take(group),
+        "name": pa.array(output.names, TEXT).dictionary_encode(),
+        "time": _numbers("q", times, TIME).take(group),
+        **_value_columns(output.values),
+        "quality": _numbers("B", qualities, pa.uint8()).take(group),
+        "tags": pa.array(tags, TEXT).dictionary_encode().take(group),
+        "message": _numbers("q", messages, pa.int64()).take(group),
+        "group": _ranks(output, group),
+        "command": _commands(commands, (*firsts, count)),
+    }
+    return _without_gaps(pa.table(columns, schema), output)
+
+
+def _numbers(code: str, numbers: Sequence[Any], arrow_type: pa.DataType) -> pa.Array:
+    # Several times as fast as pa.array.
+    return pa.Array.from_buffers(arrow_type, len(numbers), [None, pa.py_buffer(array(code, numbers))])
+
+
+def _value_columns(values: list[Any]) -> dict[str, pa.Array]:
+    codes = bytes(map(_CODES.__getitem__, map(type, values)))
+    is_number, is_text = codes.translate(_IS_NUMBER), codes.translate(_IS_TEXT)
+    numbers = list(compress(values, is_number))
+    try:
+        packed = _numbers("d", numbers, pa.float64())
+    except OverflowError:
+        packed = _numbers("d", list(map(_nearest_float, numbers)), pa.float64())
+    value = _spread(packed, is_number)
+    types = _numbers("B", codes, pa.uint8())
+
+    digits = pa.nulls(len(values), TEXT)
+    rounded = pc.and_(pc.equal(types, pa.scalar(_INTEGER, pa.uint8())), pc.greater_equal(pc.abs(value), _EXACT_BELOW))
+    if pc.any(rounded).as_py():
+        exact = pa.array([str(values[index]) for index in pc.indices_nonzero(rounded).to_pylist()], TEXT)
+        digits = pc.replace_with_mask(digits, rounded.fill_null(False), exact)
+    return {
+        "type": pa.DictionaryArray.from_arrays(types.cast(pa.int32()), pa.array(VALUE_TYPES), safe=False),
+        "value": value,
+        "text": _spread(pa.array(list(compress(values, is_text)), TEXT), is_text),
+        "digits": digits,
+    }
+
+
+def _nearest_float(number: float) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.nextafter(math.inf if number > 0 else -math.inf, 0)
+
+
+def _spread(packed: pa.Array, flags: bytes) -> pa.Array:
+    """Puts the items at the places whose flag is set, with nulls between."""
+    if len(packed) == len(flags):
+        return packed
+    return pc.replace_with_mask(
+        pa.nulls(len(flags), packed.type), _numbers("B", flags, pa.uint8()).cast(pa.bool_()), packed
+    )
+
+
+def _ranks(output: Output, group: pa.Array) -> pa.Array:
+    """Each point's place among all writes, whatever their kind."""
+    if not output.others:
+        return group.cast(pa.int32())
+    groups_before = [other[2] for other in output.others]
+    ranks = [index + bisect_right(groups_before, index) for index in range(len(output.groups))]
+    return _numbers("i", ranks, pa.int32()).take(group)
+
+
+def _commands(commands: Sequence[str | None], offsets: Sequence[int]) -> pa.Array:
+    if commands.count(None) == len(commands):
+        return pa.nulls(offsets[-1], TEXT)
+    texts: list[str | None] = []
+    for command, (first, end) in zip(commands, pairwise(offsets), strict=True):
+        texts += [command, *[command and ""] * (end - first - 1)][: end - first]
+    return pa.array(texts, TEXT)
+
+
+def _without_gaps(points: pa.Table, output: Output) -> pa.Table:
+    """Drops and counts nulls, NaNs and infinities. With a quality that is not Good they stay, as nulls."""
+    value = points["value"]
+    gap = pc.and_(points["text"].is_null(), pc.invert(pc.is_finite(value).fill_null(False)))
+    if not pc.any(gap).as_py():
+        return points
+    dropped = pc.and_(gap, pc.equal(points["quality"], pa.scalar(GOOD, pa.uint8())))
+    reasons = {"null values": value.is_null(), "values that are NaN or infinite": value.is_valid()}
+    for reason, applies in reasons.items():
+        messages = Counter(points["message"].filter(pc.and_(dropped, applies)).to_pylist())
+        output.skips += [(message, reason, count) for message, count in messages.items()]
+    types = points["type"].chunk(0)
+    codes = pc.if_else(gap.combine_chunks(), pa.scalar(_NULL, pa.int32()), types.indices)
+    blanked = {
+        "type": pa.DictionaryArray.from_arrays(codes, types.dictionary, safe=False),
+        "value": pc.if_else(gap, None, value),
+    }
+    for name, column in blanked.items():
+        points = points.set_column(points.schema.get_field_index(name), name, column)
+    return points.filter(pc.invert(dropped))

@@ -1,0 +1,93 @@
+"""The four kinds of record, as Python objects. `Records` holds them by column."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from pointsmith.records.times import iso
+
+GOOD = 192
+"""The OPC quality code of an ordinary reading."""
+
+
+@dataclass(slots=True, kw_only=True)
+class _Record:
+    kind: ClassVar[str]
+    FIELDS: ClassVar[tuple[str, ...]]
+
+    stream: str = field(default="", compare=False, repr=False)
+    sequence: int = field(default=0, compare=False, repr=False)
+    message: int = field(default=0, compare=False, repr=False)
+    """Numbers the messages of one run, from 0."""
+    group: int = field(default=0, compare=False, repr=False)
+    """Rises with each write of a message. Points that were written together share it."""
+    command: str | None = field(default=None, compare=False, repr=False)
+    """The network command that it was read from. The group's first record has the text, and the others ""."""
+
+    def as_json(self) -> dict[str, Any]:
+        """Its public fields, as `--format jsonl` prints them."""
+        fields = {"kind": self.kind, **{name: getattr(self, name) for name in self.FIELDS}}
+        if "time" in fields:
+            fields["time"] = iso(getattr(self, "time"))  # noqa: B009
+        return fields
+
+
+@dataclass(slots=True, kw_only=True)
+class Point(_Record):
+    kind = "point"
+    FIELDS = ("entity", "name", "time", "value", "quality", "tags")
+
+    entity: str
+    name: str
+    time: datetime
+    value: bool | int | float | str | None
+    """Finite, if a number. None only with a quality that is not Good."""
+    quality: int = GOOD
+    tags: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class Property(_Record):
+    kind = "property"
+    FIELDS = ("entity", "type", "time", "key", "values")
+
+    entity: str
+    type: str
+    time: datetime
+    key: dict[str, str] = field(default_factory=dict)
+    values: dict[str, bool | int | float | str]
+
+
+@dataclass(slots=True, kw_only=True)
+class Event(_Record):
+    kind = "event"
+    FIELDS = ("entity", "time", "text", "tags")
+
+    entity: str
+    time: datetime
+    text: str
+    tags: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True, kw_only=True)
+class Row(_Record):
+    kind = "row"
+    FIELDS = ("table", "values")
+
+    table: str
+    values: dict[str, Any]
+    """JSON values. A number with more digits than a float keeps is a `Decimal`."""
+
+
+Record = Point | Property | Event | Row
+
+
+def _exact_number(text: str) -> float | Decimal:
+    number = float(text)
+    return number if repr(number) == text else Decimal(text)
+
+
+parse_values = json.JSONDecoder(parse_float=_exact_number).decode
+"""Reads the JSON text of a row's values, with every digit."""

@@ -1,0 +1,82 @@
+"""What may go into a record, and its stored text. Each function raises TypeError or ValueError for what may not."""
+
+import math
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any
+
+import ujson
+
+from pointsmith.errors import shorten
+from pointsmith.records.times import iso
+
+Scalar = bool | int | float | str | None
+
+NO_TAGS = "{}"
+
+
+def as_text(value: object, what: str) -> str:
+    """A scalar as text, spelt as in JSON. `what` names it in the error."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float | Decimal):
+        return str(value)
+    if isinstance(value, datetime):
+        return _date_text(value)
+    raise TypeError(f"{what} must be text, a number or a boolean, not {shorten(repr(value))}")
+
+
+def tags_json(tags: Mapping[Any, Any] | None) -> str:
+    """Tags as canonical JSON, so that equal tags are equal text. Scalars become text, and nulls are dropped."""
+    if not tags:
+        return NO_TAGS
+    texts = {
+        as_text(name, "a tag's name"): as_text(value, f"the tag {name!r}")
+        for name, value in tags.items()
+        if value is not None
+    }
+    return ujson.dumps(texts, ensure_ascii=False, escape_forward_slashes=False, sort_keys=True)
+
+
+def to_json(value: Any) -> str:
+    """Compact, valid JSON: a `Decimal` keeps its digits, a datetime is ISO text, and NaN and infinity are null."""
+    return ujson.dumps(_jsonable(value), ensure_ascii=False, escape_forward_slashes=False)
+
+
+class _Digits:
+    """ujson copies what `__json__` returns, where it would turn a Decimal into a float."""
+
+    def __init__(self, number: Decimal) -> None:
+        self._text = str(number) if number.is_finite() else "null"
+
+    def __json__(self) -> str:
+        return self._text
+
+
+_PLAIN = frozenset({str, int, bool, type(None)})
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            key if type(key) is str else as_text(key, "a key"): item if type(item) in _PLAIN else _jsonable(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, Decimal):
+        return _Digits(value)
+    if isinstance(value, date):
+        return _date_text(value)
+    raise TypeError(f"{shorten(repr(value))} is not a JSON value")
+
+
+def _date_text(value: date) -> str:
+    return iso(value.astimezone(UTC)) if isinstance(value, datetime) and value.tzinfo else value.isoformat()
