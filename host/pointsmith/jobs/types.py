@@ -1,0 +1,35 @@
+"""Types of setting that several blocks use."""
+
+import re
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
+
+from pointsmith.errors import did_you_mean
+
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "": 1}
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|s|min|m|h|d|)")
+
+
+def parse_duration(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if not (match := _DURATION.fullmatch(value.strip())):
+        raise ValueError(f"{value!r} is not a length of time. Write seconds, or a unit: 500ms, 30s, 5m, 2h, 1d")
+    return float(match[1]) * _UNIT_SECONDS[match[2]]
+
+
+Duration = Annotated[float, Field(ge=0), BeforeValidator(parse_duration, json_schema_input_type=float | str)]
+"""Seconds, written as a number or as 500ms, 30s, 5m, 2h, 1d."""
+
+
+def _parse_zone(value: object) -> ZoneInfo:
+    try:
+        return ZoneInfo(str(value))
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        hint = did_you_mean(str(value), available_timezones()) or " Use an IANA name, such as Europe/Berlin."
+        raise ValueError(f"there is no time zone {value!r}.{hint}") from None
+
+
+TimeZone = Annotated[ZoneInfo, PlainValidator(_parse_zone), PlainSerializer(str), WithJsonSchema({"type": "string"})]

@@ -1,0 +1,31 @@
+"""Small parts of the host that the built-in plugins use."""
+
+from pydantic import ByteSize
+
+from pointsmith.errors import did_you_mean, shorten
+from pointsmith.jobs.types import Duration, TimeZone
+from pointsmith.plugins.settings import Limits
+from pointsmith.records.batch import read_records
+from pointsmith.records.kinds import GOOD
+from pointsmith.records.times import clock, iso, to_datetime, to_micros
+from pointsmith.records.values import as_text, to_json
+from pointsmith.secrets import keep_secret, redact
+
+__all__ = [
+    "GOOD",
+    "ByteSize",
+    "Duration",
+    "Limits",
+    "TimeZone",
+    "as_text",
+    "clock",
+    "did_you_mean",
+    "iso",
+    "keep_secret",
+    "read_records",
+    "redact",
+    "shorten",
+    "to_datetime",
+    "to_json",
+    "to_micros",
+]
