@@ -1,0 +1,63 @@
+"""A real PostgreSQL server. A test module imports both fixtures, and its tests take `postgres`."""
+
+import glob
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.servers import free_port, library, program, server, wait_for
+
+_numbers = itertools.count()
+
+
+class Database:
+    def __init__(self, port, name):
+        self.port = port
+        self.name = name
+        self.dsn = f"postgresql://postgres@127.0.0.1:{port}/{name}"
+
+    def query(self, sql, parameters=None):
+        """Runs and commits any statements. A query's answer is a list of tuples."""
+        with library("psycopg").connect(self.dsn, autocommit=True) as connection:
+            cursor = connection.execute(sql, parameters)
+            return cursor.fetchall() if cursor.description else None
+
+    def answers(self):
+        try:
+            return self.query("SELECT 1")
+        except library("psycopg").OperationalError:
+            return False
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    library("psycopg")
+    debian = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
+    programs = Path(debian[-1] if debian else program("initdb")).resolve().parent
+    # PostgreSQL refuses to run as root, and its own user may not enter pytest's folders.
+    user = {"user": "postgres", "group": "postgres", "extra_groups": []} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory(prefix="pointsmith-postgres-") as folder:
+        if user:
+            shutil.chown(folder, "postgres")
+        data, port = f"{folder}/data", free_port()
+        create = [programs / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]
+        subprocess.run(create, check=True, capture_output=True, cwd=folder, **user)
+        start = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        with server(start, port, Path(folder, "log"), stop=signal.SIGINT, cwd=folder, **user):
+            database = Database(port, "postgres")
+            wait_for(database.answers, "PostgreSQL to start")
+            yield database
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """An empty database, with `dsn` and `query`."""
+    name = f"test_{next(_numbers)}"
+    postgres_server.query(f"CREATE DATABASE {name}")
+    return Database(postgres_server.port, name)
