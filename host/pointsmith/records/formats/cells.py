@@ -1,0 +1,62 @@
+"""Turns whatever a query gives into JSON values and text."""
+
+import math
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from pointsmith.records.values import as_text, to_json
+
+NUMBERS = frozenset({int, float, Decimal})
+_AS_IS = frozenset({str, int, bool, Decimal, type(None)})
+
+
+def json_value(value: Any) -> Any:
+    """Something that `to_json` takes. JSON has no NaN or infinity, so they are text."""
+    if type(value) in _AS_IS:
+        return value
+    match value:
+        case float():
+            return value if math.isfinite(value) else {"inf": "Infinity", "-inf": "-Infinity"}.get(str(value), "NaN")
+        case dict():
+            return {cell_text(key): json_value(item) for key, item in value.items()}
+        case list() | tuple():
+            return [json_value(item) for item in value]
+        case datetime():
+            return as_text(value, "a time")
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            return _iso_duration(value)
+        case bytes():
+            return value.decode(errors="backslashreplace")
+    return str(value)
+
+
+def cell_text(value: Any) -> str:
+    """Text as it is, and anything else as in JSON."""
+    plain = json_value(value)
+    if type(plain) in (str, int, float):
+        return str(plain)
+    return format(plain, "f") if type(plain) is Decimal and -40 < plain.adjusted() < 40 else to_json(plain)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Numbers the repeats of a name: a, a_2, a_3."""
+    taken, distinct = set(names), dict[str, None]()
+    for name in names:
+        candidate, number = name, 1
+        while candidate in distinct or (number > 1 and candidate in taken):
+            number += 1
+            candidate = f"{name}_{number}"
+        distinct[candidate] = None
+    return list(distinct)
+
+
+def _iso_duration(length: timedelta) -> str:
+    sign, length = "-" * (length < timedelta()), abs(length)
+    minutes, seconds = divmod(length.seconds, 60)
+    fraction = f".{length.microseconds:06}".rstrip("0").rstrip(".")
+    days = f"{length.days}D" if length.days else ""
+    return f"{sign}P{days}T{minutes // 60}H{minutes % 60}M{seconds}{fraction}S"

@@ -1,0 +1,80 @@
+"""CSV that is safe to open in a spreadsheet. The four kinds of record share one header."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TextIO
+
+from pointsmith.records.formats.base import Printer, write_lines
+from pointsmith.records.formats.cells import NUMBERS, cell_text
+from pointsmith.records.formats.spelling import PointColumns, iso_time, spell_records
+
+if TYPE_CHECKING:
+    from pointsmith.records.batch import Records
+    from pointsmith.records.kinds import Record
+
+COLUMNS = ("kind", "entity", "name", "time", "value", "quality", "tags", "text", "type", "key", "table", "values")
+HEADER = ",".join(COLUMNS) + "\n"
+
+# Text that already starts with apostrophes gets one more, so that a reader can always take the first one off.
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+# Spreadsheets in many countries split at semicolons.
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^$')
+
+
+class RecordPrinter(Printer):
+    _header = HEADER
+
+    def lines(self, records: "Records") -> Iterator[str]:
+        header, self._header = self._header, ""
+        return chain([header], csv_lines(records))
+
+    def close(self) -> None:
+        write_lines(self.out, [self._header])
+
+
+def csv_lines(records: "Records") -> Iterator[str]:
+    """Without the header."""
+    return spell_records(records, _points, _other)
+
+
+def print_rows(out: TextIO, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    write_lines(out, map(_line, chain([names], rows)))
+
+
+def _points(points: PointColumns) -> list[str]:
+    return [
+        f"point,{entity},{name},{time},{value if type(value) in NUMBERS else _value(value)},{quality},{tags},,,,,\n"
+        for entity, name, time, value, quality, tags in zip(
+            points.spelt("entity", _cell),
+            points.spelt("name", _cell),
+            points.spelt("time", iso_time),
+            points.values(),
+            points.spelt("quality", str),
+            points.spelt("tags", _cell),
+            strict=True,
+        )
+    ]
+
+
+def _other(record: "Record") -> str:
+    return _line(map(record.as_json().get, COLUMNS))
+
+
+def _line(values: Iterable[Any]) -> str:
+    # Readers skip an empty line, which a lone null would give.
+    return (",".join(map(_cell, values)) or '""') + "\n"
+
+
+def _value(value: Any) -> str:
+    """A text value is always quoted, which tells "18" from 18."""
+    return _cell(value, quoted=type(value) is str)
+
+
+def _cell(value: Any, quoted: bool = False) -> str:
+    if value is None:
+        return ""
+    text = cell_text(value)
+    if type(value) not in NUMBERS and _FORMULA.match(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if quoted or _NEEDS_QUOTES.search(text) else text

@@ -1,0 +1,53 @@
+"""JSON Lines: an object a line."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TextIO
+
+from pointsmith.records.formats.base import Printer, write_lines
+from pointsmith.records.formats.cells import distinct_names, json_value
+from pointsmith.records.formats.spelling import PointColumns, iso_time, spell_records
+from pointsmith.records.values import to_json
+
+if TYPE_CHECKING:
+    from pointsmith.records.batch import Records
+
+
+class RecordPrinter(Printer):
+    def lines(self, records: "Records") -> Iterator[str]:
+        return json_lines(records)
+
+
+def json_lines(records: "Records") -> Iterator[str]:
+    return spell_records(records, _points, lambda record: _json(record.as_json()) + "\n")
+
+
+def print_rows(out: TextIO, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    keys = distinct_names(names)
+    write_lines(out, (_json(dict(zip(keys, map(json_value, row), strict=True))) + "\n" for row in rows))
+
+
+def _points(points: PointColumns) -> list[str]:
+    return [
+        f'{{"kind":"point","entity":{entity},"name":{name},"time":"{time}",'
+        f'"value":{value if type(value) in (float, int) else _json(value)},"quality":{quality},"tags":{tags}}}\n'
+        for entity, name, time, value, quality, tags in zip(
+            points.spelt("entity", _json),
+            points.spelt("name", _json),
+            points.spelt("time", iso_time),
+            points.values(),
+            points.spelt("quality", str),
+            points.spelt("tags", _on_one_line),
+            strict=True,
+        )
+    ]
+
+
+def _json(value: Any) -> str:
+    return _on_one_line(to_json(value))
+
+
+def _on_one_line(text: str) -> str:
+    """Escapes the line breaks that JSON allows and some readers split at."""
+    if text.isascii():
+        return text
+    return text.replace("\x85", r"\u0085").replace("\u2028", r"\u2028").replace("\u2029", r"\u2029")

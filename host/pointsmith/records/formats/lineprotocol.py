@@ -1,0 +1,122 @@
+"""InfluxDB's line protocol. A point's name is the measurement, and its value's type chooses the field.
+
+A field therefore has one type for ever, and no two values can conflict, whatever order they come in.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import ujson
+
+from pointsmith.records.formats.base import Inexpressible, Printer
+from pointsmith.records.formats.spelling import PointColumns, spell_records
+from pointsmith.records.kinds import GOOD, Event, Property, Record
+from pointsmith.records.times import to_micros
+from pointsmith.records.values import Scalar
+
+if TYPE_CHECKING:
+    from pointsmith.records.batch import Records
+
+_LATEST = (2**63 - 2) // 1000
+_RESERVED = re.compile(r"(?:entity|time|_field|_measurement|value|integer|digits|boolean|text|quality)_*")
+# The protocol has no escape for a control character, or for a backslash that looks like an escape.
+_UNWRITABLE = re.compile(r'[\x00-\x1f]|\\(?=[ ,="]|x[0-9a-f]{2}|\Z)')
+
+
+class RecordPrinter(Printer):
+    def lines(self, records: "Records") -> Iterator[str]:
+        for line in protocol_lines(records):
+            if isinstance(line, str):
+                yield line
+            else:
+                self.left_out[str(line)] += 1
+
+
+def protocol_lines(records: "Records") -> Iterator[str | Inexpressible]:
+    """For each record in order: its lines, or why it has none."""
+    return spell_records(records, _points, _other)
+
+
+def _points(points: PointColumns) -> Iterable[str | Inexpressible]:
+    return map(
+        _line,
+        points.spelt("name", _measurement),
+        points.spelt("entity", _entity),
+        points.spelt("tags", lambda tags: _tags(ujson.loads(tags))),
+        points.values(),
+        points.spelt("quality", int),
+        points.spelt("time", _time),
+    )
+
+
+def _other(record: Record) -> str | Inexpressible:
+    """An event is a point named `events`. A property is a point for each value, named TYPE.NAME."""
+    values: Mapping[str, Scalar]
+    if isinstance(record, Event):
+        values, tags = {"events": record.text}, record.tags
+    elif isinstance(record, Property):
+        values, tags = {f"{record.type}.{name}": value for name, value in record.values.items()}, record.key
+    else:
+        return Inexpressible("rows, which have no time")
+    entity, tag_set, time = _entity(record.entity), _tags(tags), _time(to_micros(record.time))
+    lines = [_line(_measurement(name), entity, tag_set, value, GOOD, time) for name, value in values.items()]
+    if not lines:
+        return Inexpressible("properties with no value")
+    return lines[0] if isinstance(lines[0], Inexpressible) else "".join(map(str, lines))
+
+
+def _line(name: str, entity: str, tags: str | None, value: Scalar, quality: int, time: str) -> str | Inexpressible:
+    if not name or tags is None:
+        return Inexpressible("records with an empty name or tag name")
+    if not time:
+        return Inexpressible("records with a time outside InfluxDB's range, 1677-09-21 to 2262-04-11")
+    fields = _field(value)
+    if quality != GOOD:
+        fields += f"{fields and ','}quality={quality}i"
+    return f"{name}{entity}{tags} {fields} {time}\n"
+
+
+def _field(value: Scalar) -> str:
+    if type(value) is float:
+        return f"value={value}"
+    if type(value) is int:
+        if abs(value) <= 2**53:
+            return f"value={value}"
+        return f"integer={value}i" if -(2**63) <= value < 2**63 else f'digits="{value}"'
+    if type(value) is str:
+        return 'text="' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return "" if value is None else f"boolean={'true' if value else 'false'}"
+
+
+def _time(micros: int) -> str:
+    """Empty if out of range."""
+    return str(micros * 1000) if abs(micros) <= _LATEST else ""
+
+
+def _entity(entity: str) -> str:
+    return f",entity={_tag_text(entity)}" if entity else ""
+
+
+def _tags(tags: Mapping[str, str]) -> str | None:
+    """None if a name is empty. To InfluxDB an empty value and a missing tag are the same."""
+    if "" in tags:
+        return None
+    return "".join(
+        f",{_tag_text(name)}{'_' if _RESERVED.fullmatch(name) else ''}={_tag_text(value)}"
+        for name, value in tags.items()
+        if value
+    )
+
+
+def _measurement(name: str) -> str:
+    escaped = _escaped(name)
+    return r"\x23" + escaped[1:] if name.startswith("#") else escaped  # The line would be a comment.
+
+
+def _tag_text(text: str) -> str:
+    return _escaped(text).replace("=", r"\=")
+
+
+def _escaped(text: str) -> str:
+    return _UNWRITABLE.sub(lambda match: f"\\x{ord(match[0]):02x}", text).replace(",", r"\,").replace(" ", r"\ ")

@@ -1,0 +1,63 @@
+"""Spells records a line each. Points are many, so they go by column, and each distinct item is spelt once."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pointsmith.records.times import iso, to_datetime
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from pointsmith.records.batch import Records
+    from pointsmith.records.kinds import Record
+
+T = TypeVar("T")
+
+
+class PointColumns:
+    """Some consecutive points. A time is in microseconds, and tags are JSON text."""
+
+    def __init__(self, chunk: "pa.RecordBatch") -> None:
+        self._chunk = chunk
+
+    def spelt(self, name: str, spell: Callable[[Any], T]) -> Iterator[T]:
+        column = self._chunk[name]
+        if name == "time":
+            column = column.view("int64")
+        elif hasattr(column, "dictionary") and len(column.dictionary) > len(column):
+            column = column.dictionary_decode()  # Most of that dictionary belongs to other chunks.
+        coded = column.dictionary_encode()
+        return map(list(map(spell, coded.dictionary.to_pylist())).__getitem__, coded.indices.to_pylist())
+
+    def values(self) -> Iterator[Any]:
+        from pointsmith.records.batch import point_value
+
+        parts = (self._chunk[name].to_pylist() for name in ("value", "text", "digits"))
+        return map(point_value, self.spelt("type", str), *parts)
+
+
+def spell_records(
+    records: "Records", points: Callable[[PointColumns], Iterable[T]], other: Callable[["Record"], T]
+) -> Iterator[T]:
+    """One item for each record, in the order that iterating over `records` has."""
+    from pointsmith.records.batch import SCHEMAS, read_records
+
+    def spell_kind(kind: str, table: "pa.Table") -> Iterator[T]:
+        if kind == "point":
+            return chain.from_iterable(points(PointColumns(chunk)) for chunk in table.to_batches(16384))
+        return map(other, read_records(kind, table))
+
+    kinds = [
+        (spell_kind(kind, table), table) for kind, table in zip(SCHEMAS, records.tables, strict=True) if len(table)
+    ]
+    if len(kinds) == 1:
+        return kinds[0][0]
+    placed = (zip(t["message"].to_pylist(), t["group"].to_pylist(), items, strict=True) for items, t in kinds)
+    return map(itemgetter(2), heapq.merge(*placed, key=itemgetter(0, 1)))
+
+
+def iso_time(micros: int) -> str:
+    return iso(to_datetime(micros))

@@ -1,0 +1,24 @@
+"""The record formats, for the sinks that write them."""
+
+from pointsmith.records.formats.base import Inexpressible, blocks
+from pointsmith.records.formats.commands import MAX_BYTES as MAX_COMMAND_BYTES
+from pointsmith.records.formats.commands import Command, command_name, commands
+from pointsmith.records.formats.csv import COLUMNS as CSV_COLUMNS
+from pointsmith.records.formats.csv import HEADER as CSV_HEADER
+from pointsmith.records.formats.csv import csv_lines
+from pointsmith.records.formats.jsonl import json_lines
+from pointsmith.records.formats.lineprotocol import protocol_lines
+
+__all__ = [
+    "CSV_COLUMNS",
+    "CSV_HEADER",
+    "MAX_COMMAND_BYTES",
+    "Command",
+    "Inexpressible",
+    "blocks",
+    "command_name",
+    "commands",
+    "csv_lines",
+    "json_lines",
+    "protocol_lines",
+]
