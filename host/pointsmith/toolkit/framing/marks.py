@@ -1,0 +1,117 @@
+"""Places in an input from which reading can go on, and the proof that what came before is still the same."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+from zlib import crc32
+
+_LINE_END = re.compile(rb"\r\n|[\r\n]|")
+_IN_NUMBER = re.compile(rb"\d[\d.eE]")
+
+
+class Changed(Exception):
+    """The input no longer starts with what was read before."""
+
+
+class Prefix(NamedTuple):
+    """The start of an input, once decompressed and in UTF-8. A CRC can be carried on from any message's end."""
+
+    size: int = 0
+    crc: int = 0
+
+    def plus(self, data: bytes) -> "Prefix":
+        return Prefix(self.size + len(data), crc32(data, self.crc))
+
+
+class Mark(NamedTuple):
+    """A place between two messages."""
+
+    size: int = 0
+    crc: int = 0
+    sequence: int = 0
+    """How many messages come before it."""
+    restart: int = 0
+    """Where framing can start again: here, or for a place inside an array, before that document."""
+    restart_sequence: int = 0
+
+    def moved(self, prefix: Prefix, messages: int, inside: bool) -> "Mark":
+        sequence = self.sequence + messages
+        if inside:
+            return Mark(*prefix, sequence, self.restart, self.restart_sequence)
+        return Mark(*prefix, sequence, prefix.size, sequence)
+
+
+@dataclass(slots=True, kw_only=True)
+class Piece:
+    """What a framer yields: consecutive messages, with nothing but separators between them in `data`."""
+
+    end: Prefix
+    payloads: list[bytes] = field(default_factory=list)
+    places: Sequence[int] = ()
+    unit: str = "line"
+    faults: dict[int, str] = field(default_factory=dict)
+    envelope: bytes | None = None
+    inside: bool = False
+    """Whether it ends within a document."""
+    cut: bool = False
+    """Whether it is a fault whose payload is only a part of what could not be read."""
+    start: Prefix = field(default_factory=Prefix)
+    data: bytes = b""
+    """The input from `start` to `end`. A piece with a single message can do without both."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Span:
+    """A framed batch's receipt. Pickled, it holds no message's bytes, and still gives the mark after each."""
+
+    start: Mark
+    end: Mark
+    cut: bool = False
+    """The batch is a fault, and its reject will not hold all that could not be read."""
+    broken: str = ""
+    """The batch is this fault, which ended the input. `end` is before it."""
+    unfinished: int = 0
+    """The number of a last line that was left unread."""
+    piece: Piece | None = None
+    between: Sequence[Mark] = ()
+
+    def after(self, count: int) -> Mark:
+        """The mark after the batch's first `count` messages."""
+        if self.start.sequence + count >= self.end.sequence:
+            return self.end
+        return self._marks_between()[count - 1] if count else self.start
+
+    def _marks_between(self) -> Sequence[Mark]:
+        if piece := self.piece:
+            marks, mark, at = [], self.start._replace(**piece.start._asdict()), 0
+            for payload in piece.payloads[:-1]:
+                line_end = _LINE_END.match(piece.data, piece.data.index(payload, at) + len(payload))
+                assert line_end
+                mark = mark.moved(Prefix(mark.size, mark.crc).plus(piece.data[at : line_end.end()]), 1, piece.inside)
+                marks.append(mark)
+                at = line_end.end()
+            self.between, self.piece = marks, None
+        return self.between
+
+    def __getstate__(self) -> Any:
+        self._marks_between()
+        return object.__getstate__(self)
+
+
+def checked(blocks: Iterator[bytes], mark: Mark) -> Iterator[bytes]:
+    """Passes the blocks on, but nothing past the mark unless all before it is unchanged."""
+    seen, last = Prefix(), b""
+    while seen.size < mark.size:
+        if not (block := next(blocks, b"")):
+            raise Changed
+        head, rest = block[: mark.size - seen.size], block[mark.size - seen.size :]
+        seen, last = seen.plus(head), head[-1:]
+        if seen.size == mark.size:
+            if not rest and last.isdigit():
+                block += (rest := next(blocks, b""))
+            # 12 is the start of 123, but not of the same message.
+            if seen.crc != mark.crc or _IN_NUMBER.match(last + rest[:1]):
+                raise Changed
+        yield block
+    yield from blocks
