@@ -198,7 +198,9 @@ def _properties(wanted: AtsdProperty, connection: Connection) -> list[list[objec
 
 def _joined(fields: Iterable[object], separator: str) -> str:
     """Several fields as a CSV row, so that `column` gets each back whole."""
-    cells = ["" if cell is None else as_text(cell) if isinstance(cell, bool) else str(cell) for cell in fields]
+    cells = [
+        "" if cell is None else as_text(cell, "an item") if isinstance(cell, bool) else str(cell) for cell in fields
+    ]
     if len(cells) == 1:
         return cells[0]
     row = io.StringIO()
