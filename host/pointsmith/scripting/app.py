@@ -1,0 +1,192 @@
+"""`app`: what a script acts through. Scripts can name no attribute with an underscore, so those are the host's."""
+
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any, NoReturn
+
+from pointsmith.errors import did_you_mean, shorten
+from pointsmith.plugins.settings import JobContext
+from pointsmith.records.output import Output
+from pointsmith.records.values import as_text
+from pointsmith.scripting.input import Input
+from pointsmith.scripting.lookups import lookup_key
+from pointsmith.scripting.tokens import JArray, JObject, JProperty, JToken, JValue, token_for
+from pointsmith.scripting.values import to_data, unwrap
+from pointsmith.scripting.walk.flattener import Flattener, Irregular
+from pointsmith.scripting.walk.naming import Rules, parse_rules, point_name, rules_below
+from pointsmith.scripting.walk.visitor import EXCLUDED, Visitor
+from pointsmith.scripting.writer import Writer
+
+CALLBACKS = ("ValueProcessor", "ObjectProcessor", "ArrayProcessor", "PropertyProcessor", "PointName")
+
+
+class App(Writer):
+    """Walks the message and writes records. What a parser sets here lasts for one message."""
+
+    __slots__ = (
+        *CALLBACKS,
+        *("ExcludePaths", "TopicInitialization", "_passed_over"),
+        *("_fault", "_flattener", "_input", "_lookups", "_own_params", "_params", "_touches_tokens", "_visitor"),
+    )
+
+    ExcludePaths: list[str]
+    """JSON Pointers from the message's root that `ProcessJson` skips. A segment `*` matches any key or index."""
+    ValueProcessor: Callable[[str, Any], object] | None
+    """Called with the name and plain value of every scalar, in place of `WritePoint`."""
+    ObjectProcessor: Callable[[str, JObject], object] | None
+    """Called with each object's name and token. Returning False skips what is inside."""
+    ArrayProcessor: Callable[[str, JArray], object] | None
+    """Called with each array's name and token. Returning False skips what is inside."""
+    PropertyProcessor: Callable[[str, JProperty], object] | None
+    """Called with each field's full name and its JProperty. Returning False skips the field."""
+    PointName: Callable[[str, Any], str]
+    """Names a child from its parent's name and its key or index. The default gives `a.b[0].c`."""
+    TopicInitialization: Callable[[str], object] | None
+    """If init.py sets it, called with the topic before each topic's first message."""
+
+    def __init__(
+        self,
+        output: Output,
+        input: Input,
+        job: JobContext,
+        params: Mapping[str, Any],
+        lookups: Mapping[str, Mapping[str, Any]],
+        touches_tokens: bool,
+    ) -> None:
+        super().__init__(output, job.limits.records)
+        self._input, self._params, self._lookups, self._touches_tokens = input, params, lookups, touches_tokens
+        self._flattener = Flattener(job.limits.records)
+        self._own_params: dict[str, Any] | None = None
+        self._visitor: Visitor | None = None
+        self._passed_over: list[str] = []
+        """Why the walks of this message left parts out, in case it gives no records."""
+        self._fault: tuple[BaseException, str] | None = None
+        """The last error that left a walk, and the pointer of what was being visited."""
+        self.Entity, self.Tags, self.NumericStrings, self.ExcludePaths = job.name, {}, False, []
+        self.ValueProcessor = self.ObjectProcessor = self.ArrayProcessor = self.PropertyProcessor = None
+        self.PointName, self.TopicInitialization = point_name, None
+
+    @property
+    def Token(self) -> Any:
+        """Inside a callback, the token being visited; else None."""
+        return self._visitor and self._visitor.token
+
+    @property
+    def State(self) -> dict[str, Any]:
+        """JSON values that last across messages and restarts, committed with the records."""
+        return self._output.state
+
+    @State.setter
+    def State(self, values: Mapping[str, Any]) -> None:
+        replacement = dict(to_data(values))
+        self._output.state.clear()
+        self._output.state.update(replacement)
+
+    @property
+    def Params(self) -> dict[str, Any]:
+        """The job file's `params`."""
+        if self._own_params is None:
+            self._own_params = to_data(self._params)
+        return self._own_params
+
+    def Lookup(self, table: str, key: Any, default: Any = None) -> Any:
+        """The entry for `key` in one of the job file's `lookups`, or `default`. The number 7 finds the key "7"."""
+        if table not in self._lookups:
+            hint = did_you_mean(str(table), self._lookups) or " Name its file under `lookups:` in the job file."
+            raise ValueError(f"there is no lookup table {table!r}.{hint}")
+        entries, text = self._lookups[table], lookup_key(unwrap(key))
+        return to_data(entries[text]) if text in entries else default
+
+    def Reject(self, reason: object) -> NoReturn:
+        """Ends the message as a reject, with no records and no change of state."""
+        self._end(shorten(str(reason), 1000))
+
+    def Skip(self) -> NoReturn:
+        """Ends the message with no records. Changes of state stand."""
+        self._end(None)
+
+    def ProcessJson(self, token: Any = None, prefix: str = "") -> None:
+        """Walks the message, or a part of it, depth first. Names start at that token, after `prefix`."""
+        paths = self.ExcludePaths
+        if token is None and type(paths) is list and type(prefix) is str:
+            token, key = self._input.Json, (prefix, *paths)
+            try:
+                node = self._flattener.roots[key]
+            except (KeyError, TypeError):
+                rules = parse_rules(paths)
+                node = self._flattener.root(key, prefix, rules) if () not in rules else None
+        else:
+            token, prefix, rules = self._start(token, prefix)
+            node = self._flattener.roots.get((prefix, rules))
+            if node is None and () not in rules:
+                node = self._flattener.root((prefix, rules), prefix, rules)
+        if node is None:
+            return self._output.skip(EXCLUDED)
+
+        on_value = self.ValueProcessor
+        if (
+            self.ObjectProcessor is not None
+            or self.ArrayProcessor is not None
+            or self.PropertyProcessor is not None
+            or self.PointName is not point_name
+            or (on_value is not None and self._touches_tokens)
+            or (type(token) is not JObject and type(token) is not JArray)
+        ):
+            return self._visit(token, prefix, node.rules)
+        try:
+            names, values = self._flattener.flatten(token._data, node)
+        except Irregular:
+            return self._visit(token, prefix, node.rules)
+        if not names:  # Only the plain walk notes why.
+            return self._visit(token, prefix, node.rules)
+        if on_value is None:
+            return self._write_points(names, values)
+        try:
+            for name, value in zip(names, values):  # noqa: B905 (`strict` costs more than a value does)
+                on_value(name, value)
+        except BaseException as error:
+            self._blame(error, _find(token, prefix, node.rules, name))
+            raise
+        return None
+
+    def _start(self, token: Any, prefix: Any) -> tuple[JToken, str, Rules]:
+        """The token that a walk starts at, its name, and the exclusions that apply below it."""
+        message = self._input.Json
+        if not isinstance(token, JToken):
+            token = message if token is None else token_for(to_data(token))
+        prefix = as_text(unwrap(prefix), "a prefix")
+        if type(token) is JProperty:
+            prefix = (self.PointName or point_name)(prefix, token.Name)
+        rules = parse_rules(self.ExcludePaths)
+        # A message that is bare text has no paths of its own: they are those of what the script parsed from it.
+        if rules and (token.Root is message or type(message) is JValue):
+            return token, prefix, reduce(rules_below, token._steps(), rules)
+        return token, prefix, ()
+
+    def _visit(self, token: JToken, prefix: str, rules: Rules) -> None:
+        for name in CALLBACKS:
+            if not callable(callback := getattr(self, name)) and callback is not None:
+                raise TypeError(f"app.{name} must be a function, not {shorten(repr(callback))}")
+        containers = self.ObjectProcessor, self.ArrayProcessor, self.PropertyProcessor
+        visitor = Visitor(self.ValueProcessor or self.WritePoint, *containers, self.PointName or point_name)
+        outer, self._visitor = self._visitor, visitor
+        try:
+            visitor.visit(token, prefix, rules)
+        except BaseException as error:
+            self._blame(error, visitor.token)
+            raise
+        finally:
+            self._visitor = outer
+        self._passed_over += visitor.passed_over
+
+    def _blame(self, error: BaseException, token: JToken | None) -> None:
+        if token is not None and (self._fault is None or self._fault[0] is not error):
+            self._fault = error, token.Pointer
+
+
+def _find(token: JToken, prefix: str, rules: Rules, wanted: str) -> JToken | None:
+    """The scalar that has this default name."""
+    found: list[JToken] = []
+    visitor: Visitor = Visitor(lambda name, _: name == wanted and found.append(visitor.token))
+    visitor.visit(token, prefix, rules)
+    return found[0] if found else None

@@ -1,0 +1,65 @@
+"""The `script` processor. It is compiled in the host, and runs in the workers."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from pointsmith.errors import PointsmithError
+from pointsmith.plugins.message import Message
+from pointsmith.plugins.processor import Processor
+from pointsmith.plugins.settings import JobContext, JobPath, Settings
+from pointsmith.records.output import Output
+from pointsmith.scripting.lookups import Lookup, read_lookup
+from pointsmith.scripting.runtime import Runtime
+from pointsmith.scripting.sandbox.namespace import Module, plugin_module, standard_module
+from pointsmith.scripting.sandbox.rules import EDITOR_MODULE, STANDARD_MODULES
+
+
+class ScriptSettings(Settings):
+    script: JobPath = Field(Path("parser.py"), validate_default=True, description="The script to run for each message.")
+    init: JobPath | None = Field(None, description="A script to run first, once in each worker.")
+    params: dict[str, Any] = Field({}, description="Values for `app.Params`, added to the job's.")
+    lookups: dict[str, Lookup] = Field({}, description="Tables for `app.Lookup`, added to the job's.")
+
+
+class ScriptProcessor(Processor[ScriptSettings]):
+    def __init__(self, settings: ScriptSettings, job: JobContext) -> None:
+        from pointsmith.scripting.sandbox.compiler import compile_program  # Workers have no use for the compiler.
+
+        super().__init__(settings, job)
+        self._program = compile_program(settings.script, settings.init, job)
+        lookups = {**job.lookups, **settings.lookups}
+        self._tables = {name: read_lookup(name, lookup) for name, lookup in lookups.items()}
+        self._modules: dict[str, Module] = {}
+        self.files = [*(Path(script.file) for script in self._program.scripts), *(one.path for one in lookups.values())]
+        self.reads_points = "ReadPoint" in self._program.attributes
+        # A topic has one first message only if one worker sees them all.
+        self.stateful = not self._program.attributes.isdisjoint({"State", "ReadPoint", "TopicInitialization"})
+
+    def load(self) -> None:
+        for name in self._program.imports - self._program.helpers.keys() - {EDITOR_MODULE}:
+            self._modules[name] = standard_module(name) if name in STANDARD_MODULES else self._plugin_module(name)
+        if not self._program.attributes.isdisjoint({"SelectToken", "SelectTokens"}):
+            import_module("jsonpath")  # Or the first message would pay for it, out of its own time.
+
+    def start(self, output: Output) -> None:
+        params = {**self.job.params, **self.settings.params}
+        self._runtime = Runtime(self._program, self.job, params, self._tables, self._modules, output)
+        self.process = self._runtime.run  # type: ignore[method-assign]  # Saves a call for each message.
+
+    def process(self, message: Message, output: Output) -> None:
+        self._runtime.run(message, output)
+
+    def _plugin_module(self, name: str) -> Module:
+        from pointsmith.plugins.registry import resolve
+
+        try:
+            names = resolve(self.job.script_helpers[name])
+        except Exception as error:
+            raise PointsmithError(f"The plugin's script helper {name!r} cannot be loaded: {error}") from error
+        if not isinstance(names, Mapping):
+            raise PointsmithError(f"The plugin's script helper {name!r} must be a mapping of names to functions.")
+        return plugin_module(names)

@@ -1,0 +1,158 @@
+"""In a worker: runs init once, and the parser for each message from the same starting point."""
+
+from collections import Counter
+from collections.abc import Mapping
+from types import FunctionType
+from typing import Any
+
+from pointsmith.errors import PointsmithError, shorten
+from pointsmith.plugins.message import Message
+from pointsmith.plugins.settings import JobContext
+from pointsmith.records.output import Output
+from pointsmith.scripting import dates
+from pointsmith.scripting.app import App
+from pointsmith.scripting.failures import explain
+from pointsmith.scripting.input import Input
+from pointsmith.scripting.program import Program
+from pointsmith.scripting.sandbox.namespace import Module, script_builtins
+from pointsmith.scripting.sandbox.rules import LINE_COUNTER
+from pointsmith.scripting.tokens import token_for
+from pointsmith.scripting.values import to_data, unwrap
+from pointsmith.scripting.walk.naming import parse_rules
+from pointsmith.scripting.writer import UNSET, Ending, fields
+
+MOST_PRINTS = 100
+MOST_PRINTED_CHARACTERS = 10_000
+
+
+class Runtime:
+    def __init__(
+        self,
+        program: Program,
+        job: JobContext,
+        params: Mapping[str, Any],
+        lookups: Mapping[str, Mapping[str, Any]],
+        modules: Mapping[str, Module],
+        output: Output,
+    ) -> None:
+        self.program, self.output = program, output
+        self.input = Input()
+        self.app = App(output, self.input, job, params, lookups, program.touches_tokens)
+        self.calendar = dates.calendar = dates.Calendar(job.timezone, job.now)
+        self.prints = 0
+        self.topics: dict[str, tuple[Any, ...]] = {}
+        """The defaults of each topic that `TopicInitialization` has run for."""
+
+        modules = dict(modules)
+        own = {"app": self.app, "input": self.input, "print": self._printer(), LINE_COUNTER: self._count_line}
+        builtins = script_builtins(own, modules)
+        self.variables: dict[str, Any] = {"__builtins__": builtins}
+        try:
+            for name, helper in program.helpers.items():
+                exec(helper.code(), names := {"__builtins__": builtins})
+                modules[name] = Module(names)
+            if program.init:
+                exec(program.init.code(), self.variables)
+            if self.app._ending:
+                raise self.app._ending
+            self.defaults = self._settings()
+        except MemoryError:
+            raise
+        except (Exception, Ending) as error:
+            raise PointsmithError(explain(error, program, self.app, starting=True).reason) from None
+
+        self.on_topic = self.app.TopicInitialization
+        self.parser = FunctionType(program.parser.code(), self.variables)
+        assigned = program.parser.assigned.union(*(vars(modules[name]) for name in program.parser.star_imports))
+        self.temporary = tuple(assigned - self.variables.keys())
+        self.shadowed = {name: self.variables[name] for name in assigned & self.variables.keys()}
+
+    def run(self, message: Message, output: Output) -> None:
+        """This is on every message's path, so it sets up `app` and `input` itself, with no calls."""
+        app, input = self.app, self.input
+        dates.calendar = self.calendar
+        input._message, input._envelope, input.Json = message, None, token_for(message.data)
+        (
+            app.Entity,
+            time,
+            tags,
+            app.NumericStrings,
+            paths,
+            app.ValueProcessor,
+            app.ObjectProcessor,
+            app.ArrayProcessor,
+            app.PropertyProcessor,
+            app.PointName,
+            app.TopicInitialization,
+        ) = self.topics.get(message.topic, self.defaults) if self.topics else self.defaults
+        app._time, app.Tags, app.ExcludePaths = message.time if time is None else time, {**tags}, [*paths]
+        app._ending = app._fault = app._group = app._own_params = None
+        app._seen_time = UNSET
+        app._full_at = len(output.values) + app._most_records
+        self.prints = 0
+        topic_defaults = None
+        try:
+            if self.on_topic is not None and message.topic not in self.topics:
+                topic_defaults = self._start_topic(self.on_topic, message)
+            self.parser()
+        except MemoryError:
+            raise
+        except (Exception, Ending) as error:
+            if app._ending is None:
+                app._passed_over.clear()
+                raise explain(error, self.program, app) from None
+        finally:
+            variables = self.variables
+            for name in self.temporary:
+                variables.pop(name, None)
+            if self.shadowed:
+                variables.update(self.shadowed)
+        if app._ending is not None or app._passed_over:
+            self._finish()
+        if topic_defaults is not None:  # Not after a reject, which undoes what the topic's function wrote.
+            self.topics[message.topic] = topic_defaults
+
+    def _finish(self) -> None:
+        app, output = self.app, self.output
+        passed_over, app._passed_over = app._passed_over, []
+        if app._ending is None:
+            if app._full_at - len(output.values) == app._most_records:
+                for reason, count in Counter(passed_over).items():
+                    output.skip(reason, count)
+        elif app._ending.reason is None:
+            output.discard()
+            output.skip("messages skipped by the script")
+        else:
+            raise explain(app._ending, self.program, app)
+
+    def _start_topic(self, on_topic: Any, message: Message) -> tuple[Any, ...]:
+        """What it sets on `app` is the default for that topic's messages."""
+        on_topic(message.topic)
+        entity, _, *rest = self._settings()
+        settings = (entity, self.defaults[1], *rest)
+        return self.defaults if settings == self.defaults else settings
+
+    def _settings(self) -> tuple[Any, ...]:
+        """What is set on `app`, sharing nothing that a script could change, in the order that `run` reads it."""
+        app = self.app
+        parse_rules(app.ExcludePaths)
+        tags, paths = fields(app.Tags, "app.Tags"), tuple(map(unwrap, app.ExcludePaths or ()))
+        return (
+            *(to_data(app.Entity), app._time, tags, bool(app.NumericStrings), paths),
+            *(app.ValueProcessor, app.ObjectProcessor, app.ArrayProcessor, app.PropertyProcessor, app.PointName),
+            app.TopicInitialization,
+        )
+
+    def _printer(self) -> Any:
+        def print(*values: object, sep: str | None = " ", end: str | None = "\n", flush: bool = False) -> None:
+            self.prints += 1
+            if self.prints <= MOST_PRINTS:
+                text = (" " if sep is None else sep).join(map(str, values)) + (end or "").removesuffix("\n")
+                self.output.log(shorten(text, MOST_PRINTED_CHARACTERS))
+            elif self.prints == MOST_PRINTS + 1:
+                self.output.log(f"(Only the first {MOST_PRINTS} prints of a message are shown.)")
+
+        return print
+
+    def _count_line(self, file: str, line: int) -> None:
+        self.output.lines.setdefault(file, set()).add(line)

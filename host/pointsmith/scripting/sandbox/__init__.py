@@ -1,0 +1,1 @@
+"""The language layer of the sandbox: what compiles, and what running code can reach."""

@@ -1,0 +1,118 @@
+"""In the host: reads and compiles a script, its init script, and the helper modules that they import."""
+
+import ast
+import builtins
+import dis
+import marshal
+import tokenize
+import warnings
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from types import CodeType
+
+from pointsmith.errors import JobError, did_you_mean
+from pointsmith.plugins.settings import JobContext
+from pointsmith.scripting.coverage import count_lines
+from pointsmith.scripting.program import Program, Script, located
+from pointsmith.scripting.sandbox.policy import Policy
+from pointsmith.scripting.sandbox.rules import BUILTINS, EDITOR_MODULE, STANDARD_MODULES
+
+_MISSING_BUILTINS = vars(builtins).keys() - BUILTINS - {"input"}
+# Through these a callback can see or change where it is in the message.
+_TOKEN_ACCESS = frozenset(
+    {"Token", "Value", "Add", "AddFirst", "AddAfterSelf", "AddBeforeSelf", "Insert", "Merge", "Clear"}
+    | {"Remove", "RemoveAt", "RemoveAll", "Replace", "ReplaceAll"}
+)
+
+
+def compile_program(parser: Path, init: Path | None, job: JobContext) -> Program:
+    """Raises `JobError` for a file that cannot be read, bad syntax, and whatever the sandbox refuses."""
+    compiler = _Compiler(job)
+    main = [compiler.compile(path) for path in (init, parser) if path]
+    compiler.refuse_missing_builtins(main)
+    for helper in compiler.helpers.values():
+        compiler.refuse_missing_builtins([helper])
+    policies = compiler.policies.values()
+    attributes = frozenset(name for policy in policies for name in policy.attributes)
+    return Program(
+        parser=main[-1],
+        init=main[0] if init else None,
+        helpers=compiler.helpers,
+        imports=frozenset(name for policy in policies for name in policy.imports),
+        attributes=attributes,
+        touches_tokens=bool(attributes & _TOKEN_ACCESS) or any(policy.sets_items for policy in policies),
+    )
+
+
+class _Compiler:
+    def __init__(self, job: JobContext) -> None:
+        self.job = job
+        self.folders = [job.folder, job.folder.resolve().parent / "lib"]
+        self.helpers: dict[str, Script] = {}
+        self.policies: dict[str, Policy] = {}
+
+    def compile(self, path: Path, importers: tuple[str, ...] = ()) -> Script:
+        source, file, policy = _read(path), str(path.resolve()), Policy()
+        lines = source.split("\n")
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = policy.visit(ast.parse(source, file))
+                if self.job.coverage:
+                    count_lines(tree, file)
+                code = compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True, optimize=0)
+        except SyntaxError as error:
+            raise JobError(located(file, lines, error.lineno or 1, error.msg)) from None
+        except (ValueError, RecursionError) as error:
+            raise JobError(f"{path} cannot be compiled: {error}") from None
+        self.policies[file] = policy
+        script = Script(file, lines, marshal.dumps(code), frozenset(_assigned(code)), frozenset(policy.star_imports))
+        for name, line in policy.imports.items():
+            if problem := self._import(name, importers):
+                raise JobError(located(file, lines, line, problem))
+        return script
+
+    def _import(self, name: str, importers: tuple[str, ...]) -> str | None:
+        """Compiles the module if it is a helper, or says why it cannot be imported."""
+        if name in STANDARD_MODULES or name == EDITOR_MODULE or name in self.helpers:
+            return None
+        if name in importers:
+            return f"helper modules cannot import each other in a circle: {' -> '.join([*importers, name])}"
+        files = {file.stem: file for folder in reversed(self.folders) for file in folder.glob("*.py")}
+        if name in files:
+            self.helpers[name] = self.compile(files[name], (*importers, name))
+        elif name not in self.job.script_helpers:
+            offered = sorted({*STANDARD_MODULES, *self.job.script_helpers})
+            return (
+                f"the module {name!r} is not allowed in scripts.{did_you_mean(name, [*offered, *files])} They can "
+                f"import {', '.join(offered)}, and helper modules in the job's folder or in lib/ beside it."
+            )
+        return None
+
+    def refuse_missing_builtins(self, scripts: Collection[Script]) -> None:
+        """`scripts` share their variables, and one of those may well be called `open` or `id`."""
+        if any(script.star_imports for script in scripts):
+            return
+        missing = _MISSING_BUILTINS.difference(*(self.policies[script.file].bound for script in scripts))
+        for script in scripts:
+            for name, line in self.policies[script.file].loaded.items():
+                if name in missing:
+                    raise JobError(located(script.file, script.lines, line, f"{name!r} is not allowed in scripts"))
+
+
+def _read(path: Path) -> str:
+    try:
+        with tokenize.open(path) as file:
+            return file.read()
+    except OSError as error:
+        raise JobError(f"The script {path} cannot be read: {error.strerror}.") from None
+    except (SyntaxError, UnicodeError):
+        raise JobError(f"The script {path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _assigned(code: CodeType) -> Iterator[str]:
+    """The global variables that the code may set or delete."""
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("STORE_NAME", "STORE_GLOBAL", "DELETE_NAME", "DELETE_GLOBAL"):
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):
+            yield from _assigned(instruction.argval)

@@ -1,0 +1,1 @@
+"""How `app.ProcessJson` visits a message."""

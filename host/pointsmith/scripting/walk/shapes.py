@@ -1,0 +1,84 @@
+"""The quickest walk: for a shape of message that repeats, a function with no loops that unpacks it.
+
+For `{"a": 1, "b": [2, 3]}` it is, in effect:
+
+    def read(v0):
+        v1, v2 = v0.values()
+        if type(v2) is not list or len(v2) != 2: return None
+        v3, v4 = v2
+        if type(v1) in scalars and type(v3) in scalars and type(v4) in scalars: return v1, v3, v4
+
+No text from a message goes into that source: keys are compared with constants that are passed beside it.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+from pointsmith.records.output import SCALAR_TYPES
+from pointsmith.scripting.walk.naming import Rules, rules_below
+
+Reader = Callable[[Any], Sequence[Any] | None]
+
+FIRST_PATIENCE = 32
+_MOST_VARIABLES = 2000
+
+
+def _no_match(data: object) -> None:
+    return None
+
+
+class Shape:
+    """For messages with the same top level. `read` gives the values of one that matches, else None."""
+
+    __slots__ = ("misses", "names", "patience", "read")
+
+    def __init__(self) -> None:
+        self.read: Reader = _no_match
+        self.names: Sequence[str] = ()
+        self.misses, self.patience = 0, FIRST_PATIENCE
+
+    def missed(self, data: Any, rules: Rules, names: Sequence[str]) -> bool:
+        """Now and then takes on the shape of this data, and says so: ever more rarely, as compiling is slow."""
+        self.misses += 1
+        if self.misses < self.patience:
+            return False
+        self.patience *= 4
+        self.read, self.names = compile_reader(data, rules), names
+        return True
+
+
+def compile_reader(data: Any, rules: Rules) -> Reader:
+    """The caller checks the top level's keys or length."""
+    lines: list[str] = []
+    scalars: list[str] = []
+    constants: dict[str, Any] = {"scalars": SCALAR_TYPES}
+    numbers = count(1)
+
+    def unpack(container: Any, variable: str, rules: Rules) -> bool:
+        is_dict = type(container) is dict
+        if variable != "v0":
+            constants[f"{variable}_outline"] = tuple(container) if is_dict else len(container)
+            kind, outline = ("dict", "tuple") if is_dict else ("list", "len")
+            lines.append(f"if type({variable}) is not {kind} or {outline}({variable}) != {variable}_outline: return")
+        own = [next(numbers) for _ in range(min(len(container), _MOST_VARIABLES + 1))]
+        if own and own[-1] > _MOST_VARIABLES:
+            return False
+        lines.append(f"[{', '.join(f'v{number}' for number in own)}] = {variable}{'.values()' * is_dict}")
+        for number, (key, value) in zip(own, container.items() if is_dict else enumerate(container), strict=True):
+            below = rules_below(rules, key)
+            if () in below:
+                continue
+            if type(value) in SCALAR_TYPES:
+                scalars.append(f"v{number}")
+            elif not unpack(value, f"v{number}", below):
+                return False
+        return True
+
+    if not unpack(data, "v0", rules):
+        return _no_match
+    lines += [f"if type({variable}) not in scalars: return" for variable in scalars]
+    lines.append(f"return [{', '.join(scalars)}]")
+    exec("def read(v0):\n" + "".join(f"    {line}\n" for line in lines), constants)
+    reader: Reader = constants["read"]
+    return reader
