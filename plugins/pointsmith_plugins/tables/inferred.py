@@ -1,0 +1,102 @@
+"""Flattens nested objects into columns.
+
+A column's name depends on its keys and the job file alone, never on what else was read. So it is the same on every
+worker and in every run, and no two paths may share one, even in a database that ignores case.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from hashlib import blake2b
+from typing import Any
+
+from pointsmith_plugins.tables.expressions import Keys
+
+LONGEST_NAME = 63
+"""In bytes. PostgreSQL silently cuts a longer one."""
+POSTGRES_OWN = frozenset({"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"})
+
+_SNAKE = re.compile(r"_?[^\W_]+(_[^\W_]+)*")
+_CAMEL = re.compile(r"[A-Za-z0-9]+")
+_HASHED = re.compile(r"_x[0-9a-f]{8}$")
+_MOST_CACHED = 20_000
+
+
+def column_name(keys: Keys, taken: frozenset[str] = frozenset()) -> str:
+    """`taken` are the table's other columns, case-folded."""
+    name = _readable_name(keys)
+    if name and len(name.encode()) <= LONGEST_NAME and name not in taken | POSTGRES_OWN and not _HASHED.search(name):
+        return name
+    suffix = "_x" + blake2b(ascii(keys).encode(), digest_size=4).hexdigest()
+    stem = "__".join(re.sub(r"\W+", "_", key).rstrip("_") for key in keys)
+    return stem.encode()[: LONGEST_NAME - len(suffix)].decode(errors="ignore") + suffix
+
+
+def _readable_name(keys: Keys) -> str | None:
+    """A name from which the keys can be read back, which is what makes it unique."""
+    name = "__".join(keys)
+    if _is_lower(name) and all(map(_SNAKE.fullmatch, keys)):
+        return name
+    if all(map(_CAMEL.fullmatch, keys)):
+        return re.sub("[A-Z]", r"_\g<0>", name).lower() + "_"
+    return None
+
+
+def _is_lower(name: str) -> bool:
+    return name == name.casefold() == name.lower() and not re.search(r"\W", name)
+
+
+class _Object:
+    """What was worked out for the keys of the objects at one path."""
+
+    __slots__ = ("names", "objects", "path")
+
+    def __init__(self, path: Keys) -> None:
+        self.path = path
+        self.names: dict[str, str] = {}
+        """An omitted key's is empty."""
+        self.objects: dict[str, _Object | None] = {}
+
+
+class Flattener:
+    def __init__(self, omitted: Iterable[Keys], declared: Collection[str], mentioned: Iterable[str] = ()) -> None:
+        """A top-level key that the job file has `mentioned`, say as a merge key, keeps its spelling."""
+        self._omitted = frozenset(omitted)
+        self._spelt = {(name,): name for name in set(mentioned) - set(declared) if not _is_lower(name)}
+        self._taken = frozenset(name.casefold() for name in (*declared, *self._spelt.values()))
+        self._forget()
+
+    def add_columns(self, value: Any, row: dict[str, Any]) -> None:
+        """An array stays whole, in one column. What is not an object at all goes into the column `value`."""
+        if type(value) is dict:
+            self._walk(value, self._root, row)
+        elif () not in self._omitted:
+            self._walk({"value": value}, self._root, row)
+
+    def _walk(self, values: dict[str, Any], known: _Object, row: dict[str, Any]) -> None:
+        names = known.names
+        for key, value in values.items():
+            if type(value) is dict:
+                if inner := known.objects[key] if key in known.objects else self._learn_object(known, key):
+                    self._walk(value, inner, row)
+            elif name := names[key] if key in names else self._learn_name(known, key):
+                row[name] = value
+
+    def _learn_object(self, known: _Object, key: str) -> _Object | None:
+        path = self._new_path(known, key)
+        known.objects[key] = None if path in self._omitted else _Object(path)
+        return known.objects[key]
+
+    def _learn_name(self, known: _Object, key: str) -> str:
+        path = self._new_path(known, key)
+        known.names[key] = "" if path in self._omitted else self._spelt.get(path) or column_name(path, self._taken)
+        return known.names[key]
+
+    def _new_path(self, known: _Object, key: str) -> Keys:
+        self._cached += 1
+        if self._cached > _MOST_CACHED:
+            self._forget()
+        return (*known.path, key)
+
+    def _forget(self) -> None:
+        self._root = _Object(())
+        self._cached = 0

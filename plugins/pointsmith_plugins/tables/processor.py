@@ -1,0 +1,56 @@
+"""The `tables` processor: several tables from one pass over the input."""
+
+from typing import TYPE_CHECKING, Any
+
+from pointsmith import JobContext, JobError, Message, Processor
+from pointsmith.toolkit.decoding import parse_json
+from pointsmith.toolkit.tables.columns import Column
+from pointsmith_plugins.tables.rows import Current, Table
+from pointsmith_plugins.tables.settings import AUTO, TableSettings, TablesSettings
+
+if TYPE_CHECKING:
+    from pointsmith import Output
+
+
+def decode_exact_json(payload: bytes) -> Any:
+    """JSON whose fractions keep every digit, as `Decimal`s."""
+    return parse_json(payload, exact=True)
+
+
+class TablesProcessor(Processor[TablesSettings]):
+    def __init__(self, settings: TablesSettings, job: JobContext) -> None:
+        super().__init__(settings, job)
+        for table in settings.tables:
+            _declare(table, job)
+        # Through a float, 12.50 would reach a text column as 12.5, and 1.00000000000000001 an integer column as 1.
+        if any(
+            column.source in ("data", "extract") and column.type != AUTO
+            for table in settings.tables
+            for column in table.cols
+        ):
+            self.decode = "exact_json"
+
+    def load(self) -> None:
+        self._current = Current()
+        self._tables = [Table(table, self.job, self._current) for table in self.settings.tables]
+
+    def process(self, message: Message, output: "Output") -> None:
+        records = self._current.start(message)
+        for table in self._tables:
+            if table.exclude and table.exclude.search(message.origin):
+                output.skip(f"messages from files that the table {table.name!r} excludes")
+            else:
+                table.write(records, output.row)
+
+
+def _declare(table: TableSettings, job: JobContext) -> None:
+    """Tells the sinks. Several entries or blocks may fill one table, if they agree on its columns."""
+    columns = {column.name: column for column in job.columns.get(table.table, ())}
+    for each in table.cols:
+        if each.type != AUTO:
+            column = Column(each.name, each.type, str(each.data) if each.type == "sql" else None)
+            if columns.setdefault(each.name, column) != column:
+                raise JobError(
+                    f"The column {each.name!r} of the table {table.table!r} is declared in two different ways."
+                )
+    job.columns[table.table] = list(columns.values())
