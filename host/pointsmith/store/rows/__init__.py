@@ -1,0 +1,5 @@
+"""Row tables in the store. docs/targets.md describes their format."""
+
+from pointsmith.store.rows.tables import RowTables
+
+__all__ = ["RowTables"]

@@ -1,0 +1,226 @@
+"""One row table in the store: a view over a table that also knows each row's job and stream, or a user's own table."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from pointsmith.store.rows.catalog import Relation, foreign_field, native_type, widening
+from pointsmith.store.rows.constraints import PLACE, conditions
+from pointsmith.toolkit.tables.arrow import to_arrow
+from pointsmith.toolkit.tables.columns import show
+from pointsmith.toolkit.tables.fields import Field, to_notes, with_notes
+from pointsmith.toolkit.tables.names import Names, quoted
+from pointsmith.toolkit.tables.table import Cells, Changes, Table
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+SCHEMA = "_pointsmith"
+JOB, STREAM = "_pointsmith_job", "_pointsmith_stream"
+BOOKKEEPING = f"""
+    CREATE TABLE IF NOT EXISTS {SCHEMA}.row_columns (relation VARCHAR, columns VARCHAR);
+    CREATE TABLE IF NOT EXISTS {SCHEMA}.row_writers (job VARCHAR, name VARCHAR);
+    CREATE TABLE IF NOT EXISTS {SCHEMA}.row_tombstones
+        (name VARCHAR, key VARCHAR, ordering VARCHAR, job VARCHAR, stream VARCHAR);
+"""
+
+
+class StoreTable(Table):
+    names = Names(reserved=(JOB, STREAM, PLACE))
+
+    def __init__(self, connection: "DuckDBPyConnection", job: str, name: str) -> None:
+        self._connection = connection
+        self._job = job
+        self.streams: pa.ChunkedArray = pa.chunked_array([], pa.string())
+        """Of the rows that are being landed, by place."""
+        self.public = Relation("main", self.names.choose(name))
+        self.name = self.public.name.lower()
+        self.is_users = bool(self.public.listed(connection, "duckdb_tables", "1"))
+        self.relation = self.public if self.is_users else Relation(SCHEMA, f"rows:{self.name}")
+        self._staged = False
+        self._read_fields()
+        shown = self.is_users or self.public.listed(connection, "duckdb_views", "1")
+        self.is_users_view = bool(shown) and self.fields is None
+        if self.fields is not None and not shown:
+            self._show()
+
+    def stage(self, relation: Relation) -> None:
+        """From now on, works on this twin of the table. It is made, empty, if it is not there."""
+        fields, defaults = self.fields, self._defaults
+        self.relation, self._staged = relation, True
+        self._read_fields()
+        if self.fields is None and fields is not None:
+            self._create(fields, {}, defaults)
+            self._note(fields)
+
+    def copy_from(self, staged: "StoreTable") -> None:
+        if staged.fields != self.fields:
+            self.reshape(staged.fields or [], {})
+        columns = ", ".join([*(quoted(field.name) for field in self.fields or ()), *self._hidden])
+        self._execute(f"INSERT INTO {self.relation} ({columns}) SELECT {columns} FROM {staged.relation}")
+
+    def clear(self, streams: Sequence[str] | None = None) -> None:
+        """Removes the job's rows and tombstones, of these streams or of all. A user's table is emptied whole."""
+        where = "{} = $1" if streams is None else "{} = $1 AND {} IN (SELECT unnest($2::VARCHAR[]))"
+        values = [self._job] if streams is None else [self._job, list(streams)]
+        if self.is_users:
+            self._execute(f"DELETE FROM {self.relation}")
+        elif self.fields is not None:
+            self._execute(f"DELETE FROM {self.relation} WHERE {where.format(JOB, STREAM)}", *values)
+        sql = f"DELETE FROM {SCHEMA}.row_tombstones WHERE {where.format('job', 'stream')} AND name = ${len(values) + 1}"
+        self._execute(sql, *values, self.name)
+
+    def drop_if_empty(self) -> None:
+        if not self.is_users and self.fields is not None and not self._execute(f"SELECT 1 FROM {self.public} LIMIT 1"):
+            self._execute(f"DROP VIEW {self.public}")
+            drop(self._connection, self.relation)
+
+    def reshape(self, fields: list[Field], expressions: dict[str, str]) -> None:
+        if self.fields is None:
+            self._create(fields, expressions, {})
+        else:
+            stored = {field.name: field for field in self.fields}
+            for field in fields:
+                alter, old = f"ALTER TABLE {self.relation}", stored.get(field.name)
+                if old is None:
+                    self._execute(f"{alter} ADD COLUMN {quoted(field.name)} {self._type(field, expressions)}")
+                elif (native := native_type(field)) != old.native:
+                    self._execute(f"{alter} ALTER {quoted(field.name)} TYPE {native} USING {widening(old, field)}")
+        self._note(fields)
+        if not self.is_users and not self._staged:
+            self._show()
+
+    def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
+        if not self.is_users or not rows.columns:
+            return {}
+        broken: dict[int, str] = {}
+        casts = self._offer(rows, "TRY_CAST")
+        for number, (name, cast) in enumerate(casts.items()):
+            if (field := self.field(name)).item_type == "other":
+                failed = f"c{number} IS NOT NULL AND {cast} IS NULL"
+                if field.type != "other":
+                    failed = f"list_count(c{number}) > list_count({cast})"
+                for (index,) in self._execute(f"SELECT {PLACE} FROM incoming WHERE {failed}"):
+                    value = show(rows.columns[name][index])
+                    broken.setdefault(index, f"the column {name!r}: {value} does not fit the type {field.native}")
+        columns = ", ".join(f"{cast} AS {quoted(name)}" for name, cast in casts.items())
+        fresh = f"SELECT {PLACE}, {columns} FROM incoming WHERE {PLACE} NOT IN (SELECT unnest($1::BIGINT[]))"
+        for text, condition in conditions(self._connection, self.public, self.relation, set(casts), key):
+            sql = f"WITH fresh AS ({fresh}) SELECT {PLACE} FROM fresh AS this WHERE {condition}"
+            broken |= {index: f"it breaks the constraint {text}" for (index,) in self._execute(sql, list(broken))}
+        return broken
+
+    def insert(self, rows: Cells) -> None:
+        values = self._values(rows)
+        if values:
+            columns = ", ".join(map(quoted, values))
+            self._execute(f"INSERT INTO {self.relation} ({columns}) SELECT {', '.join(values.values())} FROM incoming")
+        for _ in () if values else rows.places:
+            self._execute(f"INSERT INTO {self.relation} DEFAULT VALUES")
+
+    def find(self, keys: Cells, columns: list[str]) -> list[Sequence[Any]]:
+        match = _matching(self._offer(keys), list(keys.columns))
+        wanted = ", ".join([f"incoming.{PLACE}", *(f"stored.{quoted(name)}::VARCHAR" for name in columns)])
+        return list(self._execute(f"SELECT {wanted} FROM {self.relation} AS stored JOIN incoming ON {match}"))
+
+    def tombstones(self, keys: list[str]) -> dict[str, str]:
+        self._connection.register("incoming", pa.table({"key": keys}))
+        sql = f"SELECT key, ordering FROM {SCHEMA}.row_tombstones WHERE name = ? AND key IN (FROM incoming)"
+        return dict(self._execute(sql, self.name))
+
+    def merge(self, changes: Changes) -> None:
+        if changes.deletes:
+            match = _matching(self._offer(changes.deletes), changes.key)
+            self._execute(f"DELETE FROM {self.relation} AS stored USING incoming WHERE {match}")
+        for rows in changes.updates:
+            values = self._values(rows)
+            match = _matching(values, changes.key)
+            if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in changes.key):
+                self._execute(f"UPDATE {self.relation} AS stored SET {sets} FROM incoming WHERE {match}")
+        for rows in changes.inserts:
+            self.insert(rows)
+        if changes.tombstones:
+            keys, orders, places = zip(*((one.key, one.order, one.place) for one in changes.tombstones), strict=True)
+            tombstones = pa.table({"key": keys, "ordering": orders, "stream": self._streams(places)})
+            self._connection.register("incoming", tombstones)
+            table = f"{SCHEMA}.row_tombstones"
+            self._execute(f"DELETE FROM {table} WHERE name = ? AND key IN (SELECT key FROM incoming)", self.name)
+            self._execute(f"INSERT INTO {table} SELECT ?, key, ordering, ?, stream FROM incoming", self.name, self._job)
+
+    @property
+    def _hidden(self) -> tuple[str, ...]:
+        return () if self.is_users else (JOB, STREAM)
+
+    def _execute(self, sql: str, *values: object) -> list[Any]:
+        return self._connection.execute(sql, values).fetchall()
+
+    def _read_fields(self) -> None:
+        self.fields = None
+        self._defaults: dict[str, str] = {}
+        if not self.relation.listed(self._connection, "duckdb_tables", "1"):
+            return
+        wanted = "column_index, column_name, data_type, is_nullable, column_default, is_generated"
+        columns = sorted(self.relation.listed(self._connection, "duckdb_columns", wanted))
+        fields = []
+        for _, name, native, nullable, default, generated in columns:
+            if default is not None:
+                self._defaults[name] = default
+            if name not in self._hidden and not generated:
+                fields.append(foreign_field(name, native, required=not nullable, has_default=default is not None))
+        notes = self._execute(f"SELECT columns FROM {SCHEMA}.row_columns WHERE relation = ?", _noted_as(self.relation))
+        self.fields = with_notes(fields, notes[0][0] if notes else None, native_type)
+
+    def _create(self, fields: list[Field], expressions: dict[str, str], defaults: dict[str, str]) -> None:
+        columns = [f"{name} VARCHAR" for name in self._hidden]
+        for field in fields:
+            default = f" DEFAULT {defaults[field.name]}" if field.name in defaults else ""
+            columns.append(
+                f"{quoted(field.name)} {self._type(field, expressions)}{default}{' NOT NULL' * field.required}"
+            )
+        self._execute(f"CREATE TABLE {self.relation} ({', '.join(columns)})")
+
+    def _type(self, field: Field, expressions: dict[str, str]) -> str:
+        if field.type == "sql":
+            return str(self._execute(f"DESCRIBE SELECT ({expressions[field.name]})")[0][1])
+        return native_type(field)
+
+    def _note(self, fields: list[Field]) -> None:
+        self._execute(f"DELETE FROM {SCHEMA}.row_columns WHERE relation = ?", _noted_as(self.relation))
+        self._execute(f"INSERT INTO {SCHEMA}.row_columns VALUES (?, ?)", _noted_as(self.relation), to_notes(fields))
+        self._read_fields()
+
+    def _show(self) -> None:
+        columns = ", ".join(quoted(field.name) for field in self.fields or ()) or "NULL AS _empty"
+        self._execute(f"CREATE OR REPLACE VIEW {self.public} AS SELECT {columns} FROM {self.relation}")
+
+    def _streams(self, places: Sequence[int]) -> pa.ChunkedArray:
+        return self.streams.slice(places.start, len(places)) if isinstance(places, range) else self.streams.take(places)
+
+    def _offer(self, rows: Cells, cast: str = "CAST", **further: pa.Array) -> dict[str, str]:
+        """Makes the rows the view `incoming`, and returns the SQL for each column."""
+        arrays = {f"c{number}": array for number, array in enumerate(to_arrow(self, rows).values())}
+        self._connection.register("incoming", pa.table(arrays | further | {PLACE: pa.arange(0, len(rows))}))
+        natives = {field.name: field.native for field in self.fields or ()}
+        return {name: f"{cast}(incoming.c{number} AS {natives[name]})" for number, name in enumerate(rows.columns)}
+
+    def _values(self, rows: Cells) -> dict[str, str]:
+        """Like `_offer`, with the columns that are not in the rows."""
+        computed = {name: f"({sql})" for name, sql in rows.computed.items()}
+        if self.is_users:
+            return self._offer(rows) | computed
+        origin = {JOB: pa.repeat(self._job, len(rows)), STREAM: self._streams(rows.places)}
+        return self._offer(rows, "CAST", **origin) | computed | {name: f"incoming.{name}" for name in origin}
+
+
+def drop(connection: "DuckDBPyConnection", relation: Relation) -> None:
+    connection.execute(f"DROP TABLE {relation}")
+    connection.execute(f"DELETE FROM {SCHEMA}.row_columns WHERE relation = ?", [_noted_as(relation)])
+
+
+def _noted_as(relation: Relation) -> str:
+    return f"{relation.schema}.{relation.name.lower()}"
+
+
+def _matching(values: dict[str, str], key: list[str]) -> str:
+    return " AND ".join(f"stored.{quoted(name)} = {values[name]}" for name in key)

@@ -1,0 +1,84 @@
+"""Decides a merge: for each key, the row with the highest order wins, and of equals the later."""
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from pointsmith.toolkit.tables.columns import NUMBER, convert
+from pointsmith.toolkit.tables.fields import text_of
+from pointsmith.toolkit.tables.table import Cells, Changes, Table, Tombstone
+
+Rank = tuple[tuple[int, Any], ...]
+
+
+def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], order_by: list[str]) -> None:
+    latest: dict[tuple[str, ...], tuple[Rank, int, int, int]] = {}
+    parts = [deletes, *writes]
+    for part, rows in enumerate(parts):
+        ranks = map(_rank, _tuples(rows, order_by))
+        for index, (identity, rank) in enumerate(zip(identities(rows, key), ranks, strict=True)):
+            entry = rank, rows.places[index], part, index
+            if identity not in latest or entry > latest[identity]:
+                latest[identity] = entry
+    if not latest:
+        return
+
+    columns = {name: [parts[part].columns[name][index] for *_, part, index in latest.values()] for name in key}
+    stored: dict[int, Rank] = {}
+    for number, *order in table.find(Cells(range(len(latest)), columns), order_by):
+        stored[number] = max(_rank(order), stored.get(number, ()))
+    keys = list(map(json.dumps, latest))
+    deleted = table.tombstones(keys) if order_by else {}
+
+    new: list[list[int]] = [[] for _ in parts]
+    known: list[list[int]] = [[] for _ in parts]
+    tombstones = []
+    for number, (text, (rank, place, part, index)) in enumerate(zip(keys, latest.values(), strict=True)):
+        if rank < stored.get(number, ()) or (text in deleted and rank < _rank(json.loads(deleted[text]))):
+            continue
+        (known if number in stored else new)[part].append(index)
+        if part == 0 and order_by:
+            order = [text_of(deletes.columns[name][index]) for name in order_by]
+            tombstones.append(Tombstone(text, json.dumps(order), place))
+
+    def chosen(indices: list[list[int]]) -> list[Cells]:
+        return [rows.take(sorted(some)) for rows, some in zip(writes, indices[1:], strict=True) if some]
+
+    table.merge(Changes(key, chosen(new), chosen(known), deletes.select(key).take(known[0]), tombstones))
+
+
+def identities(rows: Cells, key: list[str]) -> Iterable[tuple[str, ...]]:
+    """Each row's key as text, which stays the same when its columns widen."""
+    return zip(*(map(_key_text, rows.columns[name]) for name in key), strict=True)
+
+
+def _key_text(value: Any) -> str:
+    if isinstance(value, Decimal):
+        whole, _, fraction = f"{value:f}".partition(".")
+        return f"{whole}.{fraction.rstrip('0')}".rstrip(".")
+    return text_of(value)
+
+
+def _tuples(rows: Cells, names: list[str]) -> Iterable[Sequence[Any]]:
+    return zip(*(rows.columns[name] for name in names), strict=True) if names else [()] * len(rows)
+
+
+def _rank(values: Iterable[Any]) -> Rank:
+    return tuple(map(_comparable, values))
+
+
+def _comparable(value: Any) -> tuple[int, Any]:
+    """Numbers and times compare as such even in text, where "10" is below "9" and "00.5Z" below "00Z"."""
+    if value is None:
+        return 0, 0
+    if type(value) is int:
+        return 1, value
+    text = text_of(value)
+    if not isinstance(value, date) and NUMBER.fullmatch(text):
+        return 1, Decimal(text)
+    try:
+        return 2, convert(text, "timestamp")
+    except ValueError:
+        return 3, text

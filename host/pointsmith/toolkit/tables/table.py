@@ -1,0 +1,86 @@
+"""What a target implements so that `land` can write to one of its tables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from pointsmith.toolkit.tables.fields import Field
+from pointsmith.toolkit.tables.names import Names
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Typed rows, by column name. A column that is left out takes its default."""
+
+    places: Sequence[int]
+    """Each row's index in what `land` was given."""
+    columns: dict[str, list[Any]]
+    computed: dict[str, str] = field(default_factory=dict)
+    """SQL expressions for further columns."""
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def take(self, indices: Sequence[int]) -> "Cells":
+        columns = {name: [values[index] for index in indices] for name, values in self.columns.items()}
+        return Cells([self.places[index] for index in indices], columns, self.computed)
+
+    def select(self, names: Sequence[str]) -> "Cells":
+        return Cells(self.places, {name: self.columns[name] for name in names})
+
+
+@dataclass(frozen=True, slots=True)
+class Tombstone:
+    """Remembers a deletion, so that an older row cannot undo it. `key` and `order` are JSON lists of text."""
+
+    key: str
+    order: str
+    place: int
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What a merge does to a table. No key occurs twice."""
+
+    key: list[str]
+    inserts: list[Cells]
+    updates: list[Cells]
+    deletes: Cells
+    tombstones: list[Tombstone]
+
+
+class Table(ABC):
+    names: ClassVar[Names] = Names()
+    unlimited_decimals: ClassVar[bool] = False
+    holds_nul: ClassVar[bool] = True
+    rows_at_once: ClassVar[int] = 16_384
+
+    fields: list[Field] | None
+    """None until the table exists."""
+    can_alter: bool = True
+
+    @abstractmethod
+    def reshape(self, fields: list[Field], expressions: dict[str, str]) -> None:
+        """Creates or alters the table, and updates `fields`. A new `sql` column takes the type of its expression."""
+
+    def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
+        """Why rows would break a constraint, by index, for a target that cannot try and take back."""
+        return {}
+
+    @abstractmethod
+    def insert(self, rows: Cells) -> None: ...
+
+    @abstractmethod
+    def find(self, keys: Cells, columns: list[str]) -> list[Sequence[Any]]:
+        """For each stored row with one of these keys: the key's index, then these columns as text."""
+
+    @abstractmethod
+    def tombstones(self, keys: list[str]) -> dict[str, str]:
+        """The `order` of those of these keys that were deleted."""
+
+    @abstractmethod
+    def merge(self, changes: Changes) -> None: ...
+
+    def field(self, name: str) -> Field:
+        return next(field for field in self.fields or () if field.name == name)
