@@ -12,8 +12,8 @@ from pointsmith.scripting.input import Input
 from pointsmith.scripting.lookups import lookup_key
 from pointsmith.scripting.tokens import JArray, JObject, JProperty, JToken, JValue, token_for
 from pointsmith.scripting.values import to_data, unwrap
-from pointsmith.scripting.walk.flattener import Flattener, Irregular
-from pointsmith.scripting.walk.naming import Rules, parse_rules, point_name, rules_below
+from pointsmith.scripting.walk.flattener import Flattener, Irregular, Node
+from pointsmith.scripting.walk.naming import parse_rules, point_name, rules_below
 from pointsmith.scripting.walk.visitor import EXCLUDED, Visitor
 from pointsmith.scripting.writer import Writer
 
@@ -95,7 +95,7 @@ class App(Writer):
             hint = did_you_mean(str(table), self._lookups) or " Name its file under `lookups:` in the job file."
             raise ValueError(f"there is no lookup table {table!r}.{hint}")
         entries, text = self._lookups[table], lookup_key(unwrap(key))
-        return to_data(entries[text]) if text in entries else default
+        return to_data(entries[text]) if text is not None and text in entries else default
 
     def Reject(self, reason: object) -> NoReturn:
         """Ends the message as a reject, with no records and no change of state."""
@@ -107,21 +107,11 @@ class App(Writer):
 
     def ProcessJson(self, token: Any = None, prefix: str = "") -> None:
         """Walks the message, or a part of it, depth first. Names start at that token, after `prefix`."""
-        paths = self.ExcludePaths
-        if token is None and type(paths) is list and type(prefix) is str:
-            token, key = self._input.Json, (prefix, *paths)
-            try:
-                node = self._flattener.roots[key]
-            except (KeyError, TypeError):
-                rules = parse_rules(paths)
-                node = self._flattener.root(key, prefix, rules) if () not in rules else None
+        flattener = self._flattener
+        if token is None and self.ExcludePaths == flattener.last_paths and prefix is flattener.last_prefix:
+            token, node = self._input.Json, flattener.last_root
         else:
-            token, prefix, rules = self._start(token, prefix)
-            node = self._flattener.roots.get((prefix, rules))
-            if node is None and () not in rules:
-                node = self._flattener.root((prefix, rules), prefix, rules)
-        if node is None:
-            return self._output.skip(EXCLUDED)
+            token, node = self._start(token, prefix)
 
         on_value = self.ValueProcessor
         if (
@@ -132,46 +122,50 @@ class App(Writer):
             or (on_value is not None and self._touches_tokens)
             or (type(token) is not JObject and type(token) is not JArray)
         ):
-            return self._visit(token, prefix, node.rules)
+            return self._visit(token, node)
         try:
-            names, values = self._flattener.flatten(token._data, node)
+            names, values = flattener.flatten(token._data, node)
         except Irregular:
-            return self._visit(token, prefix, node.rules)
+            return self._visit(token, node)
         if not names:  # Only the plain walk notes why.
-            return self._visit(token, prefix, node.rules)
+            return self._visit(token, node)
         if on_value is None:
             return self._write_points(names, values)
         try:
             for name, value in zip(names, values):  # noqa: B905 (`strict` costs more than a value does)
                 on_value(name, value)
         except BaseException as error:
-            self._blame(error, _find(token, prefix, node.rules, name))
+            self._blame(error, _find(token, node, name))
             raise
         return None
 
-    def _start(self, token: Any, prefix: Any) -> tuple[JToken, str, Rules]:
-        """The token that a walk starts at, its name, and the exclusions that apply below it."""
-        message = self._input.Json
-        if not isinstance(token, JToken):
-            token = message if token is None else token_for(to_data(token))
-        prefix = as_text(unwrap(prefix), "a prefix")
+    def _start(self, part: Any, prefix: Any) -> tuple[JToken, Node]:
+        """The token that a walk starts at, with its name and the exclusions that apply below it."""
+        message, name, rules = self._input.Json, as_text(unwrap(prefix), "a prefix"), parse_rules(self.ExcludePaths)
+        if part is None:
+            return message, self._flattener.message_root(name, rules, [*map(unwrap, self.ExcludePaths or ())])
+        token = part if isinstance(part, JToken) else token_for(to_data(part))
         if type(token) is JProperty:
-            prefix = (self.PointName or point_name)(prefix, token.Name)
-        rules = parse_rules(self.ExcludePaths)
+            name = self._namer()(name, token.Name)
         # A message that is bare text has no paths of its own: they are those of what the script parsed from it.
-        if rules and (token.Root is message or type(message) is JValue):
-            return token, prefix, reduce(rules_below, token._steps(), rules)
-        return token, prefix, ()
+        applies = rules and (token.Root is message or type(message) is JValue)
+        return token, self._flattener.root(name, reduce(rules_below, token._steps(), rules) if applies else ())
 
-    def _visit(self, token: JToken, prefix: str, rules: Rules) -> None:
+    def _namer(self) -> Callable[[str, Any], str]:
+        return point_name if self.PointName is None else self.PointName
+
+    def _visit(self, token: JToken, start: Node) -> None:
+        if () in start.rules:
+            self._passed_over.append(EXCLUDED)
+            return
         for name in CALLBACKS:
             if not callable(callback := getattr(self, name)) and callback is not None:
                 raise TypeError(f"app.{name} must be a function, not {shorten(repr(callback))}")
         containers = self.ObjectProcessor, self.ArrayProcessor, self.PropertyProcessor
-        visitor = Visitor(self.ValueProcessor or self.WritePoint, *containers, self.PointName or point_name)
+        visitor = Visitor(self.ValueProcessor or self.WritePoint, *containers, self._namer())
         outer, self._visitor = self._visitor, visitor
         try:
-            visitor.visit(token, prefix, rules)
+            visitor.visit(token, start.name, start.rules)
         except BaseException as error:
             self._blame(error, visitor.token)
             raise
@@ -184,9 +178,9 @@ class App(Writer):
             self._fault = error, token.Pointer
 
 
-def _find(token: JToken, prefix: str, rules: Rules, wanted: str) -> JToken | None:
+def _find(token: JToken, start: Node, wanted: str) -> JToken | None:
     """The scalar that has this default name."""
-    found: list[JToken] = []
-    visitor: Visitor = Visitor(lambda name, _: name == wanted and found.append(visitor.token))
-    visitor.visit(token, prefix, rules)
-    return found[0] if found else None
+    found: dict[str, JToken] = {}
+    visitor: Visitor = Visitor(lambda name, _: found.setdefault(name, visitor.token))
+    visitor.visit(token, start.name, start.rules)
+    return found.get(wanted)

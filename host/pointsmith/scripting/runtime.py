@@ -64,6 +64,7 @@ class Runtime:
         self.on_topic = self.app.TopicInitialization
         self.parser = FunctionType(program.parser.code(), self.variables)
         assigned = program.parser.assigned.union(*(vars(modules[name]) for name in program.parser.star_imports))
+        self.has_variables = bool(assigned)
         self.temporary = tuple(assigned - self.variables.keys())
         self.shadowed = {name: self.variables[name] for name in assigned & self.variables.keys()}
 
@@ -85,7 +86,11 @@ class Runtime:
             app.PointName,
             app.TopicInitialization,
         ) = self.topics.get(message.topic, self.defaults) if self.topics else self.defaults
-        app._time, app.Tags, app.ExcludePaths = message.time if time is None else time, {**tags}, [*paths]
+        app._time, app.Tags, app.ExcludePaths = (
+            message.time if time is None else time,
+            {**tags} if tags else {},
+            [*paths],
+        )
         app._ending = app._fault = app._group = app._own_params = None
         app._seen_time = UNSET
         app._full_at = len(output.values) + app._most_records
@@ -102,11 +107,11 @@ class Runtime:
                 app._passed_over.clear()
                 raise explain(error, self.program, app) from None
         finally:
-            variables = self.variables
-            for name in self.temporary:
-                variables.pop(name, None)
-            if self.shadowed:
-                variables.update(self.shadowed)
+            if self.has_variables:
+                for name in self.temporary:
+                    self.variables.pop(name, None)
+                if self.shadowed:
+                    self.variables.update(self.shadowed)
         if app._ending is not None or app._passed_over:
             self._finish()
         if topic_defaults is not None:  # Not after a reject, which undoes what the topic's function wrote.

@@ -79,7 +79,8 @@ class Writer:
 
     @Time.setter
     def Time(self, time: When) -> None:
-        self._time = dates.micros(time)
+        calendar = dates.calendar
+        self._time = calendar.last_micros if time is calendar.last else dates.micros(time)
         self._seen_time = UNSET
 
     def WritePoint(
@@ -115,7 +116,9 @@ class Writer:
     ) -> LastPoint | None:
         """The last point that this job wrote to that series, or None. The entity and tags default as in writing."""
         point = self._output.last_point(self._entity(entity), _text(name, "a point's name"), self._all_tags(tags))
-        return point and LastPoint(point.value, point.time, _QUALITIES.get(point.quality, point.quality))
+        if point is None:
+            return None
+        return LastPoint(point.value, point.time, _QUALITIES.get(point.quality, point.quality))
 
     def WriteProperty(
         self,
@@ -154,7 +157,12 @@ class Writer:
             self._refuse_more()
         if self.NumericStrings:
             values = [number_or_text(value) if type(value) is str else value for value in values]
-        self._join_group(self.Entity, None, _GOOD, None)
+        entity, time = self.Entity, self._time
+        if self._group is None and type(entity) is str and time is not None and not self.Tags:
+            self._output.open_group(entity, time, GOOD, NO_TAGS)  # The usual case, with nothing to work out.
+            self._group = entity, time, GOOD, NO_TAGS
+        else:
+            self._join_group(entity, None, _GOOD, None)
         self._names += names
         self._values += values
 
@@ -173,7 +181,7 @@ class Writer:
             self._tags_json(tags) if tagged else NO_TAGS,
         )
         if group != self._group:
-            self._output.open_group(*group)
+            self._output.open_group(group[0], group[1], group[2], group[3])
             self._group = group
         # Tags and tokens can change while they stay the same object.
         steady = not tagged and type(entity) is not JValue and type(time) is not JValue and type(quality) is not JValue

@@ -88,7 +88,7 @@ class JArray(JContainer):
         self.RemoveAt(index)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self[:])
+        yield from self[:]
 
     def __len__(self) -> int:
         return len(self._data)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pointsmith.scripting.tokens.containers import JContainer
 
 _REQUIRED: Any = object()
+_new = object.__new__
 
 
 class JTokenType(IntEnum):
@@ -62,7 +63,7 @@ CLASSES: dict[type, type["JToken"]] = {}
 
 def token_for(data: Any, parent: "JContainer | None" = None, key: Any = 0) -> Any:
     """A view of the data itself, where the classes' constructors copy."""
-    token = object.__new__(CLASSES.get(type(data)) or CLASSES[object])
+    token: Any = _new(CLASSES.get(type(data)) or CLASSES[object])
     token._data, token._parent, token._key, token._kids = data, parent, key, None
     return token
 

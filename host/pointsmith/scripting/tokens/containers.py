@@ -65,7 +65,7 @@ class JContainer(JToken):
             waiting += reversed(found[-1]._children())
         return found
 
-    def Add(self, value: Any) -> None:
+    def Add(self, value: Any, /) -> None:
         """Adds a child at the end. A token that has a parent is copied."""
         self._splice(self.Count, self.Count, (value,))
 

@@ -168,7 +168,7 @@ class JObject(JContainer):
         """The names of the fields that hold scalars, nulls included."""
         return [name for name, value in self._data.items() if type(value) not in (dict, list)]
 
-    def Add(self, name: Any, value: Any = _NOTHING) -> None:
+    def Add(self, name: Any, /, value: Any = _NOTHING) -> None:
         """Adds a field, by name and value or as a JProperty. A name that it has already is an error."""
         super().Add(name if value is _NOTHING else JProperty(name, value))
 

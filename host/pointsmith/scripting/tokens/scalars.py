@@ -114,7 +114,8 @@ class JValue(JToken):
         return hash(self._data)
 
     __bool__, __int__, __float__, __index__ = map(_forward, (bool, int, float, operator.index))
-    __abs__, __neg__, __round__, __contains__ = map(_forward, (abs, operator.neg, round, operator.contains))
+    __abs__, __neg__, __round__ = _forward(abs), _forward(operator.neg), _forward(round)
+    __contains__ = _forward(operator.contains)
     __lt__, __le__, __gt__, __ge__ = map(_forward, (operator.lt, operator.le, operator.gt, operator.ge))
     __add__, __radd__ = _both_ways(operator.add)
     __sub__, __rsub__ = _both_ways(operator.sub)

@@ -10,6 +10,8 @@ from pointsmith.scripting.walk.shapes import Shape
 CACHE_BYTES = 16 * 2**20
 """Keys can be ids, so all is forgotten when the cache has grown to about this size."""
 _NODE_BYTES = 300
+_NONE: Any = object()
+_UNSEEN = Shape()
 
 
 class Irregular(Exception):
@@ -19,7 +21,7 @@ class Irregular(Exception):
 class Node:
     """A place in the messages seen so far."""
 
-    __slots__ = ("children", "name", "rules", "shapes")
+    __slots__ = ("children", "last_shape", "name", "rules", "shapes")
 
     def __init__(self, name: str, rules: Rules) -> None:
         self.name, self.rules = name, rules
@@ -27,31 +29,44 @@ class Node:
         """None for a child that is excluded."""
         self.shapes: dict[object, Shape] = {}
         """Where a walk starts: by an object's keys, or an array's length."""
+        self.last_shape = _UNSEEN
 
 
 class Flattener:
     def __init__(self, most_values: int) -> None:
         self.most_values = most_values
-        self.roots: dict[object, Node] = {}
-        self.room = CACHE_BYTES
+        self._forget()
 
-    def root(self, key: object, name: str, rules: Rules) -> Node:
-        """The node where a walk starts, kept in `roots` under `key`."""
-        self._spend(len(name) + _NODE_BYTES * (1 + len(rules)))
-        node = self.roots[key] = Node(name, rules)
+    def root(self, name: str, rules: Rules) -> Node:
+        """The node where a walk starts."""
+        if self.room <= 0:
+            self._forget()
+        if (node := self.roots.get((name, rules))) is None:
+            node = self.roots[name, rules] = Node(name, rules)
+            self._spend(len(name) + _NODE_BYTES * (1 + len(rules)))
         return node
+
+    def message_root(self, name: str, rules: Rules, paths: list[str]) -> Node:
+        """The same, for a whole message. The next message can usually start from `last_root`, with no look-up."""
+        self.last_root = self.root(name, rules)
+        self.last_prefix, self.last_paths = name, paths
+        return self.last_root
 
     def flatten(self, data: Any, node: Node) -> tuple[Sequence[str], Sequence[Any]]:
         """The names and values of the scalars in a dict or list, in document order."""
-        outline = tuple(data) if type(data) is dict else len(data)
-        shape = node.shapes.get(outline)
-        if shape is not None and (quick := shape.read(data)) is not None:
+        shape = node.last_shape
+        if (quick := shape.read(data)) is not None:
             return shape.names, quick
+        outline = tuple(data) if type(data) is dict else len(data)
+        if (shape := node.shapes.get(outline, _UNSEEN)) is not node.last_shape:
+            node.last_shape = shape
+            if (quick := shape.read(data)) is not None:
+                return shape.names, quick
 
         names: list[str] = []
         values: list[Any] = []
         self._collect(data, node, names, values)
-        if shape is None:
+        if shape is _UNSEEN:
             node.shapes[outline] = Shape()
             self._spend(_NODE_BYTES + (sum(len(str(key)) + 60 for key in data) if type(data) is dict else 0))
         elif shape.missed(data, node.rules, names):
@@ -80,15 +95,18 @@ class Flattener:
     def _child(self, node: Node, key: str | int) -> Node | None:
         rules = rules_below(node.rules, key)
         child = None if () in rules else Node(point_name(node.name, key), rules)
-        if self.room > 0:
+        if self._spend(_NODE_BYTES + len(node.name) + 2 * len(str(key))):
             node.children[key] = child
-            self.room -= _NODE_BYTES + len(node.name) + 2 * len(str(key))
-        else:
-            self.roots.clear()
         return child
 
-    def _spend(self, size: int) -> None:
-        if self.room <= 0:
-            self.roots.clear()
-            self.room = CACHE_BYTES
+    def _spend(self, size: int) -> bool:
+        """Whether there is room. If not, the next walk has to call `root`, which starts afresh."""
         self.room -= size
+        if self.room <= 0:
+            self.last_prefix = _NONE
+        return self.room > 0
+
+    def _forget(self) -> None:
+        self.roots: dict[tuple[str, Rules], Node] = {}
+        self.room = CACHE_BYTES
+        self.last_root, self.last_prefix, self.last_paths = Node("", ()), _NONE, []

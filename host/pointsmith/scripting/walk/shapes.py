@@ -3,16 +3,19 @@
 For `{"a": 1, "b": [2, 3]}` it is, in effect:
 
     def read(v0):
+        if type(v0) is not dict or len(v0) != 2: return None
+        k1, k2 = v0
+        if k1 != "a" or k2 != "b": return None
         v1, v2 = v0.values()
         if type(v2) is not list or len(v2) != 2: return None
         v3, v4 = v2
-        if type(v1) in scalars and type(v3) in scalars and type(v4) in scalars: return v1, v3, v4
+        return [v1, v3, v4]  # If each is a scalar.
 
 No text from a message goes into that source: keys are compared with constants that are passed beside it.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from pointsmith.records.output import SCALAR_TYPES
@@ -21,7 +24,7 @@ from pointsmith.scripting.walk.naming import Rules, rules_below
 Reader = Callable[[Any], Sequence[Any] | None]
 
 FIRST_PATIENCE = 32
-_MOST_VARIABLES = 2000
+_MOST_VARIABLES = 1000
 
 
 def _no_match(data: object) -> None:
@@ -49,35 +52,37 @@ class Shape:
 
 
 def compile_reader(data: Any, rules: Rules) -> Reader:
-    """The caller checks the top level's keys or length."""
     lines: list[str] = []
     scalars: list[str] = []
     constants: dict[str, Any] = {"scalars": SCALAR_TYPES}
     numbers = count(1)
 
     def unpack(container: Any, variable: str, rules: Rules) -> bool:
-        is_dict = type(container) is dict
-        if variable != "v0":
-            constants[f"{variable}_outline"] = tuple(container) if is_dict else len(container)
-            kind, outline = ("dict", "tuple") if is_dict else ("list", "len")
-            lines.append(f"if type({variable}) is not {kind} or {outline}({variable}) != {variable}_outline: return")
-        own = [next(numbers) for _ in range(min(len(container), _MOST_VARIABLES + 1))]
+        own = list(islice(numbers, min(len(container), _MOST_VARIABLES + 1)))
         if own and own[-1] > _MOST_VARIABLES:
             return False
+        is_dict = type(container) is dict
+        lines.append(
+            f"if type({variable}) is not {'dict' if is_dict else 'list'} or len({variable}) != {len(own)}: return"
+        )
+        if is_dict:
+            lines.append(f"[{', '.join(f'k{number}' for number in own)}] = {variable}")
+            lines.extend(f"if k{number} != key{number}: return" for number in own)
         lines.append(f"[{', '.join(f'v{number}' for number in own)}] = {variable}{'.values()' * is_dict}")
         for number, (key, value) in zip(own, container.items() if is_dict else enumerate(container), strict=True):
+            constants[f"key{number}"], constants[f"type{number}"] = key, type(value)
             below = rules_below(rules, key)
             if () in below:
                 continue
             if type(value) in SCALAR_TYPES:
                 scalars.append(f"v{number}")
+                lines.append(f"if type(v{number}) is not type{number} and type(v{number}) not in scalars: return")
             elif not unpack(value, f"v{number}", below):
                 return False
         return True
 
     if not unpack(data, "v0", rules):
         return _no_match
-    lines += [f"if type({variable}) not in scalars: return" for variable in scalars]
     lines.append(f"return [{', '.join(scalars)}]")
     exec("def read(v0):\n" + "".join(f"    {line}\n" for line in lines), constants)
     reader: Reader = constants["read"]

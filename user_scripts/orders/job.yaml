@@ -1,0 +1,25 @@
+# A shop's orders, each with its lines, into two tables. An order that is sent again replaces the older copy.
+source:
+  type: file
+  path: inbox/*.jsonl
+process:
+  type: tables
+  tables:
+    - table: orders
+      cols:
+        - {name: order_no, from: data, data: number, type: int}
+        - {name: updated, from: data, data: updated, type: timestamp}
+        - {name: total, from: data, data: "sum(lines[].amount)", type: decimal}
+      infer: true     # every other key gets a column too, such as customer__city
+      omit: [lines]
+    - table: order_lines
+      extract: lines[]
+      cols:
+        - {name: order_no, from: data, data: number, type: int}
+        - {name: updated, from: data, data: updated, type: timestamp}
+        - {name: sku, from: extract, data: sku}
+        - {name: quantity, from: extract, data: quantity, type: int}
+        - {name: amount, from: extract, data: amount, type: decimal}
+targets:
+  orders: {mode: merge, key: [order_no], order_by: updated}
+  order_lines: {mode: merge, key: [order_no, sku], order_by: updated}
