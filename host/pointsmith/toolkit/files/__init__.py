@@ -1,0 +1,23 @@
+"""Finds, opens, copies and removes files, local or behind an fsspec URL. Local ones do not import fsspec.
+
+files = Files(access)                     # `Access` holds the sign-in settings; both can be pickled
+for file in find(files, absolute_pattern("inbox/*.json", folder)).files:
+    with files.open(file.url) as stream: ...
+"""
+
+from pointsmith.toolkit.files.access import Access
+from pointsmith.toolkit.files.finding import Found, absolute, absolute_pattern, find
+from pointsmith.toolkit.files.storage import File, FileError, Files, Missing, split_url
+
+__all__ = [
+    "Access",
+    "File",
+    "FileError",
+    "Files",
+    "Found",
+    "Missing",
+    "absolute",
+    "absolute_pattern",
+    "find",
+    "split_url",
+]

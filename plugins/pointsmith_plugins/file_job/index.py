@@ -1,0 +1,81 @@
+"""Index files: JSON lists of `{"file": ..., "params": {...}}`, from which entries are taken as they are loaded."""
+
+import io
+import json
+import posixpath
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pointsmith import Run
+from pointsmith.toolkit.basics import shorten
+from pointsmith.toolkit.files import File, FileError, Files, Missing, absolute, split_url
+from pointsmith_plugins.file_job.position import Positions
+from pointsmith_plugins.file_job.reading import Wanted
+
+
+@dataclass(frozen=True)
+class Indexes:
+    files: Files
+    job_folder: Path
+
+    def listed(self, index: str, params: Mapping[str, Any], run: Run) -> list[Wanted]:
+        """The files that the index names, in its order. Entries whose files were loaded and deleted are dropped."""
+        wanted, consumed, positions = [], set(), Positions(run.positions)
+        entries = self._entries(index)
+        for entry in entries:
+            places = self._places(index, entry["file"])
+            if file := self._first_file(places):
+                wanted.append(Wanted(file, {**params, **(entry.get("params") or {})}, index, entry["file"]))
+            elif any(positions[url].doomed for url in places):
+                consumed.add(entry["file"])
+            else:
+                run.fail(f"{index} lists {entry['file']}, but there is no file {' or '.join(places)}.")
+        if (consumed or not entries) and not run.dry:
+            self.remove(index, consumed)
+        return wanted
+
+    def remove(self, index: str, names: Collection[str]) -> None:
+        """Reads the index again first, as its writer may have added to it."""
+        if remaining := [entry for entry in self._entries(index) if entry["file"] not in names]:
+            self.files.write(index, io.BytesIO(json.dumps(remaining, indent=2).encode() + b"\n"))
+        else:
+            self.files.remove(index)
+
+    def _first_file(self, places: list[str]) -> File | None:
+        return next((file for url in places if (file := self.files.stat(url)) and file.kind == "file"), None)
+
+    def _places(self, index: str, name: str) -> list[str]:
+        """Beside the index, else beside the job. An index never leads to another server, or from one to this disk."""
+        root, path = split_url(index)
+        if root:
+            name = name.removeprefix(root) if name.startswith(f"{root}/") else name
+            return [root + posixpath.normpath(posixpath.join(posixpath.dirname(path), name))]
+        return list(dict.fromkeys(absolute(name, folder) for folder in (posixpath.dirname(path), self.job_folder)))
+
+    def _entries(self, index: str) -> list[dict[str, Any]]:
+        try:
+            with self.files.open(index) as stream:
+                content = stream.read()
+        except Missing:
+            return []
+        try:
+            entries = json.loads(content)
+        except (ValueError, RecursionError) as error:
+            raise FileError(f"The index file {index} is not JSON: {error}.") from None
+        if not isinstance(entries, list):
+            raise FileError(f'The index file {index} must be a list, such as [{{"file": "a.json", "params": {{}}}}].')
+        params_by_name: dict[str, Any] = {}
+        for number, entry in enumerate(entries, 1):
+            name, params = (entry.get("file"), entry.get("params") or {}) if isinstance(entry, dict) else (None, {})
+            if not (isinstance(name, str) and name.isprintable() and name and isinstance(params, dict)):
+                fault = 'needs "file", a path, and may have "params", an object'
+            elif split_url(name)[0] not in ("", split_url(index)[0]):
+                fault = "names a file on another server"
+            elif params_by_name.setdefault(name, params) != params:
+                fault = "repeats a file with other params, but a file is read only once"
+            else:
+                continue
+            raise FileError(f"Entry {number} of the index file {index} {fault}: {shorten(json.dumps(entry))}")
+        return entries

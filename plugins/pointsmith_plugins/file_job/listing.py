@@ -1,0 +1,89 @@
+"""Turns the job's `path` into files: placeholders, then wildcards, then index files."""
+
+import glob
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pointsmith import JobContext, Run
+from pointsmith.toolkit.files import File, FileError, Files, absolute, absolute_pattern, find, split_url
+from pointsmith.toolkit.items import Items, load_items
+from pointsmith.toolkit.placeholders import Scope, Template, Value
+from pointsmith_plugins.file_job.index import Indexes
+from pointsmith_plugins.file_job.reading import Wanted
+from pointsmith_plugins.file_job.settings import FileSettings
+
+
+def list_wanted(settings: FileSettings, job: JobContext, files: Files, run: Run) -> list[Wanted]:
+    """Each file once. A path that fails is reported, and does not stop the others."""
+    wanted: dict[str, Wanted] = {}
+    for pattern, params, is_dated in _patterns(settings, job, run):
+        try:
+            for file in _matches(pattern, is_dated, settings, job, files, run):
+                if settings.file_is_index:
+                    listed = Indexes(files, job.folder).listed(file.url, params, run)
+                else:
+                    listed = [Wanted(file, params)]
+                for one in listed:
+                    if wanted.setdefault(one.file.url, one).params != one.params:
+                        run.notice(f"{one.file.url} is listed again with other parameters, but is read only once.")
+        except FileError as error:
+            run.fail(str(error))
+    return list(wanted.values())
+
+
+def _patterns(settings: FileSettings, job: JobContext, run: Run) -> Iterator[tuple[str, dict[str, Any], bool]]:
+    items = load_items(settings.item_list, job, run) if settings.item_list else Items([], [])
+    plain = Scope(now=job.now(), zone=job.timezone)
+    for path in settings.path:
+        scopes: list[tuple[Scope, dict[str, Any]]] = [(plain, {})]
+        if "ITEM" in path.uses:
+            scopes = [
+                (replace(plain, item=item, item_columns=items.columns), items.params(item)) for item in items.values
+            ]
+        for scope, params in scopes:
+            try:
+                patterns = path.expand(scope, partial(_as_text, path))
+            except ValueError as error:
+                run.fail(f"Cannot fill in the path {path}: {error}.")
+                continue
+            for pattern in patterns:
+                yield absolute_pattern(pattern, job.folder), params, bool(path.uses & {"TIME", "DATE_ITEM"})
+
+
+def _as_text(path: Template, value: Value) -> str:
+    """An item names something inside the folder that the path puts it in, unless it is the whole path."""
+    if "ITEM" in value.uses:
+        root, rest = split_url(value.before)
+        starts_anew = not value.before and len(path.parts) > 1 and (value.startswith(("/", "~")) or "://" in value)
+        changes_server = root and not rest and any(character in value for character in "/@")
+        if not value or ".." in value.split("/") or "\0" in value or starts_anew or changes_server:
+            raise ValueError(f"the item {str(value)!r} would lead outside the folder that the path names")
+    return glob.escape(value)
+
+
+def _matches(
+    pattern: str, is_dated: bool, settings: FileSettings, job: JobContext, files: Files, run: Run
+) -> list[File]:
+    found = find(files, pattern, recursive=settings.recursive, exclude=settings.exclude)
+    matches = found.files
+    if settings.archive:
+        archive = absolute(settings.archive, job.folder) + "/"
+        matches = [file for file in matches if not file.url.startswith(archive)]
+        if found.files and not matches and pattern.startswith((archive, glob.escape(archive))):
+            raise FileError(f"{pattern} is inside `archive`, which is never read. Keep the copies somewhere else.")
+    for reason, count in (
+        ("hidden or temporary files", found.hidden),
+        ("excluded files", found.excluded),
+        ("sub-folders (see `recursive`)", found.folders),
+    ):
+        if count:
+            run.skip(reason, count)
+    if found.missing and settings.file_is_index:
+        run.notice(f"There is no index file {pattern}, so it counts as consumed.")
+    elif found.missing and not (settings.delete or is_dated):
+        raise FileError(f"There is no file or folder {pattern}. A job's paths are relative to its job file.")
+    elif not matches:
+        run.notice(f"No file matches {pattern}.")
+    return matches

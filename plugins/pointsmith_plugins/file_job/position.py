@@ -1,0 +1,99 @@
+"""What the job remembers of each file, and what that means for the next run."""
+
+from collections.abc import Callable, MutableMapping, Sequence
+from typing import Any, NamedTuple
+
+from pointsmith.toolkit.files import File
+from pointsmith.toolkit.framing import Mark
+
+
+class Position(NamedTuple):
+    stream: str = ""
+    """Empty until the file's first message."""
+    generation: int = 0
+    """How often this path was started afresh."""
+    mark: Mark = Mark()
+    finished: bool = False
+    """Whether the run got as far as the file allowed. `broken` and `unfinished` say what stopped it early."""
+    broken: str = ""
+    unfinished: int = 0
+    cut: bool = False
+    """Whether some message is only in the file, as its reject holds just an excerpt."""
+    records: int = 0
+    doomed: bool = False
+    """Whether it was to be deleted right after the commit that saved this."""
+    revision: str = ""
+    framing: Sequence[Any] = ()
+    # The file as it was listed, just before it was read:
+    size: int = 0
+    modified: str = ""
+    version: str = ""
+    identity: str = ""
+
+    @property
+    def complete(self) -> bool:
+        return self.finished and not self.broken and not self.unfinished
+
+    def afresh(self) -> "Position":
+        """For other contents at this path."""
+        return Position(generation=self.generation + 1)
+
+    def rewound(self) -> "Position":
+        """For the same contents, read again."""
+        return Position(self.stream, self.generation)
+
+    def looks_like(self, file: File) -> bool:
+        return self.size == file.size and self.modified == file.modified
+
+    def is_surely(self, file: File) -> bool:
+        """Whether the file is known to be as it was, without reading it."""
+        return bool(file.version) and self.version == file.version and self.looks_like(file)
+
+
+def name_of(url: str) -> str:
+    """The file's origin, and its position's key. A file's name need not be valid text, but these must."""
+    return url.encode(errors="backslashreplace").decode()
+
+
+class Positions:
+    """`run.positions`, typed. Defaults are left out, as there may be very many."""
+
+    def __init__(self, saved: MutableMapping[str, Any]) -> None:
+        self._saved = saved
+
+    def __getitem__(self, url: str) -> Position:
+        if not (fields := self._saved.get(name_of(url))):
+            return Position()
+        return Position(**fields | {"mark": Mark(*fields["mark"])})
+
+    def __setitem__(self, url: str, position: Position) -> None:
+        fields = {name: value for name, value in zip(Position._fields, position, strict=True) if value}
+        self._saved[name_of(url)] = fields | {"mark": list(position.mark)}
+
+    def forget(self, url: str) -> None:
+        self._saved.pop(name_of(url), None)
+
+    def doomed(self) -> list[str]:
+        return [url for url, fields in self._saved.items() if fields.get("doomed")]
+
+    def follow_renames(self, files: Sequence[File], identity_at: Callable[[str], str]) -> None:
+        """Hands each position to the file that has its inode now, so that a rotated log is not read twice.
+
+        All are moved before anything is read: the next file under an old name would overwrite its position.
+        """
+        known = {fields["identity"]: url for url, fields in self._saved.items() if fields.get("identity")}
+        moves = {}
+        for file in files:
+            old = known.get(file.identity)
+            if old is None or old == name_of(file.url):
+                continue
+            position = self[old]
+            # Inodes are used again for new files. A renamed one keeps its time, unless it has grown.
+            is_same = position.looks_like(file) or file.size > position.size
+            if is_same and position.mark.size and not position.doomed and identity_at(old) != file.identity:
+                moves[file.url] = old, position
+        generations = {url: self[url].generation for url in moves}
+        for old, position in moves.values():
+            self[old] = position.afresh()
+        for url, (_, position) in moves.items():
+            self[url] = position._replace(generation=generations[url] + 1)

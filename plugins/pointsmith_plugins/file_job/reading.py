@@ -1,0 +1,142 @@
+"""Reads one file from a position. All here can be pickled, so that another machine can do it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any
+
+from pointsmith import Batch
+from pointsmith.toolkit.basics import Limits
+from pointsmith.toolkit.files import File, Files
+from pointsmith.toolkit.framing import Changed, Framing, Mark, Span, frame
+from pointsmith_plugins.file_job.position import Position, name_of
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """A file that the job's `path` leads to."""
+
+    file: File
+    params: Mapping[str, Any] = field(default_factory=dict)
+    index: str = ""
+    """The index file that lists it."""
+    entry: str = ""
+    """Its name there."""
+
+
+@dataclass(slots=True)
+class Receipt:
+    wanted: Wanted
+    start: Position
+    """Where this reading of the file began."""
+    span: Span
+    last: bool = False
+
+    def position(self, count: int, size: int) -> Position:
+        """After `count` of the batch's `size` messages. What earlier batches added is not in it."""
+        span = self.span
+        if count < size:
+            return self.start._replace(mark=span.after(count))
+        return self.start._replace(
+            mark=span.end, finished=self.last, broken=span.broken, unfinished=span.unfinished, cut=span.cut
+        )
+
+
+@dataclass(frozen=True)
+class Reader:
+    files: Files
+    framing: Framing
+    limits: Limits
+    reads_json: bool
+    revision: str
+    topic: str = ""
+    forgets: bool = False
+    """Whether positions are forgotten, so that a stream's name must tell a later, identical file from this one."""
+
+    @property
+    def fingerprint(self) -> list[Any]:
+        """First, what decides which messages a file has; then, what decides whether they can be read."""
+        framing = self.framing
+        cuts = [framing.format, framing.each, framing.as_array, self.reads_json]
+        return [cuts, framing.encoding, self.limits.message_size]
+
+    def read(self, wanted: Wanted, position: Position) -> Iterator[Batch]:
+        """At least one batch, each with a `Receipt`. A file that no longer starts as it did is read afresh."""
+        with closing(self._framed(wanted.file, position.mark)) as batches:
+            if (first := next(batches)) is not None:
+                yield from self._stamped(first, batches, wanted, position)
+                return
+        yield from self.read(wanted, position.afresh())
+
+    def still_starts(self, file: File, position: Position) -> bool:
+        """Whether the file begins with what was read of it."""
+        with closing(self._framed(file, position.mark)) as batches:
+            return position.is_surely(file) or next(batches) is not None
+
+    def still_is(self, file: File, position: Position) -> bool:
+        """Whether the file holds what was read of it, and nothing more."""
+        if position.is_surely(file):
+            return True
+        with closing(self._framed(file, position.mark)) as batches:
+            return all(batch is not None and not batch.payloads and not batch.receipt.unfinished for batch in batches)
+
+    def _framed(self, file: File, mark: Mark) -> Any:
+        """The batches after the mark, or a lone None if what precedes it has changed."""
+        with self.files.open(file.url) as stream:
+            try:
+                yield from frame(
+                    stream,
+                    self.framing,
+                    origin=name_of(file.url),
+                    name=file.name,
+                    limits=self.limits,
+                    reads_json=self.reads_json,
+                    resume=mark,
+                )
+            except Changed:
+                yield None
+
+    def _stamped(self, batch: Batch, following: Iterator[Batch], wanted: Wanted, old: Position) -> Iterator[Batch]:
+        file = wanted.file
+        start = Position(
+            old.stream,
+            old.generation,
+            old.mark,
+            revision=old.revision or self.revision,
+            framing=self.fingerprint,
+            size=file.size,
+            modified=file.modified,
+            version=file.version,
+            identity=file.identity,
+        )
+        for current, last in _without_empty(batch, following):
+            span: Span = current.receipt
+            if span.broken and span.broken == old.broken and span.end.sequence == old.mark.sequence:
+                current = Batch(payloads=[], origin=current.origin)  # It has its reject already.
+            if current.payloads and not start.stream:
+                start = start._replace(stream=self._stream_name(file, start.generation, current.payloads[0]))
+            current.stream, current.topic, current.params = start.stream, self.topic, wanted.params
+            current.receipt = Receipt(wanted, start, span, last)
+            yield current
+
+    def _stream_name(self, file: File, generation: int, first_message: bytes) -> str:
+        """The same after a kill that saved no position, so that a sink which is ahead knows what it has."""
+        parts: list[object] = [file.url, generation]
+        if self.forgets:
+            parts += [file.size, file.modified, file.version, file.identity]
+        elif self.framing.format_of(file.name, self.reads_json) != "lines":
+            parts += [file.size, file.modified]
+        return blake2b(ascii(parts).encode() + first_message, digest_size=12).hexdigest()
+
+
+def _without_empty(held: Batch, following: Iterator[Batch]) -> Iterator[tuple[Batch, bool]]:
+    """Each batch, and whether it is the last. An empty one only moves the end of the one before."""
+    for batch in following:
+        if batch.payloads:
+            if held.payloads:
+                yield held, False
+            held = batch
+        else:
+            held.receipt.end, held.receipt.unfinished = batch.receipt.end, batch.receipt.unfinished
+    yield held, True

@@ -1,0 +1,85 @@
+"""What happens to a file once it is committed: it is copied, deleted, taken off its index, and forgotten.
+
+Each step can be repeated, and the next run repeats them for any file that a kill left halfway.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pointsmith import Run
+from pointsmith.toolkit.files import File, FileError, absolute
+from pointsmith_plugins.file_job.index import Indexes
+from pointsmith_plugins.file_job.position import Position, Positions
+from pointsmith_plugins.file_job.reading import Reader, Wanted
+from pointsmith_plugins.file_job.settings import FileSettings
+
+
+def may_delete(settings: FileSettings, position: Position) -> bool:
+    gave_enough = settings.delete == "always" or position.records > 0
+    return bool(settings.delete) and position.complete and not position.cut and gave_enough
+
+
+@dataclass(frozen=True)
+class Settler:
+    settings: FileSettings
+    job_folder: Path
+    reader: Reader
+    notice: Callable[[str], None]
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.settings.delete or self.settings.archive or self.settings.file_is_index)
+
+    def settle(self, run: Run, loaded: Iterable[Wanted]) -> None:
+        if run.dry or not self.has_work:
+            return
+        positions, deleted = Positions(run.positions), []
+        consumed: dict[str, set[str]] = defaultdict(set)
+        for wanted in loaded:
+            url = wanted.file.url
+            if not (position := positions[url]).complete:
+                continue
+            try:
+                if not self._copy_and_delete(url, position):
+                    continue
+            except FileError as error:
+                run.fail(f"{error} Its records are stored, and the next run tries again.")
+                continue
+            if may_delete(self.settings, position):
+                deleted.append(url)
+            if wanted.index and not position.cut:
+                consumed[wanted.index].add(wanted.entry)
+        for index, names in consumed.items():
+            Indexes(self.reader.files, self.job_folder).remove(index, names)
+        for url in deleted:
+            positions.forget(url)
+
+    def _copy_and_delete(self, url: str, position: Position) -> bool:
+        """False if the file has changed since it was read."""
+        files, deletes = self.reader.files, may_delete(self.settings, position)
+        if self.settings.delete and not deletes:
+            why = "a reject holds only part of a message" if position.cut else "it gave no records (see delete: always)"
+            self.notice(f"{url} is not deleted, because {why}.")
+        if (file := files.stat(url)) is None:
+            return True
+        copies = self.settings.archive is not None and self._copy(file, position)
+        # Copying takes time, so the file is looked at last.
+        if (file := files.stat(url) if copies else file) and not self.reader.still_is(file, position):
+            self.notice(f"{url} changed while it was being loaded, so it is left for the next run.")
+            return False
+        if deletes:
+            files.remove(url)
+        return True
+
+    def _copy(self, file: File, position: Position) -> bool:
+        """Whether a copy had to be made. It is named after its stream, so that no other contents overwrite it."""
+        files, (stem, dot, extensions) = self.reader.files, file.name.partition(".")
+        copy = f"{absolute(self.settings.archive or '', self.job_folder)}/{stem}-{position.stream}{dot}{extensions}"
+        if not position.stream or ((existing := files.stat(copy)) and existing.size == file.size):
+            return False
+        if self.reader.still_starts(file, position):
+            with files.open(file.url) as content:
+                files.write(copy, content)
+        return True

@@ -1,0 +1,185 @@
+"""The file source: decides which files need reading and from where, and moves their positions."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
+from pointsmith.toolkit.files import FileError, Files, Missing
+from pointsmith.toolkit.framing import read_standard_input
+from pointsmith_plugins.file_job.listing import list_wanted
+from pointsmith_plugins.file_job.position import Position, Positions, name_of
+from pointsmith_plugins.file_job.reading import Reader, Receipt, Wanted
+from pointsmith_plugins.file_job.settings import FileSettings
+from pointsmith_plugins.file_job.settling import Settler, may_delete
+
+_MOST_NOTICES = 20
+
+
+class FileSource(Source[FileSettings]):
+    def __init__(self, settings: FileSettings, job: JobContext) -> None:
+        super().__init__(settings, job)
+        self.overlaps = not settings.ignore_unchanged
+        self._files = Files(settings)
+        self._wanted: list[Wanted] | None = None
+        self._notices = 0
+        self._told_of_outdated = False
+
+    def read(self, run: Run) -> Iterator[Batch | None]:
+        if self.settings.reads_standard_input:
+            yield from self._read_standard_input(run)
+            return
+        reader, plan = self.reader(run), self.plan(run)
+        done, total = 0, sum(wanted.file.size for wanted, _ in plan)
+        for wanted, position in plan:
+            try:
+                for batch in reader.read(wanted, position):
+                    run.progress(done + min(batch.receipt.span.end.size, wanted.file.size), total)
+                    self.report(run, batch)
+                    yield batch
+            except Missing:
+                self._notice(run, f"{name_of(wanted.file.url)} went away before it could be read.")
+            except FileError as error:
+                # Going on would load later files before this one, which state and merges may not forgive.
+                raise FileError(f"{error} The files after it were not read; `exclude` can pass it over.") from error
+            done += wanted.file.size
+
+    def reader(self, run: Run) -> Reader:
+        settings = self.settings
+        return Reader(
+            self._files, settings, self.job.limits, run.reads_json, run.revision, settings.topic, bool(settings.delete)
+        )
+
+    def plan(self, run: Run) -> list[tuple[Wanted, Position]]:
+        """The arguments for `Reader.read` of each file that needs it, in order. The rest are settled and counted."""
+        if run.from_start and (self.settings.delete or self.settings.file_is_index):
+            name = "delete" if self.settings.delete else "file_is_index"
+            raise JobError(f"A full load reads every file again, so it cannot go with `{name}`, which consumes them.")
+        wanted_files, self._wanted = self._wanted or self._list(run), None
+        positions, fingerprint = Positions(run.positions), self.reader(run).fingerprint
+        plan, unchanged, outdated = [], [], 0
+        for wanted in wanted_files:
+            position = positions[wanted.file.url]
+            start = self._start(wanted, position, fingerprint, run.from_start)
+            if start is None:
+                unchanged.append(wanted)
+                self._report_end(run, wanted, position)
+            else:
+                plan.append((wanted, start))
+            outdated += position.mark.sequence > 0 and start is None and position.revision != run.revision
+        if unchanged:
+            run.skip("unchanged files", len(unchanged))
+        if outdated:
+            self._notice_outdated(run)
+        self._settler(run).settle(run, unchanged)
+        return plan
+
+    def _list(self, run: Run) -> list[Wanted]:
+        wanted = list_wanted(self.settings, self.job, self._files, run)
+        positions = Positions(run.positions)
+        positions.follow_renames(
+            [one.file for one in wanted], lambda url: file.identity if (file := self._files.stat(url)) else ""
+        )
+        # A kill came after these were deleted, and before that was saved.
+        for url in positions.doomed():
+            if self._files.stat(url) is None:
+                positions.forget(url)
+        return wanted
+
+    def _start(self, wanted: Wanted, position: Position, fingerprint: list[object], full_load: bool) -> Position | None:
+        """Where to read from, or None for an unchanged file. The reader checks the contents against the position."""
+        file, ignore_unchanged = wanted.file, self.settings.ignore_unchanged
+        if not position.framing:
+            return position
+        if full_load or (position.finished and not ignore_unchanged and not position.doomed):
+            return position.afresh()
+        if position.doomed and file.size == position.size:
+            # Either a kill kept it from being deleted, or it was deleted and the same has been delivered again.
+            is_old = position.looks_like(file) and position.identity == file.identity
+            if not is_old:
+                return position.afresh()
+        if position.framing != fingerprint:
+            if not position.records and (position.broken or position.cut or position.mark.sequence):
+                return position.rewound()
+            if position.framing[0] != fingerprint[0] and position.mark.restart < position.mark.size:
+                return position.afresh()  # Its count of messages into a document means nothing now.
+            if position.broken:
+                return position
+        is_unchanged = position.is_surely(file) or (ignore_unchanged == "mtime" and position.looks_like(file))
+        return None if position.finished and is_unchanged else position
+
+    def report(self, run: Run, batch: Batch) -> None:
+        """Tells the user how a file ended, given any batch from `Reader.read`."""
+        receipt: Receipt = batch.receipt
+        if receipt.last:
+            self._report_end(run, receipt.wanted, receipt.position(len(batch), len(batch)))
+            start = receipt.start
+            if start.mark.sequence and start.mark.sequence == receipt.span.end.sequence and not len(batch):
+                run.skip("unchanged files")
+            if start.mark.sequence and start.revision != run.revision:
+                self._notice_outdated(run)
+
+    def _report_end(self, run: Run, wanted: Wanted, position: Position) -> None:
+        if position.broken:
+            said = f"is read no further until it is repaired: {position.broken}"
+        elif position.unfinished:
+            said = f"has an unfinished last line (line {position.unfinished}), which is left for the next run"
+        elif not position.mark.sequence:
+            said = "holds no messages" if wanted.file.size else "is empty"
+        else:
+            return
+        self._notice(run, f"{name_of(wanted.file.url)} {said}.")
+
+    def _notice_outdated(self, run: Run) -> None:
+        if not self._told_of_outdated:
+            run.notice("Some files were skipped that an older script handled. To load them again: run --reprocess")
+        self._told_of_outdated = True
+
+    def _notice(self, run: Run, text: str) -> None:
+        self._notices += 1
+        if self._notices <= _MOST_NOTICES:
+            run.notice(text)
+        else:
+            run.skip("further notices about files")
+
+    def _read_standard_input(self, run: Run) -> Iterator[Batch | None]:
+        is_empty = True
+        for batch in read_standard_input(self.settings, limits=self.job.limits, reads_json=run.reads_json):
+            if batch is not None:
+                batch.topic, is_empty = self.settings.topic, False
+            yield batch
+        if is_empty:
+            run.notice("Standard input is empty.")
+
+    def advance(self, run: Run, done: Sequence[Progress]) -> None:
+        positions = Positions(run.positions)
+        for progress in done:
+            receipt: Receipt | None = progress.batch.receipt
+            if receipt is None:
+                continue
+            url = receipt.wanted.file.url
+            old, new = positions[url], receipt.position(progress.stop, len(progress.batch))
+            if old.stream != new.stream or not receipt.span.start.sequence + progress.start:
+                old = Position()
+            new = new._replace(records=old.records + progress.records, cut=old.cut or new.cut)
+            positions[url] = new._replace(doomed=True) if may_delete(self.settings, new) else new
+
+    def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
+        receipts = (progress.batch.receipt for progress in done if progress.stop == len(progress.batch))
+        self._settler(run).settle(run, (receipt.wanted for receipt in receipts if receipt and receipt.last))
+
+    def rewind(self, run: Run) -> list[str]:
+        if self.settings.reads_standard_input:
+            return super().rewind(run)
+        self._wanted, reader, positions, streams = self._list(run), self.reader(run), Positions(run.positions), []
+        for wanted in self._wanted:
+            position = positions[wanted.file.url]
+            if position.stream and reader.still_starts(wanted.file, position):
+                positions[wanted.file.url] = position.rewound()
+                streams.append(position.stream)
+        return streams
+
+    def close(self) -> None:
+        self._files.close()
+
+    def _settler(self, run: Run) -> Settler:
+        return Settler(self.settings, self.job.folder, self.reader(run), partial(self._notice, run))
