@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from io import BytesIO
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
 
@@ -22,6 +23,7 @@ MOST_REDIRECTS = 10
 LONGEST_WAIT = 300
 _IN_MEMORY = 2**20
 _HTML = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype\s+html|html|head|body|title|h1|!--)", re.I)
+_CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}  # The stronger first.
 _BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_random(0, 0.2)
 
 
@@ -33,6 +35,8 @@ class Request:
     method: str = "GET"
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = None
+    validators: Mapping[str, str] = field(default_factory=dict)
+    """From an earlier download of it. If they still hold, the body is not downloaded."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,17 @@ class Download:
     response: httpx.Response
     body: BinaryIO
     digest: str
+    unchanged: bool = False
+    """Whether the request's validators still hold. The body is then empty."""
+
+    @property
+    def validators(self) -> dict[str, str]:
+        """The headers by which a later request can tell that nothing has changed."""
+        headers = self.response.headers
+        found = {name: headers[name] for name in _CONDITIONS if name in headers}
+        if headers.get("last-modified") == headers.get("date"):
+            found.pop("last-modified", None)  # It may change again within this second.
+        return found
 
     def refuse_html(self) -> None:
         """Proxies and sign-in pages answer 200 too. The body decides, since some servers call everything text/html."""
@@ -64,7 +79,10 @@ class Session:
         retries: int = 3,
         max_size: int = 2**28,
         notice: Callable[[str], None] = lambda text: None,
+        slots: threading.Semaphore | None = None,
     ) -> None:
+        """Sessions that are given the same `slots` share that limit on requests under way."""
+        self._slots = slots or threading.Semaphore(connection.max_connections)
         self._connection = connection
         self._retries = retries
         self._max_size = max_size
@@ -73,7 +91,7 @@ class Session:
         self._clients = [open_client(connection)]
 
     def download(self, request: Request) -> Download:
-        """The 2xx or 304 response, or `HttpError`. Nothing of a failed attempt is kept."""
+        """The response, or `HttpError`. Nothing of a failed attempt is kept."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_worth_retrying),
             stop=tenacity.stop_after_attempt(self._retries + 1) | tenacity.stop_when_event_set(self._closed),
@@ -104,10 +122,12 @@ class Session:
 
     def _follow(self, request: Request) -> Download:
         for _ in range(MOST_REDIRECTS + 1):
-            with explained(request.url), closing(self._send(request)) as response:
+            with self._slots, explained(request.url), closing(self._send(request)) as response:
                 if (redirect := response.next_request) is None:
-                    return self._spool(response)
-            request = replace(request, url=str(redirect.url))
+                    if _still_hold(request.validators, response):
+                        return Download(response, BytesIO(), "", unchanged=True)
+                    return self._spool(check_status(response))
+            request = replace(request, url=str(redirect.url), validators={})
             if redirect.method != request.method:
                 request = replace(request, method=redirect.method, body=None)
         raise HttpError(request.home, f"it redirects more than {MOST_REDIRECTS} times.")
@@ -115,7 +135,8 @@ class Session:
     def _send(self, request: Request) -> httpx.Response:
         url, home = httpx.URL(request.url), httpx.URL(request.home)
         if _same_origin(home, url):
-            client, headers = self._clients[0], encoded(request.headers)
+            conditions = {_CONDITIONS[name]: value for name, value in request.validators.items()}
+            client, headers = self._clients[0], encoded({**request.headers, **conditions})
             url = url.copy_with(userinfo=home.userinfo) if home.userinfo else url
         elif request.body:
             raise HttpError(request.home, f"it leads to another host ({url}), which is not sent the payload.")
@@ -126,8 +147,6 @@ class Session:
         )
 
     def _spool(self, response: httpx.Response) -> Download:
-        if response.status_code != httpx.codes.NOT_MODIFIED:
-            check_status(response)
         body = cast(BinaryIO, SpooledTemporaryFile(_IN_MEMORY))  # noqa: SIM115
         digest = hashlib.sha256()
         try:
@@ -147,6 +166,15 @@ def _same_origin(home: httpx.URL, url: httpx.URL) -> bool:
     """A move from http to https on the usual ports stays at home."""
     upgraded = url.scheme == "https" and url.port is None
     return (url.host, url.port) == (home.host, home.port) and (url.scheme == home.scheme or upgraded)
+
+
+def _still_hold(validators: Mapping[str, str], response: httpx.Response) -> bool:
+    """A server that ignores conditions shows it by giving the same validator again."""
+    strongest = next((name for name in _CONDITIONS if name in validators), None)
+    if strongest is None:
+        return False
+    repeated = response.is_success and response.headers.get(strongest) == validators[strongest]
+    return repeated or response.status_code == httpx.codes.NOT_MODIFIED
 
 
 def _worth_retrying(error: BaseException) -> bool:

@@ -1,0 +1,1 @@
+"""The `http` source. README.md is its manual."""

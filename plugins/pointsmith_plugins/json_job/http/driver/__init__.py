@@ -1,0 +1,1 @@
+"""The web driver: a recorded browser script that downloads a file."""

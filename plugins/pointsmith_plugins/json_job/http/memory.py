@@ -1,0 +1,62 @@
+"""What the source remembers of each item from one run to the next, and when it may."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from pointsmith.toolkit.placeholders import Scope
+
+KEY_PREFIX = "http:"
+
+
+def fingerprint(*parts: object) -> str:
+    """Stands for a request in the store, which is not to hold its secrets."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+@dataclass(kw_only=True)
+class Memory:
+    since: Any = None
+    seen: list[str] = field(default_factory=list)
+    """The fingerprints of the last run's pages."""
+    request: str = ""
+    """The fingerprint of the request that `validators` are for."""
+    validators: dict[str, str] = field(default_factory=dict)
+
+    # For a listing that `max_pages` cut short:
+    next_page: str | int | None = None
+    started: int | None = None
+    """The clock of the run that began it, so that the same question is asked."""
+    pending_since: Any = None
+    """What `since` becomes once it has been read to its end."""
+    had_rejects: bool = False
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value != getattr(_BLANK, name)}
+
+
+_BLANK = Memory()
+
+
+@dataclass(kw_only=True, eq=False)
+class Visit:
+    """One item in one run. It is the receipt of the item's batches."""
+
+    key: str
+    scope: Scope
+    params: Mapping[str, Any]
+    before: Memory
+    after: Memory | None = None
+    """Set once all that it gave has been yielded. None leaves the memory as it is."""
+    had_rejects: bool = False
+
+    def to_remember(self) -> Memory | None:
+        """After a reject the same data has to come again, so nothing counts as seen and `since` stays."""
+        if self.after is None or not (self.had_rejects or self.before.had_rejects):
+            return self.after
+        if self.after.next_page is None:
+            return Memory(since=self.before.since)
+        return Memory(
+            since=self.before.since, next_page=self.after.next_page, started=self.after.started, had_rejects=True
+        )

@@ -1,0 +1,133 @@
+"""The `http` source: a visit for each item, fetched at once and yielded in order."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
+
+from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source
+from pointsmith.toolkit.http.pools import find_pool
+from pointsmith.toolkit.items import load_items
+from pointsmith.toolkit.placeholders import Scope
+from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, Memory, Visit, fingerprint
+from pointsmith_plugins.json_job.http.ordered import in_order
+from pointsmith_plugins.json_job.http.page import Page
+from pointsmith_plugins.json_job.http.requests import Requests
+from pointsmith_plugins.json_job.http.settings import HttpSettings
+
+if TYPE_CHECKING:
+    from pointsmith_plugins.json_job.http.fetch import Event
+
+
+class HttpSource(Source[HttpSettings]):
+    overlaps = True
+
+    def __init__(self, settings: HttpSettings, job: JobContext) -> None:
+        super().__init__(settings, job)
+        pool = settings.pool
+        self._pool, pools_file = find_pool(pool, job.folder) if isinstance(pool, str) else (pool, None)
+        self.files = [file for file in (pools_file, settings.driver and settings.driver.recording) if file]
+        connection = self._pool.overridden_by(settings) if self._pool else settings
+        if settings.driver and (
+            connection.auth or connection.headers or connection.tls.ca_file or connection.tls.cert_file
+        ):
+            raise JobError("a `driver` signs in by its steps, and cannot use `auth`, `headers` or the files of `tls`.")
+        self._connection = connection.model_copy(update={"headers": {}})  # They are filled in for each request.
+        self._steps = settings.driver.script() if settings.driver else []
+        try:
+            self._requests = Requests(settings, self._pool)
+        except ValueError as error:
+            raise JobError(f"{error}.") from None
+        self._templates = self._requests.templates + [text for s in self._steps for text in (s.target, s.value)]
+        if settings.item_list is None and any("ITEM" in template.uses for template in self._templates):
+            raise JobError("it uses ${ITEM}, so it needs an `item_list`.")
+
+    def read(self, run: Run) -> Iterator[Batch | None]:
+        from pointsmith.toolkit.http.session import Session
+        from pointsmith_plugins.json_job.http.driver.browser import Browser
+        from pointsmith_plugins.json_job.http.fetch import End, Fetcher
+
+        settings, connection = self.settings, self._connection
+        visits = self._visits(run)
+        notices: SimpleQueue[str] = SimpleQueue()
+        browser = Browser(settings.driver, self._steps, verify=connection.tls.verify) if settings.driver else None
+        slots = self._pool.slots() if self._pool else None
+        session = Session(
+            connection, retries=settings.retries, max_size=settings.max_size, notice=notices.put, slots=slots
+        )
+        fetcher = Fetcher(
+            settings=settings,
+            requests=self._requests,
+            session=session,
+            browser=browser,
+            limits=self.job.limits,
+            reads_json=run.reads_json,
+            notice=notices.put,
+        )
+        # Twice the connections, so that one slow item does not leave the others idle.
+        events = in_order(map(fetcher.fetch, visits), ahead=1 if browser else 2 * connection.max_connections)
+        done = 0
+        with closing(session), closing(events):
+            for found in events:
+                while not notices.empty():
+                    run.notice(notices.get())
+                yield from self._batches(run, *found) if found else [None]
+                if found and isinstance(found[1], End):
+                    run.progress(done := done + 1, len(visits))
+        self._forget_others(run, visits)
+
+    def advance(self, run: Run, done: Sequence[Progress]) -> None:
+        for progress in done:
+            visit: Visit = progress.batch.receipt
+            visit.had_rejects |= progress.rejects > 0
+            # Only a visit's last batch is empty.
+            if not progress.batch.payloads and (memory := visit.to_remember()) is not None:
+                if saved := memory.as_json():
+                    run.positions[visit.key] = saved
+                else:
+                    run.positions.pop(visit.key, None)
+
+    def _visits(self, run: Run) -> list[Visit]:
+        scope = Scope(now=self.job.now(), zone=self.job.timezone)
+        items = load_items(self.settings.item_list, self.job, run) if self.settings.item_list else None
+        dated = [template for template in self._templates if template.dates]
+        asked = (self._pool and self._pool.base_url, self.settings.url.text, self.settings.payload, self._steps)
+        visits = []
+        try:
+            for item in items.values if items else [None]:
+                own = replace(scope, item=item, item_columns=items.columns if items else ())
+                steps = dated[0].steps(own) if dated else [own]
+                for dates, step in {fingerprint([each.render(s) for each in dated]): s for s in steps}.items():
+                    key = KEY_PREFIX + fingerprint(asked, item, dates)
+                    before = Memory() if run.from_start else Memory(**run.positions.get(key, {}))
+                    params = items.params(item) if items and item is not None else {}
+                    visits.append(Visit(key=key, scope=step, params=params, before=before))
+        except ValueError as error:
+            raise PointsmithError(f"Cannot make the requests to {self.settings.url}: {error}.") from None
+        return visits
+
+    def _batches(self, run: Run, visit: Visit, event: "Event") -> Iterator[Batch]:
+        from pointsmith_plugins.json_job.http.fetch import End
+
+        if isinstance(event, Page):
+            empty = True
+            with event.body:
+                for batch in event.batches(run.reads_json):
+                    batch.params, batch.receipt, empty = visit.params, visit, False
+                    yield batch
+            if empty and not (self.settings.since or self.settings.paging):
+                run.notice(f"{event.origin} gave no messages.")
+        elif isinstance(event, End):
+            if event.error:
+                run.fail(event.error)
+            visit.after = event.memory
+            yield Batch(payloads=[], origin=self.settings.url.text, receipt=visit)
+        else:
+            run.skip("unchanged responses")
+
+    def _forget_others(self, run: Run, visits: list[Visit]) -> None:
+        """Dates roll on and items come and go. Only a `since` is worth keeping for one that may come back."""
+        for key in set(run.positions) - {visit.key for visit in visits}:
+            if key.startswith(KEY_PREFIX) and "since" not in run.positions[key]:
+                del run.positions[key]

@@ -1,0 +1,1 @@
+from tests.support.polling import poll, web  # noqa: F401

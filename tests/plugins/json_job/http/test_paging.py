@@ -1,0 +1,118 @@
+import json
+
+import pytest
+
+from tests.support.http import Reply, in_turn, web_server
+
+ROWS = [{"id": number} for number in range(1, 8)]
+
+
+def listing(asked):
+    """Three rows a page, with every kind of pointer to the next."""
+    number = int(asked.query.get("page") or asked.query.get("cursor") or 1)
+    more = f"/rows?page={number + 1}" if number < 3 else None
+    headers = {"Link": f'</rows?page=1>; rel="first", <{more}>; rel="next"'} if more else {}
+    body = {"rows": ROWS[number * 3 - 3 : number * 3], "meta": {"url": more, "cursor": more and str(number + 1)}}
+    return Reply(body, headers=headers)
+
+
+KINDS = [
+    {"type": "link"},
+    {"type": "link", "next": "/meta/url"},
+    {"type": "cursor", "next": "/meta/cursor"},
+    {"type": "page"},
+]
+
+
+@pytest.fixture
+def job(web):
+    web.routes["/rows"] = listing
+    return {"url": f"{web.url}/rows", "each": "/rows"}
+
+
+@pytest.mark.parametrize("paging", KINDS)
+def test_every_page_is_read_in_order(poll, job, paging):
+    result = poll(**job, paging=paging)
+    assert (result.messages, result.failures, result.notices, poll.positions) == (ROWS, [], [], {})
+
+
+@pytest.mark.parametrize("paging", KINDS)
+def test_the_cap_fails_the_run_and_the_next_goes_on_with_the_same_since(poll, web, job, paging):
+    job |= {"paging": paging | {"max_pages": 2}, "since": {"field": "/rows/*/id", "first": 0}}
+    first, second = poll(**job), poll(**job)
+    assert "max_pages" in first.failures[0] and not second.failures
+    assert first.messages + second.messages == ROWS
+    assert {asked.query.get("since", "0") for asked in web.asked} == {"0"}
+    assert list(poll.positions.values()) == [{"since": 7}]
+
+
+def test_a_listing_that_just_fits_the_cap_is_no_failure(poll, job):
+    assert not poll(**job, paging={"type": "link", "max_pages": 3}).failures
+
+
+def test_a_listing_that_took_several_runs_counts_from_the_first_ones_clock_and_keeps_its_rejects(poll, web, job):
+    job |= {"paging": {"type": "link", "max_pages": 2}, "since": {}}
+    poll(**job, now="2025-01-01T00:00:00Z")
+    poll(**job, now="2025-01-02T00:00:00Z")
+    assert list(poll.positions.values()) == [{"since": "2025-01-01T00:00:00Z"}]
+    web.routes["/rows"] = lambda a: (
+        listing(a) if "page" in a.query else Reply({"rows": ["bad"]}, 200, listing(a).headers)
+    )
+    assert poll(**job).rejects and not poll(**job).rejects
+    assert list(poll.positions.values()) == [{"since": "2025-01-01T00:00:00Z"}]
+
+
+def test_a_saved_cursor_that_has_expired_is_given_up(poll, web, job):
+    job["paging"] = {"type": "cursor", "next": "/meta/cursor", "max_pages": 1}
+    poll(**job)
+    web.routes["/rows"] = lambda asked: Reply(status=410) if asked.query else listing(asked)
+    assert "starts again" in poll(**job).failures[0]
+    assert poll(**job).messages == ROWS[:3]
+
+
+def test_a_cursor_goes_into_a_payload_and_leads_on_past_an_empty_page(poll, web):
+    web.routes["/"] = in_turn({"rows": [], "next": "a&b"}, {"rows": [1], "next": 5}, {"rows": [2], "next": 5})
+    paging = {"type": "cursor", "next": "/next", "param": "/variables/after"}
+    assert poll(url=web.url, each="/rows", payload={"query": "q"}, paging=paging).messages == [1, 2]
+    assert [json.loads(asked.body).get("variables") for asked in web.asked] == [None, {"after": "a&b"}, {"after": 5}]
+
+
+def test_the_rest_of_the_query_stays_as_it_was_written(poll, web):
+    web.routes["/"] = in_turn([1], Reply(status=404))
+    result = poll(url=f"{web.url}/?flag&q=a%20b&p=9", paging={"type": "page", "param": "p", "first": 0})
+    assert web.targets == ["/?flag&q=a%20b&p=0", "/?flag&q=a%20b&p=1"] and not result.failures
+
+
+def test_a_link_to_another_origin_gets_no_credentials(poll, web):
+    with web_server({"/": [2]}) as other:
+        web.routes["/"] = Reply([1], headers={"Link": f"<{other.url}>; rel=next", "Set-Cookie": "a=b"})
+        auth = {"type": "basic", "username": "jo", "password": "secret"}
+        assert poll(url=web.url, paging={"type": "link"}, auth=auth, headers={"X-Key": "k"}).messages == [[1], [2]]
+    assert not {"authorization", "x-key", "cookie"} & {name.lower() for name in other.asked[0].headers}
+
+
+def test_links_that_go_round_in_a_circle_are_an_error(poll, web):
+    web.routes["*"] = lambda a: Reply([1], headers={"Link": f"<{'/a' if a.path == '/b' else '/b'}>; rel=next"})
+    assert "leads back" in poll(url=web.url, paging={"type": "link"}).failures[0]
+    assert len(web.asked) == 3
+
+
+@pytest.mark.parametrize(
+    ("paging", "told", "said"),
+    [
+        ({"type": "page"}, "failures", "Set `paging.until_empty`"),
+        ({"type": "page", "until_empty": "/rowz"}, "failures", "no array at /rowz"),
+        ({"type": "page", "until_empty": "/rows", "param": "p"}, "notices", "repeats the page before"),
+        ({"type": "cursor", "next": "/meta"}, "failures", "text or a whole number"),
+        ({"type": "cursor", "next": "/meta/cursr"}, "notices", "nothing at /meta/cursr"),
+    ],
+)
+def test_paging_that_does_not_fit_the_server_is_never_silent(poll, job, paging, told, said):
+    result = poll(url=job["url"], paging=paging)
+    assert said in getattr(result, told)[0] and len(result.messages) == 1
+
+
+def test_a_broken_page_ends_the_listing_loudly_and_since_stays(poll, web, job):
+    web.routes["/rows"] = lambda asked: '{"rows": [{"id": 4},' if "cursor" in asked.query else listing(asked)
+    result = poll(**job, paging=KINDS[2], since={})
+    assert result.rejects and "cursor=2" in result.failures[0] and not poll.positions
