@@ -107,7 +107,7 @@ class Reader:
             framing=self.fingerprint,
             size=file.size,
             modified=file.modified,
-            version=file.version,
+            version="" if file.is_fresh else file.version,
             identity=file.identity,
         )
         for current, last in _without_empty(batch, following):

@@ -13,6 +13,7 @@ from pointsmith_plugins.file_job.settings import FileSettings
 from pointsmith_plugins.file_job.settling import Settler, may_delete
 
 _MOST_NOTICES = 20
+_MOST_FAILURES = 5  # In a row: a server that is down would else cost a time-out for every file.
 
 
 class FileSource(Source[FileSettings]):
@@ -29,18 +30,20 @@ class FileSource(Source[FileSettings]):
             yield from self._read_standard_input(run)
             return
         reader, plan = self.reader(run), self.plan(run)
-        done, total = 0, sum(wanted.file.size for wanted, _ in plan)
+        done, total, failures = 0, sum(wanted.file.size for wanted, _ in plan), 0
         for wanted, position in plan:
             try:
                 for batch in reader.read(wanted, position):
                     run.progress(done + min(batch.receipt.span.end.size, wanted.file.size), total)
                     self.report(run, batch)
                     yield batch
+                failures = 0
             except Missing:
                 self._notice(run, f"{name_of(wanted.file.url)} went away before it could be read.")
             except FileError as error:
-                # Going on would load later files before this one, which state and merges may not forgive.
-                raise FileError(f"{error} The files after it were not read; `exclude` can pass it over.") from error
+                if (failures := failures + 1) == _MOST_FAILURES:
+                    raise FileError(f"{error} That makes {failures} files in a row, so the rest are left.") from error
+                run.fail(str(error))
             done += wanted.file.size
 
     def reader(self, run: Run) -> Reader:

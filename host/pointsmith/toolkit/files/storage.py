@@ -31,9 +31,11 @@ class File(NamedTuple):
     size: int = 0
     modified: str = ""
     version: str = ""
-    """Changes with any write: the inode and ctime, or the ETag. Empty if there is nothing that can be trusted."""
+    """Changes with any write: the inode and ctime, or the ETag. Empty if there is no such thing."""
     identity: str = ""
     """Stays with the file when it is renamed. Empty if there is no such thing."""
+    is_fresh: bool = False
+    """Whether it was written so lately that a second write, in the same tick of the clock, would not show."""
 
     @property
     def name(self) -> str:
@@ -74,11 +76,10 @@ class Local:
     def _describe(path: str, status: os.stat_result) -> File:
         if not stat.S_ISREG(status.st_mode):
             return File(path, "folder" if stat.S_ISDIR(status.st_mode) else "other")
-        # A second write within the same tick of the file system's clock would leave ctime as it is.
         tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
-        is_settled = abs(time.time_ns() - status.st_ctime_ns) > tick
-        version = f"{status.st_ino}:{status.st_ctime_ns}" if is_settled else ""
-        return File(path, "file", status.st_size, str(status.st_mtime_ns), version, str(status.st_ino))
+        is_fresh = abs(time.time_ns() - status.st_ctime_ns) < tick
+        version = f"{status.st_ino}:{status.st_ctime_ns}"
+        return File(path, "file", status.st_size, str(status.st_mtime_ns), version, str(status.st_ino), is_fresh)
 
     def open(self, url: str) -> BinaryIO:
         return open(url, "rb", buffering=0)
