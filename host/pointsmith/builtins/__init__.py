@@ -5,7 +5,11 @@ from pointsmith import hookimpl
 
 @hookimpl
 def pointsmith_decoders() -> dict[str, str]:
-    return {name: f"pointsmith.builtins.decoders:decode_{name}" for name in ("json", "text", "bytes")}
+    return {
+        "json": "pointsmith.toolkit.decoding:parse_json",
+        "text": "pointsmith.toolkit.decoding:parse_text",
+        "bytes": "builtins:bytes",
+    }
 
 
 @hookimpl
@@ -29,4 +33,6 @@ def pointsmith_commands() -> dict[str, str]:
         "check": "pointsmith.cli.check:check",
         "query": "pointsmith.cli.query:query",
         "rejects": "pointsmith.cli.rejects:rejects",
+        "serve": "pointsmith.cli.serve:serve",
+        "import": "pointsmith.cli.import_:import_",
     }

@@ -56,6 +56,8 @@ class Message:
     time: int = 0
     """The broker's time stamp, else when it was read, in microseconds since 1970."""
     origin: str = ""
+    stream: str = ""
+    sequence: int = 0
     topic: str = ""
     key: bytes | None = None
     headers: Mapping[str, str] | None = None

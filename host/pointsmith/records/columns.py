@@ -82,25 +82,25 @@ def _points(output: Output) -> pa.Table:
         return schema.empty_table()
     firsts, messages, entities, times, qualities, tags, commands = zip(*output.groups, strict=True)
     count = len(output.names)
-    offsets = _numbers("i", (*firsts, count), pa.int32())
+    offsets = from_numbers(array("i", (*firsts, count)), pa.int32())
     group = pa.ListArray.from_arrays(offsets, pa.nulls(count)).value_parent_indices()
     columns = {
         "entity": pa.array(entities, TEXT).dictionary_encode().take(group),
         "name": pa.array(output.names, TEXT).dictionary_encode(),
-        "time": _numbers("q", times, TIME).take(group),
+        "time": from_numbers(array("q", times), TIME).take(group),
         **_value_columns(output.values),
-        "quality": _numbers("B", qualities, pa.uint8()).take(group),
+        "quality": from_numbers(array("B", qualities), pa.uint8()).take(group),
         "tags": pa.array(tags, TEXT).dictionary_encode().take(group),
-        "message": _numbers("q", messages, pa.int64()).take(group),
+        "message": from_numbers(array("q", messages), pa.int64()).take(group),
         "group": _ranks(output, group),
         "command": _commands(commands, (*firsts, count)),
     }
     return _without_gaps(pa.table(columns, schema), output)
 
 
-def _numbers(code: str, numbers: Sequence[Any], arrow_type: pa.DataType) -> pa.Array:
-    # Several times as fast as pa.array.
-    return pa.Array.from_buffers(arrow_type, len(numbers), [None, pa.py_buffer(array(code, numbers))])
+def from_numbers(numbers: "array[Any]", arrow_type: pa.DataType) -> pa.Array:
+    """Several times as fast as `pa.array` on a list."""
+    return pa.Array.from_buffers(arrow_type, len(numbers), [None, pa.py_buffer(numbers)])
 
 
 def _value_columns(values: list[Any]) -> dict[str, pa.Array]:
@@ -108,11 +108,11 @@ def _value_columns(values: list[Any]) -> dict[str, pa.Array]:
     is_number, is_text = codes.translate(_IS_NUMBER), codes.translate(_IS_TEXT)
     numbers = list(compress(values, is_number))
     try:
-        packed = _numbers("d", numbers, pa.float64())
+        packed = from_numbers(array("d", numbers), pa.float64())
     except OverflowError:
-        packed = _numbers("d", list(map(_nearest_float, numbers)), pa.float64())
+        packed = from_numbers(array("d", list(map(_nearest_float, numbers))), pa.float64())
     value = _spread(packed, is_number)
-    types = _numbers("B", codes, pa.uint8())
+    types = from_numbers(array("B", codes), pa.uint8())
 
     digits = pa.nulls(len(values), TEXT)
     rounded = pc.and_(pc.equal(types, pa.scalar(_INTEGER, pa.uint8())), pc.greater_equal(pc.abs(value), _EXACT_BELOW))
@@ -139,7 +139,7 @@ def _spread(packed: pa.Array, flags: bytes) -> pa.Array:
     if len(packed) == len(flags):
         return packed
     return pc.replace_with_mask(
-        pa.nulls(len(flags), packed.type), _numbers("B", flags, pa.uint8()).cast(pa.bool_()), packed
+        pa.nulls(len(flags), packed.type), from_numbers(array("B", flags), pa.uint8()).cast(pa.bool_()), packed
     )
 
 
@@ -149,7 +149,7 @@ def _ranks(output: Output, group: pa.Array) -> pa.Array:
         return group.cast(pa.int32())
     groups_before = [other[2] for other in output.others]
     ranks = [index + bisect_right(groups_before, index) for index in range(len(output.groups))]
-    return _numbers("i", ranks, pa.int32()).take(group)
+    return from_numbers(array("i", ranks), pa.int32()).take(group)
 
 
 def _commands(commands: Sequence[str | None], offsets: Sequence[int]) -> pa.Array:

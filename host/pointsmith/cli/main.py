@@ -1,0 +1,110 @@
+"""Builds the command line from the plugins' commands, and turns errors into messages and exit statuses."""
+
+import os
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from pointsmith.errors import PointsmithError
+from pointsmith.plugins.registry import registry
+from pointsmith.secrets import redact
+
+# These run a worker at once, so it starts while the host is still importing.
+_NEED_A_WORKER = {"run", "try", "check"}
+_INTERRUPTED = 130
+
+
+class _Commands(TyperGroup):
+    """Imports a command only when it is called or listed."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return registry().names("commands")
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in registry().names("commands"):
+            self.commands = dict.fromkeys(self.list_commands(ctx))  # type: ignore[arg-type]  # For "Did you mean".
+            return None
+        holder = _typer()
+        try:
+            command = registry().get("commands", cmd_name)
+            if isinstance(command, typer.Typer):
+                holder.add_typer(command, name=cmd_name)
+            else:
+                holder.command(cmd_name)(command)
+            return typer.main.get_group(holder).commands[cmd_name]
+        except Exception as error:
+            typer.echo(f"Warning: the command {cmd_name!r} cannot be used. {error}", err=True)
+            return None
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # --debug works after the command's name too.
+        return super().parse_args(ctx, sorted(args, key=lambda argument: argument != "--debug"))
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (typer.Exit, typer.Abort, typer.TyperException):
+            raise
+        except BrokenPipeError:
+            # The reader has left, as `head` does. Python must not fail again on flushing at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(1) from None
+        except KeyboardInterrupt:
+            raise typer.Exit(_INTERRUPTED) from None
+        except Exception as error:
+            _report(error, debug=ctx.params["debug"])
+            raise typer.Exit(getattr(error, "exit_status", 1)) from None
+
+
+def _report(error: Exception, debug: bool) -> None:
+    if debug:
+        import traceback
+
+        typer.echo(redact("".join(traceback.format_exception(error))), err=True, nl=False)
+    text = str(error)
+    if not isinstance(error, PointsmithError | OSError):
+        text = f"{type(error).__name__}: {error}\nThis is a fault in Pointsmith or a plugin. --debug shows where."
+    typer.echo(f"Error: {redact(text)}", err=True)
+
+
+def _typer(**options: Any) -> typer.Typer:
+    # Typer's rich help takes longer to import than all the rest.
+    return typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False, **options)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"pointsmith {version('pointsmith')}")
+        raise typer.Exit
+
+
+def build_app() -> typer.Typer:
+    app = _typer(cls=_Commands, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
+
+    @app.callback()
+    def pointsmith(
+        debug: Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")] = False,
+        version: Annotated[
+            bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        ] = False,
+    ) -> None:
+        """Turns JSON messages into time-series points and table rows.
+
+        Exit status: 0 done; 1 failed; 2 wrong usage, job file or script syntax; 3 done, with rejects.
+        """
+        for warning in registry().warnings:
+            typer.echo(f"Warning: {warning}", err=True)
+
+    return app
+
+
+def main() -> None:
+    if _NEED_A_WORKER.intersection(sys.argv[1:2]):
+        from pointsmith.engine.launcher import start_spare
+
+        start_spare()
+    build_app()(prog_name="pointsmith")

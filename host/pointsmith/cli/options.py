@@ -1,0 +1,28 @@
+"""Arguments and options that several commands take."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pointsmith.records.formats import Format
+from pointsmith.records.times import to_micros
+
+DEFAULT_STORE = Path("pointsmith.duckdb")
+
+
+def _parse_time(text: str) -> int:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not an ISO 8601 time, such as 2024-05-01T12:00:00Z.") from None
+    return to_micros(moment.replace(tzinfo=moment.tzinfo or UTC))
+
+
+JobArgument = Annotated[Path, typer.Argument(metavar="JOB", help="A job file, or its folder.")]
+StoreOption = Annotated[Path, typer.Option("--store", envvar="POINTSMITH_STORE", metavar="FILE", help="The store.")]
+FormatOption = Annotated[Format, typer.Option("--format", help="How records are printed.")]
+NowOption = Annotated[
+    int | None, typer.Option("--now", parser=_parse_time, metavar="TIME", help="Fix the clock at this ISO 8601 time.")
+]

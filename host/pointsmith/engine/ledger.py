@@ -1,0 +1,197 @@
+"""A job's standing in the store and its sinks, and the commit that moves it on."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pointsmith.engine.positions import Positions
+from pointsmith.engine.refusals import as_rejects
+from pointsmith.engine.rejects import Rejected
+from pointsmith.engine.report import Summary
+from pointsmith.engine.retry import Retry
+from pointsmith.engine.supervisor import apply_changes
+from pointsmith.engine.tasks import Outcome
+from pointsmith.errors import PointsmithError
+from pointsmith.jobs.job import Job
+from pointsmith.plugins.sink import Sink
+from pointsmith.plugins.source import Progress, Run
+from pointsmith.records.batch import Records
+from pointsmith.records.times import clock, iso, to_datetime
+from pointsmith.store import memory, records, rejects
+from pointsmith.store.database import Store
+from pointsmith.store.sink import StoreSink
+from pointsmith.worker.wire import SavedState, StateChanges
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class Ledger:
+    dry = False
+
+    def __init__(self, job: Job, store: Store, retry: Retry) -> None:
+        self.job = job
+        self.store = store
+        self.retry = retry
+        self.max_rejects = job.max_rejects
+        self.inside = {name: sink for name, sink in job.sinks.items() if isinstance(sink, StoreSink)}
+        self.outside = {name: sink for name, sink in job.sinks.items() if name not in self.inside}
+        self.saved: SavedState = {kind: {} for kind in memory.KINDS}
+        self.positions = Positions({})
+        self._begun: dict[str, Sink[Any]] = {}
+        self._has_unread = False
+
+    @property
+    def state(self) -> SavedState:
+        return {kind: self.saved.get(kind, {}) for kind in (memory.STATE, memory.LAST_POINT)}
+
+    def commit(self, run: Run, outcomes: Sequence[Outcome]) -> list[Rejected]:
+        """The order that loses nothing, wherever a crash comes. Returns the rejects for what the sinks refused."""
+        batch = self.records_for_sinks(outcomes)
+        refused: list[Rejected] = []
+
+        # 1. The sinks hold the records. After a crash here they get them again, and a transactional one drops them.
+        for name, sink in self.outside.items() if len(batch) else ():
+            refused += self.retry(f"The sink {name!r}", partial(self._deliver, name, sink, batch, outcomes))
+
+        # 2. The store takes records, rejects, state and position together. That decides where a next run resumes.
+        with self.transaction() as connection:
+            for name, sink in self.inside.items():
+                refused += as_rejects(name, sink.write(batch), outcomes, self.job.revision)
+            done = _progress(outcomes, refused)
+            self.job.source.advance(run, done)
+            unsaved = [reject for reject in refused if not self.job.sinks[str(reject.sink)].transactional]
+            self.save_rejects(connection, outcomes, unsaved)
+            self.save_memory(connection, self.memory_changes(outcomes))
+
+        # 3. Only now may the source let go of the messages.
+        self.job.source.acknowledge(run, done)
+        return refused
+
+    def _deliver(self, name: str, sink: Sink[Any], batch: Records, outcomes: Sequence[Outcome]) -> list[Rejected]:
+        with _blamed(name):
+            refused = as_rejects(name, sink.write(batch) or (), outcomes, self.job.revision)
+            if refused and sink.transactional:
+                # Once it has flushed it will drop these messages unseen, and so could never refuse them again.
+                with self.transaction() as connection:
+                    rejects.add(connection, self.job.name, refused)
+            sink.flush()
+        return refused
+
+    def records_for_sinks(self, outcomes: Sequence[Outcome]) -> Records:
+        return Records.concat([outcome.records for outcome in outcomes])
+
+    def save_rejects(
+        self, connection: "DuckDBPyConnection", outcomes: Sequence[Outcome], refused: list[Rejected]
+    ) -> None:
+        if self._has_unread:
+            spans = [span for outcome in outcomes for span in outcome.task.spans if span.batch.stream and len(span)]
+            if read_from := {span.batch.stream: span.batch.sequences[span.start] for span in reversed(spans)}:
+                rejects.remove_reread(connection, self.job.name, read_from)
+        rejects.add(connection, self.job.name, [each for outcome in outcomes for each in outcome.rejects] + refused)
+
+    def memory_changes(self, outcomes: Sequence[Outcome]) -> StateChanges:
+        changes: StateChanges = {memory.STATE_SOURCE: {}}
+        for outcome in outcomes:
+            for kind, texts in outcome.state.items():
+                changes.setdefault(kind, {}).update(texts)
+            for span in outcome.task.spans if self.job.stateful else ():
+                if len(span) and span.batch.stream not in self.saved[memory.STATE_SOURCE]:
+                    changes[memory.STATE_SOURCE][span.batch.stream] = json.dumps(Rejected.place(span.batch, span.start))
+        return changes
+
+    def save_memory(self, connection: "DuckDBPyConnection", changes: StateChanges) -> None:
+        """With the positions that have changed. A failed transaction ends the run, so nothing need be taken back."""
+        memory.save(connection, self.job.name, changes | {memory.POSITION: self.positions.changes})
+        apply_changes(self.saved, changes)
+        self.positions.changes = {}
+
+    @contextmanager
+    def transaction(self) -> Iterator["DuckDBPyConnection"]:
+        with ExitStack() as opened:
+            connection = self.retry("The store", lambda: opened.enter_context(self.store.transaction()))
+            for sink in self.inside.values():
+                sink.connection = connection
+            yield connection
+
+    def on_outside_sinks(self, action: Callable[[Sink[Any]], object]) -> None:
+        for name, sink in self.outside.items():
+            self._begun[name] = sink
+            with _blamed(name):
+                self.retry(f"The sink {name!r}", partial(action, sink))
+
+    def open(self) -> None:
+        with self.transaction() as connection:
+            self.load(connection)
+            for name, sink in self.inside.items():
+                wanted = sink.settings.on_duplicate or self.job.settings.on_duplicate
+                sink.replace = wanted == "replace" if wanted else self.job.source.overlaps
+                sink.begin()
+                self._begun[name] = sink
+            self._track_last_points(connection)
+        self.on_outside_sinks(lambda sink: sink.begin())
+
+    def load(self, connection: "DuckDBPyConnection") -> None:
+        self.saved = memory.load(connection, self.job.name)
+        self.positions = Positions(self.saved.pop(memory.POSITION))
+        self._has_unread = rejects.any_unread(connection, self.job.name)
+
+    def _track_last_points(self, connection: "DuckDBPyConnection") -> None:
+        """A script that starts to use ReadPoint finds the points that were stored before it did."""
+        remembered = self.saved[memory.LAST_POINT]
+        if self.job.reads_points and not remembered:
+            self.save_memory(connection, {memory.LAST_POINT: {**records.last_points(connection, self.job.name)}})
+        elif remembered and not self.job.reads_points:
+            self.save_memory(connection, {memory.LAST_POINT: dict.fromkeys(remembered)})
+
+    def finish(self, summary: Summary) -> None:
+        self.on_outside_sinks(lambda sink: sink.finish())
+        with self.transaction() as connection:
+            for sink in self.inside.values():
+                sink.finish()
+            self._note_run(connection, summary)
+
+    def abort(self, summary: Summary) -> None:
+        """The run has failed already, and that first error is the one to tell."""
+        for name in self._begun.keys() & self.outside.keys():
+            with suppress(Exception):
+                self._begun[name].abort()
+        with suppress(PointsmithError), self.store.transaction() as connection:
+            for name in self._begun.keys() & self.inside.keys():
+                self.inside[name].connection = connection
+                self.inside[name].abort()
+            self._note_run(connection, summary)
+
+    def close(self) -> None:
+        for sink in self._begun.values():
+            sink.close()
+
+    def _note_run(self, connection: "DuckDBPyConnection", summary: Summary) -> None:
+        last_run = {"ended": iso(to_datetime(clock())), "status": summary.exit_status, **vars(summary)}
+        memory.save(connection, self.job.name, {memory.JOB: {"last_run": json.dumps(last_run)}})
+
+
+def _progress(outcomes: Sequence[Outcome], refused: list[Rejected]) -> list[Progress]:
+    """One for each batch, however many tasks it was spread over."""
+    done: list[Progress] = []
+    for outcome in outcomes:
+        task, written = outcome.task, outcome.records_by_span()
+        failed = Counter(task.span_number(reject.message - task.first) for reject in outcome.rejects + refused)
+        for number, span in enumerate(task.spans):
+            new = Progress(span.batch, span.start, span.stop, written[number], failed[number])
+            if done and done[-1].batch is span.batch:
+                old = done.pop()
+                new = Progress(new.batch, old.start, new.stop, old.records + new.records, old.rejects + new.rejects)
+            done.append(new)
+    return done
+
+
+@contextmanager
+def _blamed(sink: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PointsmithError(f"The sink {sink!r} failed: {error}") from error

@@ -1,0 +1,223 @@
+"""The one loop: batches from the source, tasks to the workers, outcomes to the ledger. It is the source's `Run`."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from threading import Event
+from typing import Any
+
+from pointsmith.engine.ledger import Ledger
+from pointsmith.engine.pool import Pool, Ticket
+from pointsmith.engine.positions import Positions
+from pointsmith.engine.rejects import Rejected, printable
+from pointsmith.engine.report import Reporter, Summary
+from pointsmith.engine.tasks import Outcome, Span, Task
+from pointsmith.errors import PointsmithError
+from pointsmith.plugins.message import Batch
+from pointsmith.worker.wire import SavedState
+
+# A task is large enough that its overhead is small, and a commit that the store's is. Together with the number
+# of tasks in flight, which keeps the workers busy through a commit, these bound the host's memory.
+_TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
+_COMMIT_RECORDS, _COMMIT_BYTES = 500_000, 2**25
+_TASKS_IN_FLIGHT, _BYTES_IN_FLIGHT = 8, 2**25
+
+
+class Loop:
+    def __init__(
+        self, ledger: Ledger, start_pool: Callable[[SavedState], Pool], reporter: Reporter, summary: Summary
+    ) -> None:
+        self._ledger = ledger
+        self._job = job = ledger.job
+        self._start_pool = start_pool
+        self._reporter = reporter
+        self._summary = summary
+        self._batch_size = job.source.batch_size or job.settings.batch_size
+        self._max_rejects = ledger.max_rejects
+        self._pool: Pool | None = None
+        self._next_message = 0
+        self._forming: list[Span] = []
+        self._forming_messages = self._forming_bytes = 0
+        self._in_flight: deque[Ticket] = deque()
+        self._finished: list[Outcome] = []
+        self._forming_since = self._last_commit = time.monotonic()
+        self._failure: BaseException | None = None
+        """Once the host's side has failed, nothing more may be committed, whatever the source does with the error."""
+
+        self.dry = ledger.dry
+        self.from_start = job.full_load
+        self.reads_json = job.reads_json
+        self.revision = job.revision
+
+    def run(self, stop: Event) -> bool:
+        """Returns whether the source came to its end."""
+        batches = self._job.source.read(self)
+        ended = True
+        try:
+            for batch in batches:
+                with self._host_side():
+                    self._step(batch)
+                if stop.is_set():
+                    ended = False
+                    break
+        except PointsmithError as error:
+            if self._failure is None:
+                self.fail(str(error))
+        except BaseException as error:
+            self._failure = self._failure or error
+        try:
+            self.commit()
+        finally:
+            if isinstance(batches, Generator):
+                batches.close()
+        if self._failure:
+            raise self._failure
+        return ended
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+            self._pool = None
+
+    def _step(self, batch: Batch | None) -> None:
+        if batch is not None:
+            self._add(batch)
+        if batch is None or time.monotonic() - self._forming_since > _TASK_SECONDS:
+            self._submit()
+        self._collect(leaving=len(self._in_flight))
+        waited = time.monotonic() - self._last_commit >= self._job.settings.commit_interval
+        if waited and (self._finished or self.positions.changes):
+            self._commit_finished()
+
+    def _add(self, batch: Batch) -> None:
+        most, now, start = min(_TASK_MESSAGES, self._batch_size), self._job.context.now(), 0
+        # A batch a little over the size stays whole: its sliver would cost a task of its own.
+        most_at_once = min(2 * most, self._batch_size)
+        while True:
+            stop = min(len(batch), start + most_at_once - self._forming_messages)
+            if not self._forming:
+                self._forming_since = time.monotonic()
+            self._forming.append(span := Span(batch, start, stop, now))
+            self._forming_messages += len(span)
+            self._forming_bytes += span.size
+            if self._forming_messages >= most or self._forming_bytes >= _TASK_BYTES // 2:
+                self._submit()
+            if (start := stop) == len(batch):
+                return
+
+    def _submit(self) -> None:
+        if not self._forming:
+            return
+        task = Task(self._forming, self._next_message)
+        self._next_message += len(task)
+        self._forming, self._forming_messages, self._forming_bytes = [], 0, 0
+        self._pool = self._pool or self._start_pool(self._ledger.state)
+        self._in_flight.append(self._pool.submit(task))
+        crowded = sum(ticket.task.size for ticket in self._in_flight) > _BYTES_IN_FLIGHT
+        self._collect(leaving=self._pool.size * (1 if crowded else _TASKS_IN_FLIGHT))
+
+    def _collect(self, leaving: int) -> None:
+        """Takes the outcomes that are ready, in order, and waits for more while over `leaving` tasks are in flight."""
+        while self._in_flight:
+            ticket = self._in_flight[0]
+            for outcome in ticket.outcomes(wait=len(self._in_flight) > leaving):
+                self._accept(outcome)
+            if not ticket.finished:
+                return
+            self._in_flight.popleft()
+
+    def _accept(self, outcome: Outcome) -> None:
+        if sum(len(each.task) for each in (*self._finished, outcome)) > self._batch_size:
+            self._commit_finished()
+        if self._max_rejects is not None:
+            allowed = self._max_rejects - self._summary.rejected - sum(len(each.rejects) for each in self._finished)
+            if len(outcome.rejects) > allowed:
+                self._stop_at(outcome.task, outcome.rejects[allowed])
+        self._keep(outcome)
+        if (
+            sum(len(each.records) for each in self._finished) >= _COMMIT_RECORDS
+            or sum(each.task.size for each in self._finished) >= _COMMIT_BYTES
+            or sum(len(each.task) for each in self._finished) >= self._batch_size
+        ):
+            self._commit_finished()
+
+    def _keep(self, outcome: Outcome) -> None:
+        self._finished.append(outcome)
+        self._reporter.processed(outcome)
+
+    def _stop_at(self, task: Task, reject: Rejected) -> None:
+        """Commits up to the reject that is one too many. The messages before it run again, for their state."""
+        self.close()
+        self._commit_finished()
+        head = task.split(reject.message - task.first)[0]
+        if head.spans:
+            with closing(self._start_pool(self._ledger.state)) as pool:
+                for outcome in pool.submit(head).outcomes(wait=True):
+                    self._keep(outcome)
+            self._commit_finished()
+        raise PointsmithError(
+            f"Stopped at {reject.origin}: {reject.reason}\n{self._too_many()} All before that message is "
+            f"{'shown' if self.dry else 'committed, and the next run starts with it'}."
+        )
+
+    def _too_many(self) -> str:
+        if self._job.source.max_rejects == 0:
+            return "The source is set to stop at a bad message."
+        return f"That is more than max_rejects ({self._max_rejects}). Mend the cause, or raise the limit."
+
+    def _commit_finished(self) -> None:
+        if not (self._finished or self.positions.changes):
+            return
+        outcomes, self._finished = self._finished, []
+        refused = self._ledger.commit(self, outcomes)
+        self._last_commit = time.monotonic()
+        for outcome in outcomes:
+            self._summary.add(outcome)
+        for reject in refused:
+            self._summary.rejected += 1
+            self._summary.refused[str(reject.sink)] += len(reject.refused["records"]) if reject.refused else 0
+        for reject in [each for outcome in outcomes for each in outcome.rejects] + refused:
+            self._reporter.rejected(reject)
+        self._reporter.committed(self._summary)
+        if refused and self._max_rejects is not None and self._summary.rejected > self._max_rejects:
+            raise PointsmithError(f"Stopped after {refused[-1].origin}: {refused[-1].reason}\n{self._too_many()}")
+
+    @contextmanager
+    def _host_side(self) -> Iterator[None]:
+        if self._failure:
+            raise self._failure
+        try:
+            yield
+        except BaseException as error:
+            self._failure = error
+            raise
+
+    # What the source may call: see `Run`.
+
+    @property
+    def positions(self) -> Positions:
+        return self._ledger.positions
+
+    def commit(self) -> None:
+        if self._failure is None:
+            with self._host_side():
+                self._submit()
+                self._collect(leaving=0)
+                self._commit_finished()
+
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._ledger.store.query(sql)[1]
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        self._summary.skipped[reason] += count
+
+    def notice(self, text: str) -> None:
+        self._reporter.notice(printable(text))
+
+    def fail(self, text: str) -> None:
+        self._summary.errors.append(printable(text))
+        self._reporter.error(self._summary.errors[-1])
+
+    def progress(self, done: int, total: int | None) -> None:
+        self._reporter.progress(done, total)

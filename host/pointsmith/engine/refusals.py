@@ -1,0 +1,120 @@
+"""Records that a sink refused: how they become rejects, and which records a replay then owes that sink.
+
+A record is known by its label (its kind and name) and by which of the message's records with that label it is.
+That still finds it after the script has been mended.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+
+from pointsmith.engine.rejects import Rejected
+from pointsmith.engine.tasks import Outcome
+from pointsmith.errors import shorten
+from pointsmith.plugins.sink import Refusal
+from pointsmith.records.batch import Records
+from pointsmith.records.kinds import Event, Point, Property, Record, Row, parse_values
+from pointsmith.records.values import to_json
+
+_MOST_REASONS = 3
+
+
+def as_rejects(sink: str, refusals: Iterable[Refusal], outcomes: Sequence[Outcome], revision: str) -> list[Rejected]:
+    """One reject for each message that had records refused."""
+    by_message: dict[int, list[Refusal]] = defaultdict(list)
+    for refusal in refusals:
+        by_message[refusal.record.message].append(refusal)
+    rejects = []
+    for outcome in outcomes if by_message else ():
+        task = outcome.task
+        messages = sorted(message for message in by_message if task.first <= message < task.first + len(task))
+        records = _records_of(outcome.records, messages) if messages else {}
+        for message in messages:
+            refused = _describe(by_message[message], records.get(message, []), revision)
+            reason = _reason(sink, by_message[message])
+            rejects.append(task.reject(message - task.first, stage="sink", reason=reason, sink=sink, refused=refused))
+    return rejects
+
+
+def owed(outcome: Outcome, revision: str) -> Records:
+    """Of a replay's records, those that the refusing sink does not have."""
+    task = outcome.task
+    failed = {reject.message for reject in outcome.rejects}
+    records = _records_of(outcome.records, range(task.first, task.first + len(task)))
+    chosen: list[Record] = []
+    for message, span in enumerate(task.spans, task.first):
+        if message in failed:
+            continue
+        refused = span.batch.receipt.refused
+        stored = {(each["label"], each["nth"]): each for each in refused["records"]}
+        fresh = dict(_identified(records.get(message, [])))
+        if refused["revision"] != revision:
+            chosen += [new for key, new in fresh.items() if key in stored or key[1] >= refused["counts"].get(key[0], 0)]
+            continue
+        # The script is the same, and with today's state it might give other values: send what it gave then.
+        origin = {"message": message, "stream": span.batch.stream, "sequence": span.batch.sequences[0]}
+        for key, each in stored.items():
+            group = fresh[key].group if key in fresh else -1
+            chosen.append(replace(_from_json(each["record"]), group=group, command=each["command"], **origin))
+    return Records.of(chosen)
+
+
+def _describe(refusals: list[Refusal], records: list[Record], revision: str) -> dict[str, Any]:
+    places: dict[tuple[int, str], list[tuple[int, Record]]] = defaultdict(list)
+    for (label, nth), record in _identified(records):
+        places[record.group, label].append((nth, record))
+    described = []
+    for number, refusal in enumerate(refusals):
+        record, label = refusal.record, _label(refusal.record)
+        candidates = places[record.group, label]
+        at = next((at for at, (_, candidate) in enumerate(candidates) if candidate == record), 0)
+        nth = candidates.pop(at)[0] if candidates else -1 - number
+        described.append(
+            {"label": label, "nth": nth, "record": to_json(record.as_json()), "command": record.command or None}
+        )
+    return {"revision": revision, "counts": Counter(map(_label, records)), "records": described}
+
+
+def _reason(sink: str, refusals: list[Refusal]) -> str:
+    causes = "; ".join(f"{shorten(_label(each.record))}: {each.reason}" for each in refusals[:_MOST_REASONS])
+    more = f"; and {len(refusals) - _MOST_REASONS:,} more" if len(refusals) > _MOST_REASONS else ""
+    return f"the sink {sink!r} refused {causes}{more}"
+
+
+def _label(record: Record) -> str:
+    if isinstance(record, Point):
+        return f"the point {record.name}"
+    if isinstance(record, Property):
+        return f"the property {record.type}"
+    return f"a row of {record.table}" if isinstance(record, Row) else "an event"
+
+
+def _identified(records: list[Record]) -> Iterator[tuple[tuple[str, int], Record]]:
+    seen: Counter[str] = Counter()
+    for record in records:
+        label = _label(record)
+        yield (label, seen[label]), record
+        seen[label] += 1
+
+
+def _records_of(records: Records, messages: Sequence[int]) -> dict[int, list[Record]]:
+    import pyarrow.compute as pc
+
+    wanted = pa.array(messages, pa.int64())
+    by_message: dict[int, list[Record]] = defaultdict(list)
+    for record in Records(*(table.filter(pc.is_in(table["message"], wanted)) for table in records.tables)):
+        by_message[record.message].append(record)
+    return by_message
+
+
+def _from_json(text: str) -> Record:
+    fields = parse_values(text)
+    if "time" in fields:
+        fields["time"] = datetime.fromisoformat(fields["time"])
+    classes: dict[str, Any] = {each.kind: each for each in (Point, Property, Event, Row)}
+    record: Record = classes[fields.pop("kind")](**fields)
+    return record

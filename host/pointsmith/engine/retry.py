@@ -1,0 +1,35 @@
+"""Waits for a sink, or the store, that is down."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Event
+from typing import TypeVar
+
+from pointsmith.errors import PointsmithError, Unavailable
+
+T = TypeVar("T")
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
+
+
+@dataclass
+class Retry:
+    seconds: float | None
+    """How long to keep trying. None for a listener, which tries until it is stopped."""
+    stop: Event
+    notice: Callable[[str], None]
+
+    def __call__(self, who: str, attempt: Callable[[], T]) -> T:
+        started, pause = time.monotonic(), _FIRST_PAUSE
+        while True:
+            try:
+                return attempt()
+            except Unavailable as error:
+                problem = f"{who} is not available: {str(error).rstrip('.')}."
+                left = pause if self.seconds is None else started + self.seconds - time.monotonic()
+                if left > 0 and pause in (_FIRST_PAUSE, _LONGEST_PAUSE):
+                    self.notice(f"{problem} Trying again.")
+                if left <= 0 or self.stop.wait(min(pause, left)):
+                    raise PointsmithError(f"{problem} Nothing is lost: the next run goes on from here.") from error
+                pause = min(2 * pause, _LONGEST_PAUSE)

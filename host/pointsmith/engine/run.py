@@ -1,0 +1,83 @@
+"""One run of a job, from taking its lock to its summary."""
+
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from threading import Event
+
+from pointsmith.engine import rewind
+from pointsmith.engine.dry import DryLedger
+from pointsmith.engine.ledger import Ledger
+from pointsmith.engine.loop import Loop
+from pointsmith.engine.pool import Pool, default_workers
+from pointsmith.engine.rejects import printable
+from pointsmith.engine.report import Reporter, Summary
+from pointsmith.engine.retry import Retry
+from pointsmith.errors import JobError, PointsmithError
+from pointsmith.jobs.job import Job
+from pointsmith.store.database import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    workers: int | None = None
+    dry_run: bool = False
+    reprocess: bool = False
+    full_refresh: bool = False
+
+
+def run_job(job: Job, store: Store, options: RunOptions, reporter: Reporter, stop: Event) -> Summary:
+    """Runs in the calling thread until the source ends or `stop` is set.
+
+    A failure after the start is in the summary's `errors`. It raises `PointsmithError` only if the job is running
+    already, and `JobError` if the job and the options do not go together.
+    """
+    if job.full_load and job.source.listens:
+        raise JobError("A target with `mode: replace` is swapped in when the source ends, and a listener never does.")
+    if options.reprocess and (job.full_load or options.full_refresh):
+        raise JobError("This run reads everything again as it is, so leave out --reprocess.")
+    summary = Summary()
+    ledger = (DryLedger if options.dry_run else Ledger)(job, store, retry_for(job, reporter, stop))
+    with ExitStack() as held:
+        if not options.dry_run:
+            held.enter_context(store.locked(job.name))
+        drive(ledger, options, reporter, summary)
+    return summary
+
+
+def retry_for(job: Job, reporter: Reporter, stop: Event) -> Retry:
+    seconds = None if job.source.listens else job.settings.retry_for
+    return Retry(seconds, stop, lambda text: reporter.notice(printable(text)))
+
+
+def drive(ledger: Ledger, options: RunOptions, reporter: Reporter, summary: Summary) -> None:
+    """Takes the ledger's source through the loop, and adds to the summary."""
+    job, started = ledger.job, time.monotonic()
+    loop = Loop(ledger, partial(Pool, job.plan(), size=options.workers or default_workers()), reporter, summary)
+    finished = False
+    with closing(ledger):
+        try:
+            with closing(job.source), closing(loop):
+                ledger.open()
+                rewind.settle(ledger)
+                if options.reprocess:
+                    rewind.reprocess(ledger, loop)
+                if options.full_refresh:
+                    rewind.full_refresh(ledger)
+                if not loop.run(ledger.retry.stop) and not job.source.listens:
+                    loop.fail("Stopped before the end. Nothing is lost: the next run goes on from here.")
+                # What the acknowledgements changed, such as a deleted file's position.
+                loop.commit()
+            summary.seconds += time.monotonic() - started
+            if not summary.errors:
+                ledger.finish(summary)
+                finished = True
+        except JobError:
+            raise
+        except PointsmithError as error:
+            loop.fail(str(error))
+            summary.seconds = summary.seconds or time.monotonic() - started
+        finally:
+            if not finished:
+                ledger.abort(summary)

@@ -1,0 +1,211 @@
+"""The host's side of one worker. It watches the clock, distrusts the answers, and makes a death cost one message."""
+
+import json
+import pickle
+import select
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+
+from pointsmith.engine.blocks import Plan
+from pointsmith.engine.launcher import WorkerProcess, launch
+from pointsmith.engine.rejects import printable
+from pointsmith.engine.tasks import Outcome, Task
+from pointsmith.errors import JobError, PointsmithError
+from pointsmith.records.batch import SCHEMAS, Records
+from pointsmith.records.columns import WORKER_SCHEMAS, add_origin
+from pointsmith.worker import wire
+from pointsmith.worker.wire import SavedState, StateChanges
+
+_POLL_MS = 50
+_HOST_CODE_SECONDS = 120
+"""The time limit for the steps that run no user's code."""
+_MEMORY_DEATHS = (wire.OUT_OF_MEMORY, -signal.SIGSEGV, -signal.SIGABRT)
+"""Out of memory, the JSON parser and the validator crash instead of raising."""
+_MOST_IDLE_DEATHS = 3
+
+
+class _Died(Exception):
+    def __init__(self, doing: int, reason: str, maybe_memory: bool) -> None:
+        self.doing = doing
+        self.reason = reason
+        self.maybe_memory = maybe_memory
+
+
+class Supervisor:
+    def __init__(self, plan: Plan, state: SavedState) -> None:
+        self._limits = plan.job.limits
+        self._plan = pickle.dumps(plan)
+        self._state = {kind: dict(texts) for kind, texts in state.items()}
+        self._worker: WorkerProcess | None = None
+        self._killed = False
+        self.layers: dict[str, str | None] = {}
+        """The sandbox's layers: None for an active one, else why it is not."""
+
+    def start(self) -> WorkerProcess:
+        """Starts the worker, if there is none, and runs the job's start-up code in it."""
+        if self._worker:
+            return self._worker
+        self._worker = worker = launch()
+        if self._killed:
+            worker.kill()
+        try:
+            self._send(worker, self._plan, pickle.dumps(self._state))
+            greeting = json.loads(self._receive(worker))
+        except _Died as death:
+            who = "The job's start-up code (init)" if death.doing == wire.STARTING else "Starting a worker"
+            raise PointsmithError(f"{who} failed: {death.reason}.") from None
+        if "error" in greeting:
+            self.close()
+            raise (JobError if greeting["status"] == JobError.exit_status else PointsmithError)(greeting["error"])
+        self.layers = greeting["layers"]
+        return worker
+
+    def run(self, task: Task) -> Iterator[Outcome]:
+        """Outcomes that cover the task, in order."""
+        waiting = [task]
+        lethal: dict[int, str] = {}
+        idle_deaths = 0
+        while waiting:
+            task = waiting.pop()
+            try:
+                outcome = self._exchange(task, lethal)
+            except _Died as death:
+                if self._killed:
+                    return
+                if 0 <= death.doing < len(task) and not (death.maybe_memory and death.doing > 0):
+                    lethal[task.first + death.doing] = death.reason
+                    waiting.append(task)
+                elif 0 < death.doing < len(task):
+                    # The earlier messages' records may have taken the memory: give it a worker's whole share.
+                    waiting += reversed(task.split(death.doing))
+                elif death.doing == wire.BUILDING and len(task) > 1:
+                    waiting += reversed(task.split(len(task) // 2))
+                elif death.doing == wire.BUILDING and task.first not in lethal:
+                    lethal[task.first] = death.reason
+                    waiting.append(task)
+                elif (idle_deaths := idle_deaths + 1) < _MOST_IDLE_DEATHS:
+                    waiting.append(task)
+                else:
+                    raise PointsmithError(f"Workers keep failing between messages: {death.reason}.") from None
+                continue
+            if len(outcome.task) < len(task):
+                waiting.append(task.split(len(outcome.task))[1])
+            apply_changes(self._state, outcome.state)
+            yield outcome
+
+    def kill(self) -> None:
+        """From another thread: makes `run` return soon."""
+        self._killed = True
+        if worker := self._worker:
+            worker.kill()
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.end()
+            self._worker = None
+
+    def _exchange(self, task: Task, lethal: dict[int, str]) -> Outcome:
+        known = {index: ("read", reason) for index, reason in task.faults().items()}
+        known |= {at - task.first: ("process", why) for at, why in lethal.items() if 0 <= at - task.first < len(task)}
+        worker = self.start()
+        self._send(worker, pickle.dumps(task.parts(without=set(known)), pickle.HIGHEST_PROTOCOL))
+        try:
+            report = json.loads(self._receive(worker))
+            frames = [self._receive(worker) if present else None for present in report["tables"]]
+            return _read_outcome(task, report, frames, known)
+        except (ValueError, TypeError, LookupError, pa.ArrowException) as error:
+            self.close()
+            raise _Died(wire.BUILDING, f"its worker's answer was not valid ({error})", False) from error
+
+    def _send(self, worker: WorkerProcess, *frames: bytes) -> None:
+        with suppress(BrokenPipeError):  # The next read finds out why.
+            wire.send(worker.tasks, *frames)
+
+    def _receive(self, worker: WorkerProcess) -> bytearray:
+        (length,) = wire.LENGTH.unpack(self._read(worker, wire.LENGTH.size))
+        if length > self._limits.memory:
+            raise ValueError("it is larger than limits.memory")
+        return self._read(worker, length)
+
+    def _read(self, worker: WorkerProcess, size: int) -> bytearray:
+        data = bytearray(size)
+        unfilled = memoryview(data)
+        poller = select.poll()
+        poller.register(worker.answers, select.POLLIN)
+        doing, since = worker.slot[0], time.monotonic()
+        while unfilled:
+            if poller.poll(_POLL_MS):
+                if not (count := worker.answers.raw.readinto(unfilled)):  # type: ignore[attr-defined]
+                    raise self._death(worker)
+                unfilled = unfilled[count:]
+            elif worker.slot[0] != doing:
+                doing, since = worker.slot[0], time.monotonic()
+            else:
+                allowed = self._limits.seconds if doing >= 0 or doing == wire.STARTING else _HOST_CODE_SECONDS
+                if time.monotonic() - since > allowed:
+                    self.close()
+                    advice = "Look for an endless loop or a slow regex, or raise limits.seconds"
+                    raise _Died(doing, f"it ran for more than the time limit of {allowed:g} s. {advice}", False)
+        return data
+
+    def _death(self, worker: WorkerProcess) -> _Died:
+        self._worker = None
+        status, last_words = worker.end(grace=1)
+        memory = f"limits.memory ({self._limits.memory / 2**20:,.0f} MiB)"
+        if status == wire.OUT_OF_MEMORY:
+            reason = f"it needs more memory than {memory} allows"
+        else:
+            reason = f"its worker crashed ({signal.strsignal(-status) if status < 0 else last_words or status})"
+            reason += f", perhaps by passing {memory}" if status in _MEMORY_DEATHS else ""
+        return _Died(worker.slot[0], reason, status in _MEMORY_DEATHS)
+
+
+def apply_changes(state: SavedState, changes: StateChanges) -> None:
+    for kind, texts in changes.items():
+        saved = state.setdefault(kind, {})
+        for key, text in texts.items():
+            if text is None:
+                saved.pop(key, None)
+            else:
+                saved[key] = text
+
+
+def _read_outcome(
+    task: Task, report: dict[str, Any], frames: list[bytearray | None], known: dict[int, tuple[str, str]]
+) -> Outcome:
+    """Origins come from the host's own task, so that a worker cannot forge them."""
+    count = report["count"]
+    if not min(1, len(task)) <= count <= len(task) or report["state"].keys() - {"state", "last_point"}:
+        raise ValueError("it is about other messages")
+    if count < len(task):
+        task = task.split(count)[0]
+    origins = task.origin_columns()
+    tables = [
+        add_origin(_read_table(frame, WORKER_SCHEMAS[kind]), *origins, task.first) if frame else schema.empty_table()
+        for (kind, schema), frame in zip(SCHEMAS.items(), frames, strict=True)
+    ]
+    fields = ("stage", "reason", "pointer", "file", "line", "column")
+    rejects = [task.reject(each["message"], **{name: each[name] for name in fields}) for each in report["rejects"]]
+    rejects += [task.reject(index, stage=stage, reason=why) for index, (stage, why) in known.items() if index < count]
+    return Outcome(
+        task,
+        Records(*tables),
+        sorted(rejects, key=lambda reject: reject.message),
+        skips=[(task.first + index, str(reason), int(number)) for index, reason, number in report["skips"]],
+        logs=[(task.first + index, printable(text)) for index, text in report["logs"]],
+        lines=report["lines"],
+        state=report["state"],
+    )
+
+
+def _read_table(frame: bytearray, schema: pa.Schema) -> pa.Table:
+    table = pa.ipc.open_stream(pa.py_buffer(frame), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    if table.schema != schema:
+        raise ValueError("a table has other columns")
+    table.validate(full=True)
+    return table

@@ -1,0 +1,144 @@
+"""What goes to a worker, and what comes back."""
+
+from array import array
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import pyarrow as pa
+
+from pointsmith.engine.rejects import REPLAY_MARK, Rejected
+from pointsmith.plugins.message import Batch
+from pointsmith.records.batch import TEXT, Records
+from pointsmith.records.columns import from_numbers
+from pointsmith.worker.wire import Part, StateChanges
+
+
+@dataclass(frozen=True)
+class Span:
+    """Messages `start` to `stop` of a batch."""
+
+    batch: Batch
+    start: int
+    stop: int
+    read_at: int
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+    @cached_property
+    def size(self) -> int:
+        return sum(map(len, self.batch.payloads[self.start : self.stop]))
+
+
+@dataclass(frozen=True)
+class Task:
+    spans: list[Span]
+    first: int
+    """The number of its first message in the run."""
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The index in the task at which each span starts, and then the task's length."""
+        return [0, *accumulate(map(len, self.spans))]
+
+    def __len__(self) -> int:
+        return self.starts[-1]
+
+    @cached_property
+    def size(self) -> int:
+        """The payloads' bytes."""
+        return sum(span.size for span in self.spans)
+
+    def span_number(self, index: int) -> int:
+        return bisect_right(self.starts, index) - 1
+
+    def locate(self, index: int) -> tuple[Span, int]:
+        """A message's span, and its index in that span's batch."""
+        number = self.span_number(index)
+        return self.spans[number], self.spans[number].start + index - self.starts[number]
+
+    def origin(self, message: int) -> str:
+        """Where users find a message, by its number in the run."""
+        span, index = self.locate(message - self.first)
+        return Rejected.place(span.batch, index)
+
+    def reject(self, index: int, **cause: Any) -> Rejected:
+        span, at = self.locate(index)
+        return Rejected.of(span.batch, at, span.read_at, message=self.first + index, **cause)
+
+    def split(self, count: int) -> tuple["Task", "Task"]:
+        """The first `count` messages, fewer than it has, and the rest."""
+        number = self.span_number(count)
+        span, at = self.locate(count)
+        head = [Span(span.batch, span.start, at, span.read_at)] if at > span.start else []
+        rest = [Span(span.batch, at, span.stop, span.read_at), *self.spans[number + 1 :]]
+        return Task(self.spans[:number] + head, self.first), Task(rest, self.first + count)
+
+    def faults(self) -> dict[int, str]:
+        """What the source could not read, by index in the task."""
+        return {
+            start + index - span.start: reason
+            for span, start in zip(self.spans, self.starts, strict=False)
+            for index, reason in span.batch.faults.items()
+            if span.start <= index < span.stop
+        }
+
+    def parts(self, without: set[int]) -> list[Part]:
+        parts = []
+        for span in self.spans:
+            batch, cut = span.batch, slice(span.start, span.stop)
+            part = Part(
+                list(batch.payloads[cut]),
+                batch.sequences[cut],
+                batch.times[cut] or span.read_at,
+                batch.keys[cut],
+                batch.headers[cut],
+                batch.origin,
+                batch.stream.partition(REPLAY_MARK)[0],
+                batch.topic,
+                batch.retained,
+                batch.envelope,
+                batch.params,
+            )
+            parts.append(part)
+        for index in without:
+            number = self.span_number(index)
+            parts[number].payloads[index - self.starts[number]] = None  # type: ignore[index]
+        return parts
+
+    def origin_columns(self) -> tuple[pa.DictionaryArray, pa.Array]:
+        """Each message's stream and sequence."""
+        numbers, sequences = array("i"), array("q")
+        for number, span in enumerate(self.spans):
+            numbers += array("i", [number]) * len(span)
+            sequences.extend(span.batch.sequences[span.start : span.stop])
+        streams = pa.array([span.batch.stream for span in self.spans], TEXT).dictionary_encode()
+        return streams.take(from_numbers(numbers, pa.int32())), from_numbers(sequences, pa.int64())
+
+
+@dataclass
+class Outcome:
+    """What became of a task's messages. Each is known by its number in the run."""
+
+    task: Task
+    records: Records
+    rejects: list[Rejected]
+    skips: list[tuple[int, str, int]] = field(default_factory=list)
+    """Message, reason and count."""
+    logs: list[tuple[int, str]] = field(default_factory=list)
+    lines: dict[str, list[int]] = field(default_factory=dict)
+    state: StateChanges = field(default_factory=dict)
+
+    def records_by_span(self) -> Counter[int]:
+        if len(self.task.spans) == 1:
+            return Counter({0: len(self.records)})
+        counts: Counter[int] = Counter()
+        for table in filter(len, self.records.tables):
+            messages, totals = table["message"].value_counts().flatten()
+            for message, total in zip(messages.to_pylist(), totals.to_pylist(), strict=True):
+                counts[self.task.span_number(message - self.task.first)] += total
+        return counts

@@ -1,0 +1,152 @@
+"""A job file's text: its values, its `${ENV.NAME}` references, and errors that point at a line."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic_core import ErrorDetails
+
+from pointsmith.errors import JobError, did_you_mean, shorten
+from pointsmith.secrets import SECRET_NAME, keep_secret
+
+Location = tuple[str | int, ...]
+M = TypeVar("M", bound=BaseModel)
+
+_ENV = re.compile(r"\$\{ENV\.(\w+)(?::-([^}]*))?\}")
+
+
+def read_text(path: Path, what: str) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except OSError as error:
+        raise JobError(f"Cannot read the {what} {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise JobError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+class Document:
+    def __init__(self, path: Path, values: dict[str, Any], text: str = "") -> None:
+        self.path = path
+        self.values = values
+        self._text = text
+
+    @classmethod
+    def read(cls, path: Path, text: str | None = None) -> "Document":
+        """`text` stands in for the file's contents."""
+        from ruamel.yaml import YAML, YAMLError
+
+        text = read_text(path, "job file") if text is None else text
+        try:
+            values = YAML(typ="safe", pure=True).load(text)
+        except (YAMLError, ValueError, RecursionError) as error:
+            # The parser's own text quotes the line, which may hold a password.
+            mark = getattr(error, "problem_mark", None)
+            where = f":{mark.line + 1}:{mark.column + 1}" if mark else ""
+            problem = str(getattr(error, "problem", None) or error).split(" with value ")[0]
+            hint = " Indent with spaces, not tabs." if "\\t" in problem else ""
+            raise JobError(f"{path}{where}: not valid YAML: {problem}.{hint}") from None
+        if not isinstance(values, dict):
+            raise JobError(f"{path}:1: a job file is a mapping, with at least `source:` and `process:`.")
+        return cls(path, values, text)
+
+    def validate(self, model: type[M], values: Mapping[str, Any], at: Location, also: Sequence[str] = ()) -> M:
+        """The block at `at` as `model`. `also` names the block's settings that another model takes."""
+        filled = self._fill(values, at)
+        try:
+            settings = model.model_validate(filled, context={"folder": self.path.parent.absolute()})
+        except ValidationError as error:
+            errors = error.errors(include_url=False)
+            # A misspelt setting is also a missing one, and the misspelling is the news.
+            errors = [each for each in errors if each["type"] == "extra_forbidden"] or errors
+            found = dict(_explain(each, model, filled, also) for each in errors)
+            raise JobError("\n".join(self.describe(at + loc, text) for loc, text in found.items())) from None
+        _keep_secrets(settings)
+        return settings
+
+    def describe(self, at: Location, problem: str) -> str:
+        setting = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in at).lstrip(".")
+        return f"{self.path}{self._line(at)}: {setting + ': ' if setting else ''}{problem}"
+
+    def _line(self, at: Location) -> str:
+        from ruamel.yaml import YAML, MappingNode, SequenceNode
+
+        if not self._text:
+            return ""
+        node = named = YAML(typ="safe", pure=True).compose(self._text)
+        for part in at:
+            if isinstance(node, MappingNode):
+                named, node = next((pair for pair in node.value if pair[0].value == str(part)), (named, None))
+            elif isinstance(node, SequenceNode) and isinstance(part, int) and part < len(node.value):
+                named = node = node.value[part]
+        return f":{named.start_mark.line + 1}"
+
+    def _fill(self, value: Any, at: Location) -> Any:
+        if isinstance(value, Mapping):
+            return {key: self._fill(item, (*at, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._fill(item, (*at, index)) for index, item in enumerate(value)]
+        if isinstance(value, str):
+            return _ENV.sub(lambda match: self._variable(match[1], match[2], at), value)
+        return value.isoformat() if isinstance(value, date) else value
+
+    def _variable(self, name: str, default: str | None, at: Location) -> str:
+        value = os.environ.get(name)
+        if not value and default is not None:
+            return default
+        if value is None:
+            advice = f"Set it, or give a default: ${{ENV.{name}:-text}}."
+            raise JobError(self.describe(at, f"the environment variable {name} is not set. {advice}"))
+        if SECRET_NAME.search(name) or SECRET_NAME.search(str(at[-1])):
+            keep_secret(value)
+        return value
+
+
+def _explain(error: ErrorDetails, model: type[BaseModel], values: Any, also: Sequence[str]) -> tuple[Location, str]:
+    """Where an error is in the values, without pydantic's names for the branches of a union, and its wording."""
+    kind, loc = error["type"], error["loc"]
+    at: list[str | int] = []
+    for part in loc:
+        in_list = isinstance(values, list) and isinstance(part, int) and part < len(values)
+        if in_list or (isinstance(values, dict) and part in values):
+            at.append(part)
+            values = values[part]
+    if kind == "extra_forbidden":
+        known = [*_settings_at(model, loc[:-1]), *(also if len(loc) == 1 else ())]
+        hint = did_you_mean(str(loc[-1]), known) or f" The settings here are: {', '.join(known)}."
+        return tuple(at), f"there is no such setting.{hint}"
+    if kind == "missing":
+        return (*at, loc[-1]), "this setting is required."
+    text = error["msg"].removeprefix("Value error, ").replace("Input should", "should").rstrip(".")
+    if kind in ("literal_error", "enum"):
+        given, choices = str(error["input"]), re.findall("'([^']*)'", text)
+        return tuple(at), f"{text}, not {shorten(given)!r}.{did_you_mean(given, choices)}"
+    return tuple(at), text if text.endswith("?") else f"{text}."
+
+
+def _settings_at(model: type[BaseModel], loc: Location) -> list[str]:
+    models = [model]
+    for part in loc:
+        fields = [info for each in models for name, info in each.model_fields.items() if part in (name, info.alias)]
+        models = [inner for info in fields for inner in _models_in(info.annotation)] or models
+    return list({info.alias or name: None for each in models for name, info in each.model_fields.items()})
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+
+
+def _keep_secrets(value: object) -> None:
+    if isinstance(value, SecretStr):
+        keep_secret(value.get_secret_value())
+    elif isinstance(value, BaseModel):
+        _keep_secrets(dict(value))
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            _keep_secrets(item)

@@ -1,0 +1,88 @@
+"""A job, checked and built."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pointsmith.engine.blocks import Block, Plan
+from pointsmith.jobs.model import JobSettings
+from pointsmith.plugins.settings import JobContext
+from pointsmith.plugins.sink import Sink
+from pointsmith.plugins.source import Source
+from pointsmith.records.times import EARLIEST, LATEST, to_micros
+from pointsmith.toolkit.framing import Framing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Processing:
+    """The part of a job that turns messages into records: all that `try` and `test` need.
+
+    It holds its scripts and schemas in memory, so that a later change of their files does not touch it.
+    """
+
+    path: Path
+    settings: JobSettings
+    context: JobContext
+    blocks: list[Block]
+    framing: Framing
+    """How the job's source cuts a file into messages."""
+    topic: str
+    """The topic for sample messages that name none: the source's, if it has just one."""
+    files: list[Path]
+    """Everything that it was built from."""
+    revision: str
+
+    @property
+    def name(self) -> str:
+        return self.context.name
+
+    @property
+    def samples(self) -> Path:
+        return self.settings.samples or self.context.folder.parent.parent / "samples" / self.name
+
+    @property
+    def stateful(self) -> bool:
+        return any(block.processor.stateful for block in self.blocks)
+
+    @property
+    def reads_points(self) -> bool:
+        return any(block.processor.reads_points for block in self.blocks)
+
+    @property
+    def reads_json(self) -> bool:
+        return any(block.reads_json for block in self.blocks)
+
+    def plan(self) -> Plan:
+        """What a worker needs. The processors first fetch what they could not at load."""
+        for block in self.blocks:
+            block.processor.prepare()
+        window, around = (EARLIEST, LATEST), None
+        if valid := self.settings.valid_times:
+            zone = self.settings.timezone
+            earliest, latest = (
+                default if end is None else to_micros(end.replace(tzinfo=end.tzinfo or zone))
+                for end, default in ((valid.earliest, EARLIEST), (valid.latest, LATEST))
+            )
+            past, future = (
+                LATEST - EARLIEST if span is None else round(span * 1e6) for span in (valid.past, valid.future)
+            )
+            window, around = (earliest, latest), (past, future)
+        return Plan(self.blocks, self.context, self.stateful, self.reads_points, window, around)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(Processing):
+    source: Source[Any]
+    sinks: dict[str, Sink[Any]]
+    """By the name that rejects use."""
+
+    @property
+    def max_rejects(self) -> int | None:
+        if self.source.max_rejects is not None:
+            return self.source.max_rejects
+        unlimited = self.source.listens and "max_rejects" not in self.settings.model_fields_set
+        return None if unlimited else self.settings.max_rejects
+
+    @property
+    def full_load(self) -> bool:
+        return any(target.mode == "replace" for target in self.settings.targets.values())

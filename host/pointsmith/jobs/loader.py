@@ -1,0 +1,189 @@
+"""Builds a job from its file. Whatever is wrong with it is a `JobError`, before anything is read."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pointsmith.engine.blocks import Block
+from pointsmith.engine.schemas import Schema
+from pointsmith.errors import JobError
+from pointsmith.jobs.document import Document, Location
+from pointsmith.jobs.job import Job, Processing
+from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
+from pointsmith.jobs.paths import job_file
+from pointsmith.plugins.registry import registry
+from pointsmith.plugins.settings import JobContext, Limits
+from pointsmith.plugins.sink import Sink
+from pointsmith.toolkit.framing import Framing
+from pointsmith.toolkit.tables.targets import check_targets
+
+Header = TypeVar("Header", SourceBlock, ProcessBlock, SinkBlock)
+
+_BLOCKS = ("source", "process", "sinks")
+# Files that are named on the command line are the user's own: they are read as they are, and never moved.
+_NOT_FOR_INPUT = ("delete", "archive", "file_is_index", "item_list")
+
+
+def load_job(path: Path, *, input_path: str | None = None, now: int | None = None) -> Job:
+    """`path` is a job file or its folder. With `input_path`, those files take the place of the job's source."""
+    document = Document.read(job_file(path))
+    processing = build_processing(document, now=now)
+    source = _mapping(document, document.values.get("source"), ("source",))
+    if input_path is not None:
+        if source.get("type") == "file":
+            source = {name: value for name, value in source.items() if name not in _NOT_FOR_INPUT}
+        else:
+            source = {"type": "file", "topic": processing.topic, **processing.framing.model_dump(exclude_unset=True)}
+        source["path"] = input_path if input_path == "-" or "://" in input_path else os.path.abspath(input_path)
+    return Job(
+        **vars(processing),
+        source=_build(document, "sources", SourceBlock, source, ("source",), processing.context)[1],
+        sinks=_sinks(document, processing.context),
+    )
+
+
+def load_processing(
+    path: Path,
+    *,
+    schema: Path | None = None,
+    init: Path | None = None,
+    now: int | None = None,
+    coverage: bool = False,
+) -> Processing:
+    """`path` is a job or a bare script. The source and sinks are left alone, so their secrets need not be set."""
+    if path.suffix == ".py":
+        document = Document(path, {"process": {"script": path.name}})
+    else:
+        document = Document.read(job_file(path))
+    for name, file in {"schema": schema, "init": init}.items():
+        if file is not None:
+            for at, block in _listed(document, "process"):
+                if name == "schema" or block.get("type", "script") == "script":
+                    _mapping(document, block, at)[name] = str(file.absolute())
+    return build_processing(document, now=now, coverage=coverage)
+
+
+def job_name(path: Path) -> str:
+    """Works even while the job's script is broken."""
+    document = Document.read(job_file(path))
+    return document.validate(JobSettings, {"name": document.values.get("name")}, ()).name or _folder(document).name
+
+
+def _folder(document: Document) -> Path:
+    return Path(os.path.abspath(document.path)).parent
+
+
+def build_processing(document: Document, *, now: int | None = None, coverage: bool = False) -> Processing:
+    own = {name: value for name, value in document.values.items() if name not in _BLOCKS}
+    settings = document.validate(JobSettings, own, (), also=_BLOCKS)
+    folder = _folder(document)
+    context = JobContext(
+        name=settings.name or folder.name,
+        folder=folder,
+        timezone=settings.timezone,
+        limits=Limits(**dict(settings.limits)),
+        params=settings.params,
+        fixed_time=now,
+        lookups=settings.lookups,
+        script_helpers={
+            name: registry().reference("script_helpers", name) for name in registry().names("script_helpers")
+        },
+        targets=settings.targets,
+        coverage=coverage,
+    )
+    blocks = [_block(document, values, at, context) for at, values in _listed(document, "process")]
+    try:
+        only_tables = all(values.get("type") in ("tables", "skip") for _, values in _listed(document, "process"))
+        check_targets(settings.targets, context.columns, complete=only_tables)
+    except ValueError as error:
+        raise JobError(document.describe(("targets",), str(error))) from error
+
+    files = list(dict.fromkeys(file for block in blocks for file in block.files))
+    shaping = [document.values.get(name) for name in ("process", "params", "lookups", "timezone", "valid_times")]
+    revision = hashlib.sha256(repr(shaping).encode())
+    for file in files:
+        revision.update(file.read_bytes())
+
+    source = document.values.get("source")
+    source = source if isinstance(source, dict) else {}
+    framing = {name: source[name] for name in Framing.model_fields if name in source}
+    topic = source.get("topic")
+    return Processing(
+        path=document.path,
+        settings=settings,
+        context=context,
+        blocks=blocks,
+        framing=document.validate(Framing, framing if source.get("type") in ("file", "http") else {}, ("source",)),
+        topic=topic if isinstance(topic, str) and not set(topic) & set("+#*^$") else "",
+        files=[folder / document.path.name, *files],
+        revision=revision.hexdigest()[:16],
+    )
+
+
+def _block(document: Document, values: dict[str, Any], at: Location, context: JobContext) -> Block:
+    header, processor = _build(document, "processors", ProcessBlock, values, at, context)
+    decode = header.decode or processor.decode
+    with _blame(document, (*at, "decode")):
+        registry().get("decoders", decode)
+    with _blame(document, (*at, "schema")):
+        schema = Schema.read(header.schema_file) if header.schema_file else None
+    reads_json = decode.partition("-")[0] == "json"
+    return Block(processor, header.topic, decode, registry().reference("decoders", decode), reads_json, schema)
+
+
+def _sinks(document: Document, context: JobContext) -> dict[str, Sink[Any]]:
+    sinks: dict[str, Sink[Any]] = {}
+    for at, values in _listed(document, "sinks", default=[{"type": "store"}]):
+        header, sink = _build(document, "sinks", SinkBlock, values, at, context)
+        name = header.name or header.type
+        if header.type == "store" and any(type(other) is type(sink) for other in sinks.values()):
+            raise JobError(document.describe(at, "the store is listed twice. Remove one."))
+        if header.name in sinks:
+            raise JobError(document.describe(at, f"another sink is named {name!r}. Give each a name of its own."))
+        sinks[f"{name}-{len(sinks) + 1}" if name in sinks else name] = sink
+    return sinks
+
+
+def _build(
+    document: Document, kind: str, model: type[Header], values: Mapping[str, Any], at: Location, context: JobContext
+) -> tuple[Header, Any]:
+    """A block's common settings, and the component that takes the rest."""
+    common = [info.alias or name for name, info in model.model_fields.items()]
+    header = document.validate(model, {name: values[name] for name in common if name in values}, at)
+    with _blame(document, (*at, "type")):
+        component = registry().get(kind, header.type)
+    rest = {name: value for name, value in values.items() if name not in common}
+    settings = document.validate(component.settings_model, rest, at, also=common)
+    if document.path.suffix == ".py":
+        return header, component(settings, context)
+    with _blame(document, at):
+        return header, component(settings, context)
+
+
+def _listed(document: Document, name: str, default: Any = None) -> list[tuple[Location, dict[str, Any]]]:
+    """The blocks of a setting that holds one, or a list of them."""
+    value = document.values.get(name, default)
+    if not isinstance(value, list):
+        return [((name,), _mapping(document, value, (name,)))]
+    if not value and default is None:
+        raise JobError(document.describe((name,), "the list is empty. Add a block."))
+    return [((name, index), _mapping(document, block, (name, index))) for index, block in enumerate(value)]
+
+
+def _mapping(document: Document, value: object, at: Location) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        problem = "this block is required" if value is None else "should be a block of settings"
+        example = {"source": "{type: file, path: inbox/*.jsonl}", "process": "{script: parser.py}"}
+        raise JobError(document.describe(at, f"{problem}, such as {example.get(str(at[0]), '{type: store}')}."))
+    return value
+
+
+@contextmanager
+def _blame(document: Document, at: Location) -> Iterator[None]:
+    try:
+        yield
+    except JobError as error:
+        raise JobError(document.describe(at, str(error))) from error

@@ -1,0 +1,20 @@
+"""Finds job files."""
+
+from pathlib import Path
+
+from pointsmith.errors import JobError
+
+JOB_FILES = ("job.yaml", "job.yml")
+
+
+def job_file(path: Path) -> Path:
+    """The job file that a command's JOB argument means: the file itself, or its folder."""
+    if path.is_file():
+        return path
+    for name in JOB_FILES:
+        if (path / name).is_file():
+            return path / name
+    if path.is_dir():
+        raise JobError(f"There is no job.yaml in {path}. Name a job file, or the folder of one.")
+    hint = f" Did you mean user_scripts/{path}?" if not path.is_absolute() and ("user_scripts" / path).is_dir() else ""
+    raise JobError(f"There is no job at {path}.{hint}")

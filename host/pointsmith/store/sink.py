@@ -1,0 +1,58 @@
+"""The store as a place for records. It alone among the sinks writes inside the host's own transaction."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from pointsmith.jobs.model import OnDuplicate
+from pointsmith.plugins.settings import Settings
+from pointsmith.plugins.sink import Refusal, Sink
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from pointsmith.records.batch import Records
+
+
+class StoreSettings(Settings):
+    on_duplicate: OnDuplicate | None = Field(None, description="Overrides the job's `on_duplicate`.")
+
+
+class StoreSink(Sink[StoreSettings]):
+    can_delete = True
+
+    connection: "DuckDBPyConnection"
+    """The host sets it to the open transaction before each call."""
+    replace = False
+    _rows: Any
+
+    def begin(self) -> None:
+        from pointsmith.store.rows import RowTables
+
+        self._rows = RowTables(self.job)
+        self._rows.begin(self.connection)
+
+    def write(self, records: "Records") -> list[Refusal]:
+        from pointsmith.store.records import insert
+
+        insert(self.connection, self.job.name, records, replace=self.replace)
+        return self._rows.write(self.connection, records) if len(records.rows) else []
+
+    def delete(self, streams: Sequence[str]) -> None:
+        from pointsmith.store.records import delete
+
+        delete(self.connection, self.job.name, streams)
+        self._rows.delete(self.connection, streams)
+
+    def reset(self) -> None:
+        from pointsmith.store.records import delete_all
+
+        delete_all(self.connection, self.job.name)
+        self._rows.reset(self.connection)
+
+    def finish(self) -> None:
+        self._rows.finish(self.connection)
+
+    def abort(self) -> None:
+        self._rows.abort(self.connection)

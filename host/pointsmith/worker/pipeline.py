@@ -1,0 +1,147 @@
+"""Runs a task's messages, each all or nothing."""
+
+from collections.abc import Iterator, MutableSequence
+from itertools import pairwise, repeat
+from typing import Any
+
+import pyarrow as pa
+
+from pointsmith.engine.blocks import Plan
+from pointsmith.errors import Reject
+from pointsmith.plugins.message import Message
+from pointsmith.records.columns import build_tables
+from pointsmith.records.output import Output
+from pointsmith.toolkit.decoding import parse_json
+from pointsmith.worker.last_points import LastPoints
+from pointsmith.worker.routing import Router, Untaken, as_reject
+from pointsmith.worker.state import Journal
+from pointsmith.worker.wire import BUILDING, Part, SavedState
+
+_ENOUGH_RECORDS = 200_000
+"""A task that gives this many is reported as far as it got, so that memory does not grow with its yield."""
+
+Failures = dict[int, tuple[str, Reject]]
+"""The stage and the cause, by message."""
+
+
+class Pipeline:
+    def __init__(self, plan: Plan, saved: SavedState, slot: MutableSequence[int]) -> None:
+        self._plan = plan
+        self._slot = slot
+        self._output = output = Output(plan.window)
+        self._journal = Journal(saved.get("state", {}))
+        self._memories: dict[str, Journal | LastPoints] = {"state": self._journal} if plan.stateful else {}
+        output.state = self._journal.state
+        if plan.reads_points:
+            self._memories["last_point"] = output.last_points = LastPoints(output, saved.get("last_point", {}))
+        for block in plan.blocks:
+            block.processor.load()
+        self._router = Router(plan.blocks, plan.job.limits.depth)
+
+    def start(self) -> None:
+        """Runs the users' start-up code. Its records go nowhere, and its changes of state go with the first task."""
+        for block in self._plan.blocks:
+            block.processor.start(self._output)
+        self._journal.keep()
+        self._output.discard()
+
+    def run(self, parts: list[Part]) -> tuple[dict[str, Any], list[pa.Table]]:
+        """The report and the tables for the task's first `report["count"]` messages."""
+        output = self._output
+        unstorable: Failures = {}
+        while True:
+            count, failures = self._process(parts, unstorable)
+            self._slot[0] = BUILDING
+            try:
+                tables = build_tables(output)
+                break
+            except UnicodeEncodeError:
+                # Rare, so it is looked for only now. State may depend on those messages: run the others again.
+                found = dict(_half_surrogates(output))
+                if not found:
+                    raise
+                unstorable |= found
+                output.clear()
+                for memory in self._memories.values():
+                    memory.revert()
+        report = {
+            "count": count,
+            "rejects": [
+                {"message": index, "stage": stage, **vars(reject)} for index, (stage, reject) in failures.items()
+            ],
+            "skips": list(output.skips),
+            "logs": list(output.logs),
+            "lines": {file: sorted(lines) for file, lines in output.lines.items()},
+            "state": {kind: memory.save() for kind, memory in self._memories.items()},
+        }
+        output.clear()
+        return report, tables
+
+    def _process(self, parts: list[Part], unstorable: Failures) -> tuple[int, Failures]:
+        plan, output, slot = self._plan, self._output, self._slot
+        names, others, memories, around = output.names, output.others, list(self._memories.values()), plan.around
+        largest, most_records = plan.job.limits.message_size, plan.job.limits.records
+        failures: Failures = {}
+        index = written = 0
+        for part in parts:
+            choose = self._router.for_topic(part.topic)
+            message = Message(
+                origin=part.origin, stream=part.stream, topic=part.topic, retained=part.retained, params=part.params
+            )
+            if part.envelope is not None:
+                message.envelope = parse_json(part.envelope)
+            for payload, message.sequence, message.time, message.key, message.headers in _rows(part):
+                if payload is None or index in unstorable:
+                    index += 1
+                    continue
+                slot[0] = output.message = index
+                message.payload = payload
+                try:
+                    if len(payload) > largest:
+                        raise _too_large(len(payload), largest)
+                    if around:
+                        earliest, latest = plan.window
+                        output.window = max(earliest, message.time - around[0]), min(latest, message.time + around[1])
+                    choose(message)(message, output)
+                    now_written = len(names) + len(others)
+                    if now_written - written > most_records:
+                        raise Reject(f"the message gives more than {most_records:,} records, past limits.records")
+                    for memory in memories:
+                        memory.keep()
+                    written = now_written
+                except MemoryError:
+                    raise
+                except Exception as error:
+                    output.discard()
+                    self._journal.undo()
+                    stage, cause = (error.stage, error.reject) if isinstance(error, Untaken) else ("process", error)
+                    failures[index] = stage, as_reject(cause).with_traceback(None)
+                index += 1
+                if written >= _ENOUGH_RECORDS:
+                    return index, failures | {at: failure for at, failure in unstorable.items() if at < index}
+        return index, failures | unstorable
+
+
+def _rows(part: Part) -> Iterator[tuple[Any, ...]]:
+    times = repeat(part.times) if isinstance(part.times, int) else part.times
+    return zip(
+        part.payloads, part.sequences, times, part.keys or repeat(None), part.headers or repeat(None), strict=False
+    )
+
+
+def _too_large(size: int, largest: int) -> Untaken:
+    reason = f"the message has {size:,} bytes, and limits.message_size is {largest:,}"
+    return Untaken("decode", Reject(f"{reason}. Raise it, or read a large array element by element with `each:`"))
+
+
+def _half_surrogates(output: Output) -> Iterator[tuple[int, tuple[str, Reject]]]:
+    ends = pairwise([*(group[0] for group in output.groups), len(output.names)])
+    writes = [
+        (*group, *output.names[first:end], *output.values[first:end])
+        for group, (first, end) in zip(output.groups, ends, strict=True)
+    ]
+    for write in writes + output.others:
+        try:
+            "".join(field for field in write if isinstance(field, str)).encode()
+        except UnicodeEncodeError as error:
+            yield write[1], ("process", as_reject(error))

@@ -1,0 +1,114 @@
+"""Finds the `process` block that takes a message: by its topic, then by decoding it, then by its schema."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from pointsmith.engine.blocks import Block
+from pointsmith.engine.schemas import failure
+from pointsmith.errors import Reject
+from pointsmith.plugins.message import Message
+from pointsmith.plugins.registry import resolve
+from pointsmith.records.output import Output
+
+Process = Callable[[Message, Output], None]
+Choose = Callable[[Message], Process]
+"""Sets the message's `data` and returns the block's `process`, or raises `Untaken`."""
+
+
+class Untaken(Exception):
+    def __init__(self, stage: str, reject: Reject) -> None:
+        self.stage = stage
+        self.reject = reject
+
+
+class _FailsSchema(Exception):
+    """Wording a failure costs far more than finding it, and is wasted if a later block takes the message."""
+
+
+def as_reject(error: Exception) -> Reject:
+    if isinstance(error, Reject):
+        return error
+    if isinstance(error, UnicodeEncodeError):
+        half = ascii(error.object[error.start : error.end])
+        return Reject(f"a text holds {half}, half of a surrogate pair, which cannot be stored. Was it cut short?")
+    return Reject(f"{type(error).__name__}: {error}")
+
+
+class Router:
+    def __init__(self, blocks: list[Block], depth: int) -> None:
+        self._routes = [_Route(block, depth) for block in blocks]
+        self.for_topic = lru_cache(maxsize=4096)(self._for_topic)
+
+    def _for_topic(self, topic: str) -> Choose:
+        routes = [route for route in self._routes if route.block.takes(topic)]
+
+        def choose(message: Message) -> Process:
+            failures: tuple[Exception, ...] = ()
+            for route in routes:
+                try:
+                    message.data = route.accept(message.payload)
+                    return route.process
+                except MemoryError:
+                    raise
+                except Exception as error:
+                    failures += (error,)
+            raise self._untaken(topic, dict(zip(routes, failures, strict=True)))
+
+        return choose
+
+    def _untaken(self, topic: str, failures: "dict[_Route, Exception]") -> Untaken:
+        found = [route.explain(failures.get(route), topic) for route in self._routes]
+        tried = [each for each in found if each.stage != "topic"] or found
+        if len(found) == 1:
+            return found[0]
+        reasons = "; ".join(f"block {number}: {each.reject.reason}" for number, each in enumerate(found, 1))
+        first = tried[0].reject
+        reject = Reject(
+            f"no process block takes it: {reasons}", pointer=first.pointer, line=first.line, column=first.column
+        )
+        return Untaken("schema" if any(each.stage == "schema" for each in tried) else tried[0].stage, reject)
+
+
+class _Route:
+    def __init__(self, block: Block, depth: int) -> None:
+        self.block = block
+        self.process: Process = block.processor.process
+        self._depth = depth
+        self._decode = resolve(block.decoder)
+        self._validator = block.schema.validator() if block.schema else None
+        # JSON takes two bytes for each level.
+        self._surely_shallow = 2 * depth if block.reads_json else 0
+
+    def accept(self, payload: bytes) -> Any:
+        data = self._decode(payload)
+        if len(payload) > self._surely_shallow:
+            self._check_depth(payload, data)
+        if self._validator is not None and not self._validator.is_valid(data):
+            raise _FailsSchema(data)
+        return data
+
+    def explain(self, error: Exception | None, topic: str) -> Untaken:
+        if error is None:
+            return Untaken("topic", Reject(f"the topic {topic!r} is not {' or '.join(map(repr, self.block.topics))}"))
+        if isinstance(error, _FailsSchema) and self.block.schema:
+            try:
+                return Untaken("schema", failure(self._validator, error.args[0], self.block.schema.path.name))
+            except (ValueError, TypeError) as unreadable:
+                return Untaken("schema", as_reject(unreadable))
+        return Untaken("decode", as_reject(error))
+
+    def _check_depth(self, payload: bytes, data: Any) -> None:
+        if self.block.reads_json and payload.count(b"{") + payload.count(b"[") <= self._depth:
+            return
+        level = [data] if isinstance(data, dict | list) else []
+        for _ in range(self._depth):
+            level = [
+                item
+                for container in level
+                for item in (container.values() if isinstance(container, dict) else container)
+                if isinstance(item, (dict, list))
+            ]
+            if not level:
+                return
+        raise Reject(f"the message has more than {self._depth} levels of nesting. Raise limits.depth if that is right")

@@ -1,0 +1,46 @@
+"""How the host and a worker talk. The host sends pickles; a worker, which is not trusted, sends JSON and Arrow.
+
+A frame is its length and its bytes. The host sends the plan and the state, and the worker answers with a greeting.
+Then, for each task, the worker answers with a report and the tables that the report lists.
+"""
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import IO, Any, NamedTuple
+
+LENGTH = struct.Struct("<Q")
+
+# A worker shows what it is doing in one shared integer: the index of a message in its task, or one of these.
+LOADING, STARTING, IDLE, BUILDING = -1, -2, -3, -4
+SLOT_SIZE = 8
+
+OUT_OF_MEMORY = 86
+"""A worker's exit status."""
+
+SavedState = dict[str, dict[str, str]]
+"""JSON texts by key, for each kind of state: "state" and "last_point"."""
+StateChanges = dict[str, dict[str, str | None]]
+
+
+class Part(NamedTuple):
+    """Messages of one batch, as a worker needs them. A task is a list of these."""
+
+    payloads: Sequence[bytes | None]
+    """None for a message that the host has rejected."""
+    sequences: Sequence[int]
+    times: Sequence[int] | int
+    keys: Sequence[bytes | None]
+    headers: Sequence[Mapping[str, str] | None]
+    origin: str
+    stream: str
+    topic: str
+    retained: bool
+    envelope: bytes | None
+    params: Mapping[str, Any]
+
+
+def send(pipe: IO[bytes], *frames: Any) -> None:
+    for frame in frames:
+        pipe.write(LENGTH.pack(len(frame)))
+        pipe.write(frame)
+    pipe.flush()
