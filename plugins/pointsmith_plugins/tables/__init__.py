@@ -5,7 +5,7 @@ from pointsmith import hookimpl
 
 @hookimpl
 def pointsmith_decoders() -> dict[str, str]:
-    return {"exact_json": "pointsmith_plugins.tables.processor:decode_exact_json"}
+    return {"json-exact": "pointsmith_plugins.tables.processor:decode_exact_json"}
 
 
 @hookimpl
@@ -16,3 +16,8 @@ def pointsmith_processors() -> dict[str, str]:
 @hookimpl
 def pointsmith_importers() -> dict[str, str]:
     return {"json-actions": "pointsmith_plugins.tables.importer:ActionImporter"}
+
+
+@hookimpl
+def pointsmith_commands() -> dict[str, str]:
+    return {"crawl": "pointsmith_plugins.tables.crawl.command:crawl"}

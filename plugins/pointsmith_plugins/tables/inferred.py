@@ -61,7 +61,7 @@ class Flattener:
     def __init__(self, omitted: Iterable[Keys], declared: Collection[str], mentioned: Iterable[str] = ()) -> None:
         """A top-level key that the job file has `mentioned`, say as a merge key, keeps its spelling."""
         self._omitted = frozenset(omitted)
-        self._spelt = {(name,): name for name in set(mentioned) - set(declared) if not _is_lower(name)}
+        self._spelt: dict[Keys, str] = {(name,): name for name in set(mentioned) - set(declared) if not _is_lower(name)}
         self._taken = frozenset(name.casefold() for name in (*declared, *self._spelt.values()))
         self._forget()
 

@@ -28,7 +28,7 @@ class TablesProcessor(Processor[TablesSettings]):
             for table in settings.tables
             for column in table.cols
         ):
-            self.decode = "exact_json"
+            self.decode = "json-exact"
 
     def load(self) -> None:
         self._current = Current()

@@ -38,7 +38,7 @@ def build(*tables, **job):
 
 def run(processor, data, **message):
     payload = (data if isinstance(data, str) else json.dumps(data)).encode()
-    decode = decode_exact_json if processor.decode == "exact_json" else json.loads
+    decode = decode_exact_json if processor.decode == "json-exact" else json.loads
     output = Collected()
     processor.process(Message(payload=payload, data=decode(payload), **message), output)
     return output
