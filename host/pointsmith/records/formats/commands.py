@@ -74,7 +74,7 @@ def _written_together(records: Iterable[Record]) -> Iterator[list[Record]]:
 
 def _continues(first: Record, record: Record) -> bool:
     if first.command or record.command:
-        return record.command == ""
+        return bool(first.command) and record.command == ""
     return (
         isinstance(first, Point)
         and isinstance(record, Point)

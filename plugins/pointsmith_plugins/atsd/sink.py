@@ -1,0 +1,97 @@
+"""Sends records to ATSD as network commands, over HTTP."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from pointsmith import PointsmithError, Refusal
+from pointsmith.toolkit.basics import shorten
+from pointsmith.toolkit.formats import Command, Failure, PostingSink, blocks, commands, find_failures
+from pointsmith.toolkit.http import Connection, HttpError, HttpUrl
+from pointsmith_plugins.atsd.limits import storable
+
+if TYPE_CHECKING:
+    from pointsmith import Records
+
+_PATH = "/api/v1/command"
+_QUOTED = re.compile(r'"[^"]*"')
+_TIMED = re.compile(r"[ \t](d|ms|s):")
+_ACTS_EACH_TIME = re.compile(r"[ \t](a:(?!false)|p:(?!true))")
+
+
+class AtsdSettings(Connection):
+    url: HttpUrl = Field(description="The server's address, such as https://atsd.example.org:8443.")
+    commit: bool = Field(True, description="Whether ATSD answers only once the commands are in its storage.")
+    batch_size: int = Field(1000, ge=1, description="The most commands in one request.")
+    ignore_invalid: bool = Field(True, description="Whether what ATSD refuses becomes a reject, or fails the run.")
+
+    @field_validator("url")
+    @classmethod
+    def _is_the_server(cls, url: str) -> str:
+        if urlsplit(url).query or urlsplit(url).fragment:
+            raise ValueError("give the server's address alone, with no query")
+        return url.rstrip("/").removesuffix(_PATH)
+
+
+class AtsdSink(PostingSink[AtsdSettings]):
+    def write(self, records: "Records") -> list[Refusal]:
+        refusals: list[Refusal] = []
+        for repeatable, alike in groupby(_sendable(records, refusals), _is_repeatable):
+            for batch in blocks(alike, self.settings.batch_size):
+                self._stop_at_invalid(refusals)
+                for command, reason in find_failures(batch, self._send) if repeatable else self._send_once(batch):
+                    refusals += [Refusal(record, f"{reason}: {shorten(command.text)!r}") for record in command.records]
+        self._stop_at_invalid(refusals)
+        return refusals
+
+    def _stop_at_invalid(self, refusals: list[Refusal]) -> None:
+        if refusals and not self.settings.ignore_invalid:
+            raise PointsmithError(
+                f"{refusals[0].reason}. The record is {shorten(repr(refusals[0].record), 200)}. "
+                "Set `ignore_invalid: true` on the atsd sink to keep such records as rejects and go on."
+            )
+
+    def _send_once(self, batch: list[Command]) -> list[tuple[Command, str]]:
+        """With no way to tell which commands failed, all become rejects, so that none is lost."""
+        failure = self._send(batch)
+        if failure is None:
+            return []
+        doubt = "" if failure.of_all else ". It does not say which, and this one is not safe to send twice to find out"
+        return [(command, failure.reason + doubt) for command in batch]
+
+    def _send(self, batch: Sequence[Command]) -> Failure | None:
+        url = self.settings.url + _PATH + ("?commit=true" if self.settings.commit else "")
+        body = "".join(command.text + "\n" for command in batch)
+        response = self.post(url, body, {}, expect=lambda it: it.status_code == 413)
+        if response.status_code == 413:
+            raise HttpError(url, f"the server finds {len(batch):,} commands too large (413). Lower `batch_size`.")
+        try:
+            counts = response.json()
+            failed, stored = int(counts["fail"]), int(counts["success"])
+        except (ValueError, TypeError, KeyError):
+            raise HttpError(url, "the answer is not ATSD's count of commands. Check `url`.") from None
+        if failed + stored != len(batch):
+            raise HttpError(url, f"{len(batch):,} commands were sent, and ATSD counted {failed + stored:,}.")
+        if failed == len(batch):
+            return Failure("ATSD failed the command", of_all=True)
+        return Failure(f"ATSD failed {failed:,} of the {len(batch):,} commands in a request") if failed else None
+
+
+def _sendable(records: "Records", refusals: list[Refusal]) -> Iterator[Command]:
+    for command in commands(storable(records, refusals)):
+        if command.fault:
+            refusals += [Refusal(record, f"ATSD cannot hold {command.fault}") for record in command.records]
+        else:
+            yield command
+
+
+def _is_repeatable(command: Command) -> bool:
+    """Whether a second copy only overwrites it. Not so if it takes the server's time, appends or only fires rules."""
+    if not command.records[0].command:
+        return True
+    outline = _QUOTED.sub("", command.text)
+    return _TIMED.search(outline) is not None and _ACTS_EACH_TIME.search(outline) is None
