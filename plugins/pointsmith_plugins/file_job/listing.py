@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from pointsmith import JobContext, Run
-from pointsmith.toolkit.files import File, FileError, Files, absolute, absolute_pattern, find, split_url
+from pointsmith.toolkit.files import File, FileError, Files, absolute, absolute_pattern, find, split_url, unescaped
 from pointsmith.toolkit.items import Items, load_items
 from pointsmith.toolkit.placeholders import Scope, Template, Value
 from pointsmith_plugins.file_job.index import Indexes
@@ -67,11 +67,11 @@ def _matches(
     pattern: str, is_dated: bool, settings: FileSettings, job: JobContext, files: Files, run: Run
 ) -> list[File]:
     found = find(files, pattern, recursive=settings.recursive, exclude=settings.exclude)
-    matches = found.files
+    matches, pattern = found.files, unescaped(pattern)
     if settings.archive:
         archive = absolute(settings.archive, job.folder) + "/"
         matches = [file for file in matches if not file.url.startswith(archive)]
-        if found.files and not matches and pattern.startswith((archive, glob.escape(archive))):
+        if found.files and not matches and f"{pattern}/".startswith(archive):
             raise FileError(f"{pattern} is inside `archive`, which is never read. Keep the copies somewhere else.")
     for reason, count in (
         ("hidden or temporary files", found.hidden),

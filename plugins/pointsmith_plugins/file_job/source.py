@@ -59,7 +59,7 @@ class FileSource(Source[FileSettings]):
             raise JobError(f"A full load reads every file again, so it cannot go with `{name}`, which consumes them.")
         wanted_files, self._wanted = self._wanted or self._list(run), None
         positions, fingerprint = Positions(run.positions), self.reader(run).fingerprint
-        plan, unchanged, outdated = [], [], 0
+        plan, unchanged, outdated = [], [], False
         for wanted in wanted_files:
             position = positions[wanted.file.url]
             start = self._start(wanted, position, fingerprint, run.from_start)
@@ -68,7 +68,8 @@ class FileSource(Source[FileSettings]):
                 self._report_end(run, wanted, position)
             else:
                 plan.append((wanted, start))
-            outdated += position.mark.sequence > 0 and start is None and position.revision != run.revision
+            if start is None and position.mark.sequence:
+                outdated |= position.revision != run.revision or position.framing[:2] != fingerprint[:2]
         if unchanged:
             run.skip("unchanged files", len(unchanged))
         if outdated:
@@ -101,7 +102,7 @@ class FileSource(Source[FileSettings]):
             if not is_old:
                 return position.afresh()
         if position.framing != fingerprint:
-            if not position.records and (position.broken or position.cut or position.mark.sequence):
+            if not position.records and (position.cut or position.framing[:2] != fingerprint[:2]):
                 return position.rewound()
             if position.framing[0] != fingerprint[0] and position.mark.restart < position.mark.size:
                 return position.afresh()  # Its count of messages into a document means nothing now.
@@ -134,7 +135,7 @@ class FileSource(Source[FileSettings]):
 
     def _notice_outdated(self, run: Run) -> None:
         if not self._told_of_outdated:
-            run.notice("Some files were skipped that an older script handled. To load them again: run --reprocess")
+            run.notice("Skipped files that an older script or older settings handled. To redo them: run --reprocess")
         self._told_of_outdated = True
 
     def _notice(self, run: Run, text: str) -> None:

@@ -6,7 +6,7 @@ for file in find(files, absolute_pattern("inbox/*.json", folder)).files:
 """
 
 from pointsmith.toolkit.files.access import Access
-from pointsmith.toolkit.files.finding import Found, absolute, absolute_pattern, find
+from pointsmith.toolkit.files.finding import Found, absolute, absolute_pattern, find, unescaped
 from pointsmith.toolkit.files.storage import File, FileError, Files, Missing, split_url
 
 __all__ = [
@@ -20,4 +20,5 @@ __all__ = [
     "absolute_pattern",
     "find",
     "split_url",
+    "unescaped",
 ]

@@ -11,6 +11,7 @@ from pathlib import Path
 from pointsmith.toolkit.files.storage import File, FileError, Files, split_url
 
 _WILDCARD = re.compile(r"[*?[]")
+_LOCKS = ".locks"
 _NOT_DATA = re.compile(
     r"""^(\.|~\$|\#.*\#$)                                                   # hidden, or open in an editor
     | (~|\.(sw[a-p]|tmp|temp|part|partial|filepart|crdownload|_COPYING_))$  # still being written
@@ -44,11 +45,16 @@ def absolute_pattern(pattern: str, folder: Path | str) -> str:
     return absolute(pattern, glob.escape(os.path.abspath(folder)))
 
 
+def unescaped(pattern: str) -> str:
+    """The pattern as its author would write it."""
+    return re.sub(r"\[([*?[])\]", r"\1", pattern)
+
+
 def find(files: Files, pattern: str, *, recursive: bool = False, exclude: re.Pattern[str] | None = None) -> Found:
     """`**` stands for any number of folders. A path to a folder stands for the files in it."""
     search = _Search(files, recursive)
     root, path = split_url(pattern)
-    literal = re.sub(r"\[([*?[])\]", r"\1", pattern)
+    literal = unescaped(pattern)
     is_literal = glob.escape(literal) == pattern
     # A name such as data[1].json means that file, if there is one.
     if (is_literal or not re.search(r"[*?]", pattern)) and (file := files.stat(literal)):
@@ -64,6 +70,10 @@ def find(files: Files, pattern: str, *, recursive: bool = False, exclude: re.Pat
     found.files = [unique[url] for url in sorted(unique) if not (exclude and exclude.search(url))]
     found.excluded = len(unique) - len(found.files)
     return found
+
+
+def _is_locks(entry: File) -> bool:
+    return entry.kind == "folder" and entry.url.endswith(_LOCKS)
 
 
 class _Search:
@@ -82,12 +92,15 @@ class _Search:
             yield from self.inside(folder, rest or ["*"])
         matches = re.compile(fnmatch.translate(segment)).match
         asks_for_hidden = _NOT_DATA.search(segment)
-        for entry in self._files.entries(folder):
+        entries = self._files.entries(folder)
+        # A store may have any name, but always has its locks beside it.
+        stores = {entry.url.removesuffix(_LOCKS) for entry in entries if _is_locks(entry)}
+        for entry in entries:
             name = entry.name
             is_match = name == segment or matches(name)
             if entry.kind == "file" and (rest or segment == "**" or not is_match):
                 continue
-            if _NOT_DATA.search(name) and not asks_for_hidden:
+            if (_NOT_DATA.search(name) and not asks_for_hidden) or entry.url.removesuffix(_LOCKS) in stores:
                 self.found.hidden += entry.kind == "file"
             elif entry.kind == "file":
                 yield entry

@@ -4,9 +4,9 @@ import os
 import re
 import shutil
 import stat
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from time import time_ns
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from pointsmith.errors import PointsmithError
@@ -57,6 +57,11 @@ class Storage(Protocol):
     def close(self) -> None: ...
 
 
+def _is_fresh(changed: int) -> bool:
+    tick = _SECOND // 50 if changed % _SECOND else 2 * _SECOND  # Some file systems count whole seconds, or two.
+    return abs(time_ns() - changed) < tick
+
+
 class Local:
     def stat(self, url: str) -> File:
         return self._describe(url, os.stat(url))
@@ -76,9 +81,7 @@ class Local:
     def _describe(path: str, status: os.stat_result) -> File:
         if not stat.S_ISREG(status.st_mode):
             return File(path, "folder" if stat.S_ISDIR(status.st_mode) else "other")
-        tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
-        is_fresh = abs(time.time_ns() - status.st_ctime_ns) < tick
-        version = f"{status.st_ino}:{status.st_ctime_ns}"
+        version, is_fresh = f"{status.st_ino}:{status.st_ctime_ns}", _is_fresh(status.st_ctime_ns)
         return File(path, "file", status.st_size, str(status.st_mtime_ns), version, str(status.st_ino), is_fresh)
 
     def open(self, url: str) -> BinaryIO:

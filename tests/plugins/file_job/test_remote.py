@@ -1,0 +1,91 @@
+"""The same rules on real OpenSSH, MinIO and HDFS, and on an emulator of Google Cloud Storage."""
+
+import gzip
+import json
+import os
+
+import pytest
+
+from tests.support.file_host import FileHost
+from tests.support.filesystems import gcs, gcs_emulator, hadoop, hdfs, minio, s3, sftp, sshd  # noqa: F401
+
+
+@pytest.fixture(params=["sftp", "s3", "gcs", pytest.param("hdfs", marks=pytest.mark.slow)])
+def place(request):
+    return request.getfixturevalue(request.param)
+
+
+def host_for(place, tmp_path, path, **settings):
+    return FileHost(tmp_path, path=f"{place.url}/{path}", **place.settings | settings)
+
+
+def test_remote_files_are_found_read_once_resumed_and_read_again(place, tmp_path):
+    place.write("in/a.jsonl", b"[1]\n")
+    place.write("in/b #[1].json", b"[2]")
+    place.write("in/sub/c.jsonl.gz", gzip.compress(b"[3]\n"))
+    place.write("in/.hidden.json", b"[0]")
+    host = host_for(place, tmp_path, "in", recursive=True)
+    assert host.run() == ["[1]", "[2]", "[3]"] and host.batches[0].origin == f"{place.url}/in/a.jsonl"
+    assert host.run() == [] and host.skipped["unchanged files"] == 3
+    place.write("in/a.jsonl", b"[1]\n[4]\n")
+    place.write("in/b #[1].json", b"[5]")
+    assert host.run() == ["[4]", "[5]"]
+
+    host.settings["path"] = [f"{place.url}/{path}" for path in ("*/**/*.gz", "none/*", "in/absent.json")]
+    assert host.run(from_start=True) == ["[3]"]
+    assert "No file matches" in host.notices[0] and "no file or folder" in host.failures[0]
+
+
+def test_a_remote_index_is_consumed_and_its_files_are_copied_and_deleted(place, tmp_path):
+    large = b"".join(b'["%050d"]\n' % number for number in range(50_000))
+    place.write("in/[ab].json", b"[1]")
+    place.write("in/a.json", b"[0]")
+    place.write("in/large.jsonl", large)
+    place.write("in/index.json", json.dumps([{"file": "[ab].json"}, {"file": "large.jsonl"}]).encode())
+    host = host_for(place, tmp_path, "in/index.json", file_is_index=True, delete=True, archive=f"{place.url}/old")
+    assert host.run(most=1) == ["[1]"] and not host.failures
+    assert json.loads(place.read("in/index.json")) == [{"file": "large.jsonl"}]
+    assert host.run() == large.decode().split() and not host.failures
+    left, *copies = place.names()
+    assert left == "in/a.json" and [place.read(name) for name in copies] == [b"[1]", large]
+
+
+def test_sftp_notices_a_rewrite_that_keeps_size_and_time(sftp, tmp_path):  # noqa: F811
+    host = host_for(sftp, tmp_path, "*")
+    for content in (b"[1]", b"[2]"):
+        sftp.write("a.json", content)
+        os.utime(f"{sftp.path}/a.json", (1, 1))
+        assert host.run() == [content.decode()]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [("unknown host", "is not in"), ("other host key", "posing as the server"), ("wrong key", "Cannot sign in")],
+)
+def test_sftp_refuses_a_server_or_user_that_is_not_known(sftp, sshd, tmp_path, change, said):  # noqa: F811
+    (port, keys), settings, known = sshd, sftp.settings["sftp"], tmp_path / "known_hosts"
+    if change == "wrong key":
+        settings["key_file"] = str(keys / "stranger")
+    else:
+        other = f"[127.0.0.1]:{port} {(keys / 'stranger.pub').read_text()}"
+        known.write_text("" if change == "unknown host" else other)
+        settings["known_hosts"] = str(known)
+    sftp.write("a.json", b"[1]")
+    host = host_for(sftp, tmp_path, "*")
+    assert host.run() == [] and said in host.failures[0]
+
+
+def test_s3_without_keys_takes_the_credentials_of_its_surroundings(s3, tmp_path, monkeypatch):  # noqa: F811
+    keys = s3.settings["s3"]
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", keys.pop("access_key"))
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", keys.pop("secret_key"))
+    s3.write("a.json", b"[1]")
+    assert host_for(s3, tmp_path, "").run() == ["[1]"]
+
+
+@pytest.mark.parametrize("path", ["*.json", "a.json"])
+def test_s3_with_a_wrong_key_is_an_error_and_not_an_empty_bucket(s3, tmp_path, path):  # noqa: F811
+    s3.settings["s3"]["secret_key"] = "not-the-secret"
+    s3.write("a.json", b"[1]")
+    host = host_for(s3, tmp_path, path)
+    assert host.run() == [] and host.failures[0].startswith("Cannot")
