@@ -16,6 +16,7 @@ _VERB = re.compile(r"[^ \t\r\n]+")
 _FIELD = re.compile(rf"[ \t]+([a-z]+):({_TOKEN})(?:=({_TOKEN}))?{_BREAK}")
 _END = re.compile(r"[ \t]*\r?(?:\n|\Z)")
 _FIELD_START = re.compile(rf"[ \t]*(?:(?P<prefix>[a-z]+:)(?:(?:{_TOKEN})(?:=(?:{_TOKEN})?)?)?)?")
+_PREFIX_START = re.compile(r"[ \t]+[a-z]+")
 
 
 class Invalid(Exception):
@@ -49,20 +50,29 @@ def split_commands(text: str) -> Iterator[Parsed]:
         if verb[0] not in VERBS:
             word = shorten(verb[0], 40)
             raise Invalid(f"{word!r} is not series, property or message.{did_you_mean(word, VERBS)}".rstrip("."), start)
-        while position - start < MAX_COMMAND_BYTES and (match := _FIELD.match(text, position)):
+        stop = start + MAX_COMMAND_BYTES  # No pattern looks further, so a huge message is refused quickly.
+        while match := _FIELD.match(text, position, stop):
             prefix, first, second = match.groups()
             fields.append(Field(prefix, _unquoted(first), second and _unquoted(second), match.start(1)))
             position = match.end()
         command = text[start:position]
-        if len(command.encode()) >= MAX_COMMAND_BYTES:
+        ends = _END.match(text, position)
+        if len(command.encode()) >= MAX_COMMAND_BYTES or (not ends and _runs_past(text, position, stop)):
             raise Invalid(f"it is longer than {MAX_COMMAND_BYTES:,} bytes", start)
-        if not _END.match(text, position):
-            raise _diagnose(text, position)
+        if not ends:
+            raise _diagnose(text[:stop], position)
         yield Parsed(verb[0], fields, command, start)
 
 
 def _unquoted(token: str) -> str:
     return token[1:-1].replace('""', '"') if token[0] == '"' else token
+
+
+def _runs_past(text: str, position: int, stop: int) -> bool:
+    """Whether the field at `position` is sound as far as `stop`."""
+    return stop < len(text) and any(
+        pattern.fullmatch(text, position, stop) for pattern in (_FIELD_START, _PREFIX_START)
+    )
 
 
 def _diagnose(text: str, position: int) -> Invalid:
@@ -75,5 +85,6 @@ def _diagnose(text: str, position: int) -> Invalid:
         word = shorten(text[at : at + 100].split(" ")[0].split("\n")[0], 40)
         return Invalid(f"{word!r} is not a field, such as m:name=1. A value with a space needs double quotes", at)
     if at == good.end("prefix") or text[at - 1] == "=":
-        return Invalid("this quote is never closed" if found == '"' else 'nothing is here: write "" if it is empty', at)
+        unclosed = f"this quote is not closed within the {MAX_COMMAND_BYTES:,} bytes that a command may have"
+        return Invalid(unclosed if found == '"' else 'nothing is here: write "" if it is empty', at)
     return Invalid(f"{found!r} cannot stand here. Put the name or value in double quotes, and double any inside", at)

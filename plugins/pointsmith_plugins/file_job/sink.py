@@ -224,7 +224,7 @@ class _ParquetFolder:
                 with unfinished.open("wb") as file:
                     pq.write_table(table, file, compression="zstd")
                     file.flush()
-                    os.fsync(file)
+                    os.fsync(file.fileno())
                 unfinished.rename(self._path / f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{uuid.uuid4().hex[:8]}.parquet")
             finally:
                 unfinished.unlink(missing_ok=True)

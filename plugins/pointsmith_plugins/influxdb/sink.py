@@ -31,7 +31,7 @@ class InfluxSink(PostingSink[InfluxSettings]):
                 reasons |= {place: f"InfluxDB cannot hold {why}" for place, why in block if not isinstance(why, str)}
             if not len(records.properties):  # Their several lines would have to keep their order.
                 # A conflict costs a whole measurement. Side by side, its lines are found in a few requests.
-                lines.sort(key=lambda line: line[1].partition(",")[0])
+                lines.sort(key=lambda line: line[1].partition(" ")[0].partition(",")[0])
             if lines:
                 reasons |= {place: reason for (place, _), reason in find_failures(lines, self._send)}
         if not reasons:

@@ -19,12 +19,12 @@ def json_value(value: Any) -> Any:
     match value:
         case float():
             return value if math.isfinite(value) else {"inf": "Infinity", "-inf": "-Infinity"}.get(str(value), "NaN")
+        case datetime():
+            return as_text(value, "a time")
         case dict():
             return {cell_text(key): json_value(item) for key, item in value.items()}
         case list() | tuple():
             return [json_value(item) for item in value]
-        case datetime():
-            return as_text(value, "a time")
         case date() | time():
             return value.isoformat()
         case timedelta():
@@ -36,6 +36,8 @@ def json_value(value: Any) -> Any:
 
 def cell_text(value: Any) -> str:
     """Text as it is, and anything else as in JSON."""
+    if type(value) is str:
+        return value
     plain = json_value(value)
     if type(plain) in (str, int, float):
         return str(plain)

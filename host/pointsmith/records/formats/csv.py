@@ -6,7 +6,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, TextIO
 
 from pointsmith.records.formats.base import Printer, write_lines
-from pointsmith.records.formats.cells import NUMBERS, cell_text
+from pointsmith.records.formats.cells import NUMBERS, cell_text, json_value
 from pointsmith.records.formats.spelling import PointColumns, iso_time, spell_records
 
 if TYPE_CHECKING:
@@ -75,6 +75,6 @@ def _cell(value: Any, quoted: bool = False) -> str:
     if value is None:
         return ""
     text = cell_text(value)
-    if type(value) not in NUMBERS and _FORMULA.match(text):
+    if _FORMULA.match(text) and type(json_value(value)) not in NUMBERS:
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if quoted or _NEEDS_QUOTES.search(text) else text

@@ -4,7 +4,6 @@ import os
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
 from typing import Any, TextIO
 
 from pointsmith.records.formats.cells import NUMBERS, cell_text
@@ -36,8 +35,11 @@ class Grid:
             self._started = True
             yield from (self._styled(line, "1") for line in self._row(self._heads, widths, numeric))
             yield self._styled(_GAP.join("─" * width for width in widths) + "\n", "2")
-        for cells in zip(*texts, strict=True):
-            yield from self._row(cells, widths, numeric)
+        if self._screen:
+            for cells in zip(*texts, strict=True):
+                yield from self._row(cells, widths, numeric)
+        else:
+            yield from _joined(texts, widths, numeric)
 
     def _fitted(self, numeric: Sequence[bool]) -> list[int]:
         if not self._screen:
@@ -50,8 +52,9 @@ class Grid:
         return widths
 
     def _row(self, cells: Sequence[str], widths: Sequence[int], numeric: Sequence[bool]) -> Iterator[str]:
-        for parts in zip_longest(*map(_wrapped, cells, widths), fillvalue="") if self._screen else [cells]:
-            yield _GAP.join(map(_padded, parts, widths, numeric)).rstrip(" ") + "\n"
+        parts = list(map(_wrapped, cells, widths)) if self._screen else [[cell] for cell in cells]
+        height = max(map(len, parts), default=0)
+        return _joined([part + [""] * (height - len(part)) for part in parts], widths, numeric)
 
     def _styled(self, line: str, style: str) -> str:
         plain = not self._screen or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
@@ -80,9 +83,14 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text if not unicodedata.combining(char))
 
 
-def _padded(text: str, width: int, right: bool) -> str:
-    padding = " " * (width - _width(text))
-    return padding + text if right else text + padding
+def _joined(columns: Sequence[list[str]], widths: Sequence[int], numeric: Sequence[bool]) -> Iterator[str]:
+    padded = map(_padded, columns, widths, numeric)
+    return (_GAP.join(cells).rstrip(" ") + "\n" for cells in zip(*padded, strict=True))
+
+
+def _padded(column: list[str], width: int, right: bool) -> list[str]:
+    pad = str.rjust if right else str.ljust
+    return [pad(text, width if text.isascii() else width + len(text) - _width(text)) for text in column]
 
 
 def _wrapped(text: str, width: int) -> list[str]:
