@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from pointsmith import Imported, Importer, JobError
+from pointsmith.toolkit.basics import shorten
 from pointsmith_plugins.tables.settings import TableSettings
 
 _LOOKS_LIKE_ACTIONS = re.compile(rb"""\bdo["']?\s*:\s*["']?json\b""")
@@ -25,8 +26,11 @@ class ActionImporter(Importer):
     def convert(self, file: Path, options: Mapping[str, str]) -> list[Imported]:
         actions = _read_actions(file)
         loads = {number: action for number, action in enumerate(actions, 1) if action["do"] == "json"}
-        if not loads:
+        if not actions:
             return []
+        if not loads:
+            others = ", ".join(repr(action["do"]) for action in actions)
+            raise JobError(f"{file} has no `do: json` action to convert, only {shorten(others)}.")
         if not (table := options.get("table")):
             raise JobError(f"{file} does not say which table its json actions load. Name it with --table NAME.")
         name = re.sub(r"\W+", "_", table)
@@ -38,7 +42,7 @@ class ActionImporter(Importer):
                     "process": _process(action, table),
                 }
             except ValueError as error:
-                raise JobError(f"{file}, action {number}: {error}.") from None
+                raise JobError(f"{file}, action {number}: {error}") from None
             unknown = [key for key in action if key not in ("do", "origin", "extract", "cols")]
             notes = [*_NOTES, *(f"`{key}` of action {number} was not converted." for key in unknown)]
             jobs.append(Imported(name if len(loads) == 1 else f"{name}_{number}", job, notes=notes))
@@ -57,8 +61,10 @@ def _read_actions(file: Path) -> list[dict[str, Any]]:
     except (YAMLError, ValueError, RecursionError) as error:
         if not _LOOKS_LIKE_ACTIONS.search(content):
             return []
-        problem = str(error).replace('in "<byte string>", ', "at ")
-        raise JobError(f"{file} is not valid YAML in UTF-8 or UTF-16: {problem}") from None
+        mark = getattr(error, "problem_mark", None)
+        where = f"{file}, line {mark.line + 1}," if mark else file
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise JobError(f"{where} is not valid YAML in UTF-8 or UTF-16: {problem}.") from None
     entries = [entry for each in documents for entry in (each if isinstance(each, list) else [each])]
     return [entry for entry in entries if isinstance(entry, dict) and "do" in entry]
 
@@ -90,6 +96,6 @@ def _process(action: dict[str, Any], table: str) -> dict[str, Any]:
         TableSettings.model_validate(entry)
     except ValidationError as error:
         first = error.errors()[0]
-        place = "".join(f" {step + 1}" if isinstance(step, int) else f", {step}" for step in first["loc"])
-        raise ValueError(f"{first['msg'].removeprefix('Value error, ')} (json action{place})") from None
+        place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"]).lstrip(".")
+        raise ValueError(": ".join(filter(None, [place, first["msg"].removeprefix("Value error, ")]))) from None
     return {"type": "tables", "tables": [entry]}

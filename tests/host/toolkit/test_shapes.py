@@ -54,6 +54,12 @@ def test_a_list_that_is_sometimes_a_scalar_stays_a_column():
     assert "v" in columns(table_entry(shape, (), "t"))
 
 
+def test_an_object_with_data_for_keys_stays_a_column():
+    shape = Shape.of([{"by_id": {f"id{number}": {"seen": [{"at": 1}]} for number in range(1000)}}])
+    assert default_paths(shape) == [()]
+    assert list(columns(table_entry(shape, (), "t"))) == ["_row_id", "by_id"]
+
+
 def test_a_child_has_ids_its_own_values_and_its_parents_scalars():
     entry = table_entry(Shape.of(ORDERS), LOTS, "lots")
     assert entry["extract"] == ["lines", "lots"]

@@ -1,10 +1,14 @@
 import gzip
+import itertools
 import json
+import os
+import random
 import re
 
-import fsspec
 import pytest
 from ruamel.yaml import YAML
+
+from tests.support.filesystems import sftp, sshd  # noqa: F401
 
 
 def order(number, **more):
@@ -129,20 +133,41 @@ def test_a_folder_of_arrays_and_objects_loads_with_the_job_inside_it(project):
     assert project.query("SELECT count(*), sum(n) FROM mixed") == [(151, 152)]
 
 
-def test_a_url_is_crawled_and_its_secret_stays_out_of_the_job(project, monkeypatch):
-    # fsspec's memory file system stands in for a server.
-    monkeypatch.setenv("CRAWL_TOKEN", "from-the-environment")
-    fsspec.filesystem("memory").pipe("/crawled/a.jsonl", b'{"a": 1}\n')
-    refused = project.cli("crawl", "memory://crawled", "--set", "s3.session_token=typed-out", "--out", "job", status=2)
+def test_a_server_is_crawled_and_the_job_signs_in_as_crawl_did(project, sftp):  # noqa: F811
+    sftp.write("a.jsonl", b'{"n": 7}\n')
+    settings = [f"--set=sftp.{name}={os.path.relpath(file)}" for name, file in sftp.settings["sftp"].items()]
+    crawl_and_run(project, sftp.url, "--table", "t=@", *settings)
+    assert project.query("SELECT n FROM t") == [(7,)]
+
+
+def test_a_secret_stays_out_of_the_job(project, monkeypatch):
+    monkeypatch.setenv("CRAWL_PASSWORD", "from-the-environment")
+    project.write("t.json", {"a": 1})
+    refused = project.cli("crawl", "t.json", "--set", "sftp.password=typed-out", "--out", "job", status=2)
     assert "typed-out" not in refused.stderr
-    settings = ["--set", "s3.session_token=${ENV.CRAWL_TOKEN}", "--set", "sftp.key_file=keys/id"]
-    assert "a" in tree(project.cli("crawl", "memory://crawled", *settings, "--out", "job"))
-    assert written(project)["source"] == {
-        "type": "file",
-        "path": "memory://crawled",
-        "s3": {"session_token": "${ENV.CRAWL_TOKEN}"},
-        "sftp": {"key_file": "../keys/id"},
-    }
+    project.cli("crawl", "t.json", "--set", "sftp.password=${ENV.CRAWL_PASSWORD}", "--out", "job")
+    assert written(project)["source"]["sftp"] == {"password": "${ENV.CRAWL_PASSWORD}"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_value_is_dropped_however_little_the_sample_showed(project, seed):
+    rng, numbers = random.Random(seed), itertools.count()
+
+    def record(depth=0):
+        def value(key):
+            if key in ("kids", "Kids"):
+                return rng.choice([lambda: record(depth + 1), lambda: [record(depth + 1), None, record(depth + 1)]])()
+            return rng.choice(
+                [lambda: record(depth + 1), lambda: [f"<{next(numbers)}>"], lambda: f"<{next(numbers)}>"]
+            )()
+
+        keys = rng.sample(["a", "A", "a__a", "value", "kids", "Kids"], 3) if depth < 3 else []
+        return {"n": f"<{next(numbers)}>"} | {key: value(key) for key in keys}
+
+    project.write_lines("t.jsonl", [record() for _ in range(20)])
+    project.cli("crawl", "t.jsonl", "--records", "2", "--out", "job")
+    loaded = project.cli("try", "job", "t.jsonl", "--format", "jsonl").stdout
+    assert set(map(int, re.findall(r"<(\d+)>", loaded))) == set(range(next(numbers)))
 
 
 def test_bad_messages_are_named_and_left_out(project):
@@ -159,6 +184,7 @@ def test_bad_messages_are_named_and_left_out(project):
         (["nowhere"], 1, "no file to read at nowhere"),
         (["empty.json"], 1, "no records"),
         (["latin.json"], 1, "--encoding"),
+        (["pretty.jsonl"], 1, "--format document"),
         (["-"], 2, "standard input"),
         (["t.json", "--file", "t.jsn"], 2, "Did you mean 't.json'"),
         (["t.json", "--table", "line[]"], 2, "Did you mean 'lines[]'"),
@@ -173,6 +199,7 @@ def test_bad_messages_are_named_and_left_out(project):
 def test_what_cannot_be_crawled_is_explained(project, arguments, status, advice):
     project.write("t.json", order(1))
     project.write("empty.json", "")
+    project.write("pretty.jsonl", {"a": 1})
     project.write("latin.json", b'{"a": "\xe9"}')
     mine = project.write("mine/job.yaml", "edited")
     assert advice in project.cli("crawl", *arguments, status=status).stderr

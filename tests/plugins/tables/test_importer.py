@@ -43,7 +43,7 @@ def test_each_json_action_is_a_job_and_the_rest_is_noted(convert):
     assert "post_action" in second.notes[-1]
 
 
-@pytest.mark.parametrize("content", [b"", b"<jobs><job a='1: ['/></jobs>", b"\xff\x00", b"a: [", b"- do: sql", b"- 1"])
+@pytest.mark.parametrize("content", [b"", b"<jobs><job a='1: ['/></jobs>", b"\xff\x00", b"a: [", b"- 1"])
 def test_other_formats_are_left_to_other_importers(convert, content):
     assert convert(content) == []
 
@@ -61,8 +61,9 @@ def test_the_table_must_be_named(convert):
         ("type: task", "type: task, is_index: true", "not 'is_index'"),
         ("origin", "source", "needs `origin`"),
         ("cols", "columns", "needs `cols`"),
-        ("type: int", "type: sql", "need from: const.*cols 1"),
-        ("type: int}", "type: int", "not valid YAML(?s:.*)line 4"),
+        ("type: int", "type: sql", r"cols\[0\]: the types sql and raw need from: const"),
+        ("type: int}", "type: int", "line 5, is not valid YAML"),
+        ("do: json", "do: JSON", "no `do: json` action to convert, only 'JSON'"),
     ],
 )
 def test_a_wrong_action_is_refused_with_advice(convert, old, new, advice):

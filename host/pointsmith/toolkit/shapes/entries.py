@@ -7,6 +7,7 @@ from typing import Any
 from pointsmith.toolkit.shapes.tree import Node, Path, Shape, path_text
 
 _LONGEST_NAME = 55  # PostgreSQL's 63 bytes, less room to tell two names apart.
+_MOST_KEYS = 250  # An inner object with more has data for keys, such as ids, and stays whole in a JSON column.
 _RESERVED_TABLES = ("points", "properties", "events", "rejects")
 
 
@@ -18,7 +19,8 @@ def default_paths(shape: Shape, path: Path = ()) -> list[Path]:
             paths += [(*path, None), *default_paths(shape.items, (*path, None))]
     else:
         for key, child in shape.fields.items():
-            paths += default_paths(child, (*path, key))
+            if len(child.fields) <= _MOST_KEYS:
+                paths += default_paths(child, (*path, key))
     return paths
 
 
@@ -90,7 +92,7 @@ def _held_elsewhere(path: Path, others: Collection[Path]) -> list[Path]:
 def _leaves(shape: Shape, skipped: Collection[Path], path: Path = (), rows: int = 0) -> Iterator[Node]:
     """What gets a column. A value that is only sometimes an object is left to inference, which copes with both."""
     rows = rows or shape.types.total()
-    if "object" not in shape.kinds:
+    if "object" not in shape.kinds or (path and len(shape.fields) > _MOST_KEYS):
         if shape.kinds:
             yield Node(path, shape, 1 - (shape.types.total() - shape.types["null"]) / rows)
         return

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 
 def crawl(
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, globs or URLs.")],
+    paths: Annotated[list[str], Argument(metavar="PATH", help="Files, folders, globs or URLs.")],
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Write a job that loads the tables here.")] = None,
     tables: Annotated[
         list[str] | None,

@@ -64,7 +64,8 @@ def _report(sample: Sample, *, is_cut: bool) -> None:
             options = re.sub(r"(?:the source's )?`(encoding|each|format):( \w+)?`", r"--\1\2", problem)
             echo(f"  {redact(options)}", err=True)
     if not sample.records:
-        raise PointsmithError(f"Found no records in {counted(sample.files_read, 'file')}.")
+        hint = " If a record spans several lines, add --format document." * (sample.unusable > sample.files_read)
+        raise PointsmithError(f"Found no records in {counted(sample.files_read, 'file')}.{hint}")
     files = f"{sample.files_read:,} of " * (sample.files_read < sample.files_found) + counted(
         sample.files_found, "file"
     )
