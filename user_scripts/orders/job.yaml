@@ -1,4 +1,4 @@
-# A shop's orders, each with its lines, into two tables. An order that is sent again replaces the older copy.
+# A shop's orders and their lines, into two tables. Of an order or line that is sent again, the latest copy wins.
 source:
   type: file
   path: inbox/*.jsonl
