@@ -119,7 +119,7 @@ class App(Writer):
             or self.ArrayProcessor is not None
             or self.PropertyProcessor is not None
             or self.PointName is not point_name
-            or (on_value is not None and self._touches_tokens)
+            or (on_value is not None and (self._touches_tokens or not callable(on_value)))
             or (type(token) is not JObject and type(token) is not JArray)
         ):
             return self._visit(token, node)

@@ -30,7 +30,10 @@ class Lookup(Settings):
     numbers: list[str] = Field([], description="The CSV columns that hold numbers. The others are text.")
     decimal: Literal[".", ","] = Field(".", description="The decimal mark in those columns.")
     delimiter: str | None = Field(
-        None, min_length=1, max_length=1, description="Default: the comma, semicolon, tab or bar in the header."
+        None,
+        min_length=1,
+        max_length=1,
+        description="Default: the comma, semicolon, tab or bar, whichever the most lines have.",
     )
     skip_lines: int = Field(0, ge=0, description="How many lines, such as a title, come before the CSV header.")
     encoding: str = Field("utf-8", description="The file's encoding, such as cp1252 or utf-16.")
@@ -125,8 +128,7 @@ def _csv_lines(text: str, lookup: Lookup) -> Iterator[tuple[int, list[str]]]:
     start, delimiter = lookup.skip_lines, lookup.delimiter
     if stated := re.match(r"sep=(.)\n", text):  # Excel's own way to say it.
         start, delimiter = max(start, 1), delimiter or stated[1]
-    header = next((line for line in lines[start:] if line.strip(_DELIMITERS + " \n")), "")
-    delimiter = delimiter or max(_DELIMITERS, key=re.sub('"[^"]*"', "", header).count)
+    delimiter = delimiter or _likely_delimiter(lines[start:])
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
@@ -134,6 +136,12 @@ def _csv_lines(text: str, lookup: Lookup) -> Iterator[tuple[int, list[str]]]:
                 yield start + reader.line_num, cells
     except csv.Error as error:
         raise ValueError(f"line {start + reader.line_num} is not valid CSV ({error}). Check its quotes.") from None
+
+
+def _likely_delimiter(lines: list[str]) -> str:
+    """The one that the most lines have. The header alone might be a title."""
+    unquoted = [re.sub('"[^"]*"', "", line) for line in lines[:100]]
+    return max(_DELIMITERS, key=lambda delimiter: sum(delimiter in line for line in unquoted))
 
 
 def _number(where: str, cell: str, mark: str) -> int | float | None:

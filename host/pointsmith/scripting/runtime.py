@@ -1,5 +1,6 @@
 """In a worker: runs init once, and the parser for each message from the same starting point."""
 
+import gc
 from collections import Counter
 from collections.abc import Mapping
 from types import FunctionType
@@ -23,6 +24,8 @@ from pointsmith.scripting.writer import UNSET, Ending, fields
 
 MOST_PRINTS = 100
 MOST_PRINTED_CHARACTERS = 10_000
+_SMALL_MESSAGE = 2048
+_SWEEP_BYTES = 4 * 2**20
 
 
 class Runtime:
@@ -39,7 +42,7 @@ class Runtime:
         self.input = Input()
         self.app = App(output, self.input, job, params, lookups, program.touches_tokens)
         self.calendar = dates.calendar = dates.Calendar(job.timezone, job.now)
-        self.prints = 0
+        self.prints = self.unswept = 0
         self.topics: dict[str, tuple[Any, ...]] = {}
         """The defaults of each topic that `TopicInitialization` has run for."""
 
@@ -72,7 +75,6 @@ class Runtime:
         """This is on every message's path, so it sets up `app` and `input` itself, with no calls."""
         app, input = self.app, self.input
         dates.calendar = self.calendar
-        input._message, input._envelope, input.Json = message, None, token_for(message.data)
         (
             app.Entity,
             time,
@@ -92,6 +94,9 @@ class Runtime:
             [*paths],
         )
         app._ending = app._fault = app._group = app._own_params = None
+        if len(message.payload) > _SMALL_MESSAGE:
+            self._sweep(len(message.payload))
+        input._message, input._envelope, input.Json = message, None, token_for(message.data)
         app._seen_time = UNSET
         app._full_at = len(output.values) + app._most_records
         self.prints = 0
@@ -117,6 +122,14 @@ class Runtime:
         if topic_defaults is not None:  # Not after a reject, which undoes what the topic's function wrote.
             self.topics[message.topic] = topic_defaults
 
+    def _sweep(self, size: int) -> None:
+        """Tokens form cycles. The collector counts objects and not bytes, so it would let large messages pile up."""
+        if self.unswept > _SWEEP_BYTES:
+            self.input.Json = self.input._envelope = None
+            gc.collect(1)
+            self.unswept = 0
+        self.unswept += size
+
     def _finish(self) -> None:
         app, output = self.app, self.output
         passed_over, app._passed_over = app._passed_over, []
@@ -133,8 +146,8 @@ class Runtime:
     def _start_topic(self, on_topic: Any, message: Message) -> tuple[Any, ...]:
         """What it sets on `app` is the default for that topic's messages."""
         on_topic(message.topic)
-        entity, _, *rest = self._settings()
-        settings = (entity, self.defaults[1], *rest)
+        entity, time, *rest = self._settings()
+        settings = (entity, self.defaults[1] if time == message.time else time, *rest)
         return self.defaults if settings == self.defaults else settings
 
     def _settings(self) -> tuple[Any, ...]:

@@ -20,7 +20,7 @@ from pointsmith.scripting.sandbox.rules import BUILTINS, EDITOR_MODULE, STANDARD
 _MISSING_BUILTINS = vars(builtins).keys() - BUILTINS - {"input"}
 # Through these a callback can see or change where it is in the message.
 _TOKEN_ACCESS = frozenset(
-    {"Token", "Value", "Add", "AddFirst", "AddAfterSelf", "AddBeforeSelf", "Insert", "Merge", "Clear"}
+    {"Token", "Add", "AddFirst", "AddAfterSelf", "AddBeforeSelf", "Insert", "Merge", "Clear"}
     | {"Remove", "RemoveAt", "RemoveAll", "Replace", "ReplaceAll"}
 )
 

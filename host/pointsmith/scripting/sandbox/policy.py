@@ -27,6 +27,8 @@ _KEYWORDS = {
     "Await": "`await`",
     "TryStar": "`except*`",
 }
+_TOKEN_CLASSES = {"dict": "JObject", "list": "JArray"}
+"""`case dict():` takes an object's token too, as `isinstance` does."""
 
 
 class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
@@ -40,6 +42,7 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
         self.imports: dict[str, int] = {}
         self.star_imports: set[str] = set()
         self.sets_items = False
+        """Whether it assigns to anything that might be part of the message."""
 
     def error(self, node: ast.AST, info: str) -> NoReturn:
         raise SyntaxError(info, (None, getattr(node, "lineno", 1), None, None))
@@ -113,6 +116,7 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
         if isinstance(node.ctx, ast.Del):
             self.error(node, "deleting an attribute is not allowed in scripts")
         if isinstance(node.ctx, ast.Store):
+            self.sets_items |= node.attr == "Value"
             node.value = call(WRITE_GUARD, node.value, at=node)
         elif node.attr in GUARDED_ATTRIBUTES:
             return call(READ_GUARD, node.value, ast.Constant(node.attr), at=node)
@@ -136,7 +140,11 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
         return self._check_pattern(node, [], [node.value])
 
     def visit_MatchClass(self, node: ast.MatchClass) -> Any:
-        return self._check_pattern(node, node.kwd_attrs, [node.cls])
+        self._check_pattern(node, node.kwd_attrs, [node.cls])
+        if isinstance(node.cls, ast.Name) and node.cls.id in _TOKEN_CLASSES:
+            for_token = ast.MatchClass(ast.Name(_TOKEN_CLASSES[node.cls.id], ast.Load()), node.patterns, [], [])
+            return node if node.kwd_attrs else ast.copy_location(ast.MatchOr([node, for_token]), node)
+        return node
 
     def visit_MatchMapping(self, node: ast.MatchMapping) -> Any:
         self.check_name(node, node.rest)

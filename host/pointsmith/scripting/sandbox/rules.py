@@ -19,6 +19,9 @@ _INTERPRETER_ATTRIBUTES = frozenset(
     for name in dir(kind)
     if name.startswith(("ag_", "co_", "cr_", "f_", "gi_", "tb_"))
 ) | {
+    "fdel",
+    "fget",
+    "fset",  # A property's: it would write to any object, past the guard.
     "mro",
     "obj",  # An AttributeError's: any object of the host's on which a look-up failed.
 }

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from enum import IntEnum
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from pointsmith.errors import did_you_mean, shorten
@@ -52,7 +53,7 @@ class MissingKey(KeyError):
 
     def __str__(self) -> str:
         key, data = self.args[0], self._token._data
-        keys = [str(name) for name in data] if isinstance(data, dict) else []
+        keys = [str(name) for name in islice(data, 1000)] if isinstance(data, dict) else []
         hint = did_you_mean(str(key), keys) or (f" It has {shorten(', '.join(keys), 120)}." if keys else "")
         return f"there is no {shorten(repr(key))} in {self._token.Pointer or 'the top level'}.{hint}"
 

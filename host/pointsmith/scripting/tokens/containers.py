@@ -15,6 +15,7 @@ class JContainer(JToken):
     """A token that holds others."""
 
     __slots__ = ("_cursor",)
+    __match_args__ = ("Value",)  # So that `case JObject(found)` binds the whole, as `case dict(found)` does.
     _cursor: int
 
     @property

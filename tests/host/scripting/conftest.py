@@ -1,0 +1,3 @@
+from tests.support.scripts import script
+
+__all__ = ["script"]

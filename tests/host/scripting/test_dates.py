@@ -1,0 +1,112 @@
+import random
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from pointsmith.records.times import iso, to_datetime
+from pointsmith.script import (
+    DateFromEpoch,
+    DateFromIsoString,
+    DateFromJsonTime,
+    DateFromOADate,
+    DateFromUnixTime,
+    DoubleToDateTime,
+    GetDate,
+    JToken,
+    JValue,
+    ParseDate,
+)
+from pointsmith.scripting import dates
+
+STAMP = "%Y-%m-%d %H:%M %Z"
+
+
+@pytest.fixture(autouse=True)
+def berlin(monkeypatch):
+    monkeypatch.setattr(dates, "calendar", dates.Calendar(ZoneInfo("Europe/Berlin")))
+
+
+@pytest.mark.parametrize(
+    ("helper", "arguments", "expected"),
+    [
+        (DoubleToDateTime, [-1.25], "1970-01-01T00:00:00Z"),
+        (DoubleToDateTime, [0], "1970-01-01T00:00:00Z"),
+        (DoubleToDateTime, [0.25], "1899-12-30T06:00:00Z"),
+        (DoubleToDateTime, [20000], "1954-10-03T00:00:00Z"),
+        (DoubleToDateTime, [20000.5], "1970-01-01T05:33:20.500000Z"),
+        (GetDate, [21474836470], "2650-07-06T08:21:10Z"),
+        (GetDate, [21474836471], "1970-09-06T13:13:56.471000Z"),
+        (GetDate, [253402300799999], "9999-12-31T23:59:59.999000Z"),
+        (GetDate, [JValue(1700000000123)], "2023-11-14T22:13:20.123000Z"),
+        (GetDate, [datetime(2024, 7, 1, 12)], "2024-07-01T10:00:00Z"),
+        (GetDate, [date(2024, 7, 1)], "2024-06-30T22:00:00Z"),
+        (GetDate, ["2023-11-15T03:43:20.1234567+0530"], "2023-11-14T22:13:20.123456Z"),
+        (JToken.Parse("[1700000000]").GetDate, [0], "2023-11-14T22:13:20Z"),
+        (DateFromIsoString, ["2024-10-27 02:30:00"], "2024-10-27T00:30:00Z"),
+        (DateFromIsoString, ["20240101t101500z"], "2024-01-01T10:15:00Z"),
+        (DateFromIsoString, ["2024-01-01 10:15:00,5 -02:00"], "2024-01-01T12:15:00.500000Z"),
+        (DateFromIsoString, ["2024-01-01"], "2023-12-31T23:00:00Z"),
+        (DateFromOADate, [-657434], "0100-01-01T00:00:00Z"),
+        (DateFromOADate, [-1.25], "1899-12-29T06:00:00Z"),
+        (DateFromOADate, [-0.5], "1899-12-30T12:00:00Z"),
+        (DateFromOADate, [46000 + 1.6 / 86_400_000], "2025-12-09T00:00:00.002000Z"),
+        (DateFromUnixTime, [1700000000.1], "2023-11-14T22:13:20.100000Z"),
+        (DateFromUnixTime, [-1], "1969-12-31T23:59:59Z"),
+        (DateFromJsonTime, [5], "1970-01-01T00:00:00.005000Z"),
+        (DateFromEpoch, ["1700000000.1", "s"], "2023-11-14T22:13:20.100000Z"),
+        (DateFromEpoch, [1700000000123456, "us"], "2023-11-14T22:13:20.123456Z"),
+        (DateFromEpoch, ["1700000000123456999", "ns"], "2023-11-14T22:13:20.123456Z"),
+        (ParseDate, ["01/07/2024 12:00", "%d/%m/%Y %H:%M"], "2024-07-01T10:00:00Z"),
+        (ParseDate, ["2024-07-01 12:00 +0100", "%Y-%m-%d %H:%M %z"], "2024-07-01T11:00:00Z"),
+        (ParseDate, ["2024 00:00:01.123456789", "%Y %H:%M:%S.%f", "UTC"], "2024-01-01T00:00:01.123456Z"),
+        (ParseDate, ["2024-10-27 02:30 CEST", STAMP], "2024-10-27T00:30:00Z"),
+        (ParseDate, ["2024-10-27 02:30 CET", STAMP], "2024-10-27T01:30:00Z"),
+        (ParseDate, ["2024-10-27 02:30 UTC", STAMP], "2024-10-27T02:30:00Z"),
+        (ParseDate, ["2024-07-01 12:00 -03", STAMP, "America/Sao_Paulo"], "2024-07-01T15:00:00Z"),
+        (ParseDate, ["1 Jul 24 1 PM PDT", "%d %b %y %I %p %Z", "America/Los_Angeles"], "2024-07-01T20:00:00Z"),
+    ],
+)
+def test_dates_are_exact_and_in_utc(helper, arguments, expected):
+    assert iso(helper(*arguments)) == expected
+
+
+@pytest.mark.parametrize(
+    ("helper", "arguments", "words"),
+    [
+        (GetDate, ["2024-03-31 02:30:00"], "does not exist in Europe/Berlin"),
+        (GetDate, [1700000000123456], 'DateFromEpoch(value, "us")'),
+        (GetDate, [1700000000123456789], 'DateFromEpoch(value, "ns")'),
+        (GetDate, ["1700000000.1"], 'DateFromEpoch(value, "s")'),
+        (GetDate, ["1701011200123"], 'DateFromEpoch(value, "ms")'),
+        (GetDate, ["14/11/2023"], "ParseDate"),
+        (GetDate, ["2024-01-01T10.5"], "ParseDate"),
+        (GetDate, ["2023-02-30T00:00:00Z"], "day"),
+        (GetDate, ["0001-01-01T00:00:00+01:00"], "outside the years"),
+        (GetDate, [None], "null is not a time"),
+        (GetDate, [True], "not a time"),
+        (GetDate, [float("nan")], "not a time"),
+        (DateFromOADate, [-657435], "not an OADate"),
+        (DateFromOADate, [2958465.9999999995], "not an OADate"),
+        (DateFromEpoch, ["1e999999999", "s"], "outside the years"),
+        (DateFromEpoch, [1, "sec"], "the unit must be"),
+        (DateFromUnixTime, ["2024-01-01"], "DateFromIsoString"),
+        (ParseDate, ["2024-07-01 12:00 PDT", STAMP], "is called CEST, not 'PDT'"),
+        (ParseDate, ["2024-03-31 02:30 CET", STAMP], "does not exist"),
+        (ParseDate, ["noon CET", STAMP], "does not match format"),
+        (ParseDate, ["2024", "%Y", "Europe/Berlim"], "no time zone"),
+    ],
+)
+def test_an_unreadable_date_is_an_error_that_says_what_to_do(helper, arguments, words):
+    with pytest.raises(ValueError) as caught:
+        helper(*arguments)
+    assert words in str(caught.value)
+
+
+def test_the_quick_path_for_milliseconds_is_exact():
+    rng = random.Random(5)
+    for _ in range(5000):
+        count = rng.choice([rng.randrange(21474836471, 2**44), 2**32 * 1000 - rng.randrange(10**6)])
+        earlier, moment = GetDate(count - 1), GetDate(count)
+        assert moment == DoubleToDateTime(count) == to_datetime(count * 1000)
+        assert dates.micros(moment) == count * 1000 == dates.micros(earlier) + 1000
