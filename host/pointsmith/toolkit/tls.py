@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 class Tls(Settings):
     """Which servers to trust, and the certificate to show them. The files are PEM."""
 
-    verify: bool = Field(True, description="Whether the server's certificate and name are checked.")
-    ca_file: JobPath | None = Field(None, description="The authorities to trust, in place of the system's.")
-    cert_file: JobPath | None = Field(None, description="The client's certificate, for servers that ask for one.")
-    key_file: JobPath | None = Field(None, description="Its private key, unless `cert_file` holds that too.")
-    key_password: SecretStr | None = Field(None, description="The key's password.")
+    verify: bool = Field(default=True, description="Whether the server's certificate and name are checked.")
+    ca_file: JobPath | None = Field(default=None, description="The authorities to trust, in place of the system's.")
+    cert_file: JobPath | None = Field(
+        default=None, description="The client's certificate, for servers that ask for one."
+    )
+    key_file: JobPath | None = Field(default=None, description="Its private key, unless `cert_file` holds that too.")
+    key_password: SecretStr | None = Field(default=None, description="The key's password.")
 
     @field_validator("ca_file", "cert_file", "key_file")
     @classmethod

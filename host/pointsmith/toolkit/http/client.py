@@ -9,14 +9,17 @@ if TYPE_CHECKING:
     import httpx
 
 
-def open_client(connection: Connection) -> "httpx.Client":
-    """A client that signs every request in, and so follows no redirect. Threads may share it; close it after use."""
+def open_client(connection: Connection, signed_in: "httpx.Auth | None" = None) -> "httpx.Client":
+    """A client that signs every request in, and so follows no redirect. Threads may share it; close it after use.
+
+    `signed_in`, from `sign_in`, lets a token outlast the client.
+    """
     import httpx
 
     from pointsmith.toolkit.http.signin import sign_in
 
     client = httpx.Client(
-        auth=sign_in(connection.auth) if connection.auth else None,
+        auth=signed_in or sign_in(connection.auth),
         headers={"User-Agent": "pointsmith"},
         verify=connection.tls.context(),
         timeout=httpx.Timeout(connection.timeout, connect=connection.connect_timeout, pool=None),

@@ -80,6 +80,7 @@ class Session:
         max_size: int = 2**28,
         notice: Callable[[str], None] = lambda text: None,
         slots: threading.Semaphore | None = None,
+        signed_in: httpx.Auth | None = None,
     ) -> None:
         """Sessions that are given the same `slots` share that limit on requests under way."""
         self._slots = slots or threading.Semaphore(connection.max_connections)
@@ -88,7 +89,7 @@ class Session:
         self._max_size = max_size
         self._notice = notice
         self._closed = threading.Event()
-        self._clients = [open_client(connection)]
+        self._clients = [open_client(connection, signed_in)]
 
     def download(self, request: Request) -> Download:
         """The response, or `HttpError`. Nothing of a failed attempt is kept."""

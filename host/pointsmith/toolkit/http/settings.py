@@ -52,15 +52,17 @@ class Auth(Settings):
     """How to sign in."""
 
     type: Literal["basic", "bearer", "oauth2"] = Field(description="`oauth2` is the client-credentials grant.")
-    username: str | None = Field(None, description="For basic.")
-    password: SecretStr | None = Field(None, description="For basic.")
-    token: SecretStr | None = Field(None, description="For bearer.")
-    token_url: HttpUrl | None = Field(None, description="For oauth2: where tokens are issued.")
-    client_id: str | None = Field(None, description="For oauth2.")
-    client_secret: SecretStr | None = Field(None, description="For oauth2.")
-    scope: str | None = Field(None, description="For oauth2: scopes, separated by spaces.")
-    token_params: dict[str, str] = Field({}, description="For oauth2: more form fields, such as `audience`.")
-    credentials_in: Literal["header", "body"] = Field("header", description="For oauth2: where the secret is sent.")
+    username: str | None = Field(default=None, description="For basic.")
+    password: SecretStr | None = Field(default=None, description="For basic.")
+    token: SecretStr | None = Field(default=None, description="For bearer.")
+    token_url: HttpUrl | None = Field(default=None, description="For oauth2: where tokens are issued.")
+    client_id: str | None = Field(default=None, description="For oauth2.")
+    client_secret: SecretStr | None = Field(default=None, description="For oauth2.")
+    scope: str | None = Field(default=None, description="For oauth2: scopes, separated by spaces.")
+    token_params: dict[str, str] = Field(default={}, description="For oauth2: more form fields, such as `audience`.")
+    credentials_in: Literal["header", "body"] = Field(
+        default="header", description="For oauth2: where the secret is sent."
+    )
 
     @model_validator(mode="after")
     def _fits_type(self) -> Self:
@@ -77,9 +79,9 @@ class Auth(Settings):
 class Connection(Settings):
     """How to reach a server."""
 
-    timeout: Duration = Field(30, gt=0, description="The longest that the server may stay silent.")
-    connect_timeout: Duration = Field(10, gt=0, description="The longest wait for a connection.")
-    max_connections: int = Field(8, ge=1, le=256, description="The most requests under way at once.")
-    headers: Headers = Field({}, description="Sent with every request.")
-    auth: Auth | None = Field(None, description="Basic, bearer or OAuth2 sign-in.")
+    timeout: Duration = Field(default=30, gt=0, description="The longest that the server may stay silent.")
+    connect_timeout: Duration = Field(default=10, gt=0, description="The longest wait for a connection.")
+    max_connections: int = Field(default=8, ge=1, le=256, description="The most requests under way at once.")
+    headers: Headers = Field(default={}, description="Sent with every request.")
+    auth: Auth | None = Field(default=None, description="Basic, bearer or OAuth2 sign-in.")
     tls: Tls = Field(default_factory=Tls, description="Own authorities and client certificates.")

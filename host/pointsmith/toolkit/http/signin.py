@@ -19,7 +19,9 @@ Flow = Generator[httpx.Request, httpx.Response, None]
 _RENEW_AT = 0.9  # Of a token's life, so that it does not expire on the way.
 
 
-def sign_in(auth: Auth) -> httpx.Auth:
+def sign_in(auth: Auth | None) -> httpx.Auth | None:
+    if auth is None:
+        return None
     if auth.type == "basic":
         return _Fixed(_basic(auth.username or "", _reveal(auth.password)))
     if auth.type == "bearer":

@@ -60,7 +60,7 @@ class Fetcher:
     def _from_browser(self, browser: Browser, visit: Visit) -> Generator[Event, None, None]:
         url = self.requests.url(visit.scope)
         name, body = browser.download(url, visit.scope)
-        seen = fingerprint(url, hashlib.file_digest(body, "sha256").hexdigest())  # type: ignore[arg-type]
+        seen = fingerprint(url, hashlib.file_digest(body, "sha256").hexdigest())  # type: ignore[call-overload]
         encoding = self.settings.driver and self.settings.driver.encoding
         framing = self.settings.model_copy(update={"encoding": encoding}) if encoding else self.settings
         page = Page(body=body, origin=redact(url), name=name, framing=framing, limits=self.limits)
@@ -184,6 +184,6 @@ class _Listing:
         )
         return End(
             memory,
-            f"{redact(request.home)}: stopped at `paging.max_pages`, {self._paging.max_pages:,}, before the listing's end. "
+            f"{redact(request.home)}: stopped at `paging.max_pages`, {self._paging.max_pages:,}, with more to read. "
             "The next run goes on from there; raise the limit to read it all in one.",
         )

@@ -1,13 +1,14 @@
 """The `http` source: a visit for each item, fetched at once and yielded in order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source
-from pointsmith.toolkit.http.pools import find_pool
+from pointsmith.toolkit.http.pools import Pool, find_pool
 from pointsmith.toolkit.items import load_items
 from pointsmith.toolkit.placeholders import Scope
 from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, Memory, Visit, fingerprint
@@ -17,7 +18,9 @@ from pointsmith_plugins.json_job.http.requests import Requests
 from pointsmith_plugins.json_job.http.settings import HttpSettings
 
 if TYPE_CHECKING:
-    from pointsmith_plugins.json_job.http.fetch import Event
+    import httpx
+
+    from pointsmith_plugins.json_job.http.fetch import Event, Fetcher
 
 
 class HttpSource(Source[HttpSettings]):
@@ -26,6 +29,7 @@ class HttpSource(Source[HttpSettings]):
     def __init__(self, settings: HttpSettings, job: JobContext) -> None:
         super().__init__(settings, job)
         pool = settings.pool
+        self._pool: Pool | None
         self._pool, pools_file = find_pool(pool, job.folder) if isinstance(pool, str) else (pool, None)
         self.files = [file for file in (pools_file, settings.driver and settings.driver.recording) if file]
         connection = self._pool.overridden_by(settings) if self._pool else settings
@@ -44,31 +48,17 @@ class HttpSource(Source[HttpSettings]):
             raise JobError("it uses ${ITEM}, so it needs an `item_list`.")
 
     def read(self, run: Run) -> Iterator[Batch | None]:
-        from pointsmith.toolkit.http.session import Session
-        from pointsmith_plugins.json_job.http.driver.browser import Browser
-        from pointsmith_plugins.json_job.http.fetch import End, Fetcher
+        from pointsmith_plugins.json_job.http.fetch import End
 
-        settings, connection = self.settings, self._connection
         visits = self._visits(run)
         notices: SimpleQueue[str] = SimpleQueue()
-        browser = Browser(settings.driver, self._steps, verify=connection.tls.verify) if settings.driver else None
-        slots = self._pool.slots() if self._pool else None
-        session = Session(
-            connection, retries=settings.retries, max_size=settings.max_size, notice=notices.put, slots=slots
-        )
-        fetcher = Fetcher(
-            settings=settings,
-            requests=self._requests,
-            session=session,
-            browser=browser,
-            limits=self.job.limits,
-            reads_json=run.reads_json,
-            notice=notices.put,
-        )
+        fetcher = self._fetcher(run, notices.put)
         # Twice the connections, so that one slow item does not leave the others idle.
-        events = in_order(map(fetcher.fetch, visits), ahead=1 if browser else 2 * connection.max_connections)
+        events = in_order(
+            map(fetcher.fetch, visits), ahead=1 if fetcher.browser else 2 * self._connection.max_connections
+        )
         done = 0
-        with closing(session), closing(events):
+        with closing(fetcher.session), closing(events):
             for found in events:
                 while not notices.empty():
                     run.notice(notices.get())
@@ -87,6 +77,36 @@ class HttpSource(Source[HttpSettings]):
                     run.positions[visit.key] = saved
                 else:
                     run.positions.pop(visit.key, None)
+
+    @cached_property
+    def _signed_in(self) -> "httpx.Auth | None":
+        """Kept from run to run, so that `serve` does not ask for a token at every poll."""
+        from pointsmith.toolkit.http.signin import sign_in
+
+        return sign_in(self._connection.auth)
+
+    def _fetcher(self, run: Run, notice: Callable[[str], None]) -> "Fetcher":
+        from pointsmith.toolkit.http.session import Session
+        from pointsmith_plugins.json_job.http.driver.browser import Browser
+        from pointsmith_plugins.json_job.http.fetch import Fetcher
+
+        settings, connection = self.settings, self._connection
+        return Fetcher(
+            settings=settings,
+            requests=self._requests,
+            browser=Browser(settings.driver, self._steps, verify=connection.tls.verify) if settings.driver else None,
+            session=Session(
+                connection,
+                retries=settings.retries,
+                max_size=settings.max_size,
+                notice=notice,
+                slots=self._pool.slots() if self._pool else None,
+                signed_in=self._signed_in,
+            ),
+            limits=self.job.limits,
+            reads_json=run.reads_json,
+            notice=notice,
+        )
 
     def _visits(self, run: Run) -> list[Visit]:
         scope = Scope(now=self.job.now(), zone=self.job.timezone)

@@ -96,7 +96,7 @@ def _recorded(file: Path) -> list[Step]:
         if command == "selectWindow":  # Its target is a variable that the recorder made up.
             target = "first" if "${root}" in target else "new"
         try:
-            steps.append(Step(command=command, target=target or value, value=value))
+            steps.append(Step.model_validate({"command": command, "target": target or value, "value": value}))
         except ValidationError as error:
             raise JobError(f"{file}, step {number}: {error.errors()[0]['msg']}.") from None
     return steps

@@ -1,0 +1,107 @@
+"""`serve` as a process, with real jobs that poll a local server."""
+
+import os
+import socket
+import threading
+
+import pytest
+
+from tests.support.http import Reply, web_server
+from tests.support.project import ROOT
+from tests.support.servers import wait_for
+from tests.support.serving import Served
+
+
+def polling(web, path="/", schedule="300ms", **source):
+    return {"source": {"type": "http", "url": web.url + path, "retries": 0} | source, "schedule": schedule}
+
+
+def test_the_shipped_job_polls_a_local_server(project):
+    page = (ROOT / "samples/turbines/status.json").read_text()
+    with web_server({"/status.json": page}) as web:
+        environment = os.environ | {"TURBINES_URL": f"{web.url}/status.json", "TURBINES_SCHEDULE": "* * * * * ?"}
+        served = Served(project, ROOT / "user_scripts/turbines", env=environment)
+        served.wait("run_finished", skipped={"unchanged responses": 1})
+        web.routes["/status.json"] = page.replace("06:00:00", "06:10:00")
+        served.wait("run_finished", 2, read=1)
+        assert served.address.startswith("http://127.0.0.1:") and served.get("/health").json()["status"] == "ok"
+        assert served.metric("pointsmith_records_total", name="turbines", kind="point") == 12
+        assert served.stop() == 0
+    # The second page repeated t-02's reading.
+    assert project.query("SELECT entity, count(*) FROM points GROUP BY 1 ORDER BY 1") == [("t-01", 6), ("t-02", 3)]
+    assert served.events()[-1]["event"] == "stopped"
+
+
+def test_jobs_that_fail_hang_or_do_not_load_leave_the_others_running_and_sigterm_commits(project):
+    release = threading.Event()
+    routes = {"/": {"v": 1}, "/down": Reply("key-in-error", 500), "/hang": lambda asked: release.wait(60)}
+    with web_server(routes) as web:
+        project.job(name="good", **polling(web))
+        project.job(name="down", **polling(web, "/down", auth={"type": "bearer", "token": "key-in-error"}))
+        project.job("def (", name="broken", **polling(web))
+        project.job(name="old/good", **polling(web))
+        project.job(name="by-hand")
+        project.job(name="hung", commit_interval="1h", **polling(web, "/${ITEM}", item_list=["first", "hang"]))
+        web.routes["/first"] = {"early": 1}
+        served = Served(project)
+        served.wait("run_finished", 2, job="down", result="failed")
+        served.wait("run_finished", 3, job="good", result="ok")
+
+        health = served.get("/health").json()
+        statuses = {name: job["status"] for name, job in health["jobs"].items() if "/" not in name}
+        assert statuses == {"good": "ok", "down": "failing", "broken": "broken", "hung": "ok", "by-hand": "ok"}
+        assert health["status"] == "degraded" and "500" in health["jobs"]["down"]["error"]
+        assert [served.get(f"/health/{name}").status_code for name in ("good", "down", "other")] == [200, 503, 404]
+        assert served.metric("pointsmith_job_broken", name="broken") == 1
+        assert served.metric("pointsmith_job_running", name="hung") == 1
+        assert "no `schedule`" in served.wait("job_loaded", job="by-hand")["message"]
+        assert any("'good' is taken" in entry["message"] for entry in served.events("job_broken"))
+        assert "key-in-error" not in str([health, served.events()])
+
+        assert web.targets.count("/hang") == 1
+        assert not project.query("SELECT * FROM points WHERE job = 'hung'")
+        assert served.stop() == 0
+        release.set()
+    assert project.query("SELECT name FROM points WHERE job = 'hung'") == [("early",)]
+    assert served.events("run_finished", job="hung")[0]["result"] == "stopped"
+
+
+@pytest.mark.slow
+def test_a_changed_job_is_reloaded_and_a_broken_change_leaves_the_old_one(project):
+    def wait_for_points(name, more=1):
+        count = f"SELECT count(*) FROM points WHERE name = '{name}'"
+        before = project.query(count)[0][0]
+        wait_for(lambda: project.query(count)[0][0] >= before + more, f"points named {name}")
+
+    with web_server({"/": {"v": 1}}) as web:
+        served = Served(project)
+        project.write("job/naming.py", "NAME = 'one'")
+        project.write("job/init.py", "from naming import NAME")
+        process = {"script": "parser.py", "init": "init.py"}
+        project.job("app.WritePoint(NAME, 1)", process=process, **polling(web))
+        served.wait("run_finished", read=1)
+
+        project.write("job/naming.py", "NAME = 'two'")
+        wait_for_points("two")
+
+        for text, cause in (("def (", "init.py"), ("NAME = 1 / 0", "ZeroDivisionError")):
+            count = len(served.events("job_broken"))
+            project.write("job/init.py", text)
+            message = served.wait("job_broken", count + 1)["message"]
+            assert "previous version keeps running" in message and cause in message
+            wait_for_points("two", more=2)
+
+        project.write("job/init.py", "NAME = 'three'")
+        wait_for_points("three")
+        assert served.get("/health/job").status_code == 200 and not served.events("run_finished", result="failed")
+
+        (project.folder / "job/job.yaml").unlink()
+        served.wait("job_removed")
+        wait_for(lambda: served.get("/health").json()["jobs"] == {}, "the job to leave the health check")
+        assert served.stop() == 0
+
+
+def test_a_missing_folder_and_a_taken_port_are_usage_errors(project):
+    assert "no folder" in project.cli("serve", "nowhere", status=2).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in project.cli("serve", ".", "--port", taken.getsockname()[1], status=2).stderr

@@ -1,0 +1,48 @@
+"""The source under the real engine."""
+
+from tests.support.http import Reply, in_turn
+
+SCRIPT = "app.WritePoint('v', input.Json['v'], time=input.Json['t'])"
+ROWS = [{"t": f"2025-01-01T00:00:0{second}Z", "v": second} for second in range(4)]
+
+
+def test_overlapping_polls_leave_no_doubled_points_and_since_outlasts_the_process(project, web):
+    web.routes["/"] = in_turn(ROWS[:3], ROWS[1:])
+    job = project.job(SCRIPT, source={"type": "http", "url": web.url, "each": "", "since": {"field": "/*/t"}})
+    for _ in range(2):
+        project.cli("run", job)
+    assert project.query("SELECT value FROM points ORDER BY time") == [(0,), (1,), (2,), (3,)]
+    assert web.asked[1].query == {"since": ROWS[2]["t"]}
+
+
+def test_a_failing_item_fails_the_run_and_only_what_was_stored_whole_counts_as_seen(project, web):
+    web.routes |= {"/a": ROWS[0], "/b": Reply("<html><title>Gateway</title>"), "/c": {"t": "never"}}
+    source = {"type": "http", "url": web.url + "/${ITEM}", "item_list": ["a", "b", "c"], "ignore_unchanged": True}
+    job = project.job(SCRIPT, source=source)
+    assert f"{web.url}/b: the answer is an HTML page (Gateway)" in project.cli("run", job, status=1).stderr
+    web.routes["/b"] = ROWS[1]
+    second = project.cli("run", job, status=3).stderr
+    assert "2 messages read" in second and "skipped 1: unchanged responses" in second
+
+
+def test_a_dry_run_and_a_run_that_max_rejects_ends_remember_nothing(project, web):
+    web.routes["/"] = in_turn(ROWS, [ROWS[0], {}], ROWS)
+    job = project.job(SCRIPT, source={"type": "http", "url": web.url, "each": "", "since": {}}, max_rejects=0)
+    project.cli("run", job, "--dry-run")
+    project.cli("run", job, status=1)
+    project.cli("run", job)
+    assert web.targets == ["/"] * 3
+
+
+def test_items_can_come_from_the_store(project, web):
+    web.routes["*"] = ROWS[1]
+    project.cli("run", project.job(SCRIPT, name="first", source={"type": "http", "url": web.url}))
+    source = {"type": "http", "url": web.url + "/${ITEM}", "item_list": {"query": "SELECT DISTINCT entity FROM points"}}
+    project.cli("run", project.job(SCRIPT, source=source))
+    assert web.targets == ["/", "/first"]
+
+
+def test_a_mistake_in_a_pool_is_shown_with_its_file_and_line(project):
+    project.write("pools.yaml", "plant:\n  base_url: http://127.0.0.1\n  max_conections: 2\n")
+    said = project.cli("check", project.job(source={"type": "http", "pool": "plant", "url": "/a"}), status=2).stderr
+    assert "pools.yaml:3" in said and "Did you mean 'max_connections'" in said
