@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.fakes import fakes as fakes
 from tests.support.project import Project
 from tests.support.servers import unavailable
 

@@ -28,11 +28,16 @@ def pointsmith_sinks() -> dict[str, str]:
 @hookimpl
 def pointsmith_commands() -> dict[str, str]:
     return {
-        "run": "pointsmith.cli.run:run",
+        "new": "pointsmith.cli.new:new",
         "try": "pointsmith.cli.try_:try_",
+        "test": "pointsmith.cli.test:test",
         "check": "pointsmith.cli.check:check",
+        "run": "pointsmith.cli.run:run",
         "query": "pointsmith.cli.query:query",
+        "plot": "pointsmith.cli.plot:plot",
         "rejects": "pointsmith.cli.rejects:rejects",
         "serve": "pointsmith.cli.serve:serve",
         "import": "pointsmith.cli.import_:import_",
+        "schema": "pointsmith.cli.schema:schema",
+        "plugins": "pointsmith.cli.plugins:plugins",
     }

@@ -12,7 +12,7 @@ from pointsmith.plugins.registry import registry
 from pointsmith.secrets import redact
 
 # These run a worker at once, so it starts while the host is still importing.
-_NEED_A_WORKER = {"run", "try", "check"}
+_NEED_A_WORKER = {"run", "try", "check", "test", "new"}
 _INTERRUPTED = 130
 
 
@@ -24,7 +24,8 @@ class _Commands(TyperGroup):
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in registry().names("commands"):
-            self.commands = dict.fromkeys(self.list_commands(ctx))  # type: ignore[arg-type]  # For "Did you mean".
+            names: dict[str, Any] = dict.fromkeys(self.list_commands(ctx))
+            self.commands = names  # Typer suggests the nearest of these.
             return None
         holder = _typer()
         try:
@@ -107,4 +108,6 @@ def main() -> None:
         from pointsmith.engine.launcher import start_spare
 
         start_spare()
+    # Records are UTF-8 whatever the locale. Scripts read them, so a stray byte must not end the command.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     build_app()(prog_name="pointsmith")

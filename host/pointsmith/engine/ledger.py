@@ -117,7 +117,7 @@ class Ledger:
                 sink.connection = connection
             yield connection
 
-    def on_outside_sinks(self, action: Callable[[Sink[Any]], object]) -> None:
+    def on_outside_sinks(self, action: Callable[[Sink[Any]], None]) -> None:
         for name, sink in self.outside.items():
             self._begun[name] = sink
             with _blamed(name):

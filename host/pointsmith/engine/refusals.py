@@ -56,7 +56,7 @@ def owed(outcome: Outcome, revision: str) -> Records:
             chosen += [new for key, new in fresh.items() if key in stored or key[1] >= refused["counts"].get(key[0], 0)]
             continue
         # The script is the same, and with today's state it might give other values: send what it gave then.
-        origin = {"message": message, "stream": span.batch.stream, "sequence": span.batch.sequences[0]}
+        origin: dict[str, Any] = {"message": message, "stream": span.batch.stream, "sequence": span.batch.sequences[0]}
         for key, each in stored.items():
             group = fresh[key].group if key in fresh else -1
             chosen.append(replace(_from_json(each["record"]), group=group, command=each["command"], **origin))
@@ -74,7 +74,7 @@ def _describe(refusals: list[Refusal], records: list[Record], revision: str) -> 
         at = next((at for at, (_, candidate) in enumerate(candidates) if candidate == record), 0)
         nth = candidates.pop(at)[0] if candidates else -1 - number
         described.append(
-            {"label": label, "nth": nth, "record": to_json(record.as_json()), "command": record.command or None}
+            {"label": label, "nth": nth, "record": to_json(record.as_json()), "command": record.command}
         )
     return {"revision": revision, "counts": Counter(map(_label, records)), "records": described}
 

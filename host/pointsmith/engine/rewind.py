@@ -5,10 +5,12 @@ point, the next run, with or without the option, finishes the work.
 """
 
 import json
+from typing import Any
 
 from pointsmith.engine.ledger import Ledger
 from pointsmith.engine.rejects import REPLAY_MARK
 from pointsmith.errors import JobError, PointsmithError
+from pointsmith.plugins.sink import Sink
 from pointsmith.plugins.source import Run
 from pointsmith.store import memory, rejects
 from pointsmith.worker.wire import StateChanges
@@ -49,10 +51,17 @@ def _take_back(ledger: Ledger, streams: list[str] | None) -> None:
     changes[memory.JOB] = {_OWED: json.dumps(streams)}
     with ledger.transaction() as connection:
         for sink in ledger.inside.values():
-            sink.reset() if streams is None else sink.delete(streams)
+            _empty(sink, streams)
         rejects.remove_streams(connection, ledger.job.name, streams)
         ledger.save_memory(connection, changes)
     settle(ledger)
+
+
+def _empty(sink: Sink[Any], streams: list[str] | None) -> None:
+    if streams is None:
+        sink.reset()
+    elif sink.can_delete:
+        sink.delete(streams)
 
 
 def settle(ledger: Ledger) -> None:
@@ -60,6 +69,6 @@ def settle(ledger: Ledger) -> None:
     if ledger.dry or _OWED not in ledger.saved[memory.JOB]:
         return
     streams = json.loads(ledger.saved[memory.JOB][_OWED])
-    ledger.on_outside_sinks(lambda sink: sink.reset() if streams is None else sink.can_delete and sink.delete(streams))
+    ledger.on_outside_sinks(lambda sink: _empty(sink, streams))
     with ledger.transaction() as connection:
         ledger.save_memory(connection, {memory.JOB: {_OWED: None}})

@@ -14,6 +14,7 @@ from pointsmith.engine.pool import Pool, default_workers
 from pointsmith.engine.rejects import printable
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.retry import Retry
+from pointsmith.engine.trial import start_up
 from pointsmith.errors import JobError, PointsmithError
 from pointsmith.jobs.job import Job
 from pointsmith.store.database import Store
@@ -31,12 +32,14 @@ def run_job(job: Job, store: Store, options: RunOptions, reporter: Reporter, sto
     """Runs in the calling thread until the source ends or `stop` is set.
 
     A failure after the start is in the summary's `errors`. It raises `PointsmithError` only if the job is running
-    already, and `JobError` if the job and the options do not go together.
+    already or its init fails, and `JobError` if the job and the options do not go together.
     """
     if job.full_load and job.source.listens:
         raise JobError("A target with `mode: replace` is swapped in when the source ends, and a listener never does.")
     if options.reprocess and (job.full_load or options.full_refresh):
         raise JobError("This run reads everything again as it is, so leave out --reprocess.")
+    if options.reprocess or options.full_refresh or job.source.listens:
+        start_up(job)  # A broken init must show before records are deleted, and not at a listener's first message.
     summary = Summary()
     ledger = (DryLedger if options.dry_run else Ledger)(job, store, retry_for(job, reporter, stop))
     with ExitStack() as held:

@@ -67,6 +67,9 @@ class Supervisor:
 
     def run(self, task: Task) -> Iterator[Outcome]:
         """Outcomes that cover the task, in order."""
+        if not len(task):
+            yield Outcome(task, Records.concat([]), [])
+            return
         waiting = [task]
         lethal: dict[int, str] = {}
         idle_deaths = 0
@@ -180,7 +183,7 @@ def _read_outcome(
 ) -> Outcome:
     """Origins come from the host's own task, so that a worker cannot forge them."""
     count = report["count"]
-    if not min(1, len(task)) <= count <= len(task) or report["state"].keys() - {"state", "last_point"}:
+    if not 1 <= count <= len(task) or report["state"].keys() - {"state", "last_point"}:
         raise ValueError("it is about other messages")
     if count < len(task):
         task = task.split(count)[0]

@@ -37,7 +37,8 @@ class Document:
     @classmethod
     def read(cls, path: Path, text: str | None = None) -> "Document":
         """`text` stands in for the file's contents."""
-        from ruamel.yaml import YAML, YAMLError
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
 
         text = read_text(path, "job file") if text is None else text
         try:
@@ -50,7 +51,7 @@ class Document:
             hint = " Indent with spaces, not tabs." if "\\t" in problem else ""
             raise JobError(f"{path}{where}: not valid YAML: {problem}.{hint}") from None
         if not isinstance(values, dict):
-            raise JobError(f"{path}:1: a job file is a mapping, with at least `source:` and `process:`.")
+            raise JobError(f"{path}:1: the file should hold settings, as `name: value` lines.")
         return cls(path, values, text)
 
     def validate(self, model: type[M], values: Mapping[str, Any], at: Location, also: Sequence[str] = ()) -> M:

@@ -1,5 +1,6 @@
 """Builds a job from its file. Whatever is wrong with it is a `JobError`, before anything is read."""
 
+import glob
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
@@ -37,12 +38,20 @@ def load_job(path: Path, *, input_path: str | None = None, now: int | None = Non
             source = {name: value for name, value in source.items() if name not in _NOT_FOR_INPUT}
         else:
             source = {"type": "file", "topic": processing.topic, **processing.framing.model_dump(exclude_unset=True)}
-        source["path"] = input_path if input_path == "-" or "://" in input_path else os.path.abspath(input_path)
-    return Job(
-        **vars(processing),
-        source=_build(document, "sources", SourceBlock, source, ("source",), processing.context)[1],
-        sinks=_sinks(document, processing.context),
-    )
+        source["path"] = _as_pattern(input_path)
+    built = _build(document, "sources", SourceBlock, source, ("source",), processing.context)[1]
+    sinks = _sinks(document, processing.context)
+    files = [*processing.files, *(file for component in (built, *sinks.values()) for file in component.files)]
+    return Job(**vars(processing) | {"files": files}, source=built, sinks=sinks)
+
+
+def _as_pattern(path: str) -> str:
+    """A path from the command line as the file source's `path`, which is a template of a glob."""
+    if os.path.exists(path):
+        path = glob.escape(os.path.abspath(path))
+    elif path != "-" and "://" not in path:
+        path = os.path.join(glob.escape(os.getcwd()), path)
+    return path.replace("${", "$${")
 
 
 def load_processing(

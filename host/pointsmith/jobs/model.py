@@ -16,37 +16,49 @@ OnDuplicate = Literal["keep", "replace"]
 
 
 class LimitSettings(Settings):
-    message_size: ByteSize = Field(ByteSize(Limits.message_size), gt=0, description="The largest message.")
-    depth: int = Field(Limits.depth, gt=0, le=1000, description="The most levels of nesting in a message.")
-    records: int = Field(Limits.records, gt=0, description="The most records from one message.")
-    seconds: Duration = Field(Limits.seconds, gt=0, description="The longest that one message may take.")
-    memory: ByteSize = Field(ByteSize(Limits.memory), ge=2**26, description="The most memory of one worker.")
+    message_size: ByteSize = Field(default=ByteSize(Limits.message_size), gt=0, description="The largest message.")
+    depth: int = Field(default=Limits.depth, gt=0, le=1000, description="The most levels of nesting in a message.")
+    records: int = Field(default=Limits.records, gt=0, description="The most records from one message.")
+    seconds: Duration = Field(default=Limits.seconds, gt=0, description="The longest that one message may take.")
+    memory: ByteSize = Field(default=ByteSize(Limits.memory), ge=2**26, description="The most memory of one worker.")
 
 
 class ValidTimes(Settings):
-    earliest: datetime | None = Field(None, description="A record before this time rejects its message.")
-    latest: datetime | None = Field(None, description="A record after this time rejects its message.")
-    past: Duration | None = Field(None, description="The most that a record may be older than its message's arrival.")
-    future: Duration | None = Field(None, description="The most that a record may be ahead of its message's arrival.")
+    earliest: datetime | None = Field(default=None, description="A record before this time rejects its message.")
+    latest: datetime | None = Field(default=None, description="A record after this time rejects its message.")
+    past: Duration | None = Field(
+        default=None, description="The most that a record may be older than its message's arrival."
+    )
+    future: Duration | None = Field(
+        default=None, description="The most that a record may be ahead of its message's arrival."
+    )
 
 
 class JobSettings(Settings):
     """All but `source`, `process` and `sinks`."""
 
-    name: str | None = Field(None, min_length=1, description="Default: the folder's name.")
-    samples: JobPath | None = Field(None, description="The test cases. Default: samples/<name> beside user_scripts/.")
-    timezone: TimeZone = Field(ZoneInfo("UTC"), description="The zone of times that carry no offset.")
-    max_rejects: int | None = Field(100, ge=0, description="One more stops the run. No default limit for a listener.")
+    name: str | None = Field(default=None, min_length=1, description="Default: the folder's name.")
+    samples: JobPath | None = Field(
+        default=None, description="The test cases. Default: samples/<name> beside user_scripts/."
+    )
+    timezone: TimeZone = Field(default=ZoneInfo("UTC"), description="The zone of times that carry no offset.")
+    max_rejects: int | None = Field(
+        default=100, ge=0, description="One more stops the run. No default limit for a listener."
+    )
     limits: LimitSettings = Field(default_factory=LimitSettings)
     params: dict[str, Any] = Field(default_factory=dict, description="Values for scripts: app.Params.")
     lookups: dict[str, Lookup] = Field(default_factory=dict, description="CSV or JSON tables for app.Lookup.")
-    valid_times: ValidTimes | None = Field(None, description="The window that records' times must be in.")
+    valid_times: ValidTimes | None = Field(default=None, description="The window that records' times must be in.")
     targets: dict[str, Target] = Field(default_factory=dict, description="How each table's rows are loaded.")
-    on_duplicate: OnDuplicate | None = Field(None, description="Whether the store keeps or replaces a repeated point.")
-    batch_size: int = Field(100_000, gt=0, description="The most messages in one commit.")
-    commit_interval: Duration = Field(1.0, description="The longest that finished records wait for their commit.")
-    retry_for: Duration = Field(30.0, description="How long a finite run waits for a sink that is down.")
-    schedule: Schedule | None = Field(None, description="When `serve` runs the job.")
+    on_duplicate: OnDuplicate | None = Field(
+        default=None, description="Whether the store keeps or replaces a repeated point."
+    )
+    batch_size: int = Field(default=100_000, gt=0, description="The most messages in one commit.")
+    commit_interval: Duration = Field(
+        default=1.0, description="The longest that finished records wait for their commit."
+    )
+    retry_for: Duration = Field(default=30.0, description="How long a finite run waits for a sink that is down.")
+    schedule: Schedule | None = Field(default=None, description="When `serve` runs the job.")
 
 
 Topics = Annotated[
@@ -62,12 +74,14 @@ class SourceBlock(Settings):
 
 
 class ProcessBlock(Settings):
-    type: str = Field("script", description="The processor's name: script, mapping, tables, commands, skip...")
+    type: str = Field(default="script", description="The processor's name: script, mapping, tables, commands, skip...")
     topic: Topics = Field(default_factory=list, description="The topics that this block takes, with + # or *.")
-    decode: str | None = Field(None, description="json, text, bytes or a plugin's decoder.")
-    schema_file: JobPath | None = Field(None, alias="schema", description="A JSON Schema that messages must pass.")
+    decode: str | None = Field(default=None, description="json, text, bytes or a plugin's decoder.")
+    schema_file: JobPath | None = Field(
+        default=None, alias="schema", description="A JSON Schema that messages must pass."
+    )
 
 
 class SinkBlock(Settings):
     type: str = Field(description="The sink's name: store, file, postgres, influxdb, atsd, delta or a plugin's.")
-    name: str | None = Field(None, min_length=1, description="What rejects call this sink. Default: its type.")
+    name: str | None = Field(default=None, min_length=1, description="What rejects call this sink. Default: its type.")

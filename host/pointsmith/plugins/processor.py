@@ -1,8 +1,7 @@
 """Decoders and processors turn a message into records, in a locked-down worker process."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pointsmith.plugins.message import Message
@@ -24,8 +23,6 @@ class Processor(Component[S], ABC):
     """Whether it uses `output.state`. The job then runs in order, on one worker."""
     reads_points: bool = False
     """Whether it uses `output.last_point`. It must be `stateful` too."""
-    files: Sequence[Path] = ()
-    """The files that it was built from. A change in one is a new revision of the job."""
 
     def prepare(self) -> None:
         """In the host, before each run's workers start: fetch what is not in local files. `check` skips this."""

@@ -1,6 +1,6 @@
 """What every source, processor and sink is built from: its own settings, and facts about the job."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
@@ -78,6 +78,8 @@ class Component(Generic[S]):
     """
 
     settings_model: ClassVar[type[Settings]] = Settings
+    files: Sequence[Path] = ()
+    """The local files that it was built from. `serve` reloads the job when one changes."""
 
     def __init_subclass__(cls) -> None:
         for base in cls.__dict__.get("__orig_bases__", ()):

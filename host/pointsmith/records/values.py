@@ -43,6 +43,11 @@ def tags_json(tags: Mapping[Any, Any] | None) -> str:
 
 def to_json(value: Any) -> str:
     """Compact, valid JSON: a `Decimal` keeps its digits, a datetime is ISO text, and NaN and infinity are null."""
+    if type(value) is dict and _is_flat(value):
+        try:
+            return ujson.dumps(value, ensure_ascii=False, escape_forward_slashes=False, allow_nan=False)
+        except OverflowError:
+            pass
     return ujson.dumps(_jsonable(value), ensure_ascii=False, escape_forward_slashes=False)
 
 
@@ -56,13 +61,23 @@ class _Digits:
         return self._text
 
 
-_PLAIN = frozenset({str, int, bool, type(None)})
+_EXACT = frozenset({str, int, bool, type(None)})
+_PLAIN = _EXACT | {float}
+
+
+def _is_flat(row: dict[Any, Any]) -> bool:
+    """Whether it holds only scalars and lists of them, which need no converting."""
+    for key, item in row.items():
+        kind = type(item)
+        if type(key) is not str or not (kind in _PLAIN or (kind is list and _PLAIN.issuperset(map(type, item)))):
+            return False
+    return True
 
 
 def _jsonable(value: Any) -> Any:
     if isinstance(value, dict):
         return {
-            key if type(key) is str else as_text(key, "a key"): item if type(item) in _PLAIN else _jsonable(item)
+            key if type(key) is str else as_text(key, "a key"): item if type(item) in _EXACT else _jsonable(item)
             for key, item in value.items()
         }
     if isinstance(value, float):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class StoreSettings(Settings):
-    on_duplicate: OnDuplicate | None = Field(None, description="Overrides the job's `on_duplicate`.")
+    on_duplicate: OnDuplicate | None = Field(default=None, description="Overrides the job's `on_duplicate`.")
 
 
 class StoreSink(Sink[StoreSettings]):

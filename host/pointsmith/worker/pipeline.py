@@ -136,7 +136,7 @@ def _too_large(size: int, largest: int) -> Untaken:
 
 def _half_surrogates(output: Output) -> Iterator[tuple[int, tuple[str, Reject]]]:
     ends = pairwise([*(group[0] for group in output.groups), len(output.names)])
-    writes = [
+    writes: list[tuple[Any, ...]] = [
         (*group, *output.names[first:end], *output.values[first:end])
         for group, (first, end) in zip(output.groups, ends, strict=True)
     ]

@@ -116,7 +116,7 @@ class _Dict(dict[str, Any]):
         self.update(other)
         return self
 
-    def pop(self, key: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, key: str, *default: Any) -> Any:
         if key in self:
             self._note(key)
         return dict.pop(self, key, *default)

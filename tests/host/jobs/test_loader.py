@@ -1,0 +1,79 @@
+import pytest
+
+from pointsmith import JobError
+from pointsmith.jobs.loader import load_job, load_processing
+from pointsmith.secrets import redact
+
+JOB = "source:\n  type: file\n  path: inbox\nprocess:\n  script: parser.py\n"
+
+
+def load(project, text, **options):
+    project.write("pumps/parser.py", "app.ProcessJson()")
+    return load_job(project.write("pumps/job.yaml", text).parent, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (JOB + "max_reject: 3\n", "job.yaml:6: max_reject: there is no such setting. Did you mean 'max_rejects'?"),
+        (JOB + "sink: []\n", "Did you mean 'sinks'?"),
+        (JOB + "  shema: a.json\n", "job.yaml:6: process.shema: there is no such setting. Did you mean 'schema'?"),
+        (
+            JOB + "limits:\n  depth: 3\n  second: 1\n",
+            "job.yaml:8: limits.second: there is no such setting. Did you mean 'seconds'?",
+        ),
+        (JOB + "limits: {seconds: soon}\n", "job.yaml:6: limits.seconds: 'soon' is not a length of time"),
+        (JOB + "timezone: Europe/Berln\n", "Did you mean 'Europe/Berlin'?"),
+        (JOB + "on_duplicate: replce\n", "Did you mean 'replace'?"),
+        (
+            JOB + "sinks:\n  - type: store\n  - type: stor\n",
+            "job.yaml:8: sinks[1].type: No plugin adds the sink 'stor'. Did you mean 'store'?",
+        ),
+        (JOB + "name: ${ENV.NO_SUCH_NAME}\n", "job.yaml:6: name: the environment variable NO_SUCH_NAME is not set"),
+        (JOB + "process: {}\n", "job.yaml:6:1: not valid YAML: found duplicate key"),
+        (JOB.replace("path", "pth"), "job.yaml:3: source.pth: there is no such setting. Did you mean 'path'?"),
+        (JOB.replace("  path: inbox\n", ""), "job.yaml:1: source.path: this setting is required"),
+        (JOB.replace("  path", "\tpath"), "Indent with spaces"),
+        (JOB.replace("parser", "missing"), "missing.py"),
+        ("process: {}\n", "source: this block is required"),
+        ("", "should hold settings"),
+    ],
+)
+def test_a_wrong_job_file_is_an_error_with_its_line(project, text, expected):
+    with pytest.raises(JobError) as caught:
+        load(project, text)
+    assert expected in str(caught.value)
+
+
+def test_a_job_file_saved_on_windows_reads_the_same(project):
+    job = load(project, ("\ufeff" + JOB + "name: no\nlimits: {message_size: 1MiB}\n").replace("\n", "\r\n").encode())
+    assert (job.name, job.context.limits.message_size) == ("no", 2**20)
+
+
+def test_defaults(project):
+    job = load(project, JOB)
+    assert (job.name, list(job.sinks), job.max_rejects) == ("pumps", ["store"], 100)
+    assert job.samples == project.folder.parent / "samples" / "pumps"
+
+
+def test_the_environment_is_read_and_its_secrets_are_hidden(project, monkeypatch):
+    monkeypatch.setenv("SITE", "north")
+    monkeypatch.setenv("API_TOKEN", "t0p/secret")
+    job = load(project, JOB + "name: ${ENV.SITE}-${ENV.UNSET_LINE:-1}\nparams: {a: '${ENV.API_TOKEN}'}\n")
+    assert job.name == "north-1"
+    assert redact("north t0p/secret t0p%2Fsecret") == "north *** ***"
+    assert redact("at https://me:pw@host/x?api_key=12&page=2") == "at https://me:***@host/x?api_key=***&page=2"
+
+
+def test_trying_a_job_needs_neither_its_source_nor_its_secrets(project):
+    job = project.job(source={"type": "kafka", "servers": "${ENV.NO_SUCH_NAME}", "topic": "plant"})
+    assert load_processing(job).topic == "plant"
+
+
+def test_input_replaces_the_source_is_remembered_and_deletes_nothing(project):
+    job = project.job(source={"type": "file", "path": "nowhere", "each": "/items", "delete": True})
+    file = project.write("odd [name]/${a}.json", {"items": [{"v": 1}, {"v": 2}]})
+    for _ in range(2):
+        project.cli("run", job, "--input", file.relative_to(project.folder))
+    assert project.query("SELECT value FROM points") == [(1,), (2,)]
+    assert file.exists()
