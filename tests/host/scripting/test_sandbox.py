@@ -27,7 +27,7 @@ UNITS = {"double": lambda value: value * 2, "TABLE": {"a": [1]}, "math": math, "
         ("print(str.format('{}', 1), '{v}'.format_map(input.Json), '%d' % 3)", "1 7 3"),
         ("match input.Json:\n case {'l': [1, *rest], 'v': int(v), **more} if v: print(rest, v, more)", "[2] 7 {}"),
         ("match input.Json.Type:\n case JTokenType.Array | None: pass\n case JTokenType.Object: print('o')", "o"),
-        ("match input.Json:\n case dict({'l': list() as found}): print(found)", "[1, 2]"),
+        ("match input.Json:\n case dict({'l': list() as found}): print([*found])", "[1, 2]"),
         ("def g():\n yield from (1, 2)\ntry:\n print(*g(), sep='-')\nfinally:\n assert True", "1-2"),
         ("print(type(1) is int, isinstance(input.Json, dict), isinstance(input.Json['l'], JArray))", "True True True"),
         ("open = id = 1\nprint(open + id)", "2"),

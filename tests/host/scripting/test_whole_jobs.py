@@ -106,9 +106,9 @@ REAL_FILES = {
     """,
     "gnmi_counters.json": """
         for update in input.Json.SelectTokens("[?(@.update)].update"):
-            app.Time = DateFromEpoch(update["timestamp"], "ns")
+            app.Time, app.NumericStrings = DateFromEpoch(update["timestamp"], "ns"), True
             for counter in update["update"]:
-                app.WritePoint(counter.At("/path/elem/0/name"), counter["val"].Values(int)[0])
+                app.WritePoint(counter.At("/path/elem/0/name"), counter["val"].First.Value)
     """,
     "openweathermap_forecast.json": """
         for hour in input.Json["list"]:
