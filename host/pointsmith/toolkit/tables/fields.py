@@ -10,6 +10,8 @@ from decimal import Context, Decimal
 from types import NoneType
 from typing import Any, Literal
 
+import ujson
+
 from pointsmith.records.values import to_json
 from pointsmith.toolkit.tables.columns import convert, show
 
@@ -83,13 +85,16 @@ def widened(field: Field, value: Any) -> Field:
     return replace(field, type=wider, whole=whole, scale=scale)
 
 
-def cells(field: Field, values: list[Any], zone: tzinfo) -> list[Any]:
+def cells(field: Field, values: list[Any], zone: tzinfo, *, has_decimals: bool) -> list[Any]:
     """The values as the column stores them. Raises ValueError if it cannot, as it stands."""
     types = set(map(type, values)) - {NoneType}
     if _holds_unchanged(field, types, values):
         return values
     if field.type == "json" and (field.origin != "inferred" or types <= {dict, list}):
-        return [None if value is None else to_json(value) for value in values]
+        if has_decimals:
+            return [None if value is None else to_json(value) for value in values]
+        dumps = ujson.dumps  # The same text, several times as fast.
+        return [None if one is None else dumps(one, ensure_ascii=False, escape_forward_slashes=False) for one in values]
     if any(widened(field, value) is not field for value in values):
         raise ValueError("the column has to widen")
     return [cell(field, value, zone) for value in values]

@@ -24,6 +24,8 @@ from pointsmith.toolkit.tables.targets import APPEND, Target, cannot_append, rep
 # A row with no match has no number that a float would change, so the quick parser will do.
 _EXACT_NUMBER = r"[0-9.]{16}|[0-9][eE][-+]|\.[0-9]+0[,}\]]"
 _NUL = re.compile(r"(?<!\\)(\\\\)*\\u0000")
+_ADDED_AT_ONCE = 4096  # Few enough to stay in the processor's cache.
+_MERGED_AT_ONCE = 65_536  # Each step searches the table.
 
 
 @dataclass(frozen=True)
@@ -64,24 +66,26 @@ def declare(table: Table, plan: Plan) -> None:
 def land(table: Table, plan: Plan, rows: pa.Table) -> list[Refusal]:
     """Writes one table's part of `Records.rows`, and returns the rows that it refuses."""
     refused: dict[int, str] = {}
-    for start in range(0, len(rows), table.rows_at_once):
-        texts = rows["values"].slice(start, table.rows_at_once).combine_chunks()
+    step = _MERGED_AT_ONCE if plan.target.mode == "merge" else _ADDED_AT_ONCE
+    for start in range(0, len(rows), step):
+        texts = rows["values"].slice(start, step).combine_chunks()
         if not table.holds_nul:
             for index in pc.indices_nonzero(pc.match_substring(texts, "\\u0000")).to_pylist():
                 if _NUL.search(texts[index].as_py()):
                     refused[start + index] = "it holds a NUL character (\\u0000), which this target cannot store"
-        _Landing(table, plan, refused).write(range(start, start + len(texts)), _parse(texts))
+        _Landing(table, plan, refused).write(range(start, start + len(texts)), texts)
     where = f"the table {rows['table'][0].as_py()!r}" if refused else ""
     return refusals("row", rows, {place: f"{where}: {reason}" for place, reason in refused.items()})
 
 
-def _parse(texts: pa.Array) -> list[Values]:
+def _parse(texts: pa.Array) -> tuple[list[Values], bool]:
+    """The rows, and whether any may hold a `Decimal`."""
     exact = pc.match_substring_regex(texts, _EXACT_NUMBER)
     quick = pa.ListArray.from_arrays([0, len(texts)], pc.if_else(exact, "0", texts))
     rows: list[Any] = ujson.loads(f"[{pc.binary_join(quick, ',')[0].as_py()}]")
     for index, text in zip(pc.indices_nonzero(exact).to_pylist(), texts.filter(exact).to_pylist(), strict=True):
         rows[index] = parse_values(text)
-    return rows
+    return rows, exact.true_count > 0
 
 
 class _Landing:
@@ -107,12 +111,13 @@ class _Landing:
         if (fields := list(self._layout.fields.values())) != self._table.fields:
             self._table.reshape(fields, self._computed)
 
-    def write(self, places: Sequence[int], rows: list[Values]) -> None:
-        self._places, self._rows = places, rows
+    def write(self, places: Sequence[int], texts: pa.Array) -> None:
+        self._places = places
+        self._rows, has_decimals = _parse(texts)
         if self._target.mode == "merge":
             self._mark_deletions()
         self._refuse_nulls()
-        columns = self._typed()
+        columns = self._typed(has_decimals)
         if not self._rows:
             return
         self.reshape()
@@ -157,15 +162,15 @@ class _Landing:
                 if given.get(field.name) is None and (field.name in given or not field.has_default):
                     self._refused.setdefault(place, f"the column {field.name!r} is NOT NULL, and the row has no value")
 
-    def _typed(self) -> dict[str, list[Any]]:
+    def _typed(self, has_decimals: bool) -> dict[str, list[Any]]:
         """Works a column at a time, and row by row only for the keys that change the table or do not fit it."""
         self._drop_refused()
-        columns, misfits = self._layout.fit(self._rows)
+        columns, misfits = self._layout.fit(self._rows, has_decimals=has_decimals)
         if misfits:
             parts = [{key: value for key, value in row.items() if key in misfits} for row in self._rows]
             self._refused |= {self._places[index]: reason for index, reason in self._layout.admit(parts).items()}
             self._drop_refused()
-            columns, misfits = self._layout.fit(self._rows)
+            columns, misfits = self._layout.fit(self._rows, has_decimals=has_decimals)
             assert not misfits
         return columns
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import tzinfo
-from itertools import chain, repeat
+from itertools import repeat
 from typing import Any
 
 from pointsmith.errors import shorten
@@ -57,11 +57,11 @@ class Layout:
             self._settled = self._settled or bool(row)
         return refused
 
-    def fit(self, rows: list[Values]) -> tuple[dict[str, list[Any]], set[str]]:
+    def fit(self, rows: list[Values], *, has_decimals: bool) -> tuple[dict[str, list[Any]], set[str]]:
         """The cells of the columns that hold their values as they stand, and the keys that have no such column."""
         columns: dict[str, list[Any]] = {}
         misfits: set[str] = set()
-        for name, keys in self._keys_by_column(set(chain.from_iterable(rows))).items():
+        for name, keys in self._keys_by_column(set[str]().union(*rows)).items():
             if name is None or (len(keys) > 1 and any(len(row.keys() & keys) > 1 for row in rows)):
                 misfits.update(keys)
                 continue
@@ -69,7 +69,7 @@ class Layout:
             for key in keys[1:]:
                 values = [row.get(key, value) for row, value in zip(rows, values, strict=True)]
             try:
-                columns[name] = cells(self.fields[name], values, self._zone)
+                columns[name] = cells(self.fields[name], values, self._zone, has_decimals=has_decimals)
             except ValueError:
                 misfits.update(keys)
         return columns, misfits

@@ -54,7 +54,6 @@ class Table(ABC):
     names: ClassVar[Names] = Names()
     unlimited_decimals: ClassVar[bool] = False
     holds_nul: ClassVar[bool] = True
-    rows_at_once: ClassVar[int] = 16_384
 
     fields: list[Field] | None
     """None until the table exists."""

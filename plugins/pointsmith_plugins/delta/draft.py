@@ -1,0 +1,190 @@
+"""Turns rows into data files. Nothing here reads or writes a table's log, so it can run on any machine."""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pointsmith.toolkit.tables.arrow import arrow_type, to_arrow
+from pointsmith.toolkit.tables.fields import Field
+from pointsmith.toolkit.tables.names import Names
+from pointsmith.toolkit.tables.table import Cells, Changes, Table
+from pointsmith_plugins.delta.folder import Folder
+from pointsmith_plugins.delta.types import evaluate, foreign_field, native_type, widen
+
+OWN_FOLDER = "_pointsmith"
+"""Inside a table's folder. VACUUM leaves alone what starts with an underscore."""
+PLACEHOLDER = pa.field("_empty", pa.string())
+"""The only column of a table that has no other, since Delta Lake needs one."""
+
+_BYTES_IN_A_FILE = 2**26
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: str
+    size: int
+    rows: int | None
+    fields: Sequence[Field]
+    """The table's columns when it was written, or when its log was read."""
+
+
+class Draft(Table):
+    """A table's next version: its columns and its files. `land` changes it, `settle` ends that, and `Log` commits it.
+
+    It can be pickled. To append, it needs none of the files that the table has.
+    """
+
+    names = Names(forbidden=r"\x00-\x20,;{}()=", reserved=(PLACEHOLDER.name,))
+
+    def __init__(self, folder: Folder, fields: list[Field] | None, columns: Iterable[pa.Field] = ()) -> None:
+        self.folder = folder
+        self.fields = fields
+        self.files: list[DataFile] = []
+        self.tombstone_file: str | None = None
+        self.written: list[str] = []
+        """Every file that it made, including those that it has since replaced."""
+        self._columns = {column.name: column for column in columns}
+        self._unwritten: list[tuple[list[Field], pa.Table]] = []
+        self._matched: list[DataFile] = []
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([self._columns[field.name] for field in self.fields or ()] or [PLACEHOLDER])
+
+    def fork(self) -> "Draft":
+        """A copy to go on with, so that this one is still whole if that fails."""
+        fork = copy(self)
+        fork.files, fork._columns, fork._unwritten = list(self.files), dict(self._columns), list(self._unwritten)
+        return fork
+
+    def reshape(self, fields: list[Field], expressions: dict[str, str]) -> None:
+        self.fields = []
+        for field in fields:
+            if field.type == "sql":
+                self._columns[field.name] = pa.field(field.name, evaluate(expressions[field.name], 0).type)
+                field = foreign_field(self._columns[field.name])
+            elif native_type(field) != field.native:
+                self._columns[field.name] = pa.field(field.name, arrow_type(field))
+            self.fields.append(replace(field, native=native_type(field)))
+
+    def insert(self, rows: Cells) -> None:
+        columns = to_arrow(self, rows) | {name: evaluate(sql, len(rows)) for name, sql in rows.computed.items()}
+        self.add(pa.table(columns or {PLACEHOLDER.name: pa.nulls(len(rows))}))
+
+    def add(self, rows: pa.Table) -> None:
+        self._unwritten.append((self.fields or [], rows))
+        if sum(part.nbytes for _, part in self._unwritten) >= _BYTES_IN_A_FILE:
+            self._write_unwritten()
+
+    def settle(self) -> None:
+        """Leaves every row in a file whose columns have the table's types."""
+        self._write_unwritten()
+        types = {field.name: field.native for field in self.fields or ()}
+        self.rewrite([file for file in self.files if any(types[old.name] != old.native for old in file.fields)])
+
+    def rewrite(self, files: Sequence[DataFile], change: Callable[[pa.Table], pa.Table] = lambda rows: rows) -> None:
+        paths = {file.path for file in files}
+        self.files = [file for file in self.files if file.path not in paths]
+        for file in files:
+            self._write(map(change, self._read(file, self.schema)))
+
+    def find(self, keys: Cells, columns: list[str]) -> list[Sequence[Any]]:
+        self._write_unwritten()
+        wanted, names = self._keys(keys), list(keys.columns)
+        schema = pa.schema([self._columns[name] for name in dict.fromkeys(names + columns)])
+        found: list[Sequence[Any]] = []
+        self._matched = []
+        for file in self.files:
+            before = len(found)
+            for rows in self._read(file, schema):
+                ours, theirs = _matches(rows.select(names), wanted)
+                found += zip(theirs.to_pylist(), *(rows[name].take(ours).to_pylist() for name in columns), strict=True)
+            self._matched += [file] * (len(found) > before)
+        return found
+
+    def merge(self, changes: Changes) -> None:
+        gone = pa.concat_tables(self._keys(rows.select(changes.key)) for rows in [changes.deletes, *changes.updates])
+
+        def without_gone(rows: pa.Table) -> pa.Table:
+            ours, _ = _matches(rows.select(changes.key), gone)
+            return rows.filter(pc.invert(pc.is_in(pa.arange(0, len(rows)), ours)))
+
+        self.rewrite(self._matched if len(gone) else (), without_gone)
+        for rows in *changes.updates, *changes.inserts:
+            self.insert(rows)
+        if changes.tombstones:
+            keys = pa.array([tombstone.key for tombstone in changes.tombstones])
+            new = pa.table({"key": keys, "ordering": [tombstone.order for tombstone in changes.tombstones]})
+            path = f"{OWN_FOLDER}/tombstones-{uuid.uuid4().hex}.parquet"
+            kept = (part.filter(pc.invert(pc.is_in(part["key"], keys))) for part in self._tombstones())
+            self._write_parquet(path, new.schema, (part for parts in (kept, [new]) for part in parts))
+            self.tombstone_file = path
+
+    def tombstones(self, keys: list[str]) -> dict[str, str]:
+        wanted = pa.array(keys, pa.string())
+        parts = (part.filter(pc.is_in(part["key"], wanted)) for part in self._tombstones())
+        return {row["key"]: row["ordering"] for part in parts for row in part.to_pylist()}
+
+    def _tombstones(self) -> Iterable[pa.Table]:
+        return self._read_parquet(self.tombstone_file, ["key", "ordering"]) if self.tombstone_file else ()
+
+    def _keys(self, keys: Cells) -> pa.Table:
+        return pa.table(to_arrow(self, keys)).cast(pa.schema([self._columns[name] for name in keys.columns]))
+
+    def _write_unwritten(self) -> None:
+        parts, self._unwritten = self._unwritten, []
+        if parts:
+            self._write([pa.concat_tables(_conformed(rows, fields, self.schema) for fields, rows in parts)])
+
+    def _write(self, parts: Iterable[pa.Table]) -> None:
+        path = f"part-{uuid.uuid4().hex}.parquet"
+        if rows := self._write_parquet(path, self.schema, parts):
+            self.files.append(DataFile(path, self.folder.size(path), rows, self.fields or []))
+
+    def _read(self, file: DataFile, schema: pa.Schema) -> Iterator[pa.Table]:
+        return (_conformed(rows, file.fields, schema) for rows in self._read_parquet(file.path, schema.names))
+
+    def _write_parquet(self, path: str, schema: pa.Schema, parts: Iterable[pa.Table]) -> int:
+        self.written.append(path)
+        rows = 0
+        with self.folder.create(path) as file, pq.ParquetWriter(file, schema) as writer:
+            for part in filter(len, parts):
+                writer.write_table(part)
+                rows += len(part)
+        return rows
+
+    def _read_parquet(self, path: str, names: list[str]) -> Iterator[pa.Table]:
+        with self.folder.open(path) as file:
+            parquet = pq.ParquetFile(file, pre_buffer=False, coerce_int96_timestamp_unit="us")
+            stored = parquet.schema_arrow.names
+            for batch in parquet.iter_batches(
+                columns=[n for n in names if n in stored] or stored[:1], use_threads=False
+            ):
+                yield pa.Table.from_batches([batch])
+
+
+def _conformed(rows: pa.Table, fields: Sequence[Field], schema: pa.Schema) -> pa.Table:
+    """Rows that were written for these `fields`, with the columns of a later `schema`."""
+    had = {field.name: field for field in fields if field.name in rows.schema.names}
+    columns = [
+        widen(rows[column.name], had[column.name], column.type)
+        if column.name in had
+        else pa.nulls(len(rows), column.type)
+        for column in schema
+    ]
+    return pa.table(columns, schema=schema)
+
+
+def _matches(ours: pa.Table, theirs: pa.Table) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    """The indices of the pairs of equal rows."""
+    names = [f"key{number}" for number in range(ours.num_columns)]
+    left = ours.rename_columns(names).append_column("ours", pa.arange(0, len(ours)))
+    right = theirs.rename_columns(names).append_column("theirs", pa.arange(0, len(theirs)))
+    pairs = left.join(right, names, join_type="inner", use_threads=False)
+    return pairs["ours"], pairs["theirs"]

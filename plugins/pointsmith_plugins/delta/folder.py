@@ -1,0 +1,90 @@
+"""A folder, local or in object storage, and what its errors mean."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from deltalake.exceptions import CommitFailedError, DeltaError
+from deltalake.fs import DeltaStorageHandler
+from pyarrow.fs import FileSelector, FileType, PyFileSystem
+
+from pointsmith import PointsmithError, Unavailable
+from pointsmith.toolkit.basics import redact
+
+_PASSING = re.compile(r"error sending request|timed out|connection|body error|status code: (5\d\d|429)", re.IGNORECASE)
+_DECORATION = re.compile(r"\x1b\[\d+m|↳")
+
+
+@dataclass(frozen=True)
+class Folder:
+    uri: str
+    options: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def at(cls, path: str, beside: Path, options: dict[str, str]) -> "Folder":
+        path = path.removeprefix("file://")
+        return cls(path.rstrip("/") if "://" in path else str((beside / Path(path).expanduser()).resolve()), options)
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(f"{self.uri}/{name}", self.options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Folder, (self.uri, self.options)
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.uri
+
+    @cached_property
+    def _system(self) -> PyFileSystem:
+        if self.is_local:
+            os.makedirs(self.uri, exist_ok=True)
+        return PyFileSystem(DeltaStorageHandler(self.uri, self.options))
+
+    def subfolders(self) -> list[str]:
+        found = self._system.get_file_info(FileSelector("", allow_not_found=True))
+        return sorted(entry.base_name for entry in found if entry.type == FileType.Directory)
+
+    def open(self, name: str) -> pa.NativeFile:
+        return self._system.open_input_file(name)
+
+    @contextmanager
+    def create(self, name: str) -> Iterator[pa.NativeFile]:
+        """A name that ends in .gz is compressed."""
+        with self._system.open_output_stream(name) as file:
+            yield file
+        self.sync(name)
+
+    def size(self, name: str) -> int:
+        return int(self._system.get_file_info(name).size)
+
+    def sync(self, name: str) -> None:
+        """Makes a local file outlast a power cut, which deltalake does not."""
+        for path in (Path(self.uri, name), Path(self.uri, name).parent) if self.is_local else ():
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+    def discard(self, name: str) -> None:
+        """Deletes a file that nothing refers to. If that fails, it only takes up room."""
+        with suppress(OSError, DeltaError):
+            self._system.delete_file(name)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, DeltaError) as error:
+            text = redact(f"Delta Lake at {self.uri}: {' '.join(_DECORATION.sub('', str(error)).split())}")
+            raced = isinstance(error, CommitFailedError) and "Failed to commit transaction" in text
+            if raced or "table already exists" in text:
+                raise Unavailable(f"another writer changed a table under {self.uri} first") from error
+            raise (Unavailable if not self.is_local and _PASSING.search(text) else PointsmithError)(text) from error

@@ -1,0 +1,171 @@
+"""Reads a table's log, and commits a draft's files to it together with the marks.
+
+What Pointsmith knows of a table is in one gzipped JSON file. Each commit names a new one, by its transaction version.
+"""
+
+import gzip
+import json
+import secrets
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+from deltalake import CommitProperties, DeltaTable, Schema, Transaction
+from deltalake.exceptions import TableNotFoundError
+from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
+
+from pointsmith import PointsmithError, Unavailable
+from pointsmith.toolkit.basics import clock
+from pointsmith.toolkit.tables.fields import to_notes, with_notes
+from pointsmith_plugins.delta.draft import OWN_FOLDER, PLACEHOLDER, DataFile, Draft
+from pointsmith_plugins.delta.folder import Folder
+from pointsmith_plugins.delta.types import foreign_field, native_type, type_text
+
+APPLICATION = "pointsmith"
+FORMAT = 1
+
+_PLAIN_FEATURES = {"appendOnly", "invariants", "timestampNtz"}
+
+
+class Log:
+    """A table as it is now. It commits once, and only if nobody else has since."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._table = self._open()
+        self._number = self._table.transaction_version(APPLICATION) if self._table else None
+        self._state: dict[str, Any] = self._read_state()
+        self._columns = list(pa.schema(self._table.schema().to_arrow())) if self._table else []
+
+    @property
+    def made(self) -> bool:
+        """Whether Pointsmith made the table."""
+        return bool(self._state["made"])
+
+    @property
+    def jobs(self) -> Mapping[str, Any]:
+        return dict(self._state["jobs"])
+
+    def marks(self, job: str) -> dict[str, int]:
+        return dict(self.jobs.get(job, {}).get("marks", {}))
+
+    def holds(self, job: str, batch: str) -> bool:
+        """Whether the job's last commit here was of this batch, which settles one whose answer was lost."""
+        return bool(self.jobs.get(job, {}).get("batch") == batch)
+
+    def draft(self, *, empty: bool = False) -> Draft:
+        if self._table is None:
+            return Draft(self.folder, None)
+        self._check_plain(self._table)
+        stored = [foreign_field(column) for column in self._columns if column.name != PLACEHOLDER.name]
+        fields = with_notes(stored, json.dumps(self._state["columns"]), native_type)
+        draft = Draft(self.folder, fields, self._columns)
+        if not empty:
+            draft.files = [DataFile(path, size, None, fields) for path, size in self._files().items()]
+            draft.tombstone_file = self._state["tombstones"]
+        return draft
+
+    def commit(self, draft: Draft, job: str, batch: str, marks: Mapping[str, int] | None) -> None:
+        """Makes the draft's files the table, and moves the job's marks up to these. None forgets the job."""
+        jobs = {name: entry for name, entry in self.jobs.items() if name != job}
+        if marks is not None:
+            saved = self.marks(job)
+            moved = {stream: max(mark, saved.get(stream, mark)) for stream, mark in marks.items()}
+            jobs[job] = {"batch": batch, "marks": saved | moved}
+        noted = self._state | {"columns": json.loads(to_notes(draft.fields or ()))}
+        old_number, old_tombstones, stored = self._number, self._state["tombstones"], self._files()
+        types = {column.name: type_text(column.type) for column in draft.schema}
+        retyped = any(types.get(column.name) != type_text(column.type) for column in self._columns)
+        if retyped:
+            # Only an overwrite changes a type, and it cannot keep a file.
+            draft.rewrite([file for file in draft.files if file.path in stored])
+        draft.settle()
+        kept = {file.path for file in draft.files}
+        adds = [_add(file) for file in draft.files if file.path not in stored]
+        state = noted | {"jobs": jobs, "tombstones": draft.tombstone_file}
+        replaced = [old_tombstones, _state_file(old_number)] if old_number else []
+
+        if self._table is None:
+            schema, options = Schema.from_arrow(draft.schema), self.folder.options
+            create_table_with_add_actions(
+                self.folder.uri, schema, adds, storage_options=options, commit_properties=self._saved(state)
+            )
+        elif kept.isdisjoint(stored) and (stored or retyped):
+            self._table.create_write_transaction(
+                [*adds], "overwrite", draft.schema, commit_properties=self._saved(state)
+            )
+        else:
+            if late := list(draft.schema)[len(self._columns) :]:
+                columns = Schema.from_arrow(pa.schema(late)).fields
+                self._table.alter.add_columns(columns, commit_properties=self._saved(noted))
+                replaced.append(_state_file(self._number or 0))
+            removes = [RemoveAction(path, True, clock() // 1000, stored[path], {}) for path in stored.keys() - kept]
+            actions: list[AddAction | RemoveAction] = [*adds, *removes]
+            self._table.create_write_transaction(actions, "append", draft.schema, commit_properties=self._saved(state))
+
+        if self.folder.is_local:
+            self.folder.sync(f"_delta_log/{DeltaTable(self.folder.uri).version():020}.json")
+        for path in {*draft.written, *replaced} - kept - {draft.tombstone_file}:
+            if path:
+                self.folder.discard(path)
+
+    def _open(self) -> DeltaTable | None:
+        try:
+            return DeltaTable(self.folder.uri, storage_options=self.folder.options)
+        except TableNotFoundError:
+            return None
+
+    def _files(self) -> dict[str, int]:
+        files = (
+            pa.table(self._table.get_add_actions()).select(["path", "size_bytes"]).to_pylist() if self._table else []
+        )
+        return {unquote(file["path"]): file["size_bytes"] for file in files}
+
+    def _read_state(self) -> dict[str, Any]:
+        if self._number is None:
+            return {"format": FORMAT, "made": self._table is None, "columns": [], "jobs": {}, "tombstones": None}
+        try:
+            with self.folder.open(_state_file(self._number)) as file:
+                state: dict[str, Any] = json.loads(gzip.decompress(file.read()))
+        except FileNotFoundError:
+            if (newer := self._open()) and newer.transaction_version(APPLICATION) != self._number:
+                raise Unavailable(f"another writer changed {self.folder.uri} first") from None
+            raise PointsmithError(
+                f"The Delta table {self.folder.uri} has lost {_state_file(self._number)}, which says what was "
+                "loaded. Put it back, or delete the table's folder and run the job with --full-refresh."
+            ) from None
+        if state["format"] != FORMAT:
+            raise PointsmithError(f"A later release wrote the Delta table {self.folder.uri}. Upgrade Pointsmith.")
+        return state
+
+    def _saved(self, state: dict[str, Any]) -> CommitProperties:
+        """Writes a state file. It counts once a commit with these properties is in the log."""
+        # The step is random, so that two writers that race do not write the same file.
+        self._number = (self._number or 0) + 1 + secrets.randbelow(2**32)
+        with self.folder.create(_state_file(self._number)) as file:
+            file.write(json.dumps(state).encode())
+        return CommitProperties(max_commit_retries=0, app_transactions=[Transaction(APPLICATION, self._number)])
+
+    def _check_plain(self, table: DeltaTable) -> None:
+        protocol = table.protocol()
+        features = sorted(set(protocol.writer_features or ()) - _PLAIN_FEATURES)
+        if 2 < protocol.min_writer_version < 7:
+            features.append(f"writer version {protocol.min_writer_version}")
+        if table.metadata().partition_columns:
+            features.append("partitions")
+        if any(b"delta.invariants" in (column.metadata or ()) for column in self._columns):
+            features.append("invariants")
+        if features:
+            raise PointsmithError(
+                f"The Delta table {self.folder.uri} uses {', '.join(features)}, which Pointsmith cannot write. "
+                "Load into a table that Pointsmith makes, and copy from there."
+            )
+
+
+def _state_file(number: int) -> str:
+    return f"{OWN_FOLDER}/state-{number}.json.gz"
+
+
+def _add(file: DataFile) -> AddAction:
+    return AddAction(file.path, file.size, {}, clock() // 1000, True, json.dumps({"numRecords": file.rows}))

@@ -1,0 +1,90 @@
+"""The `delta` sink."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from pydantic import Field, field_validator
+
+from pointsmith import JobContext, Refusal, Settings, Sink
+from pointsmith.toolkit.basics import keep_secret
+from pointsmith.toolkit.extras import require
+from pointsmith.toolkit.files.access import S3
+
+if TYPE_CHECKING:
+    from pointsmith import Records
+    from pointsmith_plugins.delta.writer import Writer
+
+_SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss", "file")
+
+
+class DeltaSettings(Settings):
+    path: str = Field(min_length=1, description="The folder or URL under which each table gets a folder.")
+    s3: S3 = Field(default_factory=S3, description="For s3:// paths.")
+    storage_options: dict[str, str | bool] = Field({}, repr=False, description="Further options for deltalake.")
+
+    @field_validator("path")
+    @classmethod
+    def _is_supported(cls, path: str) -> str:
+        if "://" in path and path.partition("://")[0] not in _SCHEMES:
+            raise ValueError(f"this has to be a local folder, or start with one of {', '.join(_SCHEMES)} and ://")
+        return path
+
+    @field_validator("storage_options")
+    @classmethod
+    def _hide_secrets(cls, options: dict[str, str | bool]) -> dict[str, str | bool]:
+        for name, value in options.items():
+            if isinstance(value, str) and re.search("key|secret|token|password", name, re.IGNORECASE):
+                keep_secret(value)
+        return options
+
+    def options(self) -> dict[str, str]:
+        s3 = self.s3
+        options = {
+            "aws_access_key_id": s3.access_key,
+            "aws_secret_access_key": s3.secret_key and s3.secret_key.get_secret_value(),
+            "aws_session_token": s3.session_token and s3.session_token.get_secret_value(),
+            "aws_region": s3.region or (s3.endpoint and "us-east-1"),
+            "aws_endpoint_url": s3.endpoint,
+            "aws_allow_http": (s3.endpoint or "").startswith("http://") or None,
+            "aws_skip_signature": s3.anonymous or None,
+            **{name.lower(): value for name, value in self.storage_options.items()},
+        }
+        given = {name: value for name, value in options.items() if value is not None}
+        return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in given.items()}
+
+
+class DeltaSink(Sink[DeltaSettings]):
+    transactional = True
+
+    def __init__(self, settings: DeltaSettings, job: JobContext) -> None:
+        super().__init__(settings, job)
+        if not find_spec("deltalake"):
+            require("deltalake", "delta")
+
+    @cached_property
+    def _writer(self) -> "Writer":
+        from pointsmith_plugins.delta.folder import Folder
+        from pointsmith_plugins.delta.writer import Writer
+
+        return Writer(Folder.at(self.settings.path, self.job.folder, self.settings.options()), self.job)
+
+    def begin(self) -> None:
+        self._writer.begin()
+
+    def write(self, records: "Records") -> Iterable[Refusal]:
+        return self._writer.write(records)
+
+    def flush(self) -> None:
+        self._writer.flush()
+
+    def reset(self) -> None:
+        self._writer.reset()
+
+    def finish(self) -> None:
+        self._writer.finish()
+
+    def abort(self) -> None:
+        self._writer.abort()

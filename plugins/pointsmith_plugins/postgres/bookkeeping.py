@@ -1,0 +1,87 @@
+"""The sink's own tables. The README describes their format."""
+
+from collections.abc import Mapping
+
+from pointsmith.toolkit.tables.names import quoted
+from pointsmith_plugins.postgres.database import Database
+
+MARKS, TOMBSTONES, TABLES = "_pointsmith_marks", "_pointsmith_tombstones", "_pointsmith_tables"
+DEFINITIONS = {
+    MARKS: "(job text, stream text, sequence bigint NOT NULL, PRIMARY KEY (job, stream))",
+    TOMBSTONES: "(table_name text, key text, ordering text NOT NULL, PRIMARY KEY (table_name, key))",
+    TABLES: "(name text PRIMARY KEY, relation regclass, made boolean NOT NULL, columns text, jobs text[] NOT NULL)",
+}
+
+
+class Bookkeeping:
+    def __init__(self, database: Database, job: str, *, create: bool) -> None:
+        self.database = database
+        self.job = job
+        self.create = create
+        self.present: set[str] = set()
+
+    def definition(self, table: str) -> str:
+        return f"CREATE TABLE {self.database.qualified(table)} {DEFINITIONS[table]}"
+
+    def prepare(self) -> None:
+        database = self.database
+        if self.create:
+            database.lock("schema", "")
+            if not database.run("SELECT 1 FROM pg_namespace WHERE nspname = $1::name", database.schema):
+                database.run(f"CREATE SCHEMA {quoted(database.schema)}")
+            for table in DEFINITIONS:
+                if not database.has(table):
+                    database.run(self.definition(table))
+        self.present = set(filter(database.has, DEFINITIONS))
+
+    def advance(self, marks: Mapping[str, int]) -> dict[str, int]:
+        """Saves these marks, and returns those that were there. The caller holds the job's lock."""
+        if MARKS not in self.present or not marks:
+            return {}
+        run, table = self.database.run, self.database.qualified(MARKS)
+        saved = run(f"SELECT stream, sequence FROM {table} WHERE job = $1 AND stream = ANY($2)", self.job, list(marks))
+        run(
+            f"INSERT INTO {table} AS saved (job, stream, sequence) SELECT $1, * FROM unnest($2::text[], $3::bigint[]) "
+            "ON CONFLICT (job, stream) DO UPDATE SET sequence = greatest(saved.sequence, excluded.sequence)",
+            self.job,
+            list(marks),
+            list(marks.values()),
+        )
+        return dict(saved)
+
+    def forget_marks(self) -> None:
+        if MARKS in self.present:
+            self.database.run(f"DELETE FROM {self.database.qualified(MARKS)} WHERE job = $1", self.job)
+
+    def forget_tombstones(self, table: str) -> None:
+        if TOMBSTONES in self.present:
+            self.database.run(f"DELETE FROM {self.database.qualified(TOMBSTONES)} WHERE table_name = $1", table)
+
+    def notes(self, table: str) -> tuple[bool, str | None]:
+        """Whether the sink made this table, and its notes on the columns."""
+        if not self.create:
+            return False, None
+        sql = f"SELECT made, columns FROM {self.database.qualified(TABLES)} WHERE relation = to_regclass($1)"
+        found = self.database.run(sql, self.database.qualified(table))
+        return found[0] if found else (False, None)
+
+    def note(self, table: str, *, made: bool, columns: str | None) -> None:
+        sql = f"UPDATE {self.database.qualified(TABLES)} SET relation = to_regclass($2), made = $3, columns = $4"
+        self.enrol(table)
+        self.database.run(f"{sql} WHERE name = $1", table, self.database.qualified(table), made, columns)
+
+    def enrol(self, table: str) -> None:
+        """Notes that the job writes to this table."""
+        if self.create:
+            self.database.run(
+                f"INSERT INTO {self.database.qualified(TABLES)} AS saved (name, made, jobs) "
+                "VALUES ($1, false, ARRAY[$2]) ON CONFLICT (name) "
+                "DO UPDATE SET jobs = saved.jobs || excluded.jobs WHERE NOT saved.jobs @> excluded.jobs",
+                table,
+                self.job,
+            )
+
+    def writers(self) -> dict[str, list[str]]:
+        """The jobs that have written to each table."""
+        sql = f"SELECT name, jobs FROM {self.database.qualified(TABLES)}"
+        return dict(self.database.run(sql)) if self.create else {}

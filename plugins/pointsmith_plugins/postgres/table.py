@@ -1,0 +1,148 @@
+"""One table in PostgreSQL."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from psycopg.adapt import PyFormat, Transformer
+
+from pointsmith import PointsmithError
+from pointsmith.toolkit.basics import did_you_mean
+from pointsmith.toolkit.tables.fields import Field, to_notes, with_notes
+from pointsmith.toolkit.tables.names import Names, quoted
+from pointsmith.toolkit.tables.table import Cells, Changes, Table
+from pointsmith_plugins.postgres.bookkeeping import TOMBSTONES, Bookkeeping
+from pointsmith_plugins.postgres.catalog import native_type, read_columns, widening
+
+
+class PostgresTable(Table):
+    names = Names(longest=63, ignores_case=False, reserved=("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"))
+    unlimited_decimals = True
+    holds_nul = False
+
+    def __init__(self, books: Bookkeeping, name: str) -> None:
+        self._books = books
+        self._database = database = books.database
+        self._run = database.run
+        self.name = self.names.choose(name)
+        if not database.has(self.name) and database.has(self.name.lower()) and not books.notes(self.name.lower())[0]:
+            self.name = self.name.lower()  # Its owner wrote the name without quotes.
+        self.qualified = database.qualified(self.name)
+        self.can_alter = books.create
+        self.altered = False
+        database.lock("table", self.name)
+        self._read_fields()
+
+    def require(self) -> None:
+        if self.fields is None and not self.can_alter:
+            sql = "SELECT table_name FROM information_schema.tables WHERE table_schema = $1"
+            hint = did_you_mean(self.name, [name for (name,) in self._run(sql, self._database.schema)])
+            raise PointsmithError(
+                f"PostgreSQL has no table {self.qualified}.{hint} Create it, or remove `create: false` from the sink."
+            )
+
+    def reshape(self, fields: list[Field], expressions: dict[str, str]) -> None:
+        self.require()
+        stored = {field.name: field for field in self.fields or ()}
+        new = [field for field in fields if field.name not in stored]
+        if not self.can_alter:
+            hint = did_you_mean(new[0].name, stored)
+            raise PointsmithError(
+                f"The PostgreSQL table {self.qualified} has no column {', '.join(repr(one.name) for one in new)}."
+                f"{hint} Add it, or remove `create: false` from the sink."
+            )
+        self.altered = True
+        added = [f"{quoted(field.name)} {self._type(field, expressions)}" for field in new]
+        if self.fields is None:
+            self._run(f"CREATE TABLE {self.qualified} ({', '.join(added)})")
+            self._books.forget_tombstones(self.name)
+            self.made = True
+        else:
+            changes = [f"ADD COLUMN {column}" for column in added]
+            for field in fields:
+                if (old := stored.get(field.name)) and (native := native_type(field)) != old.native:
+                    changes.append(f"ALTER {quoted(field.name)} TYPE {native} USING {widening(old, field)}")
+            if changes:
+                self._database.check_deferred()  # A table with checks pending cannot be altered.
+                self._run(f"ALTER TABLE {self.qualified} {', '.join(changes)}")
+        self._books.note(self.name, made=self.made, columns=to_notes(fields))
+        self._read_fields()
+
+    def insert(self, rows: Cells) -> None:
+        if rows.computed or not rows.columns:
+            source, values, texts = self._incoming(rows)
+            columns = f"({', '.join(map(quoted, values))}) OVERRIDING SYSTEM VALUE" if values else ""
+            self._run(
+                f"INSERT INTO {self.qualified} {columns} SELECT {', '.join(values.values())} FROM {source}", *texts
+            )
+            return
+        statement = f"COPY {self.qualified} ({', '.join(map(quoted, rows.columns))}) FROM STDIN"
+        with self._database.connection.cursor().copy(statement) as copy:
+            for row in zip(*rows.columns.values(), strict=True):
+                copy.write_row(row)
+
+    def find(self, keys: Cells, columns: list[str]) -> list[Sequence[Any]]:
+        source, values, texts = self._incoming(keys)
+        wanted = ", ".join(["incoming.place - 1", *(f"stored.{quoted(name)}::text" for name in columns)])
+        match = _matching(values, list(keys.columns))
+        return self._run(f"SELECT {wanted} FROM {self.qualified} AS stored JOIN {source} ON {match}", *texts)
+
+    def tombstones(self, keys: list[str]) -> dict[str, str]:
+        if TOMBSTONES not in self._books.present:
+            return {}
+        sql = (
+            f"SELECT key, ordering FROM {self._database.qualified(TOMBSTONES)} WHERE table_name = $1 AND key = ANY($2)"
+        )
+        return dict(self._run(sql, self.name, keys))
+
+    def merge(self, changes: Changes) -> None:
+        if changes.deletes:
+            source, values, texts = self._incoming(changes.deletes)
+            match = _matching(values, changes.key)
+            self._run(f"DELETE FROM {self.qualified} AS stored USING {source} WHERE {match}", *texts)
+        for rows in changes.updates:
+            source, values, texts = self._incoming(rows)
+            match = _matching(values, changes.key)
+            if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in changes.key):
+                self._run(f"UPDATE {self.qualified} AS stored SET {sets} FROM {source} WHERE {match}", *texts)
+        for rows in changes.inserts:
+            self.insert(rows)
+        if changes.tombstones:
+            self._run(
+                f"INSERT INTO {self._database.qualified(TOMBSTONES)} (table_name, key, ordering) "
+                "SELECT $1, * FROM unnest($2::text[], $3::text[]) "
+                "ON CONFLICT (table_name, key) DO UPDATE SET ordering = excluded.ordering",
+                self.name,
+                [tombstone.key for tombstone in changes.tombstones],
+                [tombstone.order for tombstone in changes.tombstones],
+            )
+
+    def _read_fields(self) -> None:
+        self.made, notes = self._books.notes(self.name)
+        fields, self._casts = read_columns(self._database, self.name)
+        self.fields = with_notes(fields, notes, native_type) if fields or self._database.has(self.name) else None
+
+    def _type(self, field: Field, expressions: dict[str, str]) -> str:
+        if field.type != "sql":
+            return native_type(field)
+        sql = f"SELECT format_type(pg_typeof((SELECT ({expressions[field.name]}) WHERE false)), -1)"
+        return str(self._run(sql)[0][0])
+
+    def _incoming(self, rows: Cells) -> tuple[str, dict[str, str], list[list[str | None]]]:
+        """The rows as the relation `incoming`: its SQL, the SQL for each column, and the values to bind."""
+        dumper = Transformer(self._database.connection).get_dumper
+
+        def text(value: Any) -> str | None:
+            if value is None or type(value) is str:
+                return value
+            return bytes(dumper(value, PyFormat.TEXT).dump(value) or b"").decode()
+
+        texts = [list(map(text, values)) for values in rows.columns.values()] or [[None] * len(rows)]
+        numbers = range(1, len(texts) + 1)
+        arrays, names = ", ".join(f"${n}::text[]" for n in numbers), ", ".join(f"c{n}" for n in numbers)
+        values = {name: f"incoming.c{n}::{self._casts[name]}" for n, name in enumerate(rows.columns, 1)}
+        computed = {name: f"({sql})" for name, sql in rows.computed.items()}
+        return f"unnest({arrays}) WITH ORDINALITY AS incoming({names}, place)", values | computed, texts
+
+
+def _matching(values: dict[str, str], key: list[str]) -> str:
+    return " AND ".join(f"stored.{quoted(name)} = {values[name]}" for name in key)
