@@ -104,6 +104,7 @@ def test_patterns_obey_the_same_rules(script, pattern):
         ("str.format('{0.__class__}', 1)", "'__class__' is not allowed"),
         ("list(map(type('').format, ['{0._output}'], [app]))", "'_output' is not allowed"),
         ("import math; math.pi = 3", "cannot set an attribute"),
+        ("app = GetDate; app.Entity = 1", "cannot set an attribute"),
         ("GetDate.cache = 1", "cannot set an attribute"),
         ("JObject.Count = 1", "cannot set an attribute"),
         ("for Quality.Good in [1]: pass", "cannot set an attribute"),

@@ -9,7 +9,14 @@ from typing import Any
 from pointsmith import script
 from pointsmith.errors import did_you_mean
 from pointsmith.scripting.sandbox import guards
-from pointsmith.scripting.sandbox.rules import BUILTINS, EDITOR_MODULE, READ_GUARD, STANDARD_MODULES, WRITE_GUARD
+from pointsmith.scripting.sandbox.rules import (
+    BUILTINS,
+    EDITOR_MODULE,
+    READ_GUARD,
+    REAL_APP,
+    STANDARD_MODULES,
+    WRITE_GUARD,
+)
 from pointsmith.scripting.tokens import JArray, JObject, JValue
 from pointsmith.scripting.values import to_data
 
@@ -72,6 +79,7 @@ def script_builtins(own: Mapping[str, Any], modules: dict[str, Module]) -> dict[
         "type": _type,
         "isinstance": _isinstance,
         "__import__": _importer(modules),
+        REAL_APP: own["app"],
         READ_GUARD: guards.read,
         WRITE_GUARD: guards.writable,
     }

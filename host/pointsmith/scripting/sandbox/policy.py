@@ -14,6 +14,7 @@ from pointsmith.scripting.sandbox.rules import (
     EDITOR_MODULE,
     GUARDED_ATTRIBUTES,
     READ_GUARD,
+    REAL_APP,
     STANDARD_MODULES,
     WRITE_GUARD,
     refusal_of,
@@ -43,6 +44,7 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
         self.star_imports: set[str] = set()
         self.sets_items = False
         """Whether it assigns to anything that might be part of the message."""
+        self._app_writes: list[ast.Attribute] = []
 
     def error(self, node: ast.AST, info: str) -> NoReturn:
         raise SyntaxError(info, (None, getattr(node, "lineno", 1), None, None))
@@ -58,8 +60,15 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
 
     # The stock policy wraps these in guards, or refuses them.
     visit_Assign = visit_AugAssign = visit_Call = visit_For = visit_comprehension = visit_With = _native
-    visit_Module = visit_Lambda = visit_Constant = visit_Nonlocal = _native
+    visit_Lambda = visit_Constant = visit_Nonlocal = _native
     visit_Match = visit_match_case = visit_MatchSingleton = visit_MatchSequence = visit_MatchOr = _native
+
+    def visit_Module(self, node: ast.Module) -> ast.Module:
+        self._native(node)
+        if "app" not in self.bound:  # Then `app.Entity = ...` can go straight to the real one, with no guard.
+            for write in self._app_writes:
+                write.value = ast.copy_location(ast.Name(REAL_APP, ast.Load()), write)
+        return node
 
     # Names
 
@@ -117,6 +126,8 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
             self.error(node, "deleting an attribute is not allowed in scripts")
         if isinstance(node.ctx, ast.Store):
             self.sets_items |= node.attr == "Value"
+            if isinstance(node.value, ast.Name) and node.value.id == "app":
+                self._app_writes.append(node)
             node.value = call(WRITE_GUARD, node.value, at=node)
         elif node.attr in GUARDED_ATTRIBUTES:
             return call(READ_GUARD, node.value, ast.Constant(node.attr), at=node)
@@ -176,9 +187,10 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
             if known is not None and alias.name not in known:
                 hint = did_you_mean(alias.name, known)
                 self.error(node, f"scripts cannot import {alias.name!r} from {node.module}.{hint}")
-            self.check_name(node, alias.asname or alias.name)
         if node.module == EDITOR_MODULE and not any(alias.asname for alias in named):
             return nothing  # Every script has these names already.
+        for alias in named:
+            self.check_name(node, alias.asname or alias.name)
         self.imports.setdefault(node.module, node.lineno)
         if not named:
             self.star_imports.add(node.module)

@@ -4,8 +4,8 @@ from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, Genera
 
 EDITOR_MODULE = "pointsmith.script"
 
-# The compiler adds calls to these. They are no identifiers, so a script can neither call nor replace them.
-READ_GUARD, WRITE_GUARD, LINE_COUNTER = "<read>", "<write>", "<line>"
+# The compiler adds these names. They are no identifiers, so a script can neither call nor replace them.
+READ_GUARD, WRITE_GUARD, LINE_COUNTER, REAL_APP = "<read>", "<write>", "<line>", "<app>"
 
 GUARDED_ATTRIBUTES = frozenset(
     {"format", "format_map"}
