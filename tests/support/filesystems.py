@@ -181,7 +181,7 @@ def hadoop(tmp_path_factory):
                 return False
             return True
 
-        wait_for(takes_a_file, "the data node to join", 120)
+        wait_for(takes_a_file, "the data node to join", 60)
         yield web_port
 
 

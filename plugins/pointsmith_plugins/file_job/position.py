@@ -1,5 +1,6 @@
 """What the job remembers of each file, and what that means for the next run."""
 
+from collections import defaultdict
 from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
@@ -76,24 +77,24 @@ class Positions:
     def doomed(self) -> list[str]:
         return [url for url, fields in self._saved.items() if fields.get("doomed")]
 
-    def follow_renames(self, files: Sequence[File], identity_at: Callable[[str], str]) -> None:
-        """Hands each position to the file that has its inode now, so that a rotated log is not read twice.
+    def follow_renames(self, files: Sequence[File], was_renamed: Callable[[str, Position, File], bool]) -> None:
+        """Hands a position on to the file that has its inode now, so that a rotated log is not read twice.
 
         All are moved before anything is read: the next file under an old name would overwrite its position.
         """
-        known = {fields["identity"]: url for url, fields in self._saved.items() if fields.get("identity")}
-        moves = {}
+        names: dict[str, list[str]] = defaultdict(list)
+        for url, fields in self._saved.items():
+            if fields.get("identity") and not fields.get("doomed"):
+                names[fields["identity"]].append(url)
+        moves = []
         for file in files:
-            old = known.get(file.identity)
-            if old is None or old == name_of(file.url):
-                continue
-            position = self[old]
-            # Inodes are used again for new files. A renamed one keeps its time, unless it has grown.
-            is_same = position.looks_like(file) or file.size > position.size
-            if is_same and position.mark.size and not position.doomed and identity_at(old) != file.identity:
-                moves[file.url] = old, position
-        generations = {url: self[url].generation for url in moves}
-        for old, position in moves.values():
+            if name_of(file.url) not in (old_names := names.get(file.identity, [])):
+                for old in old_names:
+                    if was_renamed(old, position := self[old], file):
+                        moves.append((old, file.url, position, self[file.url].generation))
+                        old_names.remove(old)
+                        break
+        for old, _, position, _ in moves:
             self[old] = position.afresh()
-        for url, (_, position) in moves.items():
-            self[url] = position._replace(generation=generations[url] + 1)
+        for _, new, position, generation in moves:
+            self[new] = position._replace(generation=generation + 1)

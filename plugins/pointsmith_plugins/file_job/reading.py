@@ -1,14 +1,14 @@
 """Reads one file from a position. All here can be pickled, so that another machine can do it."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any
 
 from pointsmith import Batch
 from pointsmith.toolkit.basics import Limits
-from pointsmith.toolkit.files import File, Files
+from pointsmith.toolkit.files import File, FileError, Files
 from pointsmith.toolkit.framing import Changed, Framing, Mark, Span, frame
 from pointsmith_plugins.file_job.position import Position, name_of
 
@@ -81,7 +81,16 @@ class Reader:
         with closing(self._framed(file, position.mark)) as batches:
             return all(batch is not None and not batch.payloads and not batch.receipt.unfinished for batch in batches)
 
-    def _framed(self, file: File, mark: Mark) -> Any:
+    def was_renamed(self, old_url: str, position: Position, file: File) -> bool:
+        """Whether a file with this position's inode is the same file. Inodes are used again, and shared by links."""
+        if not position.mark.size or not (position.looks_like(file) or file.size > position.size):
+            return False
+        with suppress(FileError):
+            at_old_name = self.files.stat(old_url)
+            return not (at_old_name and at_old_name.identity == file.identity) and self.still_starts(file, position)
+        return False
+
+    def _framed(self, file: File, mark: Mark) -> Generator[Any, None, None]:
         """The batches after the mark, or a lone None if what precedes it has changed."""
         with self.files.open(file.url) as stream:
             try:

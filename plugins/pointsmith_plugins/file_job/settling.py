@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pointsmith import Run
-from pointsmith.toolkit.files import File, FileError, absolute
+from pointsmith.toolkit.files import FileError, absolute
 from pointsmith_plugins.file_job.index import Indexes
 from pointsmith_plugins.file_job.position import Position, Positions
 from pointsmith_plugins.file_job.reading import Reader, Wanted
@@ -62,24 +62,25 @@ class Settler:
         if self.settings.delete and not deletes:
             why = "a reject holds only part of a message" if position.cut else "it gave no records (see delete: always)"
             self.notice(f"{url} is not deleted, because {why}.")
-        if (file := files.stat(url)) is None:
+        if self.settings.archive:
+            self._copy(url, position, absolute(self.settings.archive, self.job_folder))
+        if not (deletes or self.settings.file_is_index) or (file := files.stat(url)) is None:
             return True
-        copies = self.settings.archive is not None and self._copy(file, position)
-        # Copying takes time, so the file is looked at last.
-        if (file := files.stat(url) if copies else file) and not self.reader.still_is(file, position):
+        if not self.reader.still_is(file, position):
             self.notice(f"{url} changed while it was being loaded, so it is left for the next run.")
             return False
         if deletes:
             files.remove(url)
         return True
 
-    def _copy(self, file: File, position: Position) -> bool:
-        """Whether a copy had to be made. It is named after its stream, so that no other contents overwrite it."""
-        files, (stem, dot, extensions) = self.reader.files, file.name.partition(".")
-        copy = f"{absolute(self.settings.archive or '', self.job_folder)}/{stem}-{position.stream}{dot}{extensions}"
-        if not position.stream or ((existing := files.stat(copy)) and existing.size == file.size):
-            return False
-        if self.reader.still_starts(file, position):
-            with files.open(file.url) as content:
+    def _copy(self, url: str, position: Position, archive: str) -> None:
+        """The copy is named after its stream, so that no other contents overwrite it."""
+        files, (stem, dot, extensions) = self.reader.files, url.rpartition("/")[2].partition(".")
+        copy = f"{archive}/{stem}-{position.stream}{dot}{extensions}"
+        if not position.stream or ((existing := files.stat(copy)) and existing.size == position.size):
+            return
+        if (file := files.stat(url)) and self.reader.still_starts(file, position):
+            with files.open(url) as content:
                 files.write(copy, content)
-        return True
+        else:
+            self.notice(f"{url} was replaced or removed before its copy could be made.")

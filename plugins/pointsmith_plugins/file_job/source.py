@@ -21,7 +21,8 @@ class FileSource(Source[FileSettings]):
         super().__init__(settings, job)
         self.overlaps = not settings.ignore_unchanged
         self._files = Files(settings)
-        self._wanted: list[Wanted] | None = None
+        self._rewound: list[Wanted] | None = None
+        """What `rewind` listed, for the read that follows it."""
         self._notices = 0
         self._told_of_outdated = False
 
@@ -57,7 +58,8 @@ class FileSource(Source[FileSettings]):
         if run.from_start and (self.settings.delete or self.settings.file_is_index):
             name = "delete" if self.settings.delete else "file_is_index"
             raise JobError(f"A full load reads every file again, so it cannot go with `{name}`, which consumes them.")
-        wanted_files, self._wanted = self._wanted or self._list(run), None
+        wanted_files = self._list(run) if self._rewound is None else self._rewound
+        self._rewound = None
         positions, fingerprint = Positions(run.positions), self.reader(run).fingerprint
         plan, unchanged, outdated = [], [], False
         for wanted in wanted_files:
@@ -78,11 +80,10 @@ class FileSource(Source[FileSettings]):
         return plan
 
     def _list(self, run: Run) -> list[Wanted]:
+        self._notices, self._told_of_outdated = 0, False
         wanted = list_wanted(self.settings, self.job, self._files, run)
         positions = Positions(run.positions)
-        positions.follow_renames(
-            [one.file for one in wanted], lambda url: file.identity if (file := self._files.stat(url)) else ""
-        )
+        positions.follow_renames([one.file for one in wanted], self.reader(run).was_renamed)
         # A kill came after these were deleted, and before that was saved.
         for url in positions.doomed():
             if self._files.stat(url) is None:
@@ -96,11 +97,10 @@ class FileSource(Source[FileSettings]):
             return position
         if full_load or (position.finished and not ignore_unchanged and not position.doomed):
             return position.afresh()
-        if position.doomed and file.size == position.size:
-            # Either a kill kept it from being deleted, or it was deleted and the same has been delivered again.
-            is_old = position.looks_like(file) and position.identity == file.identity
-            if not is_old:
-                return position.afresh()
+        # Either a kill kept a doomed file from being deleted, or it was deleted and another has taken its place.
+        is_same = file.size > position.size or (position.looks_like(file) and position.identity == file.identity)
+        if position.doomed and not is_same:
+            return position.afresh()
         if position.framing != fingerprint:
             if not position.records and (position.cut or position.framing[:2] != fingerprint[:2]):
                 return position.rewound()
@@ -174,8 +174,9 @@ class FileSource(Source[FileSettings]):
     def rewind(self, run: Run) -> list[str]:
         if self.settings.reads_standard_input:
             return super().rewind(run)
-        self._wanted, reader, positions, streams = self._list(run), self.reader(run), Positions(run.positions), []
-        for wanted in self._wanted:
+        self._rewound = self._list(run)
+        reader, positions, streams = self.reader(run), Positions(run.positions), []
+        for wanted in self._rewound:
             position = positions[wanted.file.url]
             if position.stream and reader.still_starts(wanted.file, position):
                 positions[wanted.file.url] = position.rewound()

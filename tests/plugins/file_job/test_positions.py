@@ -162,6 +162,17 @@ def test_rotated_logs_are_not_read_twice(host):
     assert len({mark for _, mark in seen}) == 7
 
 
+def test_an_inode_that_is_used_again_does_not_bring_an_old_position_with_it(host):
+    path = host.write("in/b.jsonl", "[1]\n")
+    gone = host.write("in/c.jsonl", "[0]\n")
+    host.run()
+    gone.write_text("[1]\n[2]\n")
+    gone.rename(path)
+    assert host.run() == ["[2]"]
+    host.append("in/b.jsonl", "[3]\n")
+    assert host.run() == ["[3]"]
+
+
 def test_a_copy_or_link_under_another_name_is_another_file(host):
     path = host.write("in/a.json", "[1]")
     host.run()

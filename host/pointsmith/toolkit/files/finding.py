@@ -16,7 +16,7 @@ _NOT_DATA = re.compile(
     r"""^(\.|~\$|\#.*\#$)                                                   # hidden, or open in an editor
     | (~|\.(sw[a-p]|tmp|temp|part|partial|filepart|crdownload|_COPYING_))$  # still being written
     | \.(duckdb|wal|lock)$                                                  # a store
-    | ^(_SUCCESS|_temporary|Thumbs\.db|desktop\.ini|__MACOSX)$""",
+    | ^(_SUCCESS|_temporary|Thumbs\.db|desktop\.ini|__MACOSX|lost\+found)$""",
     re.VERBOSE | re.IGNORECASE,
 )
 

@@ -35,6 +35,11 @@ def connect(root: str, access: Access) -> Storage:
         raise JobError(f"{scheme}:// paths need a package that is not installed: {error}") from error
     except FileNotFoundError as error:
         raise FileError(f"Cannot sign in to {root}: there is no file {error.filename or error}.") from error
+    except OSError as error:
+        if protocol != "hdfs":
+            raise
+        advice = "hdfs:// needs Hadoop's libhdfs on this machine; webhdfs://HOST:9870/ does not"
+        raise FileError(f"Cannot connect to {root}: {str(error).splitlines()[0]}. {advice}.") from error
     return Remote(system, base, replaces_whole=protocol in ("s3", "gs"))
 
 

@@ -3,7 +3,6 @@
 import json
 import pickle
 from collections.abc import Iterator
-from itertools import islice
 
 from pointsmith.errors import did_you_mean, shorten
 from pointsmith.toolkit.framing.marks import Piece
@@ -122,7 +121,8 @@ class _Document:
                     yield piece
             waiting.seek(0)
             envelope = self._envelope(())
-            for piece in islice(iter(lambda: pickle.load(waiting), None), held):
+            for _ in range(held):
+                piece = pickle.load(waiting)
                 piece.envelope = envelope
                 yield piece
 

@@ -18,6 +18,7 @@ BETWEEN_ELEMENTS = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
 _AFTER_DOCUMENT = frozenset(" \t\r\n\x1e")
 _AFTER_MEMBER = frozenset(" \t\r\n,:]}")
 _OPEN_TOKEN = re.compile(r"[\w.+\\\xef\xbb-]{0,12}\Z", re.ASCII)  # Part of a number, a word, an escape or a mark.
+_RUNS_ON = "Unexpected text after a value"
 _RETRY_AT_ONCE = 2**18  # A longer unfinished value is scanned again only when it has doubled.
 
 # Numbers are not converted: that would be wasted, and fails on very long ones.
@@ -145,37 +146,30 @@ class Scanner:
         return True
 
     def _end(self, limit: int, closers: frozenset[str]) -> int:
-        """Reads on until the value ahead is whole, and returns where it ends."""
+        """Reads on until the value ahead is whole, and returns where it ends. A scalar must be followed by a closer."""
         while True:
             chars = self._chars
             try:
-                end = _decoder.raw_decode(chars, self._at)[1]
+                end = place = _decoder.raw_decode(chars, self._at)[1]
+                complaint = "" if chars[end - 1] in "}]" or chars[end : end + 1] in closers else _RUNS_ON
+                may_go_on = bool(_OPEN_TOKEN.match(chars, end))
+            except json.JSONDecodeError as error:
+                end, place, complaint, may_go_on = len(chars), error.pos, error.msg, is_unfinished(error)
             except RecursionError:
                 raise self._too_deep() from None
-            except json.JSONDecodeError as error:
-                if not is_unfinished(error):
-                    raise self._broken(error.msg, error.pos) from None
-                complaint, place, end = error.msg, error.pos, len(chars)
-            else:
-                if chars[end - 1] in "}]" or chars[end : end + 1] in closers:
-                    complaint, place = "", end
-                elif not _OPEN_TOKEN.match(chars, end):
-                    raise self._broken("Unexpected text after a value", end)
-                else:
-                    complaint, place = "Unexpected text after a value", end
+            if complaint and not may_go_on:
+                raise self._broken(complaint, place)
             if end - self._at > limit:
                 line, _ = self.text.place(self._at - self._base)
                 raise TooLarge(self.text.too_large(USE_EACH), line, self.excerpt())
             if not complaint:
                 return end
             if not self._more():
-                # A number in an array may be cut short; one that is a whole document has nothing to end it.
-                if place == len(chars) and complaint.startswith("Unexpected") and self._may_end_input(closers):
+                # The input's end closes a scalar too, but a number inside a document may have been cut short.
+                is_cut_number = closers is _AFTER_MEMBER and chars[-1].isdigit()
+                if complaint == _RUNS_ON and end == len(chars) and not is_cut_number:
                     return end
                 raise self._broken(complaint, place)
-
-    def _may_end_input(self, closers: frozenset[str]) -> bool:
-        return closers is _AFTER_DOCUMENT or not self._chars[-1].isdigit()
 
     def _broken(self, complaint: str, index: int) -> Broken:
         line, column = self.text.place(index - self._base)
