@@ -17,8 +17,7 @@ from pointsmith_plugins.tables.settings import TableSettings
 _LOOKS_LIKE_ACTIONS = re.compile(rb"""\bdo["']?\s*:\s*["']?json\b""")
 _NOTES = (
     "Like the action, the job deletes each file that it has loaded. Remove `delete` to keep them.",
-    "The rows go to the store. For the existing PostgreSQL table, add: "
-    'sinks: [{type: postgres, dsn: "...", create: false}]',
+    'The rows go to the store. For PostgreSQL, add sinks: [{type: postgres, dsn: "...", create: false}]',
 )
 
 
