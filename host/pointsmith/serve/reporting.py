@@ -46,7 +46,7 @@ class RunReporter(Reporter):
             status.succeeded()
 
     def notice(self, text: str) -> None:
-        log("warning", "notice", text, job=self._name)
+        log("info", "notice", text, job=self._name)
 
     def error(self, text: str) -> None:
         if self._stop.is_set():  # Being stopped is no failure of the job.

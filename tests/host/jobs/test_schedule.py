@@ -67,6 +67,8 @@ def test_a_frequent_job_keeps_running_through_the_hour_that_repeats():
         ("0 0 0 ? * 0", r"1 \(sunday\) to 7"),
         ("0 0 0 1 * MON", r"has to be \?"),
         ("0 0 0 30 2 ?", "bad day-of-month"),
+        ("0 0 0 15W * ?", "bad day-of-month"),
+        ("0 0 0 L-3 * ?", "bad day-of-month"),
         ("0 0 0 1 1 ? 25", "bad year"),
         ("soon", "not a length of time"),
         ("0s", "longer than 0"),

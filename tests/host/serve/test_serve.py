@@ -5,10 +5,11 @@ import socket
 import threading
 
 import pytest
+from paho.mqtt.publish import single as publish
 
 from tests.support.http import Reply, web_server
 from tests.support.project import ROOT
-from tests.support.servers import wait_for
+from tests.support.servers import free_port, program, server, wait_for
 from tests.support.serving import Served
 
 
@@ -99,6 +100,22 @@ def test_a_changed_job_is_reloaded_and_a_broken_change_leaves_the_old_one(projec
         served.wait("job_removed")
         wait_for(lambda: served.get("/health").json()["jobs"] == {}, "the job to leave the health check")
         assert served.stop() == 0
+
+
+@pytest.mark.slow
+def test_a_listener_is_restarted_until_its_broker_is_up(project):
+    port = free_port()
+    project.job(source={"type": "mqtt", "host": "127.0.0.1", "port": port, "topic": "plant"})
+    served = Served(project)
+    served.wait("restart")
+    assert served.get("/health/job").status_code == 503
+    settings = project.write("broker.conf", f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+    with server([program("mosquitto"), "-c", settings], port, project.folder / "broker.log"):
+        served.wait("notice", message="Listening to plant.")
+        publish("plant", '{"v": 1}', qos=1, hostname="127.0.0.1", port=port)
+        wait_for(lambda: served.get("/health/job").is_success, "the first commit")
+        assert served.stop() == 0
+    assert project.query("SELECT name, value FROM points") == [("v", 1)]
 
 
 def test_a_missing_folder_and_a_taken_port_are_usage_errors(project):

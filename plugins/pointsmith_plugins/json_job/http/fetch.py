@@ -53,7 +53,7 @@ class Fetcher:
             yield from ((visit, event) for event in events)
         except HttpError as error:
             yield visit, End(None, str(error))
-        except ValueError as error:
+        except (ValueError, OSError) as error:  # The latter if there is no room for the download.
             item = f" for the item {visit.scope.item!r}" if visit.scope.item else ""
             yield visit, End(None, f"Cannot make the request to {self.settings.url}{item}: {str(error).rstrip('.')}.")
 

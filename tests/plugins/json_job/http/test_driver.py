@@ -66,6 +66,28 @@ def test_a_recording_signs_in_and_downloads_the_file_for_an_item(poll, portal):
 
 
 @pytest.mark.slow
+def test_written_steps_fill_in_a_form_and_an_item_cannot_change_a_locator(poll, portal):
+    page = """<form action="/file"><select name="unit"><option>c<option>k</select><input name="did">
+    <input type="checkbox" name="all" checked></form><div id="busy">Wait</div>
+    <p class="b1" onmouseover="busy.hidden = true" ondblclick="document.forms[0].did.value = confirm('Sure?')">Go</p>"""
+    portal.routes |= {"/": Reply(page, headers=HTML), "/file": lambda asked: Reply(asked.query, headers=FILE)}
+    actions = [
+        ("waitForElementPresent", "id=busy", ""),
+        ("mouseOver", "css=.${ITEM}", ""),
+        ("waitForElementNotVisible", "id=busy", ""),
+        ("doubleClick", "//p", ""),
+        ("select", "name=unit", "index=1"),
+        ("uncheck", "name=all", ""),
+        ("pause", "10", ""),
+        ("submit", "name=did", ""),
+    ]
+    steps = [dict(zip(("command", "target", "value"), action, strict=True)) for action in actions]
+    result = poll(url=portal.url, driver={"steps": steps, "timeout": 120}, item_list=["x, p", "b1"])
+    assert result.messages == [{"unit": "k", "did": "true"}]
+    assert "'x, p' cannot be placed in a CSS" in result.failures[0]
+
+
+@pytest.mark.slow
 def test_an_address_that_is_the_file_is_downloaded_and_then_unchanged(poll, portal):
     portal.routes["/file"] = Reply('{"v":1}\n{"v":2}\n', headers=FILE)
     job = {"url": portal.url, "driver": {"steps": [{"command": "open", "target": "/file"}]}, "ignore_unchanged": True}
