@@ -1,0 +1,18 @@
+"""The JSON job: an HTTP source, a declarative mapping, and an importer of Axibase Collector's exported jobs."""
+
+from pointsmith import hookimpl
+
+
+@hookimpl
+def pointsmith_sources() -> dict[str, str]:
+    return {"http": "pointsmith_plugins.json_job.http.source:HttpSource"}
+
+
+@hookimpl
+def pointsmith_processors() -> dict[str, str]:
+    return {"mapping": "pointsmith_plugins.json_job.mapping.processor:MappingProcessor"}
+
+
+@hookimpl
+def pointsmith_importers() -> dict[str, str]:
+    return {"axibase": "pointsmith_plugins.json_job.axibase_import.importer:AxibaseImporter"}

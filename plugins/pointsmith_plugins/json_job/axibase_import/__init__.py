@@ -1,0 +1,1 @@
+"""Converts the JSON and Kafka jobs that Axibase Collector exports as XML."""

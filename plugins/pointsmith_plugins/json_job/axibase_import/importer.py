@@ -1,0 +1,91 @@
+"""Makes a job of each configuration of each exported job."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from pointsmith import Imported, Importer, JobError
+from pointsmith_plugins.json_job.axibase_import.draft import Draft
+from pointsmith_plugins.json_job.axibase_import.export import Block, read_jobs
+from pointsmith_plugins.json_job.axibase_import.json_source import json_source
+from pointsmith_plugins.json_job.axibase_import.kafka_source import kafka_source
+from pointsmith_plugins.json_job.axibase_import.mappings import mapping_process
+
+_JSON, _KAFKA = "JsonJobConfig", "KafkaJobConfig"
+
+
+class AxibaseImporter(Importer):
+    def convert(self, file: Path, options: Mapping[str, str]) -> list[Imported]:
+        jobs: list[Imported] = []
+        left_out = []
+        for element in read_jobs(file):
+            job = Block(element)
+            name, configurations = job.text("name") or file.stem, element.findall("configurations/*")
+            if job.kind not in (_JSON, _KAFKA):
+                left_out.append(f"The job {name!r} is a {job.kind}. Only JSON and Kafka jobs are converted.")
+                continue
+            if not configurations:
+                left_out.append(f"The job {name!r} has no configuration, so there is nothing to convert.")
+            for configuration in configurations:
+                own_name = configuration.findtext("name", "").strip()
+                draft = Draft(f"{name}-{own_name}" if len(configurations) > 1 else name, {})
+                try:
+                    _fill(draft, element, configuration)
+                except ValueError as error:
+                    raise JobError(f"{file}, job {name!r}, configuration {own_name!r}: {error}.") from None
+                jobs.append(draft)
+        if jobs:
+            jobs[0].notes += left_out
+        elif left_out:
+            raise JobError(f"{file}: {' '.join(left_out)}")
+        return jobs
+
+
+def _fill(draft: Draft, job_element: Element, configuration_element: Element) -> None:
+    job, configuration = Block(job_element), Block(configuration_element)
+    job.ignore("name", "jobType", "configurations")
+    configuration.ignore("name")
+    if job.kind == _KAFKA:
+        source = kafka_source(configuration, job.block("consumerConfiguration"), draft)
+    else:
+        source = json_source(configuration, draft)
+    draft.job["source"] = source
+    if configuration.text("messageFormat") == "NETWORK":
+        configuration.ignore("settings")
+        draft.job["process"] = {"type": "commands"}
+    else:
+        draft.job["process"] = mapping_process(configuration, job.pairs("defaultTags"), draft)
+    if source["type"] == "http":
+        draft.job["on_duplicate"] = "replace"  # As in ATSD, where a poll that overlaps the last one overwrites it.
+    if schedule := _schedule(job, draft, listens=source.get("listen", False)):
+        draft.job["schedule"] = schedule
+    draft.notes.append(_sink_note(configuration, is_kafka=job.kind == _KAFKA))
+    if unread := list(dict.fromkeys([*job.unread(), *configuration.unread()])):
+        draft.notes.append(f"These settings have no counterpart, and were left out: {', '.join(unread)}.")
+
+
+def _schedule(job: Block, draft: Draft, *, listens: bool) -> str | dict[str, Any]:
+    cron = job.text("cronExpression")
+    cron = "" if listens else cron
+    if any(character.isdigit() for character in "".join(cron.split()[5:6])):
+        draft.notes.append(
+            "The schedule numbers its weekdays, and 1 is Sunday, as in Quartz. Axibase's manual calls 1 Monday: "
+            "write MON, TUE... to be sure."
+        )
+    if job.text("enabled") != "false":
+        return cron
+    draft.notes.append("The job was disabled, so `serve` leaves it alone. Remove `enabled: false` to start it.")
+    return {"cron": cron, "enabled": False} if cron else {"enabled": False}
+
+
+def _sink_note(configuration: Block, *, is_kafka: bool) -> str:
+    options = f"ignore_invalid: {str(configuration.flag('ignoreInvalidCommands')).lower()}"
+    if is_kafka:
+        options += f", commit: {str(configuration.flag('syncCommit')).lower()}"
+    if (size := configuration.number("batchSize")) > 0:
+        options += f", batch_size: {size}"
+    return (
+        "The export does not name its database, so records go to the store. For ATSD, add: "
+        f'sinks: [{{type: atsd, url: "https://...:8443", {options}}}]'
+    )

@@ -1,0 +1,103 @@
+"""Converts the download settings of a JSON configuration."""
+
+from typing import Any
+
+from pointsmith_plugins.json_job.axibase_import.draft import Draft, given
+from pointsmith_plugins.json_job.axibase_import.export import Block
+
+
+def json_source(configuration: Block, draft: Draft) -> dict[str, Any]:
+    path, protocol = configuration.text("path"), configuration.text("protocol")
+    pool = configuration.block("connectionPoolConfig")
+    if not (path or pool):
+        raise ValueError("it has no <path>")
+    unchanged = configuration.flag("ignoreDuplicates")
+    if protocol == "FILE" or not (protocol or pool or path.startswith(("http:", "https:", "${"))):
+        source = {"type": "file", "path": path.removeprefix("file://")}
+        source |= given(delete=configuration.flag("deleteFileOnUpload"))
+        configuration.ignore("payloadMethod", "httpHeaders")
+        if not unchanged:
+            source["ignore_unchanged"] = False
+    else:
+        source = {"type": "http", "url": path or "/", **_request(configuration, draft)}
+        source |= given(pool=pool and _pool(pool, draft), ignore_unchanged=unchanged)
+    if items := configuration.block("entitySet"):
+        source["item_list"] = _item_list(items, draft)
+        if "${ITEM" not in str([source.get(name) for name in ("path", "url", "payload", "headers")]):
+            draft.notes.append(f"The item list {items.text('name')!r} was left out, as no request uses ${{ITEM}}.")
+            del source["item_list"]
+    return source | _framing(configuration, draft)
+
+
+def _request(configuration: Block, draft: Draft) -> dict[str, Any]:
+    payload, script = configuration.text("payload"), configuration.text("driverScript")
+    request = given(headers=draft.without_secrets(configuration.pairs("httpHeaders"), "header"))
+    if configuration.text("payloadMethod") == "POST":
+        request = {"method": "POST", **given(payload=payload), **request}
+    if configuration.flag("enableWebDriver"):
+        draft.files |= given(**{"driver-script.java": script})
+        kept = " It is kept as driver-script.java." if script else ""
+        draft.notes.append(f"The web driver's Selenium Java script cannot run here.{kept} Write it as `driver` steps.")
+    else:
+        configuration.ignore("driverTimeout", "driverFileEncoding")
+    return request
+
+
+def _pool(pool: Block, draft: Draft) -> dict[str, Any]:
+    pool.ignore("name")
+    port = pool.number("port")
+    base_url = f"{pool.text('protocol').lower() or 'http'}://{pool.text('server')}" + (f":{port}" if port > 0 else "")
+    settings = given(
+        base_url=base_url,
+        max_connections=min(max(pool.number("maxTotal"), 0), 256),
+        connect_timeout=max(pool.number("connectionTimeout"), 0),
+        timeout=max(pool.number("soTimeout"), 0),
+        headers=draft.without_secrets(pool.pairs("headers"), "header"),
+    )
+    scheme, user, password = pool.text("authType"), pool.text("userName"), pool.text("password")
+    if scheme == "BASIC":
+        password = password if password.startswith("${ENV.") else draft.secret("password")
+        settings["auth"] = {"type": "basic", "username": user, "password": password}
+    elif scheme not in ("", "NONE"):
+        draft.notes.append(f"The pool's {scheme} sign-in was left out. `auth` takes basic, bearer or oauth2.")
+    if pool.flag("sslSkip"):
+        settings["tls"] = {"verify": False}
+        draft.notes.append("As in the export, the server's certificate is not checked. Better: set `tls.ca_file`.")
+    return settings
+
+
+def _item_list(items: Block, draft: Draft) -> dict[str, Any]:
+    kind, name, entries = items.text("type") or "TEXT", items.text("name"), items.strings("entities")
+    is_json, json_path, separator = (
+        items.text("contentFormat") == "JSON",
+        items.text("jsonPath"),
+        items.text("separator"),
+    )
+    setting = {"FILE": "file", "URL": "url", "SCRIPT": "command"}.get(kind)
+    settings: dict[str, Any]
+    if kind == "TEXT":
+        settings = {"items": entries}
+    elif setting and len(entries) == 1:
+        settings = {setting: entries[0], **given(json_path=is_json and (json_path or "$"))}
+        if kind == "SCRIPT":
+            draft.notes.append("The item list runs a program from the export. Read `command` before you run the job.")
+    else:
+        draft.notes.append(f"The item list {name!r}, of type {kind}, is empty for now. Fill in `item_list`.")
+        draft.files |= given(**{"item-list.txt": "\n".join(entries)})
+        return {"items": []}
+    if len(separator) > 1:
+        draft.notes.append(f"The item list's separator, {separator!r}, is now a comma: it has to be one character.")
+    own_separator = is_json and len(separator) == 1 and separator
+    return settings | given(separator=own_separator, discard_duplicates=items.flag("discardDuplicates"))
+
+
+def _framing(configuration: Block, draft: Draft) -> dict[str, Any]:
+    if configuration.flag("streamEnabled"):
+        draft.notes.append(
+            "The document is read whole. To stream it, point `each` at its array and set json_path to $."
+        )
+    if (layout := configuration.text("format")) == "JSON_LINES":
+        return {"format": "lines", "as_array": True}
+    if layout not in ("", "JSON"):
+        draft.notes.append(f"The format {layout} is read as plain JSON. Check the mappings against a sample.")
+    return {"format": "document"}
