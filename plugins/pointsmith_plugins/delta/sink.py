@@ -22,7 +22,7 @@ _SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss", "file")
 
 class DeltaSettings(Settings):
     path: str = Field(min_length=1, description="The folder or URL under which each table gets a folder.")
-    s3: S3 = Field(default_factory=S3, description="For s3:// paths.")
+    s3: S3 = Field(default_factory=S3.model_construct, description="For s3:// paths.")
     storage_options: dict[str, str | bool] = Field({}, repr=False, description="Further options for deltalake.")
 
     @field_validator("path")

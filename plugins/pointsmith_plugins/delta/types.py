@@ -40,7 +40,7 @@ def foreign_field(column: pa.Field) -> Field:
 
 
 def widen(values: pa.ChunkedArray, old: Field, new: pa.DataType) -> Any:
-    if old.type == "null":
+    if values.null_count == len(values):
         return pa.nulls(len(values), new)
     if old.type == "double" and new == pa.string():
         return pa.array([None if value is None else text_of(value) for value in values.to_pylist()], new)

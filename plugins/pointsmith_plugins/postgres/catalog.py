@@ -23,9 +23,12 @@ _BITS = {"smallint": 16, "integer": 32}
 _TYPES = {native: name for name, native in _NATIVE.items()} | {"json": "json", "character varying": "text"}
 
 # Follows each column's domains down to a base type, whose limits decide what would be rounded.
+# A trigger may fill a NOT NULL column, so with one it is left to the server to refuse a row.
 _COLUMNS = """
     WITH RECURSIVE typed AS (
-        SELECT attnum, attname, atttypid AS type, atttypmod AS modifier, attnotnull AS required,
+        SELECT attnum, attname, atttypid AS type, atttypmod AS modifier,
+               attnotnull AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = attrelid AND NOT tgisinternal)
+                   AS required,
                atthasdef OR attidentity <> '' AS has_default
         FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
       UNION ALL

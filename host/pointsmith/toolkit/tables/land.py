@@ -16,6 +16,7 @@ from pointsmith.plugins.sink import Refusal
 from pointsmith.records.batch import read_records
 from pointsmith.records.kinds import parse_values
 from pointsmith.toolkit.tables.columns import Column
+from pointsmith.toolkit.tables.fields import Field
 from pointsmith.toolkit.tables.layout import Layout, Values
 from pointsmith.toolkit.tables.merge import merge
 from pointsmith.toolkit.tables.table import Cells, Table
@@ -124,7 +125,7 @@ class _Landing:
         key, order_by = (list(map(self._name, keys)) for keys in (self._target.key, self._target.order_by))
         blank = [None] * len(self._rows)
         for field in self._table.fields or ():
-            if not field.has_default and field.name not in self._computed:
+            if not self._is_optional(field) and field.name not in self._computed:
                 columns.setdefault(field.name, blank)
         cells = Cells(self._places, columns, {name: sql for name, sql in self._computed.items() if name not in columns})
         writes = (self._screened(group, key) for group in self._groups(cells))
@@ -137,6 +138,10 @@ class _Landing:
 
     def _name(self, key: str) -> str:
         return self._layout.name_of(key) or key
+
+    def _is_optional(self, field: Field) -> bool:
+        """Whether a row without its key leaves it to its default, or in a merge as it is, instead of making it NULL."""
+        return field.has_default or (field.origin == "foreign" and bool(self._declared))
 
     def _mark_deletions(self) -> None:
         """Cuts a deletion down to its key and order, and refuses the rows that lack those."""
@@ -181,7 +186,9 @@ class _Landing:
 
     def _groups(self, cells: Cells) -> Iterator[Cells]:
         """The rows to write. Those that leave the same columns to their defaults go together."""
-        defaulted = {field.name for field in self._table.fields or () if field.has_default} & cells.columns.keys()
+        defaulted = {
+            field.name for field in self._table.fields or () if self._is_optional(field)
+        } & cells.columns.keys()
         if not defaulted and not self._deleting:
             yield cells
             return

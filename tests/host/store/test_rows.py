@@ -1,0 +1,70 @@
+"""What is particular to row tables in the store. tests/host/toolkit/tables has what all targets share."""
+
+import pytest
+
+from pointsmith import JobError, PointsmithError
+from pointsmith.toolkit.tables.columns import Column
+from tests.support.targets import StorePlace, rows
+
+
+@pytest.fixture
+def store(tmp_path):
+    return StorePlace(tmp_path)
+
+
+def test_rows_for_a_name_that_is_taken_are_refused(store):
+    store.query("CREATE VIEW mine AS SELECT 1 AS v")
+    refused = store.load(rows([{"v": 2}], "Points"), rows([{"v": 2}], "mine"), [{"v": 3}])
+    assert ["of its own named" in refusal.reason for refusal in refused] == [True, True]
+    assert (store.values("v", "mine"), store.values("v")) == ([1], [3])
+    with pytest.raises(JobError, match="named 'events'"):
+        store.load(columns={"events": []})
+
+
+def test_delete_removes_the_jobs_rows_and_deletions_from_those_streams_alone(store):
+    targets = {"t": {"mode": "merge", "key": "id", "order_by": "at", "delete_when": "gone"}}
+    store.load(rows([{"id": 1, "at": 1}, {"id": 2, "at": 9, "gone": True}], stream="a"), targets=targets)
+    store.load(rows([{"id": 3, "at": 1}], stream="b"), targets=targets)
+    store.load(rows([{"id": 4}], stream="a"), job="other")
+    with store.sink() as sink:
+        sink.delete(["a"])
+    store.load([{"id": 2, "at": 1}], targets=targets)
+    assert store.values("id") == [2, 3, 4]
+
+
+def test_delete_refuses_a_users_table(store):
+    store.query("CREATE TABLE t (v integer)")
+    store.load(rows([{"v": 1}], stream="a"))
+    with store.sink() as sink, pytest.raises(JobError, match="--full-refresh"):
+        sink.delete(["a"])
+
+
+def test_a_full_load_replaces_its_own_jobs_rows_alone(store):
+    store.load([{"v": 1}], job="other")
+    for value in 2, 3:
+        store.load([{"v": value}], targets={"t": {"mode": "replace"}})
+    assert store.values("v") == [1, 3]
+
+
+def test_a_full_load_stops_if_another_job_changed_the_columns(store):
+    store.load([{"v": 1}], job="other")
+    with store.sink(targets={"t": {"mode": "replace"}}) as sink:
+        sink.write(rows([{"v": 2}]))
+        store.load([{"v": 0.5}], job="other")
+        with pytest.raises(PointsmithError, match="changed during the full load"):
+            sink.finish()
+    assert store.values("v") == [0.5, 1]
+
+
+def test_a_wrong_sql_constant_names_its_table(store):
+    with pytest.raises(PointsmithError, match=r"the table 't'.*nonesuch"):
+        store.load([{}], columns={"t": [Column("at", "sql", "nonesuch()")]})
+
+
+def test_a_scripts_rows_are_stored_once_and_reprocessed(project):
+    project.write_lines("inbox/a.jsonl", [{"n": 1}, {"n": 2}])
+    job = project.job("app.WriteRow('readings', {'n': input.Json['n']})")
+    project.cli("run", job)
+    project.job("app.WriteRow('readings', {'n': input.Json['n'] / 2})")
+    project.cli("run", job, "--reprocess")
+    assert project.cli("query", "FROM readings ORDER BY n", "--format", "jsonl").records == [{"n": 0.5}, {"n": 1}]

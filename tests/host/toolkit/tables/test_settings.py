@@ -1,0 +1,93 @@
+"""Declared columns, and the job file's `targets`."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from pointsmith.toolkit.tables.columns import Column, convert
+from pointsmith.toolkit.tables.targets import Target, check_targets
+
+BERLIN = ZoneInfo("Europe/Berlin")
+
+
+@pytest.mark.parametrize(
+    ("spelling", "value", "expected"),
+    [
+        ("text", True, "true"),
+        ("varchar[]", [1, None], ["1", None]),
+        ("int", "12", 12),
+        ("INTEGER", 12.0, 12),
+        ("integer", 2**63 - 1, 2**63 - 1),
+        ("float", 0.1, Decimal("0.1")),
+        ("numeric", "1.50", Decimal("1.50")),
+        ("double", 3, 3.0),
+        ("bool", "False", False),
+        ("boolean[]", [1, True], [True, True]),
+        ("jsonb", {"a": []}, {"a": []}),
+        ("int", None, None),
+        ("timestamp", "2024-07-01 12:00", datetime(2024, 7, 1, 10, tzinfo=UTC)),
+    ],
+)
+def test_a_value_becomes_its_declared_type(spelling, value, expected):
+    assert repr(convert(value, Column("c", spelling).type, BERLIN)) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("type", "value", "said"),
+    [
+        ("integer", 1.6, "not a whole number"),
+        ("integer", 2**63, "64-bit"),
+        ("integer", True, "not a number"),
+        ("integer", "1_0", "not a number"),
+        ("integer", "1e999999", "within 1000 digits"),
+        ("decimal", float("nan"), "not a number"),
+        ("decimal", "", "not a number"),
+        ("double", 2**53 + 1, "holds exactly"),
+        ("boolean", 2, "not true or false"),
+        ("text", {"a": 1}, "the type json"),
+        ("integer[]", 1, "not a list"),
+        ("integer[]", [[1]], "not a number"),
+        ("date", "2024-01-01T10:00", "ISO 8601 date"),
+        ("timestamp", 1700000000, "ISO 8601 time"),
+        ("timestamp", "2024-03-31 02:30", "does not exist in Europe/Berlin"),
+    ],
+)
+def test_a_value_that_does_not_fit_is_never_rounded(type, value, said):
+    with pytest.raises(ValueError, match=said):
+        convert(value, type, BERLIN)
+
+
+def test_an_unknown_type_gets_the_nearest():
+    with pytest.raises(ValueError, match="Did you mean 'integer'"):
+        Column("c", "intger")
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"mode": "merge"}, "needs `key`"),
+        ({"key": "id"}, "only to mode: merge"),
+        ({"mode": "merge", "key": "id", "delete_when": {}}, "would delete every row"),
+        ({"mode": "merge", "key": "id", "delete_when": 'op == "D"'}, "single quotes"),
+        ({"mode": "merge", "key": "id", "delete_when": "op = 'D'"}, "Unknown token"),
+    ],
+)
+def test_a_target_that_cannot_be_meant_is_refused(settings, said):
+    with pytest.raises(ValueError, match=said):
+        Target(**settings)
+
+
+def test_delete_when_takes_several_values_and_needs_every_column_to_match():
+    deletes = Target(mode="merge", key="id", delete_when={"op": ["d", "D"], "final": True}).deletes()
+    assert [deletes(row) for row in ({"op": "D", "final": True}, {"op": "d"}, {"final": True})] == [True, False, False]
+
+
+def test_targets_are_checked_against_the_jobs_tables():
+    full = {"a": Target(mode="replace"), "m": Target(mode="merge", key="id")}
+    check_targets(full, ["a"])
+    with pytest.raises(ValueError, match="'b' is appended to"):
+        check_targets(full, ["a", "b"])
+    with pytest.raises(ValueError, match="Did you mean 'programs'"):
+        check_targets({"program": Target()}, ["programs"], complete=True)

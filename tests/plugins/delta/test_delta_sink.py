@@ -1,0 +1,165 @@
+"""What is particular to Delta Lake. tests/host/toolkit/tables has what all targets share."""
+
+# ruff: noqa: F811
+
+import pickle
+from datetime import UTC
+
+import pyarrow as pa
+import pytest
+
+from pointsmith import PointsmithError, Records, Unavailable
+from pointsmith.toolkit.tables.land import Plan, land
+from pointsmith.toolkit.tables.targets import APPEND
+from tests.support.filesystems import minio, s3  # noqa: F401
+from tests.support.servers import free_port, library
+from tests.support.targets import DeltaPlace, rows, unordered
+
+CDC = {"t": {"mode": "merge", "key": "id", "order_by": "at", "delete_when": {"op": "D"}}}
+REPLACE = {"t": {"mode": "replace"}}
+QUICK = {"max_retries": "0"}
+
+
+@pytest.fixture
+def place(tmp_path):
+    return DeltaPlace(tmp_path, path=str(tmp_path / "a lake é"))
+
+
+@pytest.fixture
+def lose_the_answer(monkeypatch):
+    """Makes the next commit go through and then raise, as when the network fails at that moment."""
+    table = library("deltalake").DeltaTable
+    commit = table.create_write_transaction
+
+    def lost(*arguments, **options):
+        monkeypatch.setattr(table, "create_write_transaction", commit)
+        commit(*arguments, **options)
+        raise Unavailable("timed out")
+
+    return lambda: monkeypatch.setattr(table, "create_write_transaction", lost)
+
+
+def test_every_mode_works_on_s3(s3, tmp_path):
+    place = DeltaPlace(tmp_path, path=f"{s3.url}/lake", **s3.settings)
+    first = rows([{"id": 1, "at": 1}, {"id": 2, "at": 1}, {"id": 3, "at": 5, "op": "D"}], stream="file")
+    place.load(first, [{"id": 1, "at": 1.5, "v": "new"}, {"id": 3, "at": 4}], first, targets=CDC)
+    assert unordered(place.read()) == [{"id": 2, "at": 1, "v": None}, {"id": 1, "at": 1.5, "v": "new"}]
+    place.load(first, reset=True)
+    assert place.values("id") == [1, 2, 3]
+    place.load([{"id": 9}], targets=REPLACE)
+    assert place.values("id") == [9]
+
+
+def test_wrong_keys_and_buckets_are_errors_and_a_service_that_is_down_is_unavailable(s3, tmp_path):
+    place, keys = DeltaPlace(tmp_path, path=s3.url, storage_options=QUICK), s3.settings["s3"]
+    for wrong in {"s3": keys | {"secret_key": "not-the-secret"}}, {"s3": keys, "path": f"{s3.url}-missing"}:
+        with pytest.raises(PointsmithError, match=r"SignatureDoesNotMatch|NoSuchBucket") as raised:
+            place.load(**wrong)
+        assert not isinstance(raised.value, Unavailable)
+    with pytest.raises(Unavailable):
+        place.load(s3=keys | {"endpoint": f"http://127.0.0.1:{free_port()}"})
+
+
+def test_a_commit_whose_answer_is_lost_is_not_repeated_and_the_other_tables_follow(place, lose_the_answer):
+    place.load([{"v": 0}])
+    batch = Records.concat([rows([{"v": 1}], stream=""), rows([{"v": 1}], "second", stream="")])
+    with place.sink() as sink:
+        sink.write(batch)
+        lose_the_answer()
+        with pytest.raises(Unavailable):
+            sink.flush()
+        sink.write(batch)
+        sink.flush()
+    assert (place.values("v"), place.values("v", "second")) == ([0, 1], [1])
+
+
+def test_a_full_load_is_not_doubled_by_a_retry(place, lose_the_answer):
+    place.load([{"v": 0}], targets=REPLACE)
+    with place.sink(targets=REPLACE) as sink:
+        for _ in range(2):
+            sink.write(rows([{"v": 1}]))
+        sink.flush()
+        lose_the_answer()
+        with pytest.raises(Unavailable):
+            sink.finish()
+        sink.finish()
+    assert place.values("v") == [1]
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_writer_that_loses_a_race_starts_again(place, exists):
+    place.load([{"v": 0}] * exists)
+    batch = rows([{"v": 1}])
+    with place.sink() as sink:
+        sink.write(batch)
+        place.load(batch, [{"v": 0.5}])
+        with pytest.raises(Unavailable, match="another writer"):
+            sink.flush()
+        sink.write(batch)
+        sink.flush()
+    assert place.values("v") == [0] * exists + [0.5, 1]
+
+
+def test_marks_and_deletions_outlast_the_tables_upkeep(place):
+    first = rows([{"id": 1, "at": 1, "v": "first"}, {"id": 2, "at": 5, "op": "D"}], stream="file")
+    place.load(first, [{"id": 3, "at": 1}], [{"id": 1, "at": 1, "v": "second"}], targets=CDC)
+    table = place.table()
+    table.optimize.compact()
+    table.create_checkpoint()
+    table.vacuum(0, dry_run=False, enforce_retention_duration=False, full=True)
+    place.load(first, [{"id": 2, "at": 4}, {"id": 3, "at": 2, "v": "third"}], targets=CDC)
+    assert place.values("v") == ["second", "third"]
+    assert len(list((place.folder / "a lake é/t/_pointsmith").iterdir())) == 2
+
+
+def test_a_late_key_rewrites_no_file_and_old_versions_stay_readable(place):
+    place.load([{"v": 1}])
+    files = place.table().file_uris()
+    place.load([{"v": 2, "late": True}])
+    assert set(files) < set(place.table().file_uris())
+    place.load([{"v": "text"}])
+    (table := place.table()).load_as_version(0)
+    assert pa.table(table.scan()).to_pylist() == [{"v": 1}]
+
+
+def test_a_table_from_another_tool_keeps_its_types(place):
+    schema = pa.schema(
+        [pa.field("id", pa.int32(), nullable=False), ("at", pa.int16()), ("extra", pa.struct({"a": "int8"}))]
+    )
+    library("deltalake").write_deltalake(
+        f"{place.settings['path']}/t", pa.table([[1, 2], [1, 1], [None, {"a": 1}]], schema)
+    )
+    refused = place.load(
+        [{"id": 1, "at": 2, "late": "x"}, {"id": 3, "at": 2**20}, {"id": 4, "at": 1, "extra": {}}], targets=CDC
+    )
+    assert [refusal.record.message for refusal in refused] == [1, 2]
+    assert unordered(place.read()) == [
+        {"id": 2, "at": 1, "extra": {"a": 1}, "late": None},
+        {"id": 1, "at": 2, "extra": None, "late": "x"},
+    ]
+
+
+def test_a_partitioned_table_is_refused(place):
+    library("deltalake").write_deltalake(
+        f"{place.settings['path']}/t", pa.table({"a": [1], "b": [1]}), partition_by="a"
+    )
+    with pytest.raises(PointsmithError, match="uses partitions"):
+        place.load([{"a": 1}])
+
+
+def test_data_files_can_be_written_in_one_place_and_committed_in_another(place):
+    from pointsmith_plugins.delta.folder import Folder
+    from pointsmith_plugins.delta.log import Log
+
+    place.load([{"v": 1}])
+    log, batch = Log(Folder(place.settings["path"], {}) / "t"), rows([{"v": 1.5}] * 5000)
+    draft, plan = pickle.loads(pickle.dumps((log.draft(empty=True), Plan(APPEND, (), UTC))))
+    land(draft, plan, batch.rows)
+    draft.settle()
+    sent = pickle.dumps(draft)
+    assert len(sent) < 5000
+    draft = pickle.loads(sent)
+    draft.files += log.draft().files
+    log.commit(draft, "job", "batch", batch.marks())
+    place.load(batch)
+    assert place.values("v") == [1] + [1.5] * 5000

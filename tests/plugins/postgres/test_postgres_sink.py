@@ -1,0 +1,219 @@
+"""What is particular to PostgreSQL. tests/host/toolkit/tables has what all targets share."""
+
+# ruff: noqa: F811
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from pointsmith import Point, PointsmithError, Records, Row, Unavailable
+from pointsmith.toolkit.tables.columns import Column
+from tests.support.postgres import postgres, postgres_server  # noqa: F401
+from tests.support.project import ROOT
+from tests.support.servers import free_port, library, wait_for
+from tests.support.targets import PostgresPlace, rows
+
+REPLACE = {"t": {"mode": "replace"}}
+CDC = {"t": {"mode": "merge", "key": "id", "order_by": "at", "delete_when": {"op": "D"}}}
+SINKS = "FROM pg_stat_activity WHERE application_name = 'pointsmith' AND datname = current_database()"
+
+
+@pytest.fixture
+def place(postgres, tmp_path):
+    return PostgresPlace(tmp_path, postgres)
+
+
+def disconnect(place):
+    assert place.query(f"SELECT pg_terminate_backend(pid) {SINKS}") == [(True,)]
+    wait_for(lambda: not place.query(f"SELECT 1 {SINKS}"), "the connection to end")
+
+
+@pytest.fixture
+def lose_the_answer(monkeypatch):
+    """Makes the next COMMIT go through and then raise, as when the connection breaks at that moment."""
+    psycopg = library("psycopg")
+    commit = psycopg.Connection.commit
+
+    def lost(connection):
+        monkeypatch.setattr(psycopg.Connection, "commit", commit)
+        commit(connection)
+        raise psycopg.OperationalError("server closed the connection unexpectedly")
+
+    return lambda: monkeypatch.setattr(psycopg.Connection, "commit", lost)
+
+
+def relations(place):
+    return place.query("SELECT relname, relnatts FROM pg_class WHERE oid > 16383 ORDER BY 1")
+
+
+def test_create_false_needs_no_right_but_to_write(place, caplog):
+    role = f"{place.database.name}_writer"
+    place.query(f"CREATE TABLE t (v integer); CREATE ROLE {role} LOGIN; GRANT INSERT, DELETE ON t TO {role}")
+    place.query(f"REVOKE TEMP ON DATABASE {place.database.name} FROM PUBLIC")
+    before, options = relations(place), {"create": False, "dsn": place.database.dsn.replace("postgres@", f"{role}@")}
+    place.load([{"v": 1}], **options)
+    place.load([{"v": 2}], targets=REPLACE, **options)
+    assert (place.values("v"), relations(place)) == ([2], before)
+    assert 'CREATE TABLE "public"."_pointsmith_marks"' in caplog.text
+
+
+def test_create_false_names_what_is_missing(place):
+    place.query("CREATE TABLE schools (name text)")
+    before = relations(place)
+    with pytest.raises(PointsmithError, match=r"no table \S+school\"\. Did you mean 'schools'"):
+        place.load(columns={"school": []}, create=False)
+    with pytest.raises(PointsmithError, match=r"no column 'nmae'\. Did you mean 'name'"):
+        place.load(columns={"schools": [Column("nmae")]}, create=False)
+    with pytest.raises(PointsmithError, match="no column 'late'"):
+        place.load(rows([{"late": 1}], "schools"), create=False)
+    with pytest.raises(PointsmithError, match=r"CREATE TABLE \S+_pointsmith_tombstones"):
+        place.load(targets={"schools": CDC["t"]}, create=False)
+    assert relations(place) == before
+
+
+def test_create_false_is_exactly_once_with_the_tables_that_the_readme_defines(place):
+    readme = Path(ROOT, "plugins/pointsmith_plugins/postgres/README.md").read_text()
+    place.query(re.search(r"```sql\n(.*?)```", readme, re.DOTALL)[1])
+    place.query("CREATE TABLE log (v integer); CREATE TABLE t (id integer, at integer)")
+    for _ in range(2):
+        place.load(rows([{"v": 1}], "log", stream="file"), create=False)
+    changes = [{"id": 1, "at": 5, "op": "D"}], [{"id": 1, "at": 4, "op": "I"}, {"id": 2, "at": 4, "op": "I"}]
+    place.load(*changes, targets=CDC, create=False)
+    assert (place.values("v", "log"), place.values("id")) == ([1], [2])
+
+
+def test_a_deferred_constraint_refuses_only_the_row_whose_parent_never_comes(place):
+    place.query("CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t DEFERRABLE INITIALLY DEFERRED)")
+    values = [{"id": number, "parent": 39 if number < 3 else None} for number in range(40)]
+    values[20]["parent"] = 99
+    [refusal] = place.load(values)
+    assert refusal.record.message == 20
+    assert "Key (parent)=(99) is not present" in refusal.reason
+    assert len(place.read()) == 39
+
+
+def test_a_refused_row_leaves_no_column_and_spares_the_rest_of_its_message(place):
+    place.query("CREATE DOMAIN code AS varchar(2); CREATE TABLE t (code code, id int GENERATED ALWAYS AS IDENTITY)")
+    message = [Row(table="t", values=values) for values in ({"code": "long", "late": 1}, {"code": "ok"})]
+    [refusal] = place.load(Records.of(message), columns={"t": [Column("at", "sql", "1")]})
+    assert "too long" in refusal.reason
+    assert [list(row) for row in place.read()] == [["code", "id", "at"]]
+
+
+def test_a_point_with_nul_is_refused_alone(place):
+    time = datetime.now(UTC)
+    points = [
+        Point(entity="e", name="n", time=time, value=value, tags=tags)
+        for value, tags in [("a\0", {}), ("b", {}), ("c", {"t": "\0"})]
+    ]
+    assert [refusal.record.value for refusal in place.load(Records.of(points))] == ["a\0", "c"]
+    assert place.values("text", "points") == ["b"]
+
+
+def test_tables_go_into_the_schema_that_is_named(place):
+    place.load([{"v": 1}], schema='Raw "data"')
+    assert place.query('SELECT v FROM "Raw ""data""".t') == [(1,)]
+
+
+def test_a_full_refresh_keeps_a_table_that_a_view_needs(place):
+    place.load([{"v": 1}])
+    place.query("CREATE VIEW report AS SELECT v FROM t")
+    place.load([{"v": 2}], reset=True)
+    assert place.values("v", "report") == [2]
+
+
+def test_two_hosts_that_write_the_same_records_store_them_once(place):
+    batch = rows([{"v": 1}])
+    with place.sink() as first, place.sink() as second, ThreadPoolExecutor() as threads:
+        first.write(batch)
+        waiting = threads.submit(second.write, batch)
+        wait_for(lambda: place.query(f"SELECT 1 {SINKS} AND wait_event = 'advisory'"), "the second host to wait")
+        first.flush()
+        waiting.result()
+        second.flush()
+    assert place.values("v") == [1]
+
+
+def test_a_connection_lost_before_the_commit_is_retried(place):
+    batch = rows([{"v": 1}])
+    with place.sink() as sink:
+        sink.write(batch)
+        disconnect(place)
+        with pytest.raises(Unavailable):
+            sink.flush()
+        sink.write(batch)
+        sink.flush()
+    assert place.values("v") == [1]
+
+
+@pytest.mark.parametrize("stream", ["file", ""])
+def test_a_commit_whose_answer_is_lost_is_not_repeated(place, lose_the_answer, stream):
+    batch = rows([{"v": 1}], stream=stream)
+    with place.sink() as sink:
+        sink.write(batch)
+        lose_the_answer()
+        with pytest.raises(Unavailable):
+            sink.flush()
+        for records in batch, rows([{"v": 2}], stream=stream, first=1):
+            sink.write(records)
+            sink.flush()
+    assert place.values("v") == [1, 2]
+
+
+def test_a_full_load_survives_a_lost_connection_and_a_lost_answer(place, lose_the_answer):
+    place.load([{"v": 0}], targets=REPLACE)
+    with place.sink(targets=REPLACE) as sink:
+        sink.write(rows([{"v": 1}]))
+        sink.flush()
+        disconnect(place)
+        with pytest.raises(Unavailable):
+            sink.write(second := rows([{"v": 2}]))
+        sink.write(second)
+        sink.flush()
+        lose_the_answer()
+        with pytest.raises(Unavailable):
+            sink.finish()
+        sink.finish()
+    assert place.values("v") == [1, 2]
+
+
+def test_a_server_that_is_down_is_unavailable_and_a_wrong_database_is_an_error(place):
+    with pytest.raises(Unavailable):
+        place.load(dsn=f"postgresql://nobody@127.0.0.1:{free_port()}/none")
+    with pytest.raises(PointsmithError, match="does not exist") as raised:
+        place.load(dsn=place.database.dsn + "_wrong")
+    assert not isinstance(raised.value, Unavailable)
+
+
+def test_a_wrong_connection_string_never_shows_its_password(project):
+    job = project.job(sinks=[{"type": "postgres", "dsn": "user:hunter22@127.0.0.1/db"}])
+    said = project.cli("check", job, status=2).stderr
+    assert "not a connection string" in said
+    assert "hunter22" not in said
+
+
+def test_a_refused_row_is_a_reject_that_a_replay_delivers(project, place):
+    place.query("CREATE TABLE t (v integer CONSTRAINT small CHECK (v < 2))")
+    project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 2}])
+    job = project.job("app.WriteRow('t', input.Json)", sinks=[place.block])
+    assert '"small"' in project.cli("run", job, status=3).stderr
+    place.query("ALTER TABLE t DROP CONSTRAINT small")
+    project.cli("rejects", "replay", job)
+    assert place.values("v") == [1, 2]
+
+
+def test_a_trigger_may_fill_a_column_or_refuse_a_row(place):
+    place.query("""
+        CREATE TABLE t (v integer, twice integer NOT NULL);
+        CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF new.v < 0 THEN RAISE 'no negatives'; END IF;
+            new.twice = 2 * new.v;
+            RETURN new;
+        END $$;
+        CREATE TRIGGER fill BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION fill();
+    """)
+    assert [refusal.reason for refusal in place.load([{"v": -1}, {"v": 2}])] == ["no negatives"]
+    assert place.read() == [{"v": 2, "twice": 4}]
