@@ -1,6 +1,7 @@
 """Reads a time in a pattern. Parts that the pattern leaves out take their lowest value."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import ROUND_FLOOR, Decimal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -38,6 +39,9 @@ class TimeReader:
         elif self._name != "iso" and not self._nanos:
             self._regex = re.compile(self._expression(split_pattern(pattern)), re.IGNORECASE | re.ASCII)
             self._check_letters()
+
+    def __str__(self) -> str:
+        return self.pattern
 
     def read(self, value: object, zone: ZoneInfo) -> int:
         """Microseconds since 1970. `zone` is for a time with no offset. Raises ValueError."""
@@ -173,10 +177,11 @@ def _zone_named(name: str, zone: ZoneInfo) -> tzinfo:
     offset = name.upper().removeprefix("GMT").removeprefix("UTC") or "Z"
     if re.fullmatch(_OFFSET, offset):
         return datetime.fromisoformat(f"1970-01-01T00:00{offset}").tzinfo or UTC
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, OSError):
-        raise ValueError(f"{name!r} is no zone, nor what {zone} is called then. Set the time zone") from None
+    # An abbreviation such as CST or IST means different things in different places.
+    if "/" in name:
+        with suppress(ZoneInfoNotFoundError, OSError):
+            return ZoneInfo(name)
+    raise ValueError(f"{name!r} is no zone, nor what {zone} is called then. Set the time zone")
 
 
 def _in_zone(moment: datetime, zone: tzinfo) -> int:

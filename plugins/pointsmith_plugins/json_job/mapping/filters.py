@@ -13,14 +13,18 @@ FIRST_MARK = 0xF0000
 MARK = "[\U000f0000-\U000f0fff]"
 """Each placeholder stands in a path's text as one private-use character."""
 
-_REGEX = r"=~\s*/(?:[^/\\]|\\.)*/"
-_TOKEN = re.compile(rf"(?P<regex>{_REGEX})|(?P<quoted>{QUOTED})|(?P<mark>{MARK})")
+REGEX = r"=~\s*/(?:[^/\\]|\\.)*/"
+_TOKEN = re.compile(rf"(?P<regex>{REGEX})|(?P<quoted>{QUOTED})|(?P<mark>{MARK})")
+_NOT_IN = re.compile(
+    rf"{REGEX}|{QUOTED}|(?P<left>@(?:{QUOTED}|[^\s'\"])*)\s+nin\s+(?P<right>\[(?:{QUOTED}|[^]'\"])*\])"
+)
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?", re.ASCII)
 
 
 class Filter:
     def __init__(self, marked: str) -> None:
-        self._marked = marked
+        # Jayway's `nin` is not among the library's operators.
+        self._marked = _NOT_IN.sub(lambda m: f"!({m['left']} in {m['right']})" if m["left"] else m[0], marked)
         if re.search(rf"\.{MARK}", re.sub(QUOTED, "", marked)):
             raise ValueError("in a filter, write a key that is a placeholder as @['${ITEM}']")
         _compile(self._filled(dict.fromkeys(map(ord, re.findall(MARK, marked)), "0")))

@@ -10,14 +10,14 @@ from typing import Any
 
 from pointsmith.toolkit.placeholders import Scope, Template
 from pointsmith.toolkit.placeholders.field_names import FieldPath, unescape
-from pointsmith_plugins.json_job.mapping.filters import FIRST_MARK, MARK, QUOTED, Filter
+from pointsmith_plugins.json_job.mapping.filters import FIRST_MARK, MARK, QUOTED, REGEX, Filter
 
 Path = tuple[str | int, ...]
 Match = tuple[Path, Any]
 
 _BARE_PARENT = re.compile(r"(?<!\$)\{PARENT(?:\(\d+\))?\}")
 _STEP = re.compile(
-    rf"(?P<dots>\.{{0,2}})\[(?P<inside>(?:{QUOTED}|\[(?:{QUOTED}|[^]['\"])*\]|[^]['\"])*)\]"
+    rf"(?P<dots>\.{{0,2}})\[(?P<inside>(?:{REGEX}|{QUOTED}|\[(?:{QUOTED}|[^]['\"])*\]|[^]['\"])*)\]"
     r"|(?P<lead>\.\.?)(?P<name>[^.\[\]()]+)"
 )
 _MEMBER = re.compile(rf"\s*(?:(?P<quoted>{QUOTED})|(?P<index>-?\d+|{MARK}))\s*(?:[,|](?=.)|$)")
@@ -38,7 +38,7 @@ class _Step:
 class Found:
     matches: list[Match] = field(default_factory=list)
     met_empty: bool = False
-    """Whether it ran into an array or object with no members to go through."""
+    """Whether it ended at an array or object with no members to go through."""
 
 
 class JsonPath:
@@ -76,9 +76,9 @@ class JsonPath:
             for step in self._steps:
                 if step.descend:
                     matches = [inner for match in matches for inner in _containers(*match)]
-                elif step.names is None and any(node in ([], {}) for _, node in matches):
-                    found.met_empty = True
-                matches = self._apply(step, matches, values, root)
+                holders, matches = matches, self._apply(step, matches, values, root)
+                if step.names is None and not (matches or step.descend):
+                    found.met_empty |= any(node in ([], {}) for _, node in holders)
             found.matches += matches
         return found
 

@@ -72,15 +72,15 @@ class Planner:
         values: list[Any] = [record]
         shape: list[Any] = []
         for value in _down_to(self._depth, values) if self._depth else values:
-            kind = type(value)
+            shape.append(kind := type(value))
             if kind is dict:
                 shape += value
-                shape.append(len(value))
                 values += value.values()
             elif kind is list:
                 shape.append(len(value))
                 values += value
-        shape += map(type, values)
+        if self._depth:
+            shape += map(type, values)
         key = tuple(shape)
         return self._plans.get(key) or self._remember(key, values), values
 
