@@ -1,6 +1,5 @@
 """What goes to a worker, and what comes back."""
 
-from array import array
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
@@ -112,10 +111,11 @@ class Task:
 
     def origin_columns(self) -> tuple[pa.DictionaryArray, pa.Array]:
         """Each message's stream and sequence."""
-        numbers, sequences = array("i"), array("q")
+        numbers: list[int] = []
+        sequences: list[int] = []
         for number, span in enumerate(self.spans):
-            numbers += array("i", [number]) * len(span)
-            sequences.extend(span.batch.sequences[span.start : span.stop])
+            numbers += [number] * len(span)
+            sequences += span.batch.sequences[span.start : span.stop]
         streams = pa.array([span.batch.stream for span in self.spans], TEXT).dictionary_encode()
         return streams.take(from_numbers(numbers, pa.int32())), from_numbers(sequences, pa.int64())
 

@@ -1,7 +1,7 @@
 """Builds the Arrow tables of `Records`. This is on every point's path, so it works a column at a time."""
 
 import math
-from array import array
+import struct
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pointsmith.records.batch import OWN_COLUMNS, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_COLUMNS
+from pointsmith.records.batch import CODED, OWN_COLUMNS, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_COLUMNS
 from pointsmith.records.kinds import GOOD, Event, Point, Property, Record
 from pointsmith.records.output import Output
 from pointsmith.records.times import to_micros
@@ -23,6 +23,7 @@ _CODES = {float: _FLOAT, int: _INTEGER, bool: _BOOLEAN, str: _TEXT, type(None): 
 _IS_NUMBER = bytes(code in (_FLOAT, _INTEGER, _BOOLEAN) for code in range(256))
 _IS_TEXT = bytes(code == _TEXT for code in range(256))
 _EXACT_BELOW = 2.0**53
+_PACKING = {pa.uint8(): "B", pa.int32(): "i", pa.int64(): "q", TIME: "q", pa.float64(): "d"}
 
 
 def build_tables(output: Output) -> list[pa.Table]:
@@ -82,25 +83,26 @@ def _points(output: Output) -> pa.Table:
         return schema.empty_table()
     firsts, messages, entities, times, qualities, tags, commands = zip(*output.groups, strict=True)
     count = len(output.names)
-    offsets = from_numbers(array("i", (*firsts, count)), pa.int32())
+    offsets = from_numbers((*firsts, count), pa.int32())
     group = pa.ListArray.from_arrays(offsets, pa.nulls(count)).value_parent_indices()
     columns = {
-        "entity": pa.array(entities, TEXT).dictionary_encode().take(group),
-        "name": pa.array(output.names, TEXT).dictionary_encode(),
-        "time": from_numbers(array("q", times), TIME).take(group),
+        "entity": pa.array(entities, CODED).take(group),
+        "name": pa.array(output.names, CODED),
+        "time": from_numbers(times, TIME).take(group),
         **_value_columns(output.values),
-        "quality": from_numbers(array("B", qualities), pa.uint8()).take(group),
-        "tags": pa.array(tags, TEXT).dictionary_encode().take(group),
-        "message": from_numbers(array("q", messages), pa.int64()).take(group),
+        "quality": from_numbers(qualities, pa.uint8()).take(group),
+        "tags": pa.array(tags, CODED).take(group),
+        "message": from_numbers(messages, pa.int64()).take(group),
         "group": _ranks(output, group),
         "command": _commands(commands, (*firsts, count)),
     }
     return _without_gaps(pa.table(columns, schema), output)
 
 
-def from_numbers(numbers: "array[Any]", arrow_type: pa.DataType) -> pa.Array:
-    """Several times as fast as `pa.array` on a list."""
-    return pa.Array.from_buffers(arrow_type, len(numbers), [None, pa.py_buffer(numbers)])
+def from_numbers(numbers: Sequence[Any], arrow_type: pa.DataType) -> pa.Array:
+    """Several times as fast as `pa.array`, and it takes booleans and integers for floats."""
+    packed = numbers if type(numbers) is bytes else struct.pack(f"{len(numbers)}{_PACKING[arrow_type]}", *numbers)
+    return pa.Array.from_buffers(arrow_type, len(numbers), [None, pa.py_buffer(packed)])
 
 
 def _value_columns(values: list[Any]) -> dict[str, pa.Array]:
@@ -108,11 +110,11 @@ def _value_columns(values: list[Any]) -> dict[str, pa.Array]:
     is_number, is_text = codes.translate(_IS_NUMBER), codes.translate(_IS_TEXT)
     numbers = list(compress(values, is_number))
     try:
-        packed = from_numbers(array("d", numbers), pa.float64())
-    except OverflowError:
-        packed = from_numbers(array("d", list(map(_nearest_float, numbers))), pa.float64())
+        packed = from_numbers(numbers, pa.float64())
+    except struct.error:
+        packed = from_numbers(list(map(_nearest_float, numbers)), pa.float64())
     value = _spread(packed, is_number)
-    types = from_numbers(array("B", codes), pa.uint8())
+    types = from_numbers(codes, pa.uint8())
 
     digits = pa.nulls(len(values), TEXT)
     rounded = pc.and_(pc.equal(types, pa.scalar(_INTEGER, pa.uint8())), pc.greater_equal(pc.abs(value), _EXACT_BELOW))
@@ -138,9 +140,10 @@ def _spread(packed: pa.Array, flags: bytes) -> pa.Array:
     """Puts the items at the places whose flag is set, with nulls between."""
     if len(packed) == len(flags):
         return packed
-    return pc.replace_with_mask(
-        pa.nulls(len(flags), packed.type), from_numbers(array("B", flags), pa.uint8()).cast(pa.bool_()), packed
-    )
+    flagged = from_numbers(flags, pa.uint8())
+    places = pc.cumulative_sum(flagged.cast(pa.int32()), start=pa.scalar(-1, pa.int32()))
+    validity = flagged.cast(pa.bool_()).buffers()[1]
+    return packed.take(pa.Array.from_buffers(pa.int32(), len(flags), [validity, places.buffers()[1]]))
 
 
 def _ranks(output: Output, group: pa.Array) -> pa.Array:
@@ -149,7 +152,7 @@ def _ranks(output: Output, group: pa.Array) -> pa.Array:
         return group.cast(pa.int32())
     groups_before = [other[2] for other in output.others]
     ranks = [index + bisect_right(groups_before, index) for index in range(len(output.groups))]
-    return from_numbers(array("i", ranks), pa.int32()).take(group)
+    return from_numbers(ranks, pa.int32()).take(group)
 
 
 def _commands(commands: Sequence[str | None], offsets: Sequence[int]) -> pa.Array:

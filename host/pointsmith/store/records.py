@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import TYPE_CHECKING
+
+import pyarrow as pa
 
 from pointsmith.records.batch import OWN_COLUMNS, Records, point_value
 
@@ -22,7 +25,12 @@ def insert(connection: "DuckDBPyConnection", job: str, records: Records, *, repl
         added = getattr(records, table)
         if not len(added):
             continue
-        connection.register("added", added.select([*OWN_COLUMNS[kind], "stream", "sequence"]))
+        added = added.select([*OWN_COLUMNS[kind], "sequence"]).append_column("stream", _stream_ids(added["stream"]))
+        # DuckDB checks and converts text row by row, but a parameter only once.
+        constants = {"job": job}
+        if kind == "point" and not replace and (tags := _only_value(added["tags"])):
+            added, constants["tags"] = added.drop_columns("tags"), tags
+        connection.register("added", _Stream(added))
         rows = "added"
         if replace:
             same = " AND ".join(f"old.{name} = added.{name}" for name in identity)
@@ -31,13 +39,38 @@ def insert(connection: "DuckDBPyConnection", job: str, records: Records, *, repl
                 SELECT * EXCLUDE (place) FROM (SELECT *, row_number() OVER () AS place FROM added)
                 QUALIFY place = max(place) OVER (PARTITION BY {", ".join(identity)}) ORDER BY place
             )"""
-        connection.execute(f"INSERT INTO {table} BY NAME SELECT ? AS job, * FROM {rows}", [job])
+        bound = ", ".join(f"${name} AS {name}" for name in constants)
+        connection.execute(f"INSERT INTO {table} BY NAME SELECT {bound}, * FROM {rows}", constants)
+
+
+class _Stream:
+    """DuckDB reads this directly. Given the table itself, it would go through pyarrow.dataset and its threads."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.__arrow_c_stream__ = table.__arrow_c_stream__
+
+
+def _only_value(column: pa.ChunkedArray) -> str | None:
+    values = {value for chunk in column.chunks for value in chunk.dictionary[:2].to_pylist()}
+    return values.pop() if len(values) == 1 else None
+
+
+def _stream_id(stream: str) -> int:
+    """A number costs far less to store with each point than the name."""
+    return int.from_bytes(blake2b(stream.encode(), digest_size=8).digest())
+
+
+def _stream_ids(streams: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pa.chunked_array(
+        pa.array(map(_stream_id, chunk.dictionary.to_pylist()), pa.uint64()).take(chunk.indices)
+        for chunk in streams.chunks
+    )
 
 
 def delete(connection: "DuckDBPyConnection", job: str, streams: Sequence[str]) -> None:
     for table in _TABLES:
-        sql = f"DELETE FROM {table} WHERE job = ? AND stream IN (SELECT unnest(?::VARCHAR[]))"
-        connection.execute(sql, [job, streams])
+        sql = f"DELETE FROM {table} WHERE job = ? AND stream IN (SELECT unnest(?::UBIGINT[]))"
+        connection.execute(sql, [job, list(map(_stream_id, streams))])
 
 
 def delete_all(connection: "DuckDBPyConnection", job: str) -> None:

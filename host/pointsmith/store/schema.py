@@ -16,14 +16,15 @@ CREATE TABLE _pointsmith.memory (job VARCHAR, kind VARCHAR, key VARCHAR, value V
 CREATE SEQUENCE _pointsmith.reject_ids;
 CREATE TABLE points (
     job VARCHAR, entity VARCHAR, name VARCHAR, time TIMESTAMPTZ, value DOUBLE, text VARCHAR, quality UTINYINT,
-    tags JSON, type VARCHAR, digits VARCHAR, stream VARCHAR, sequence BIGINT
+    tags JSON, type ENUM ('float', 'integer', 'boolean', 'text', 'null'), digits VARCHAR,
+    stream UBIGINT, sequence BIGINT
 );
 CREATE TABLE properties (
     job VARCHAR, entity VARCHAR, type VARCHAR, time TIMESTAMPTZ, key JSON, "values" JSON,
-    stream VARCHAR, sequence BIGINT
+    stream UBIGINT, sequence BIGINT
 );
 CREATE TABLE events (
-    job VARCHAR, entity VARCHAR, time TIMESTAMPTZ, text VARCHAR, tags JSON, stream VARCHAR, sequence BIGINT
+    job VARCHAR, entity VARCHAR, time TIMESTAMPTZ, text VARCHAR, tags JSON, stream UBIGINT, sequence BIGINT
 );
 CREATE TABLE rejects (
     id BIGINT, job VARCHAR, time TIMESTAMPTZ, origin VARCHAR, stage VARCHAR, reason VARCHAR, sink VARCHAR, raw BLOB,
