@@ -43,7 +43,7 @@ class FileHost:
         with closing(self.source) as source:
             self.rewound = source.rewind(self) if reprocess else []
             with closing(source.read(self)) as batches:
-                for batch in batches:
+                for batch in (each for each in batches if each is not None):
                     count = len(batch) if most is None else min(len(batch), most - len(messages))
                     good = [batch.payloads[index].decode() for index in range(count) if index not in batch.faults]
                     self.faults += [reason for index, reason in batch.faults.items() if index < count]

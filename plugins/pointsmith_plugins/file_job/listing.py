@@ -83,7 +83,7 @@ def _matches(
     if found.missing and settings.file_is_index:
         run.notice(f"There is no index file {pattern}, so it counts as consumed.")
     elif found.missing and not (settings.delete or is_dated):
-        raise FileError(f"There is no file or folder {pattern}. A job's paths are relative to its job file.")
+        raise FileError(f"There is no file or folder {pattern}.")
     elif not matches:
         run.notice(f"No file matches {pattern}.")
     return matches

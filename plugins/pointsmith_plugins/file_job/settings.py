@@ -1,9 +1,10 @@
 """The file source's settings."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from pointsmith.toolkit.files import Access, split_url
 from pointsmith.toolkit.framing import Framing
@@ -42,6 +43,15 @@ class FileSettings(Framing, Access):
                 raise ValueError("a path may use ${ITEM} or ${DATE_ITEM()}, but not both")
         return paths
 
+    @field_validator("delete", "ignore_unchanged", mode="wrap")
+    @classmethod
+    def _three_ways(cls, value: object, check: Callable[[object], object], info: ValidationInfo) -> object:
+        try:
+            return check(value)
+        except ValidationError:
+            third = "always" if info.field_name == "delete" else "mtime"
+            raise ValueError(f"should be true, false or {third}, not {value!r}") from None
+
     @field_validator("archive")
     @classmethod
     def _writable(cls, archive: str | None) -> str | None:
@@ -61,10 +71,6 @@ class FileSettings(Framing, Access):
                 if getattr(self, name):
                     raise ValueError(f"`{name}` is for files, and cannot go with standard input (-)")
         return self
-
-    @property
-    def reads_standard_input(self) -> bool:
-        return self.path[0].text == "-"
 
 
 def _check_location(location: str) -> str:

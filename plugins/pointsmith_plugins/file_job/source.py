@@ -1,11 +1,12 @@
 """The file source: decides which files need reading and from where, and moves their positions."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
 from pointsmith.toolkit.files import FileError, Files, Missing
-from pointsmith.toolkit.framing import read_standard_input
+from pointsmith.toolkit.framing import read_pipe
 from pointsmith_plugins.file_job.listing import list_wanted
 from pointsmith_plugins.file_job.position import Position, Positions, name_of
 from pointsmith_plugins.file_job.reading import Reader, Receipt, Wanted
@@ -26,9 +27,17 @@ class FileSource(Source[FileSettings]):
         self._notices = 0
         self._told_of_outdated = False
 
+    @property
+    def pipe(self) -> str | None:
+        """The only path, if it is standard input or another pipe. Those have no position."""
+        text, *others = (path.text for path in self.settings.path)
+        if text == "-":
+            return text
+        return str(path) if not others and os.path.exists(path := self.job.folder / text) and path.is_fifo() else None
+
     def read(self, run: Run) -> Iterator[Batch | None]:
-        if self.settings.reads_standard_input:
-            yield from self._read_standard_input(run)
+        if pipe := self.pipe:
+            yield from self._read_pipe(run, pipe)
             return
         reader, plan = self.reader(run), self.plan(run)
         done, total, failures = 0, sum(wanted.file.size for wanted, _ in plan), 0
@@ -145,14 +154,14 @@ class FileSource(Source[FileSettings]):
         else:
             run.skip("further notices about files")
 
-    def _read_standard_input(self, run: Run) -> Iterator[Batch | None]:
+    def _read_pipe(self, run: Run, path: str) -> Iterator[Batch | None]:
         is_empty = True
-        for batch in read_standard_input(self.settings, limits=self.job.limits, reads_json=run.reads_json):
+        for batch in read_pipe(path, self.settings, limits=self.job.limits, reads_json=run.reads_json):
             if batch is not None:
                 batch.topic, is_empty = self.settings.topic, False
             yield batch
         if is_empty:
-            run.notice("Standard input is empty.")
+            run.notice(f"{'Standard input' if path == '-' else path} is empty.")
 
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
         positions = Positions(run.positions)
@@ -172,7 +181,7 @@ class FileSource(Source[FileSettings]):
         self._settler(run).settle(run, (receipt.wanted for receipt in receipts if receipt and receipt.last))
 
     def rewind(self, run: Run) -> list[str]:
-        if self.settings.reads_standard_input:
+        if self.pipe:
             return super().rewind(run)
         self._rewound = self._list(run)
         reader, positions, streams = self.reader(run), Positions(run.positions), []

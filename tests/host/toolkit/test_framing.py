@@ -69,6 +69,10 @@ def test_a_bad_line_is_passed_on_with_its_number(name):
     assert places(data, name) == ["line 1", "line 3", "line 4"]
 
 
+def test_a_pretty_document_in_a_lines_file_names_the_setting():
+    assert "`format: document`" in read(b"[\n" + ONE + b"\n]\n", "in.jsonl")[0]
+
+
 def test_format_overrides_the_name():
     assert read(b"bad\n" + ONE, "in.json", format="lines") == [b"bad", ONE]
     assert read(b'{\n"v":1}', "in.jsonl", format="document") == [b'{\n"v":1}']
@@ -218,9 +222,9 @@ def test_as_array_wraps_the_good_lines():
     assert "limits.message_size" in read((ONE + b"\n") * 20, as_array=True, message_size=100)[0]
 
 
-@pytest.mark.parametrize("padding", [200, 3 * 2**20])
+@pytest.mark.parametrize("padding", [200, 2**21])
 def test_a_line_or_element_past_the_limit_costs_itself(padding):
-    large = json.dumps(["x" * 10] * (padding // 10)).encode()
+    large = json.dumps(["x" * 50] * (padding // 50)).encode()
     for found in (
         batches(b"\n".join([ONE, large, TWO]), "in.jsonl", message_size=100),
         batches(b"[%b,%b,%b]" % (ONE, large, TWO), each="", message_size=100),

@@ -115,3 +115,24 @@ def test_any_change_before_the_mark_is_noticed_before_anything_is_yielded(seed):
         if changed[: mark.size] != data[: mark.size]:
             with pytest.raises(Changed):
                 next(framed(changed, framing, mark, chance))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_garbage_gives_messages_or_faults_and_never_an_exception(seed):
+    chance = random.Random(seed)
+    tokens = [*(bytes([byte]) for byte in b'{}[]":,1-e\n\r \\\xff\0\x1c'), b"\xef\xbb\xbf", b'"a"', b'{"a":[1,2]}']
+    choices = [{}, {"each": ""}, {"each": "/a", "keep": ["/0"]}, {"as_array": True}, {"encoding": "utf-16"}]
+    for _ in range(1000):
+        stream = Trickle(b"".join(chance.choices(tokens, k=chance.randrange(9))), chance)
+        batches = frame(
+            stream,
+            Framing(**chance.choice(choices)),
+            origin="in",
+            name=chance.choice(["in.json", "in.jsonl", "-"]),
+            limits=Limits(message_size=chance.choice([4, 99])),
+            reads_json=True,
+            resume=chance.choice([None, Mark()]),
+        )
+        for batch in batches:
+            assert len(batch) == len(batch.places) == len(batch.sequences)
+            assert batch.receipt.after(len(batch) // 2).sequence <= batch.receipt.end.sequence

@@ -82,6 +82,14 @@ def test_a_missing_or_unreadable_file_fails_the_run_but_not_the_others(host, mon
     assert "job [1]/absent.json" in host.failures[0] and "Cannot read" in host.failures[1]
 
 
+def test_a_pipe_is_read_like_standard_input(host):
+    reading, writing = os.pipe()
+    os.write(writing, b"offline\n[1]\n")
+    os.close(writing)
+    assert found(host, path=f"/dev/fd/{reading}") == ["offline", "[1]"] and not host.batches[0].stream
+    os.close(reading)
+
+
 def test_a_name_that_is_not_text_still_has_a_position(host):
     host.write(os.fsdecode(b"in/caf\xe9.json"), "[1]")
     assert host.run() == ["[1]"] and host.batches[0].origin.isascii() and host.run() == []
@@ -122,6 +130,7 @@ def test_an_item_is_absolute_only_where_it_is_the_whole_path(host):
         ({"path": "a.json", "item_list": ["a"]}, "needs ..ITEM. in `path`"),
         ({"path": "-", "delete": True}, "standard input"),
         ({"path": ["-", "a.json"]}, "standard input"),
+        ({"path": "a", "delete": "sometimes"}, "true, false or always"),
         ({"path": ""}, "empty"),
         ({"path": "http://127.0.0.1/a.json"}, "type: http"),
         ({"path": "sftp://me:word@127.0.0.1/a.json"}, "password out of the URL"),

@@ -3,11 +3,13 @@
 import gzip
 import json
 import os
+from urllib.parse import parse_qs
 
 import pytest
 
 from tests.support.file_host import FileHost
 from tests.support.filesystems import gcs, gcs_emulator, hadoop, hdfs, minio, s3, sftp, sshd  # noqa: F401
+from tests.support.http import web_server
 
 
 @pytest.fixture(params=["sftp", "s3", "gcs", pytest.param("hdfs", marks=pytest.mark.slow)])
@@ -89,3 +91,21 @@ def test_s3_with_a_wrong_key_is_an_error_and_not_an_empty_bucket(s3, tmp_path, p
     s3.write("a.json", b"[1]")
     host = host_for(s3, tmp_path, path)
     assert host.run() == [] and host.failures[0].startswith("Cannot")
+
+
+def test_a_service_account_signs_in_to_a_stand_in_for_google(gcs, tmp_path):  # noqa: F811
+    from cryptography.hazmat.primitives import serialization
+    from cryptography.hazmat.primitives.asymmetric import rsa
+
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    with web_server({"/token": {"access_token": "granted", "expires_in": 3600}, "*": {"items": []}}) as google:
+        host = host_for(gcs, tmp_path, "*.json", gcs={"service_account": "key.json", "endpoint": google.url})
+        assert host.run() == [] and "no key file" in host.failures[0] and not google.asked
+
+        account = {"client_email": "job@example.test", "private_key": key.decode(), "token_uri": f"{google.url}/token"}
+        host.write("key.json", json.dumps(account))
+        assert host.run() == [] and not host.failures
+    sign_in, listing, *_ = google.asked
+    assert b"assertion" in parse_qs(sign_in.body) and listing.headers["Authorization"] == "Bearer granted"

@@ -11,12 +11,12 @@ from pointsmith.secrets import SECRET_NAME, keep_secret
 class S3(Settings):
     """With no keys, AWS's usual search applies: the environment, the profile, then the machine's role."""
 
-    access_key: str | None = Field(None, description="The access key's id.")
-    secret_key: SecretStr | None = Field(None, description="The access key's secret.")
-    session_token: SecretStr | None = Field(None, description="Goes with temporary keys.")
-    region: str | None = Field(None, description="The bucket's region.")
-    endpoint: str | None = Field(None, description="The address of a service other than AWS.")
-    anonymous: bool = Field(False, description="For a public bucket: do not sign in.")
+    access_key: str | None = Field(default=None, description="The access key's id.")
+    secret_key: SecretStr | None = Field(default=None, description="The access key's secret.")
+    session_token: SecretStr | None = Field(default=None, description="Goes with temporary keys.")
+    region: str | None = Field(default=None, description="The bucket's region.")
+    endpoint: str | None = Field(default=None, description="The address of a service other than AWS.")
+    anonymous: bool = Field(default=False, description="For a public bucket: do not sign in.")
 
     @model_validator(mode="after")
     def _both_keys(self) -> Self:
@@ -28,24 +28,28 @@ class S3(Settings):
 class Gcs(Settings):
     """With no service account, Google's application default credentials apply."""
 
-    service_account: JobPath | None = Field(None, description="The service account's JSON key file.")
-    endpoint: str | None = Field(None, description="The address of a service other than Google's.")
-    anonymous: bool = Field(False, description="For a public bucket: do not sign in.")
+    service_account: JobPath | None = Field(default=None, description="The service account's JSON key file.")
+    endpoint: str | None = Field(default=None, description="The address of a service other than Google's.")
+    anonymous: bool = Field(default=False, description="For a public bucket: do not sign in.")
 
 
 class Sftp(Settings):
     """The user and port go in the URL. With no password or key file, the SSH agent and ~/.ssh are tried."""
 
-    password: SecretStr | None = Field(None, description="The user's password, or the key file's passphrase.")
-    key_file: JobPath | None = Field(None, description="The user's private key.")
-    known_hosts: JobPath | None = Field(None, description="Holds the server's key. Default: ~/.ssh/known_hosts.")
+    password: SecretStr | None = Field(default=None, description="The user's password, or the key file's passphrase.")
+    key_file: JobPath | None = Field(default=None, description="The user's private key.")
+    known_hosts: JobPath | None = Field(
+        default=None, description="Holds the server's key. Default: ~/.ssh/known_hosts."
+    )
 
 
 class Access(Settings):
     s3: S3 = Field(default_factory=S3, description="For s3:// paths.")
     gcs: Gcs = Field(default_factory=Gcs, description="For gs:// paths.")
     sftp: Sftp = Field(default_factory=Sftp, description="For sftp:// paths.")
-    storage_options: dict[str, Any] = Field({}, repr=False, description="Further arguments for fsspec's file system.")
+    storage_options: dict[str, Any] = Field(
+        default={}, repr=False, description="Further arguments for fsspec's file system."
+    )
 
     @field_validator("storage_options")
     @classmethod

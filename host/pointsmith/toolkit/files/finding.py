@@ -59,7 +59,7 @@ def find(files: Files, pattern: str, *, recursive: bool = False, exclude: re.Pat
     # A name such as data[1].json means that file, if there is one.
     if (is_literal or not re.search(r"[*?]", pattern)) and (file := files.stat(literal)):
         if file.kind == "other":
-            raise FileError(f"Cannot read {literal}: it is not a regular file. Give a pipe as standard input, with -.")
+            raise FileError(f"Cannot read {literal}: it is not a regular file. A pipe has to be the only path.")
         matches = [file] if file.kind == "file" else list(search.inside(literal, ["*"]))
     elif is_literal:
         return Found(missing=True)

@@ -57,6 +57,8 @@ def _s3_options(access: Access) -> dict[str, Any]:
 
 def _gcs_options(access: Access) -> dict[str, Any]:
     gcs = access.gcs
+    if gcs.service_account and not gcs.service_account.is_file():  # gcsfs would send the path as a token.
+        raise FileError(f"Cannot sign in to Google Cloud Storage: there is no key file {gcs.service_account}.")
     # Left to itself, gcsfs would go on without signing in when it finds no credentials.
     token = "anon" if gcs.anonymous else str(gcs.service_account or "google_default")
     return {"token": token, "endpoint_url": gcs.endpoint}

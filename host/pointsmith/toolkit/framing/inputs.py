@@ -1,4 +1,4 @@
-"""Reads what a command line names: a local file, or standard input."""
+"""Reads what a command line names: a local file, a pipe, or standard input."""
 
 import io
 import queue
@@ -22,33 +22,37 @@ def read_file(path: Path | str, framing: Framing, *, limits: Limits, reads_json:
     name = str(path)
     origin = "standard input" if name == STANDARD_INPUT else name
     try:
-        with _standard_input() if name == STANDARD_INPUT else open(path, "rb") as stream:
+        with _open(name) as stream:
+            if Path(name).is_fifo() and not Path(name).suffix:
+                name = STANDARD_INPUT  # Such as /dev/fd/63, which says no more about its format.
             yield from read_batches(stream, framing, origin=origin, name=name, limits=limits, reads_json=reads_json)
     except OSError as error:
         raise PointsmithError(f"Cannot read {origin}: {error.strerror or error}.") from error
 
 
-def _standard_input() -> BinaryIO:
+def _open(name: str) -> BinaryIO:
+    # Unbuffered, because a thread that waits inside a buffer would stop Python from exiting.
+    if name != STANDARD_INPUT:
+        return open(name, "rb", buffering=0)
     try:
-        # Unbuffered, because a thread that waits in sys.stdin's buffer would stop Python from exiting.
         return open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)
     except io.UnsupportedOperation:
         return io.BytesIO(sys.stdin.buffer.read())
 
 
-def read_standard_input(framing: Framing, *, limits: Limits, reads_json: bool) -> Iterator[Batch | None]:
-    """As `read_file("-")`, but yields None while the pipe is quiet."""
+def read_pipe(path: str, framing: Framing, *, limits: Limits, reads_json: bool) -> Iterator[Batch | None]:
+    """As `read_file`, but yields None while the pipe is quiet."""
     arrived: queue.Queue[Batch | Exception | None] = queue.Queue(maxsize=2)
 
     def pump() -> None:
         try:
-            for batch in read_file(STANDARD_INPUT, framing, limits=limits, reads_json=reads_json):
+            for batch in read_file(path, framing, limits=limits, reads_json=reads_json):
                 arrived.put(batch)
             arrived.put(None)
         except Exception as error:
             arrived.put(error)
 
-    threading.Thread(target=pump, name="standard input", daemon=True).start()
+    threading.Thread(target=pump, name="pipe", daemon=True).start()
     while True:
         try:
             item = arrived.get(timeout=_QUIET_SECONDS)

@@ -11,6 +11,7 @@ from pointsmith.toolkit.framing.text import EXCERPT, USE_EACH, Text
 from pointsmith.toolkit.framing.unpack import Broken
 
 _CUT_OFF = "the last line is cut off: it has no line end, and is not whole JSON"
+_PRETTY = "this line opens a document, but the file is read as a message a line. Set `format: document`"
 
 
 class Lines:
@@ -63,6 +64,8 @@ class Lines:
         if min(lines) < b"!":
             piece.places = [number for number, line in zip(piece.places, lines, strict=True) if line.strip()]
             piece.payloads = [line for line in lines if line.strip()]
+        if self._reads_json and 1 in piece.places[:1] and piece.payloads[0].strip() in (b"[", b"{"):
+            piece.faults[0] = _PRETTY
         return piece
 
     def _too_large(self, excerpt: bytes, number: int, piece: Piece) -> Piece:
@@ -99,7 +102,7 @@ class Lines:
 def elements_of_lines(lines: Lines, text: Text, framing: Framing) -> Iterator[Piece]:
     """`each` on JSON Lines: every line is a document, and a broken one costs only what is left of it."""
     for piece in lines:
-        if piece.faults:
+        if not piece.data:  # A line that is too long, or cut off.
             yield piece
             continue
         start, at = piece.start, 0

@@ -21,8 +21,8 @@ _OPEN_TOKEN = re.compile(r"[\w.+\\\xef\xbb-]{0,12}\Z", re.ASCII)  # Part of a nu
 _RUNS_ON = "Unexpected text after a value"
 _RETRY_AT_ONCE = 2**18  # A longer unfinished value is scanned again only when it has doubled.
 
-# Numbers are not converted: that would be wasted, and fails on very long ones.
-_decoder = json.JSONDecoder(parse_int=len, parse_float=len)
+# Objects and numbers are not built: that would waste time and memory, and fails on very long integers.
+_decoder = json.JSONDecoder(object_pairs_hook=len, parse_int=len, parse_float=len)
 _scan: Any = _decoder.scan_once  # type: ignore[attr-defined]
 
 

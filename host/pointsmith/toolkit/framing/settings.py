@@ -28,14 +28,14 @@ def steps(pointer: str) -> tuple[str, ...]:
 
 class Framing(Settings):
     format: Format | None = Field(
-        None,
+        default=None,
         description="lines: a message a line. document: a sequence of JSON values. whole: one message for the file. "
         "The default goes by the file's name.",
     )
-    each: Pointer | None = Field(None, description='The array whose elements are the messages; "" is the root.')
-    keep: tuple[Pointer, ...] = Field((), description="With `each`: other parts of the document, for input.Envelope.")
-    encoding: str | None = Field(None, description="The text's encoding, unless it has a byte order mark.")
-    as_array: bool = Field(False, description="Wraps the lines in one array, which is one message.")
+    each: Pointer | None = Field(default=None, description='The array whose elements are the messages; "" is the root.')
+    keep: tuple[Pointer, ...] = Field(default=(), description="With `each`: other parts, for input.Envelope.")
+    encoding: str | None = Field(default=None, description="The text's encoding, unless it has a byte order mark.")
+    as_array: bool = Field(default=False, description="Wraps the lines in one array, which is one message.")
 
     @field_validator("encoding")
     @classmethod

@@ -22,7 +22,7 @@ _BYTE_ORDER_MARKS = {
 }
 
 # What cannot be decoded becomes a byte that is not UTF-8, so that it costs only the message that holds it.
-codecs.register_error("pointsmith.spoil", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("pointsmith.spoil", lambda error: ("\udcff", error.end))
 
 
 class Broken(Exception):
