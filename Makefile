@@ -32,8 +32,10 @@ $(BIN)/python:
 
 .venv/ready: pyproject.toml requirements.lock | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable .
+	$(BIN)/python -m compileall -q host plugins
 	@touch $@
 
 .venv/ready-dev: pyproject.toml requirements.lock | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable ".[all,dev]"
+	$(BIN)/python -m compileall -q host plugins
 	@touch $@ .venv/ready

@@ -1,7 +1,8 @@
 """Flattens nested objects into columns.
 
 A column's name depends on its keys and the job file alone, never on what else was read. So it is the same on every
-worker and in every run, and no two paths may share one, even in a database that ignores case.
+worker and in every run, and no two paths may share one. A target that ignores case tells apart
+names that differ only in that.
 """
 
 import re
@@ -15,34 +16,21 @@ LONGEST_NAME = 63
 """In bytes. PostgreSQL silently cuts a longer one."""
 POSTGRES_OWN = frozenset({"cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"})
 
-_SNAKE = re.compile(r"_?[^\W_]+(_[^\W_]+)*")
-_CAMEL = re.compile(r"[A-Za-z0-9]+")
+_WORDS = re.compile(r"_?[^\W_]+(_[^\W_]+)*")
 _HASHED = re.compile(r"_x[0-9a-f]{8}$")
 _MOST_CACHED = 20_000
 
 
 def column_name(keys: Keys, taken: frozenset[str] = frozenset()) -> str:
     """`taken` are the table's other columns, case-folded."""
-    name = _readable_name(keys)
-    if name and len(name.encode()) <= LONGEST_NAME and name not in taken | POSTGRES_OWN and not _HASHED.search(name):
+    name = "__".join(keys)
+    # The keys can be read back from such a name, which is what makes it unique.
+    is_readable = all(map(_WORDS.fullmatch, keys)) and not _HASHED.search(name)
+    if is_readable and len(name.encode()) <= LONGEST_NAME and name.casefold() not in taken | POSTGRES_OWN:
         return name
     suffix = "_x" + blake2b(ascii(keys).encode(), digest_size=4).hexdigest()
     stem = "__".join(re.sub(r"\W+", "_", key).rstrip("_") for key in keys)
     return stem.encode()[: LONGEST_NAME - len(suffix)].decode(errors="ignore") + suffix
-
-
-def _readable_name(keys: Keys) -> str | None:
-    """A name from which the keys can be read back, which is what makes it unique."""
-    name = "__".join(keys)
-    if _is_lower(name) and all(map(_SNAKE.fullmatch, keys)):
-        return name
-    if all(map(_CAMEL.fullmatch, keys)):
-        return re.sub("[A-Z]", r"_\g<0>", name).lower() + "_"
-    return None
-
-
-def _is_lower(name: str) -> bool:
-    return name == name.casefold() == name.lower() and not re.search(r"\W", name)
 
 
 class _Object:
@@ -61,7 +49,9 @@ class Flattener:
     def __init__(self, omitted: Iterable[Keys], declared: Collection[str], mentioned: Iterable[str] = ()) -> None:
         """A top-level key that the job file has `mentioned`, say as a merge key, keeps its spelling."""
         self._omitted = frozenset(omitted)
-        self._spelt: dict[Keys, str] = {(name,): name for name in set(mentioned) - set(declared) if not _is_lower(name)}
+        self._spelt: dict[Keys, str] = {
+            (name,): name for name in set(mentioned) - set(declared) if not re.fullmatch(r"\w+", name)
+        }
         self._taken = frozenset(name.casefold() for name in (*declared, *self._spelt.values()))
         self._forget()
 

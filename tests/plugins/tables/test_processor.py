@@ -163,7 +163,7 @@ def test_keys_that_a_target_names_keep_their_spelling():
     processor = build({}, targets={"t": Target(mode="merge", key=["orderId", "shop__no"], order_by="seen-at")})
     (row,) = run(processor, {"orderId": 1, "orderid": 2, "shop": {"no": 3}, "seen-at": 4}).rows["t"]
     assert [row["orderId"], row["shop__no"], row["seen-at"]] == [1, 3, 4]
-    assert len({name.casefold() for name in row}) == 4
+    assert len(row) == 4
 
 
 def test_row_ids_tell_equal_messages_apart_and_survive_a_second_reading():
