@@ -12,6 +12,7 @@ def json_source(configuration: Block, draft: Draft) -> dict[str, Any]:
     if not (path or pool):
         raise ValueError("it has no <path>")
     unchanged = configuration.flag("ignoreDuplicates")
+    source: dict[str, Any]
     if protocol == "FILE" or not (protocol or pool or path.startswith(("http:", "https:", "${"))):
         source = {"type": "file", "path": path.removeprefix("file://")}
         source |= given(delete=configuration.flag("deleteFileOnUpload"))

@@ -72,7 +72,11 @@ class Planner:
         values: list[Any] = [record]
         shape: list[Any] = []
         for value in _down_to(self._depth, values) if self._depth else values:
-            shape.append(kind := type(value))
+            kind = type(value)
+            if kind is float or kind is int:
+                shape.append(float)  # Many encoders write 2.0 as 2, which makes no new shape.
+                continue
+            shape.append(kind)
             if kind is dict:
                 shape += value
                 values += value.values()
@@ -80,7 +84,7 @@ class Planner:
                 shape.append(len(value))
                 values += value
         if self._depth:
-            shape += map(type, values)
+            shape += [float if type(value) is int else type(value) for value in values]
         key = tuple(shape)
         return self._plans.get(key) or self._remember(key, values), values
 

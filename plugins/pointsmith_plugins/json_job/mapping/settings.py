@@ -57,7 +57,7 @@ class Rules(Settings):
     """One mapping: which objects to take, and what to make of each."""
 
     json_path: Annotated[JsonPath, _parsed_by(_selector)] = Field(
-        "$",  # type: ignore[assignment]
+        "$",
         validate_default=True,
         description="Picks the objects. A matched array stands for its elements.",
     )
@@ -76,7 +76,7 @@ class Rules(Settings):
     )
     time_default: Text | None = Field(None, description="The time, without `time_field`; or `now`, `today`...")
     time_format: Annotated[TimeReader, _parsed_by(TimeReader)] = Field(
-        "iso",  # type: ignore[assignment]
+        "iso",
         validate_default=True,
         description="A Java time pattern, or iso, seconds, milliseconds, microseconds, nanoseconds or tivoli.",
     )

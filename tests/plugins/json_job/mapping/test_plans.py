@@ -60,7 +60,7 @@ def test_a_shape_is_planned_once_until_ids_as_keys_crowd_it_out(monkeypatch):
     monkeypatch.setattr(plans, "CACHE_BYTES", 10_000)
     planner = plans.Planner(Rules())
     first = planner.spread({"v": 1})[0]
-    assert planner.spread({"v": 2})[0] is first
+    assert planner.spread({"v": 2.5})[0] is first
     for number in range(100):
         planner.spread({f"id{number}": 1})
     assert planner.spread({"v": 3})[0] is not first
