@@ -17,7 +17,7 @@ class Draft(Imported):
 
     def without_secrets(self, values: dict[str, str], what: str) -> dict[str, str]:
         return {
-            name: self.secret(f"{name} {what}") if _SECRET.search(name) and "${ENV." not in value else value
+            name: self.secret(f"{name} {what}") if _SECRET.search(name) and "${" not in value else value
             for name, value in values.items()
         }
 

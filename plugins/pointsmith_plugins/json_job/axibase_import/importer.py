@@ -56,7 +56,7 @@ def _fill(draft: Draft, job_element: Element, configuration_element: Element) ->
         draft.job["process"] = {"type": "commands"}
     else:
         draft.job["process"] = mapping_process(configuration, job.pairs("defaultTags"), draft)
-    if source["type"] == "http":
+    if source["type"] == "http" or source.get("ignore_unchanged") is False:
         draft.job["on_duplicate"] = "replace"  # As in ATSD, where a poll that overlaps the last one overwrites it.
     if schedule := _schedule(job, draft, listens=source.get("listen", False)):
         draft.job["schedule"] = schedule

@@ -4,6 +4,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from pointsmith.jobs.loader import load_job
+from tests.support.http import web_server
 from tests.support.mapping import commands_of, fields, run_mapping
 
 CLASS = "com.axibase.collector.model.job"
@@ -58,6 +59,19 @@ def test_an_imported_file_job_runs(project, imported):
     assert jobs["plant"]["source"]["delete"] is True
     result = project.cli("run", "user_scripts/plant", "--dry-run", "--format", "commands")
     assert fields(result.stdout) == fields("series e:a d:2024-01-02T01:00:00.000Z t:site=north m:level=1")
+
+
+def test_an_imported_http_job_polls_each_item_and_doubles_no_point(project, imported):
+    rules = {"jsonPath": "$['${ITEM}']", "defaultEntity": "${HOST}", "customTags": entry("hall", "${ITEM}")}
+    rules |= {"timeEnabled": "true", "timeField": "$.at", "timeFormat": "milliseconds"}
+    items = xml(name="halls", type="TEXT", entities=xml(string="east") + xml(string="far west"))
+    with web_server({"*": {"at": 1_700_000_000_000, "east": {"v": 1}, "far west": {"v": 2}}}) as server:
+        imported(json_job(configuration(rules=rules, path=server.url + "/${ITEM}", entitySet=items)))
+        project.cli("run", "user_scripts/plant")
+        project.cli("run", "user_scripts/plant")
+    assert sorted(server.targets) == ["/east", "/east", "/far%20west", "/far%20west"]
+    stored = project.query("select entity, tags->>'hall', value from points order by value")
+    assert stored == [("127.0.0.1", "east", 1), ("127.0.0.1", "far west", 2)]
 
 
 def test_a_shared_pool_reaches_both_jobs_without_its_secrets(project, imported):
