@@ -94,7 +94,7 @@ class FileSource(Source[FileSettings]):
         positions = Positions(run.positions)
         positions.follow_renames([one.file for one in wanted], self.reader(run).was_renamed)
         # A kill came after these were deleted, and before that was saved.
-        for url in positions.doomed():
+        for url in positions.doomed() if self.settings.delete else ():
             if self._files.stat(url) is None:
                 positions.forget(url)
         return wanted

@@ -88,7 +88,8 @@ def test_any_sequence_of_appends_and_stopped_runs_gives_each_message_once(seed):
             for batch in framed(data[:size], framing, mark, chance):
                 span = pickle.loads(pickle.dumps(batch.receipt)) if chance.random() < 0.5 else batch.receipt
                 if span.broken:
-                    assert size < len(data) and span.end == mark._replace(size=span.end.size, crc=span.end.crc)
+                    assert size < len(data) and span.end.sequence == len(seen)
+                    mark = span.end
                     break
                 count = len(batch) if size is None or chance.random() < 0.7 else chance.randint(0, len(batch))
                 assert not batch.faults

@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.project import ROOT
 from tests.support.servers import wait_for
 
@@ -80,3 +82,18 @@ def test_local_files_do_not_import_fsspec(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", code, tmp_path], cwd=ROOT, capture_output=True, text=True, check=True)
     assert done.stdout == "['[1]'] False\n"
+
+
+@pytest.mark.slow
+def test_kills_at_any_moment_lose_and_repeat_nothing_of_files_that_are_deleted(project):
+    job = project.job(source={"type": "file", "path": "../inbox", "each": "", "delete": True}, batch_size=7)
+    for number in range(40):
+        project.write(f"inbox/{number:02}.json", [{"v": number * 10 + index} for index in range(10)])
+    inbox = project.folder / "inbox"
+    for left in (35, 25, 15):
+        process = project.spawn("run", job)
+        wait_for(lambda: len(list(inbox.iterdir())) <= left, "files to be deleted")  # noqa: B023
+        process.kill()
+        process.wait()
+    project.cli("run", job)
+    assert values(project) == list(range(400)) and not list(inbox.iterdir())

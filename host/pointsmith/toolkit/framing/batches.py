@@ -39,7 +39,7 @@ def frame(
     reads_json: bool,
     resume: Mark | None = None,
 ) -> Iterator[Batch]:
-    """Batches whose receipts are `Span`s. Some are empty; the last one's span tells how the input ended.
+    """Batches whose receipts are `Span`s. The last one tells how the input ended, and may be empty.
 
     With `resume` the input is a file that may grow. Only what follows that mark is yielded, and if the file no longer
     starts as it did, `Changed` is raised before anything is.
@@ -61,7 +61,7 @@ def frame(
                 lines = Lines(text, reads_json=reads_json, growing=resume is not None)
             for piece in _pieces(text, lines, form, framing):
                 before, mark = mark, mark.moved(piece.end, len(piece.payloads), piece.inside)
-                if mark.sequence <= start.sequence and (piece.payloads or mark.size < start.size):
+                if mark.sequence <= start.sequence or not piece.payloads:
                     continue
                 if is_text:
                     _check_encoding(piece, framing.encoding)
@@ -168,7 +168,7 @@ def _bad_byte(data: bytes) -> int | None:
 def _batch(piece: Piece, before: Mark, after: Mark, origin: str, done: int) -> Batch:
     """The piece without its first `done` messages, which an earlier run read."""
     span = Span(start=before, end=after, cut=piece.cut, piece=piece if len(piece.payloads) > 1 else None)
-    if done and piece.payloads:
+    if done:
         marks = [span.after(count) for count in range(done, len(piece.payloads))]
         span = Span(start=marks[0], end=after, between=marks[1:])
     return Batch(

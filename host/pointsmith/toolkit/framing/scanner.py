@@ -56,7 +56,7 @@ class Scanner:
     def settle(self) -> bytes:
         """Consumes all that was passed, so that the text's line and prefix are those of this place."""
         size, self._base = self._at - self._base, self._at
-        return self.text.consume(size)
+        return self.text.consume(size) if size else b""
 
     def excerpt(self) -> bytes:
         return self._chars[self._at : self._at + EXCERPT].encode("latin-1")

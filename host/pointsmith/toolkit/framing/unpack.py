@@ -20,6 +20,7 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+_MARK_STARTS = {mark[:size] for mark in _BYTE_ORDER_MARKS for size in range(len(mark))}
 
 # What cannot be decoded becomes a byte that is not UTF-8, so that it costs only the message that holds it.
 codecs.register_error("pointsmith.spoil", lambda error: ("\udcff", error.end))
@@ -115,7 +116,7 @@ def _gathered(blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 def as_utf8(blocks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
     head = b""
-    while any(mark.startswith(head) for mark in _BYTE_ORDER_MARKS) and (block := next(blocks, b"")):
+    while head in _MARK_STARTS and (block := next(blocks, b"")):
         head += block
     for mark, marked_encoding in _BYTE_ORDER_MARKS.items():
         if head.startswith(mark):
