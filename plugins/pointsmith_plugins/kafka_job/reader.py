@@ -1,0 +1,212 @@
+"""One consumer's life: it takes partitions, reads them, and gives them back with their offsets committed."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from pointsmith import Batch, PointsmithError, Run
+from pointsmith.toolkit.basics import shorten
+from pointsmith_plugins.kafka_job.cluster import Cluster, Topic, client, partitions_of
+from pointsmith_plugins.kafka_job.cursor import Cursor
+from pointsmith_plugins.kafka_job.plan import Plan
+from pointsmith_plugins.kafka_job.positions import Partition, Position
+from pointsmith_plugins.kafka_job.settings import KafkaSettings
+
+_MESSAGES, _WAIT_SECONDS, _SURVEY_SECONDS = 10_000, 0.1, 2.0
+_MEMBERSHIP = {
+    # A crashed host's partitions stand still for this long.
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 1000,
+}
+_FETCHING = {
+    # What is fetched ahead bounds the memory. The stock pause of a second when that is full would starve the workers.
+    "queued.max.messages.kbytes": 16_384,
+    "fetch.queue.backoff.ms": 10,
+    "fetch.wait.max.ms": 200,
+}
+# librdkafka gets over these by itself. After some others it skips messages, so any other ends the run.
+_PASSING = {
+    KafkaError._MAX_POLL_EXCEEDED,
+    KafkaError._TIMED_OUT,
+    KafkaError._TRANSPORT,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.UNKNOWN_TOPIC_ID,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+}
+
+
+class Outdated(Exception):
+    """The topics or their logs are not as this reader took them to be. A new one looks again."""
+
+
+class Reader:
+    def __init__(self, settings: KafkaSettings, run: Run, cluster: Cluster, plan: Plan) -> None:
+        self._settings = settings
+        self._run = run
+        self._cluster = cluster
+        self._plan = plan
+        self._topics = cluster.topics(settings.timeout)
+        self._surveyed = time.monotonic()
+        self._cursors: dict[Partition, Cursor] = {}
+        self._acknowledged: dict[Partition, Position] = {}
+        self._assigned = False
+        self._failure: BaseException | None = None
+        self._troubles: set[int] = set()
+
+        self._uses_group = bool(settings.group_id) and settings.offset_reset != "last_n"
+        # A member gets only its share, and a full load needs every partition.
+        self._member = self._uses_group and not run.dry and (settings.listen or not run.from_start)
+        new_protocol = settings.properties.get("group.protocol") == "consumer"
+        strategy = str(settings.properties.get("partition.assignment.strategy"))
+        self._incremental = self._member and (new_protocol or "cooperative" in strategy)
+        own = {
+            "group.id": settings.group_id or "pointsmith",  # librdkafka wants one even where it is never joined.
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "error",
+            "error_cb": self._on_error,
+            "on_commit": self._on_commit,
+        }
+        self._consumer = client(
+            Consumer, ({} if new_protocol else _MEMBERSHIP) | _FETCHING | settings.connection() | own
+        )
+
+    def batches(self) -> Iterator[Batch | None]:
+        """Raises `Outdated` or `KafkaException` where a new reader can do better."""
+        if not self._member:
+            self._take(partitions_of(self._topics))
+        elif self._topics:
+            revoke = self._callback(self._give_up)
+            self._consumer.subscribe(list(self._topics), self._callback(self._take), revoke, revoke)
+        count = min(_MESSAGES, self._settings.batch_size or _MESSAGES)
+        while True:
+            # A rebalance comes in here, when all that was consumed before has been yielded.
+            messages = self._consumer.consume(count, _WAIT_SECONDS)
+            if self._failure:
+                raise self._failure
+            self._survey()
+            by_partition = self._sort(messages)
+            for partition, cursor in self._cursors.items():
+                if partition in by_partition or not cursor.announced:
+                    batch = cursor.take(by_partition[partition], self._settings, self._run)
+                    if cursor.finished:
+                        self._consumer.pause([TopicPartition(*partition)])
+                    if batch is not None:
+                        yield batch
+            self._plan.report_progress()
+            if not self._settings.listen and self._assigned and all(each.finished for each in self._cursors.values()):
+                break
+            if len(messages) < count:
+                yield None
+        if others := len(partitions_of(self._topics)) - len(self._cursors):
+            self._run.notice(f"Other members of the group {self._settings.group_id!r} hold {others} of the partitions.")
+
+    def acknowledge(self, positions: dict[Partition, Position]) -> None:
+        """The store has them already, so there is no need to wait for the group until a partition is given up."""
+        if self._member and (held := {each: positions[each] for each in positions if each in self._cursors}):
+            self._acknowledged |= held
+            self._consumer.commit(offsets=_offsets(held), asynchronous=True)
+
+    def close(self) -> None:
+        try:
+            self._give_up(list(self._cursors))
+        finally:
+            self._consumer.close()
+
+    def _take(self, partitions: list[Partition]) -> None:
+        self._check_topics(self._cluster.topics(self._settings.timeout))
+        logs = self._cluster.logs(self._topics, partitions)
+        starts = [TopicPartition(*each) for each in partitions]
+        if starts and self._uses_group:
+            starts = self._consumer.committed(starts, timeout=self._settings.timeout)
+        taken = {}
+        for start in starts:
+            if start.error:
+                raise KafkaException(start.error)
+            partition = Partition(start.topic, start.partition)
+            taken[partition] = self._plan.cursor(partition, logs[partition], start.offset, start.metadata)
+        assign = self._consumer.incremental_assign if self._incremental else self._consumer.assign
+        assign([TopicPartition(*partition, cursor.position.offset) for partition, cursor in taken.items()])
+        self._cursors |= taken
+        self._assigned = True
+        if self._settings.listen:
+            self._run.notice(f"Listening to {shorten(', '.join(map(str, self._cursors)), 200) or 'no partition yet'}.")
+
+    def _give_up(self, partitions: list[Partition]) -> None:
+        self._assigned = False
+        try:
+            self._run.commit()
+        finally:
+            for partition in partitions:
+                self._cursors.pop(partition, None)
+            if stored := {each: self._acknowledged.pop(each) for each in partitions if each in self._acknowledged}:
+                try:
+                    self._consumer.commit(offsets=_offsets(stored), asynchronous=False)
+                except KafkaException as error:
+                    self._on_commit(error.args[0], [])
+
+    def _callback(self, action: Callable[[list[Partition]], None]) -> Callable[[Any, list[TopicPartition]], None]:
+        """An error must not pass through librdkafka, which would be left in the middle of a rebalance."""
+
+        def call(_: Any, partitions: list[TopicPartition]) -> None:
+            try:
+                action([Partition(each.topic, each.partition) for each in partitions])
+            except BaseException as error:
+                self._failure = self._failure or error
+
+        return call
+
+    def _survey(self) -> None:
+        """librdkafka reads on into a re-created topic without a word, so look before its messages are yielded."""
+        if time.monotonic() - self._surveyed >= _SURVEY_SECONDS:
+            try:
+                self._check_topics(self._cluster.topics(_SURVEY_SECONDS))
+                self._troubles.clear()
+            except KafkaException:
+                pass  # The consumer tells of an outage, and gets over it.
+            self._surveyed = time.monotonic()
+
+    def _check_topics(self, topics: dict[str, Topic]) -> None:
+        if topics.items() - self._topics.items():
+            raise Outdated
+
+    def _sort(self, messages: list[Any]) -> dict[tuple[str, int], list[Any]]:
+        by_partition = defaultdict(list)
+        for message in messages:
+            if (error := message.error()) is None or error.code() == KafkaError._PARTITION_EOF:
+                by_partition[message.topic(), message.partition()].append(message)
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                raise Outdated
+            elif error.code() in _PASSING:
+                self._tell(error, f"Kafka: {error.str()}. Trying again.")
+            elif self._uses_group or error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+                raise PointsmithError(f"Kafka: {error.str()}. Nothing is lost: the next run goes on from here.")
+        return by_partition
+
+    def _on_error(self, error: KafkaError) -> None:
+        if error.fatal():
+            self._failure = self._failure or PointsmithError(f"Kafka: {error.str()}.")
+        elif error.code() in (KafkaError._ALL_BROKERS_DOWN, KafkaError._AUTHENTICATION, KafkaError._SSL):
+            self._tell(error, f"Kafka is not available: {error.str()}. Trying again.")
+
+    def _on_commit(self, error: KafkaError | None, partitions: list[TopicPartition]) -> None:
+        if error := error or next((each.error for each in partitions if each.error), None):
+            self._tell(error, f"The group did not take the offsets ({error.str()}). They are safe in the store.")
+
+    def _tell(self, error: KafkaError, text: str) -> None:
+        """Once for each outage."""
+        if error.code() not in self._troubles:
+            self._troubles.add(error.code())
+            self._run.notice(text)
+
+
+def _offsets(positions: dict[Partition, Position]) -> list[TopicPartition]:
+    return [TopicPartition(*each, position.offset, position.metadata()) for each, position in positions.items()]

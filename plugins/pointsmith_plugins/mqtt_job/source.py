@@ -1,0 +1,112 @@
+"""The MQTT source. The broker keeps each message until the commit that holds its records is done."""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from pointsmith import Batch, Progress, Run, Source
+from pointsmith_plugins.mqtt_job.settings import MqttSettings, unshared
+
+if TYPE_CHECKING:
+    from paho.mqtt.client import MQTTMessage
+
+    from pointsmith_plugins.mqtt_job.connection import Connection
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
+
+
+class MqttSource(Source[MqttSettings]):
+    listens = True
+    _received = 0
+
+    def read(self, run: Run) -> Iterator[Batch | None]:
+        from pointsmith_plugins.mqtt_job.connection import Connection, Disconnected
+
+        client_id = self._client_id(run)
+        ever_connected, pause = False, _FIRST_PAUSE
+        while True:
+            started = time.monotonic()
+            try:
+                with closing(Connection(self.settings, client_id, persistent=not run.dry)) as connection:
+                    connection.open()
+                    self._subscribe(run, connection)
+                    ever_connected = True
+                    yield from self._listen(run, connection)
+            except Disconnected as error:
+                if not ever_connected:
+                    raise
+                run.notice(f"{error} Trying again.")
+            # Connections that end at once, as when two jobs have one client id, count as failures.
+            lasted = time.monotonic() - started > self.settings.timeout + _LONGEST_PAUSE
+            pause = _FIRST_PAUSE if lasted else min(2 * pause, _LONGEST_PAUSE)
+            until = time.monotonic() + pause
+            while time.monotonic() < until:
+                yield None
+                time.sleep(0.05)
+
+    def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
+        for progress in done:
+            connection, messages = progress.batch.receipt
+            # An empty batch stands for messages that were skipped.
+            connection.acknowledge(messages[progress.start : progress.stop] if len(progress.batch) else messages)
+
+    def _client_id(self, run: Run) -> str:
+        made_up = f"pointsmith{secrets.token_hex(6)}"  # Every broker takes up to 23 letters and digits.
+        if run.dry:
+            return made_up
+        client_id: str = self.settings.client_id or run.positions.setdefault("client_id", made_up)
+        run.commit()
+        return client_id
+
+    def _subscribe(self, run: Run, connection: "Connection") -> None:
+        """On every connection, since a session that the broker has may be from before its first subscription."""
+        topics = list(dict.fromkeys(self.settings.topic))
+        if run.dry:
+            # As one of a shared subscription's members, it would take messages away from the others.
+            connection.subscribe(list(dict.fromkeys(map(unshared, topics))), 0, instead_of=[])
+        else:
+            before = run.positions.get("topics", [])
+            if before and not connection.resumed:
+                run.notice("The broker no longer had this job's session: what was sent while it was away is lost.")
+            dropped = [topic for topic in before if topic not in topics]
+            for topic in connection.subscribe(topics, self.settings.qos, instead_of=dropped):
+                run.notice(f"The broker grants only QoS 0 for {topic!r}, so a crash may lose its messages.")
+            run.positions["topics"] = topics
+            run.commit()
+        run.notice(f"Listening to {', '.join(topics)}.")
+
+    def _listen(self, run: Run, connection: "Connection") -> Iterator[Batch | None]:
+        while True:
+            messages, quiet = connection.receive()
+            for (topic, retained, empty), alike in groupby(messages, lambda m: (m.topic, m.retain, not m.payload)):
+                yield self._batch(run, connection, list(alike), topic, bool(retained), empty)
+            # A broker whose window is full sends no more until it is acknowledged, and does not say so.
+            if quiet and connection.unacknowledged:
+                run.commit()
+            if quiet or not messages:
+                yield None
+
+    def _batch(
+        self, run: Run, connection: "Connection", messages: list["MQTTMessage"], topic: str, retained: bool, empty: bool
+    ) -> Batch:
+        first, self._received = self._received + 1, self._received + len(messages)
+        kept = messages
+        if retained and self.settings.retained == "skip":
+            run.skip("retained messages", len(messages))
+            kept = []
+        elif empty and run.reads_json:  # That is how a retained message is cleared.
+            run.skip("empty messages", len(messages))
+            kept = []
+        headers = [dict(getattr(message.properties, "UserProperty", ())) or None for message in kept]
+        return Batch(
+            payloads=[message.payload for message in kept],
+            origin=topic,
+            places=range(first, first + len(kept)),
+            topic=topic,
+            retained=retained,
+            headers=headers if any(headers) else (),
+            receipt=(connection, messages),
+        )
