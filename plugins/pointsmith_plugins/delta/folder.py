@@ -82,7 +82,7 @@ class Folder:
     def explained(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, DeltaError) as error:
+        except (OSError, DeltaError, pa.ArrowInvalid) as error:
             text = redact(f"Delta Lake at {self.uri}: {' '.join(_DECORATION.sub('', str(error)).split())}")
             raced = isinstance(error, CommitFailedError) and "Failed to commit transaction" in text
             if raced or "table already exists" in text:

@@ -78,4 +78,7 @@ def widening(old: Field, new: Field) -> str:
     if (old.type, new.type) == ("double", "text"):
         plain = f"abs({column}) BETWEEN 1 AND {EXACT_IN_DOUBLE} OR {column} = 0"
         return f"CASE WHEN {plain} THEN {column}::text::numeric::text ELSE {column}::text END"
+    if (old.type, new.type) == ("int53", "double"):
+        # Another writer may have put in an integer that the notes do not know of. The cast of this text then fails.
+        return f"({column} || CASE WHEN abs({column}) > {EXACT_IN_DOUBLE} THEN ' would be rounded' ELSE '' END)::float8"
     return f"{column}::{native_type(new)}"

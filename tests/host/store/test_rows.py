@@ -1,8 +1,11 @@
 """What is particular to row tables in the store. tests/host/toolkit/tables has what all targets share."""
 
+import random
+
 import pytest
 
 from pointsmith import JobError, PointsmithError
+from pointsmith.store.rows.table import StoreTable
 from pointsmith.toolkit.tables.columns import Column
 from tests.support.targets import StorePlace, rows
 
@@ -68,3 +71,34 @@ def test_a_scripts_rows_are_stored_once_and_reprocessed(project):
     project.job("app.WriteRow('readings', {'n': input.Json['n'] / 2})")
     project.cli("run", job, "--reprocess")
     assert project.cli("query", "FROM readings ORDER BY n", "--format", "jsonl").records == [{"n": 0.5}, {"n": 1}]
+
+
+def test_the_quick_way_in_stores_what_the_ordinary_way_does(store, monkeypatch):
+    chance = random.Random(1)
+    kinds = {
+        "n": [0, -7, 10**14],
+        "x": [0.1, -0.0, 2.0, 3, -3, 0.0001, 123456.789012],
+        "it's": [True, False],
+        'a."b"': ["", "1", "2024-01-01", "é/\n\\\x7f\u2028😀"],
+        "*": [[1, 2.0, -0.0], [], ["é/\n", None], [{"b": 1.5, "a": {}}], [0.0001, 100000000.5]],
+        "o": [{}, {"k": 1}, {"k": "x", "K": [1]}],
+        "none": [None],
+    }
+    strays = [value for values in kinds.values() for value in values] + [1e-5, "\x1f", ["\x1f"], 2**60]
+    taken, insert_plain = [], StoreTable.insert_plain
+
+    def quickly(table, *arguments):
+        taken.append(table.name.startswith("quick") and insert_plain(table, *arguments))
+        return taken[-1]
+
+    monkeypatch.setattr(StoreTable, "insert_plain", quickly)
+    with store.sink() as sink:
+        for number in range(8):
+            for stray in False, False, True, True:
+                batch = [{key: chance.choice([*pool, None]) for key, pool in kinds.items()} for _ in range(20)] + [{}]
+                if stray:
+                    batch[chance.randrange(20)][chance.choice([*kinds, "N"])] = chance.choice(strays)
+                for way in "quick", "ordinary":
+                    assert sink.write(rows(batch, f"{way}{number}")) == []
+            assert store.read(f"quick{number}") == store.read(f"ordinary{number}")
+    assert taken.count(True) >= 8

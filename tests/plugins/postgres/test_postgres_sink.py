@@ -217,3 +217,11 @@ def test_a_trigger_may_fill_a_column_or_refuse_a_row(place):
     """)
     assert [refusal.reason for refusal in place.load([{"v": -1}, {"v": 2}])] == ["no negatives"]
     assert place.read() == [{"v": 2, "twice": 4}]
+
+
+def test_widening_never_rounds_what_another_writer_stored(place):
+    place.load([{"v": 1}])
+    place.query(f"INSERT INTO t VALUES ({2**53 + 1})")
+    [refusal] = place.load([{"v": 0.5}])
+    assert "would be rounded" in refusal.reason
+    assert place.values("v") == [1, 2**53 + 1]

@@ -1,5 +1,6 @@
 """One row table in the store: a view over a table that also knows each row's job and stream, or a user's own table."""
 
+import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import pyarrow as pa
 
 from pointsmith.store.rows.catalog import Relation, foreign_field, native_type, widening
 from pointsmith.store.rows.constraints import PLACE, conditions
+from pointsmith.store.rows.plain import plain_fields
 from pointsmith.toolkit.tables.arrow import to_arrow
 from pointsmith.toolkit.tables.columns import show
 from pointsmith.toolkit.tables.fields import Field, to_notes, with_notes
@@ -110,6 +112,15 @@ class StoreTable(Table):
             sql = f"WITH fresh AS ({fresh}) SELECT {PLACE} FROM fresh AS this WHERE {condition}"
             broken |= {index: f"it breaks the constraint {text}" for (index,) in self._execute(sql, list(broken))}
         return broken
+
+    def insert_plain(self, texts: pa.Array, places: range) -> bool:
+        self._connection.register("incoming", pa.table({"json": texts, "stream": self._streams(places)}))
+        if self.is_users or not (fields := plain_fields(self._connection, self.fields or ())):
+            return False
+        columns = ", ".join([*(quoted(field.name) for field in fields), JOB, STREAM])
+        sql = f"INSERT INTO {self.relation} ({columns}) SELECT unnest(from_json(json, ?)), ?, stream FROM incoming"
+        self._execute(sql, json.dumps({field.key: field.native for field in fields}), self._job)
+        return True
 
     def insert(self, rows: Cells) -> None:
         values = self._values(rows)

@@ -22,10 +22,10 @@ from pointsmith.toolkit.tables.merge import merge
 from pointsmith.toolkit.tables.table import Cells, Table
 from pointsmith.toolkit.tables.targets import APPEND, Target, cannot_append, replaced_tables
 
-# A row with no match has no number that a float would change, so the quick parser will do.
-_EXACT_NUMBER = r"[0-9.]{16}|[0-9][eE][-+]|\.[0-9]+0[,}\]]"
+# A row with no match reads and prints the same in any JSON parser, so a quick one will do.
+_DELICATE = r"[0-9.]{16}|[0-9][eE][-+]|\.[0-9]+0[,}\]]|0\.0000|\\u"
 _NUL = re.compile(r"(?<!\\)(\\\\)*\\u0000")
-_ADDED_AT_ONCE = 4096  # Few enough to stay in the processor's cache.
+_ADDED_AT_ONCE = 8192
 _MERGED_AT_ONCE = 65_536  # Each step searches the table.
 
 
@@ -79,14 +79,12 @@ def land(table: Table, plan: Plan, rows: pa.Table) -> list[Refusal]:
     return refusals("row", rows, {place: f"{where}: {reason}" for place, reason in refused.items()})
 
 
-def _parse(texts: pa.Array) -> tuple[list[Values], bool]:
-    """The rows, and whether any may hold a `Decimal`."""
-    exact = pc.match_substring_regex(texts, _EXACT_NUMBER)
+def _parse(texts: pa.Array, exact: pa.Array) -> list[Values]:
     quick = pa.ListArray.from_arrays([0, len(texts)], pc.if_else(exact, "0", texts))
     rows: list[Any] = ujson.loads(f"[{pc.binary_join(quick, ',')[0].as_py()}]")
     for index, text in zip(pc.indices_nonzero(exact).to_pylist(), texts.filter(exact).to_pylist(), strict=True):
         rows[index] = parse_values(text)
-    return rows, exact.true_count > 0
+    return rows
 
 
 class _Landing:
@@ -108,17 +106,24 @@ class _Landing:
         self._layout = Layout(table, self._declared, evolves=evolves, zone=plan.zone)
         self._computed = {self._name(one.name): one.expression for one in self._declared if one.expression}
 
-    def reshape(self) -> None:
-        if (fields := list(self._layout.fields.values())) != self._table.fields:
-            self._table.reshape(fields, self._computed)
+    @property
+    def _is_shaped(self) -> bool:
+        return list(self._layout.fields.values()) == self._table.fields
 
-    def write(self, places: Sequence[int], texts: pa.Array) -> None:
-        self._places = places
-        self._rows, has_decimals = _parse(texts)
+    def reshape(self) -> None:
+        if not self._is_shaped:
+            self._table.reshape(list(self._layout.fields.values()), self._computed)
+
+    def write(self, places: range, texts: pa.Array) -> None:
+        delicate = pc.match_substring_regex(texts, _DELICATE)
+        is_plain = not delicate.true_count and self._target.mode != "merge"
+        if is_plain and self._is_shaped and self._table.insert_plain(texts, places):
+            return
+        self._places, self._rows = places, _parse(texts, delicate)
         if self._target.mode == "merge":
             self._mark_deletions()
         self._refuse_nulls()
-        columns = self._typed(has_decimals)
+        columns = self._typed(has_decimals=delicate.true_count > 0)
         if not self._rows:
             return
         self.reshape()
@@ -167,7 +172,7 @@ class _Landing:
                 if given.get(field.name) is None and (field.name in given or not field.has_default):
                     self._refused.setdefault(place, f"the column {field.name!r} is NOT NULL, and the row has no value")
 
-    def _typed(self, has_decimals: bool) -> dict[str, list[Any]]:
+    def _typed(self, *, has_decimals: bool) -> dict[str, list[Any]]:
         """Works a column at a time, and row by row only for the keys that change the table or do not fit it."""
         self._drop_refused()
         columns, misfits = self._layout.fit(self._rows, has_decimals=has_decimals)

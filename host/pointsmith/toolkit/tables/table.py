@@ -3,10 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pointsmith.toolkit.tables.fields import Field
 from pointsmith.toolkit.tables.names import Names
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,13 @@ class Table(ABC):
     def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
         """Why rows would break a constraint, by index, for a target that cannot try and take back."""
         return {}
+
+    def insert_plain(self, texts: "pa.Array", places: range) -> bool:
+        """For speed, may insert rows straight from their JSON if they fit as they are. Returns whether it did.
+
+        No number in them has more than 15 digits or an exponent, and no text has a \\u escape.
+        """
+        return False
 
     @abstractmethod
     def insert(self, rows: Cells) -> None: ...
