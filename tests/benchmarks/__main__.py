@@ -1,0 +1,40 @@
+"""Runs the benchmarks and prints their table. docs/performance.md has the method."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import scale, speed
+from tests.benchmarks.bench import Bench
+
+BENCHMARKS = {
+    function.__name__: function
+    for function in (
+        *(speed.walk, speed.callback, speed.mapping, speed.lorawan, speed.workers),
+        *(scale.ten_times, scale.one_array, scale.many_files, scale.start_up),
+        *(speed.dlt_points, speed.dlt_rows),
+    )
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(BENCHMARKS)}")
+    parser.add_argument("--count", type=int, default=1_000_000, help="messages in the workload")
+    parser.add_argument("--rounds", type=int, default=3, help="paired runs, of which the median counts")
+    options = parser.parse_args()
+    all_met = True
+    print("| Benchmark | Measured | Target | |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), options.count, options.rounds)
+        for name in options.names or BENCHMARKS:
+            for figure in BENCHMARKS[name](bench):
+                verdict = "met" if figure.met else "**missed**"
+                print(f"| {figure.what} | {figure.measured} | {figure.target} | {verdict} |", flush=True)
+                all_met &= figure.met
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
