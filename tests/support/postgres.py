@@ -1,7 +1,6 @@
 """A real PostgreSQL server. A test module imports both fixtures, and its tests take `postgres`."""
 
 import glob
-import itertools
 import os
 import shutil
 import signal
@@ -13,7 +12,16 @@ import pytest
 
 from tests.support.servers import free_port, library, program, server, wait_for
 
-_numbers = itertools.count()
+_CLEAR = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'postgres' AND pid <> pg_backend_pid();
+    DO $$ DECLARE name text; BEGIN
+        FOR name IN SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema)' LOOP
+            EXECUTE format('DROP SCHEMA %I CASCADE', name);
+        END LOOP;
+    END $$;
+    CREATE SCHEMA public;
+    GRANT USAGE ON SCHEMA public TO PUBLIC;
+"""
 
 
 class Database:
@@ -58,6 +66,5 @@ def postgres_server():
 @pytest.fixture
 def postgres(postgres_server):
     """An empty database, with `dsn` and `query`."""
-    name = f"test_{next(_numbers)}"
-    postgres_server.query(f"CREATE DATABASE {name}")
-    return Database(postgres_server.port, name)
+    postgres_server.query(_CLEAR)  # Much quicker than a new database.
+    return postgres_server

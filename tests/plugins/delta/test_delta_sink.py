@@ -39,6 +39,7 @@ def lose_the_answer(monkeypatch):
     return lambda: monkeypatch.setattr(table, "create_write_transaction", lost)
 
 
+@pytest.mark.slow
 def test_every_mode_works_on_s3(s3, tmp_path):
     place = DeltaPlace(tmp_path, path=f"{s3.url}/lake", **s3.settings)
     first = rows([{"id": 1, "at": 1}, {"id": 2, "at": 1}, {"id": 3, "at": 5, "op": "D"}], stream="file")
@@ -50,6 +51,7 @@ def test_every_mode_works_on_s3(s3, tmp_path):
     assert place.values("id") == [9]
 
 
+@pytest.mark.slow
 def test_wrong_keys_and_buckets_are_errors_and_a_service_that_is_down_is_unavailable(s3, tmp_path):
     place, keys = DeltaPlace(tmp_path, path=s3.url, storage_options=QUICK), s3.settings["s3"]
     for wrong in {"s3": keys | {"secret_key": "not-the-secret"}}, {"s3": keys, "path": f"{s3.url}-missing"}:

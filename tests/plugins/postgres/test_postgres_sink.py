@@ -50,10 +50,9 @@ def relations(place):
 
 
 def test_create_false_needs_no_right_but_to_write(place, caplog):
-    role = f"{place.database.name}_writer"
-    place.query(f"CREATE TABLE t (v integer); CREATE ROLE {role} LOGIN; GRANT INSERT, DELETE ON t TO {role}")
-    place.query(f"REVOKE TEMP ON DATABASE {place.database.name} FROM PUBLIC")
-    before, options = relations(place), {"create": False, "dsn": place.database.dsn.replace("postgres@", f"{role}@")}
+    place.query("CREATE TABLE t (v integer); CREATE ROLE writer LOGIN; GRANT INSERT, DELETE ON t TO writer")
+    place.query("REVOKE TEMP ON DATABASE postgres FROM PUBLIC")
+    before, options = relations(place), {"create": False, "dsn": place.database.dsn.replace("postgres@", "writer@")}
     place.load([{"v": 1}], **options)
     place.load([{"v": 2}], targets=REPLACE, **options)
     assert (place.values("v"), relations(place)) == ([2], before)

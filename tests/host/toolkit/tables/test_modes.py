@@ -38,7 +38,7 @@ def reference(changes):
     return unordered(change for change in latest.values() if change["op"] != "D")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
 def test_random_changes_end_as_the_plain_reference_does(target, seed):
     chance, sent = random.Random(seed), []
     for _ in range(3):
@@ -178,3 +178,20 @@ def _kill_after_a_commit(project, job, delay):
     run.kill()
     run.communicate()
     return run.returncode == -9
+
+
+@pytest.mark.slow
+def test_a_full_load_and_a_full_refresh_from_the_command_line(project, target):
+    script = "app.WriteRow('t', input.Json)"
+    project.write_lines("inbox/a.jsonl", [{"v": 1}])
+    second = project.write_lines("inbox/b.jsonl", [{"v": 2}])
+    job = project.job(script, sinks=[target.block], targets=REPLACE, max_rejects=0)
+    project.cli("run", job)
+    second.write_text('{"v": 3}\nbroken\n')
+    project.cli("run", job, status=1)
+    assert target.values("v") == [1, 2]
+    second.unlink()
+    project.cli("run", job)
+    assert target.values("v") == [1]
+    project.cli("run", project.job("app.WriteRow('t', {'w': input.Json['v']})", sinks=[target.block]), "--full-refresh")
+    assert target.read() == [{"w": 1}]

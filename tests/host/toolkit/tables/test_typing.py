@@ -82,7 +82,7 @@ NUMBERS = [None, 0, -3, 2.0, 0.1, -0.0, 1e-7, 0.00012, 1e15 + 0.5, 1e15, 1e16, 1
 OTHERS = [2**53 + 1, 2**63, -(10**38), True, "x", "", "1", [1, 1e-7], {"b": "é/", "a": None}, [Decimal("1.50")]]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
 def test_the_result_does_not_depend_on_where_batches_end(target, seed):
     chance = random.Random(seed)
     pools = [chance.sample(NUMBERS, 4) + chance.sample(OTHERS, chance.randrange(3)) for _ in range(25)]
