@@ -97,14 +97,14 @@ class Cluster:
         return {name: Topic(ids.get(name, ""), size) for name, size in sizes.items()}
 
     def logs(self, topics: dict[str, Topic], partitions: Collection[Partition]) -> dict[Partition, Log]:
-        starts = self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
-        ends = self._offsets(partitions, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED)
+        starts = self._offsets(partitions, "earliest", IsolationLevel.READ_UNCOMMITTED)
+        ends = self._offsets(partitions, "latest", IsolationLevel.READ_UNCOMMITTED)
         return {each: Log(topics[each.topic].id, starts[each], ends[each]) for each in partitions}
 
     def readable_ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """A reader cannot pass the start of a transaction that is still open."""
         level = str(self._settings.properties.get("isolation.level", "read_committed"))
-        return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel[level.upper()])
+        return self._offsets(partitions, "latest", IsolationLevel[level.upper()])
 
     def failure(self, error: KafkaException) -> PointsmithError:
         """A request only ever times out. Why it did comes apart from it, in what the connections report."""
@@ -123,9 +123,9 @@ class Cluster:
     def _servers(self) -> str:
         return ", ".join(self._settings.servers)
 
-    def _offsets(self, partitions: Collection[Partition], which: Any, level: IsolationLevel) -> dict[Partition, int]:
+    def _offsets(self, partitions: Collection[Partition], which: str, level: IsolationLevel) -> dict[Partition, int]:
         if not partitions:
             return {}
-        questions = {TopicPartition(*each): which for each in partitions}
+        questions = {TopicPartition(*each): getattr(OffsetSpec, which)() for each in partitions}
         futures = self._admin.list_offsets(questions, isolation_level=level, request_timeout=self._settings.timeout)
         return {Partition(each.topic, each.partition): future.result().offset for each, future in futures.items()}

@@ -62,8 +62,9 @@ class Reader:
         self._troubles: set[int] = set()
 
         self._uses_group = bool(settings.group_id) and settings.offset_reset != "last_n"
+        self._commits = self._uses_group and not run.dry
         # A member gets only its share, and a full load needs every partition.
-        self._member = self._uses_group and not run.dry and (settings.listen or not run.from_start)
+        self._member = self._commits and (settings.listen or not run.from_start)
         new_protocol = settings.properties.get("group.protocol") == "consumer"
         strategy = str(settings.properties.get("partition.assignment.strategy"))
         self._incremental = self._member and (new_protocol or "cooperative" in strategy)
@@ -111,7 +112,7 @@ class Reader:
 
     def acknowledge(self, positions: dict[Partition, Position]) -> None:
         """The store has them already, so there is no need to wait for the group until a partition is given up."""
-        if self._member and (held := {each: positions[each] for each in positions if each in self._cursors}):
+        if self._commits and (held := {each: positions[each] for each in positions if each in self._cursors}):
             self._acknowledged |= held
             self._consumer.commit(offsets=_offsets(held), asynchronous=True)
 
@@ -141,12 +142,12 @@ class Reader:
             self._run.notice(f"Listening to {shorten(', '.join(map(str, self._cursors)), 200) or 'no partition yet'}.")
 
     def _give_up(self, partitions: list[Partition]) -> None:
-        self._assigned = False
         try:
             self._run.commit()
         finally:
             for partition in partitions:
                 self._cursors.pop(partition, None)
+            self._assigned = bool(self._cursors)
             if stored := {each: self._acknowledged.pop(each) for each in partitions if each in self._acknowledged}:
                 try:
                     self._consumer.commit(offsets=_offsets(stored), asynchronous=False)

@@ -70,11 +70,11 @@ class KafkaSettings(Settings):
     timeout: Duration = Field(default=10, gt=0, description="How long to wait for a broker's answer.")
     tls: Tls | None = Field(default=None, description="Encrypts the connection. {} trusts the system's authorities.")
     sasl: Sasl | None = Field(default=None, description="Signs in with a name and password.")
-    properties: dict[str, bool | str] = Field(default={}, description="Any other librdkafka properties.")
+    properties: dict[str, bool | int | str] = Field(default={}, description="Any other librdkafka properties.")
 
     @field_validator("properties")
     @classmethod
-    def _usable(cls, properties: dict[str, bool | str]) -> dict[str, bool | str]:
+    def _usable(cls, properties: dict[str, bool | int | str]) -> dict[str, bool | int | str]:
         for name, value in properties.items():
             if _SECRET_PROPERTY.search(name):
                 keep_secret(str(value))
@@ -116,7 +116,7 @@ class KafkaSettings(Settings):
         return config | self.properties
 
 
-def _first_fault(properties: dict[str, bool | str]) -> str | None:
+def _first_fault(properties: dict[str, bool | int | str]) -> str | None:
     """Lets librdkafka judge the properties. The unknown name after them stops it before it builds a client."""
     from confluent_kafka import Consumer, KafkaException
 

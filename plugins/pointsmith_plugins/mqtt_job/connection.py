@@ -56,7 +56,9 @@ class Connection:
         )
         client.connect_timeout = settings.timeout
         if settings.username:
-            client.username_pw_set(settings.username, settings.password and settings.password.get_secret_value())
+            client.username_pw_set(
+                settings.username, settings.password.get_secret_value() if settings.password else None
+            )
         if settings.tls:
             client.tls_set_context(settings.tls.context())
         client.on_socket_open = _send_at_once
@@ -68,7 +70,7 @@ class Connection:
     def open(self) -> None:
         options: dict[str, Any] = {}
         if self._version_5:
-            properties = Properties(PacketTypes.CONNECT)
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval = int(self._settings.session_expiry) if self._persistent else 0
             properties.ReceiveMaximum = _WINDOW
             options = {"clean_start": not self._persistent, "properties": properties}

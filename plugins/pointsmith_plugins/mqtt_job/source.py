@@ -102,7 +102,7 @@ class MqttSource(Source[MqttSettings]):
             kept = []
         headers = [dict(getattr(message.properties, "UserProperty", ())) or None for message in kept]
         return Batch(
-            payloads=[message.payload for message in kept],
+            payloads=[bytes(message.payload) for message in kept],
             origin=topic,
             places=range(first, first + len(kept)),
             topic=topic,

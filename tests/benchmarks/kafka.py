@@ -1,0 +1,74 @@
+"""Kafka to the store on a real broker: its rate against the file job's, and the time from send to readable.
+
+Alone: python -m tests.benchmarks.kafka [COUNT [ROUNDS]]
+"""
+
+import json
+import statistics
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from confluent_kafka import Producer
+
+from tests.benchmarks.bench import Bench, Figure, fingerprint, script
+from tests.benchmarks.measure import POINTSMITH, measure
+from tests.support.kafka import RealBroker
+from tests.support.listeners import Listener
+from tests.support.project import Project
+
+PARTITIONS, PROBES = 4, 20
+
+
+def kafka(bench):
+    folder = bench.folder / "kafka"
+    folder.mkdir()
+    with closing(RealBroker(folder)) as broker:
+        yield _rate(bench, broker.topic(PARTITIONS), folder)
+        yield _latency(broker.topic(PARTITIONS), Project(folder))
+
+
+def _rate(bench, topic, folder):
+    lines = bench.workload().read_bytes().splitlines()
+    topic.send_to_each({number: lines[number::PARTITIONS] for number in range(PARTITIONS)})
+
+    def from_kafka():
+        job = {"source": topic.source(group_id=uuid.uuid4().hex), "process": script("walk.py")}
+        (folder / "job.yaml").write_text(json.dumps(job))
+        return measure([*POINTSMITH, "run", folder, "--store", bench.fresh("theirs")])
+
+    from_file = partial(bench.pointsmith, bench.workload(), script("walk.py"))
+    return bench.race(
+        "Kafka against the file job",
+        0.7,
+        from_kafka,
+        from_file,
+        lambda: fingerprint(bench.ours) == fingerprint(bench.theirs),
+    )
+
+
+def _latency(topic, project):
+    producer, delays = topic.broker.client(Producer), []
+    try:
+        listener = Listener(project, project.job(source=topic.source(group=True, listen=True))).until_said()
+        for number in range(PROBES):
+            time.sleep(number % 5 * 0.2)  # So that messages come at every phase of the commit interval.
+            sent = time.monotonic()
+            producer.produce(topic.name, b'{"v":1}')
+            listener.until_stored(number + 1)
+            delays.append(time.monotonic() - sent)
+    finally:
+        project.stop_processes()
+    measured = f"{max(delays):.2f} s at worst, {statistics.median(delays):.2f} s median"
+    return Figure("From a Kafka send to a readable point", measured, "2 s", max(delays) <= 2)
+
+
+if __name__ == "__main__":
+    count, rounds = [*map(int, sys.argv[1:]), *(1_000_000, 3)[len(sys.argv) - 1 :]]
+    with tempfile.TemporaryDirectory() as scratch:
+        for figure in kafka(Bench(Path(scratch), count, rounds)):
+            print(f"{figure.what}: {figure.measured} (target: {figure.target})", flush=True)

@@ -1,0 +1,3 @@
+from tests.support.mqtt import mqtt
+
+__all__ = ["mqtt"]

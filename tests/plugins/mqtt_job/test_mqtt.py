@@ -1,0 +1,139 @@
+import threading
+
+import pytest
+
+from tests.support.http import Reply, web_server
+from tests.support.listeners import Listener
+from tests.support.mqtt import PASSWORD, USER
+from tests.support.servers import free_port
+
+slow = pytest.mark.slow
+both_protocols = pytest.mark.parametrize("protocol", [5, pytest.param("3.1.1", marks=slow)])
+
+
+@both_protocols
+def test_a_flood_of_bad_messages_is_acknowledged_and_the_point_arrives(project, mqtt, protocol):
+    """With 3.1.1 the broker's window is 20, and the long interval leaves it to the source to commit."""
+    job = project.job(source=mqtt.source(protocol=protocol), commit_interval="1h")
+    listener = Listener(project, job).until_said()
+    mqtt.send(*[b"offline"] * 1500, {"v": 1})
+    listener.until_stored(1).stop(status=3)
+    mqtt.send({"v": 2})
+    Listener(project, job).until_stored(2).stop()
+    assert (listener.values(), project.query("SELECT count(*) FROM rejects")) == ([1, 2], [(1500,)])
+
+
+@both_protocols
+def test_a_message_is_not_acknowledged_before_its_commit(project, mqtt, protocol):
+    up = threading.Event()
+    with web_server({"/write": lambda _: Reply(status=204 if up.is_set() else 503), "*": Reply(status=204)}) as sink:
+        sinks = [{"type": "store"}, {"type": "influxdb", "url": sink.url, "database": "plant"}]
+        job = project.job(source=mqtt.source(protocol=protocol), sinks=sinks)
+        listener = Listener(project, job).until_said()
+        mqtt.send({"v": 1}, {"v": 2})
+        listener.until_said("is not available").kill()
+        assert listener.values() == []
+        up.set()
+        Listener(project, job).until_stored(2).stop()
+    assert listener.values() == [1, 2]
+
+
+@slow
+@both_protocols
+def test_a_retained_message_gives_no_copies_across_restarts(project, mqtt, protocol):
+    job = project.job(source=mqtt.source(protocol=protocol))
+    for restart in range(3):
+        listener = Listener(project, job).until_said()
+        if not restart:
+            mqtt.send({"v": 4}, retain=True)
+        mqtt.send({"v": 10 + restart})
+        listener.until_stored(2 + restart).stop()
+    assert listener.values() == [4, 10, 11, 12]
+    assert "skipped 1: retained messages" in listener.log
+
+
+def test_a_script_sees_topic_mark_and_headers_through_a_broker_restart(project, mqtt):
+    mqtt.send({"v": 1}, topic="plant/a/flow", retain=True)
+    script = "app.WritePoint(input.Topic, input.Json['v'], tags={'old': input.Retained, **input.Headers})"
+    source = mqtt.source(topic=["plant/+/flow", "yard/#"], retained="mark")
+    listener = Listener(project, project.job(script, source=source)).until_said().until_stored(1)
+    mqtt.send(b"", topic="plant/a/flow", retain=True)
+    mqtt.send({"v": 9}, topic="plant/a/other")
+    with mqtt.down():
+        listener.until_said("Trying again")
+    mqtt.send({"v": 2}, topic="yard/gate/1", headers={"site": "north"})
+    listener.until(lambda: 2 in listener.values(), "the second point").stop()
+    assert project.query("SELECT DISTINCT name, tags->>'old', tags->>'site' FROM points ORDER BY 1") == [
+        ("plant/a/flow", "true", None),
+        ("yard/gate/1", "false", "north"),
+    ]
+
+
+@slow
+def test_hosts_share_a_subscription_and_a_dry_run_takes_nothing_from_them(project, mqtt):
+    job = project.job(source=mqtt.source(topic="$share/hosts/plant/#"))
+    first, second = Listener(project, job), Listener(project, job, store="second.duckdb")
+    first.until_said(), second.until_said()
+    dry = Listener(project, job, "--dry-run", "--format=jsonl").until_said()
+    mqtt.send(*({"v": number} for number in range(20)))
+    first.until(lambda: first.stored() + second.stored() >= 20, "all points")
+    dry.until_said('"point"', times=20)
+    assert sorted(first.values() + second.values()) == list(range(20))
+    assert 0 < first.stored() < 20
+
+
+@slow
+def test_a_filter_that_left_the_job_leaves_the_session(project, mqtt):
+    Listener(project, project.job(source=mqtt.source(topic=["old", "plant/#"]))).until_said().stop()
+    listener = Listener(project, project.job(source=mqtt.source())).until_said()
+    mqtt.send({"v": 1}, topic="old")
+    mqtt.send({"v": 2})
+    listener.until_stored(1).stop()
+    assert listener.values() == [2]
+
+
+def secure(mqtt, **settings):
+    files = mqtt.certificates
+    tls = {"ca_file": str(files.ca), "cert_file": str(files.client_cert), "key_file": str(files.client_key)}
+    return mqtt.source(port=mqtt.secure_port, tls=tls, username=USER, password=PASSWORD) | settings
+
+
+@slow
+def test_tls_and_a_password(project, mqtt):
+    listener = Listener(project, project.job(source=secure(mqtt))).until_said()
+    mqtt.send({"v": 1})
+    listener.until_stored(1).stop()
+    assert listener.values() == [1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"password": "not-the-phrase"}, "Check `username` and `password`"),
+        ({"password": "not-the-phrase", "protocol": "3.1.1"}, "Check `username` and `password`"),
+        ({"tls": {}}, "certificate verify failed"),
+        ({"tls": None}, "whether it needs `tls`"),
+        ({"port": None}, "Cannot reach the MQTT broker"),
+    ],
+)
+def test_a_first_connection_that_fails_is_an_error(project, mqtt, settings, words):
+    source = secure(mqtt, **settings)
+    source["port"] = source["port"] or free_port()
+    error = project.cli("run", project.job(source=source), status=1).stderr
+    assert words in error
+    assert "not-the-phrase" not in error
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"topic": "plant/#/flow"}, "not a topic filter"),
+        ({"topic": "plant/pump+"}, "not a topic filter"),
+        ({"topic": "$share/hosts"}, "$share/GROUP/FILTER"),
+        ({"host": "mqtt://localhost:1883"}, "the name alone"),
+        ({"password": "a-phrase"}, "needs `username`"),
+    ],
+)
+def test_wrong_settings_are_explained(project, settings, words):
+    job = project.job(source={"type": "mqtt", "host": "localhost", "topic": "a"} | settings)
+    assert words in project.cli("check", job, status=2).stderr

@@ -1,0 +1,82 @@
+"""A real Mosquitto broker."""
+
+import getpass
+import json
+import subprocess
+from contextlib import ExitStack, closing, contextmanager
+
+import pytest
+
+from tests.support.certificates import make_certificates
+from tests.support.servers import free_port, program, server
+
+USER, PASSWORD = "reader", "mqtt-pass-phrase"
+
+
+class Mosquitto:
+    """`port` is open to all. `secure_port` wants TLS, a client certificate and a password."""
+
+    def __init__(self, folder):
+        folder.mkdir()
+        self._folder = folder
+        self._running = ExitStack()
+        self.port, self.secure_port = free_port(), free_port()
+        self.certificates = files = make_certificates(folder)
+        subprocess.run([program("mosquitto_passwd"), "-b", "-c", folder / "users", USER, PASSWORD], check=True)
+        lines = [
+            f"user {getpass.getuser()}",
+            "per_listener_settings true",
+            "persistence true",
+            f"persistence_location {folder}/",
+            "max_queued_messages 0",
+            f"listener {self.secure_port} 127.0.0.1",
+            f"password_file {folder}/users",
+            f"cafile {files.ca}",
+            f"certfile {files.server_cert}",
+            f"keyfile {files.server_key}",
+            "require_certificate true",
+            f"listener {self.port} 127.0.0.1",
+            "allow_anonymous true",
+        ]
+        (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
+        self._start()
+
+    def _start(self):
+        command = [program("mosquitto"), "-c", self._folder / "mosquitto.conf"]
+        self._running.enter_context(server(command, self.port, self._folder / "log"))
+
+    def source(self, **settings):
+        return {"type": "mqtt", "host": "127.0.0.1", "port": self.port, "topic": "plant/#"} | settings
+
+    def send(self, *messages, topic="plant/pump", retain=False, headers=None):
+        """With QoS 1. Bytes go as they are, and anything else as JSON."""
+        from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5, PacketTypes, Properties
+
+        properties = Properties(PacketTypes.PUBLISH)
+        for header in (headers or {}).items():
+            properties.UserProperty = header
+        client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
+        client.connect("127.0.0.1", self.port)
+        for message in messages:
+            payload = message if isinstance(message, bytes) else json.dumps(message)
+            sent = client.publish(topic, payload, 1, retain, properties)
+            while not sent.is_published():
+                assert not client.loop(0.1)
+        client.disconnect()
+
+    @contextmanager
+    def down(self):
+        self._running.close()
+        try:
+            yield
+        finally:
+            self._start()
+
+    def close(self):
+        self._running.close()
+
+
+@pytest.fixture
+def mqtt(tmp_path):
+    with closing(Mosquitto(tmp_path / "mosquitto")) as broker:
+        yield broker
