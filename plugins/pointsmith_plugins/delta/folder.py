@@ -14,7 +14,7 @@ from deltalake.exceptions import CommitFailedError, DeltaError
 from deltalake.fs import DeltaStorageHandler
 from pyarrow.fs import FileSelector, FileType, PyFileSystem
 
-from pointsmith import PointsmithError, Unavailable
+from pointsmith import JobError, PointsmithError, Unavailable
 from pointsmith.toolkit.basics import redact
 
 _PASSING = re.compile(r"error sending request|timed out|connection|body error|status code: (5\d\d|429)", re.IGNORECASE)
@@ -29,7 +29,11 @@ class Folder:
     @classmethod
     def at(cls, path: str, beside: Path, options: dict[str, str]) -> "Folder":
         path = path.removeprefix("file://")
-        return cls(path.rstrip("/") if "://" in path else str((beside / Path(path).expanduser()).resolve()), options)
+        if "://" not in path:
+            path = str((beside / Path(path).expanduser()).resolve())
+            if escape := re.search("%[0-9a-fA-F]{2}", path):
+                raise JobError(f"deltalake would read the {escape[0]} in {path} as an escape. Choose another folder.")
+        return cls(path.rstrip("/"), options)
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder(f"{self.uri}/{name}", self.options)

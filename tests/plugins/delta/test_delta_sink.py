@@ -165,3 +165,8 @@ def test_data_files_can_be_written_in_one_place_and_committed_in_another(place):
     log.commit(draft, "job", "batch", batch.marks())
     place.load(batch)
     assert place.values("v") == [1] + [1.5] * 5000
+
+
+def test_a_folder_that_deltalake_would_misread_is_refused(place):
+    with pytest.raises(PointsmithError, match="as an escape"):
+        place.load(path="my%20lake")
