@@ -178,7 +178,12 @@ class RealBroker(Broker):
     def create(self, name, partitions):
         self.admin.create_topics([NewTopic(name, partitions)], operation_timeout=60)[name].result()
         questions = {TopicPartition(name, number): OffsetSpec.latest() for number in range(partitions)}
-        wait_for(lambda: _succeed(self.admin.list_offsets(questions, request_timeout=2)), "the topic's leaders")
+
+        def has_leaders():
+            admin = self.client(AdminClient)  # One that knew an earlier topic of this name may never find them.
+            return _succeed(admin.list_offsets(questions, request_timeout=2))
+
+        wait_for(has_leaders, "the topic's leaders")
 
     def delete(self, name):
         self.admin.delete_topics([name], operation_timeout=60)[name].result()

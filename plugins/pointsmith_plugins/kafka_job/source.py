@@ -10,7 +10,6 @@ from pointsmith_plugins.kafka_job.positions import Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
 if TYPE_CHECKING:
-    from pointsmith_plugins.kafka_job.cluster import Cluster
     from pointsmith_plugins.kafka_job.reader import Reader
 
 _STALL_TIMEOUTS = 6  # Long enough for a broker to restart, or for a group to give up on a crashed member.
@@ -26,10 +25,8 @@ class KafkaSource(Source[KafkaSettings]):
         self._reader: Reader | None = None
 
     def read(self, run: Run) -> Iterator[Batch | None]:
-        from pointsmith_plugins.kafka_job.cluster import Cluster
-
         limit, stalled = _STALL_TIMEOUTS * self.settings.timeout, 0.0
-        with closing(self._follow(run, Cluster(self.settings))) as batches:
+        with closing(self._follow(run)) as batches:
             since = time.monotonic()
             for batch in batches:
                 # Time that the host spends on a slow sink is not Kafka's.
@@ -42,13 +39,14 @@ class KafkaSource(Source[KafkaSettings]):
                 yield batch
                 since = time.monotonic()
 
-    def _follow(self, run: Run, cluster: "Cluster") -> Generator[Batch | None, None, None]:
+    def _follow(self, run: Run) -> Generator[Batch | None, None, None]:
         from confluent_kafka import KafkaException
 
-        from pointsmith_plugins.kafka_job.cluster import partitions_of
+        from pointsmith_plugins.kafka_job.cluster import Cluster, partitions_of
         from pointsmith_plugins.kafka_job.plan import Plan
         from pointsmith_plugins.kafka_job.reader import Outdated, Reader
 
+        cluster = Cluster(self.settings)
         try:
             topics = cluster.connect()
             plan = Plan(self.settings, run, topics, cluster.readable_ends(partitions_of(topics)))
@@ -66,6 +64,8 @@ class KafkaSource(Source[KafkaSettings]):
                 time.sleep(0.1)
             finally:
                 self._reader = None
+            # A client that knew a topic before it was re-created may never find its new leaders.
+            cluster = Cluster(self.settings)
             yield None
 
     def advance(self, run: Run, done: Sequence[Progress]) -> None:

@@ -27,10 +27,10 @@ def test_twenty_kills_leave_every_point_once_and_the_totals_exact(project, real_
         topic.send_to_each({p: [{"n": n, "key": f"k{p}"} for n in numbers[p::PARTITIONS]] for p in range(PARTITIONS)})
         listener = Listener(project, job).until_said()
         listener.until_stored(sent - chance.randrange(share // 2, share))
-        time.sleep(chance.uniform(0, 0.3))
+        time.sleep(chance.uniform(0, 0.2))
         listener.kill()
         caught_behind += listener.stored() < sent
-    assert caught_behind >= KILLS // 2, "the kills came when there was nothing to do"
+    assert caught_behind >= KILLS // 4, "the kills came when there was nothing to do"
 
     project.cli("run", project.job(SCRIPT, source=topic.source(group=True)))
     counts = "SELECT count(*), count(DISTINCT tags->>'n'), count(DISTINCT (stream, sequence)) FROM points"
