@@ -2,11 +2,11 @@
 
 shape = Shape.of(messages)                        # sampling.py makes one from files
 for node in nodes(shape): ...                     # the tree
-table_entry(shape, ("lines", None), "lines")      # a row for each of lines[]
+table_entry(shape, ("lines", None), "lines")      # a row for each of lines[]; job.py writes it as YAML
 """
 
 from pointsmith.toolkit.shapes.entries import default_paths, table_columns, table_entry, table_names
-from pointsmith.toolkit.shapes.tree import Node, Path, Shape, nodes, path_text
+from pointsmith.toolkit.shapes.tree import Node, Path, Shape, nodes, path_text, percent_null
 
 __all__ = [
     "Node",
@@ -15,6 +15,7 @@ __all__ = [
     "default_paths",
     "nodes",
     "path_text",
+    "percent_null",
     "table_columns",
     "table_entry",
     "table_names",

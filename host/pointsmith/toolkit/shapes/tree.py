@@ -97,6 +97,12 @@ def nodes(shape: Shape, path: Path = (), parents: int | None = None) -> Iterator
         yield from nodes(shape.items, (*path, None))
 
 
+def percent_null(node: Node) -> str:
+    """Only all and none are shown as 100% and 0%."""
+    percent = round(node.null_rate * 100)
+    return f"{min(max(percent, 1), 99) if 0 < node.null_rate < 1 else percent}% null"
+
+
 def path_text(path: Path) -> str:
     """As JMESPath: `orders[].lines[]`, and `@` for the record."""
     return "".join("[]" if step is None else "." + _identifier(step) for step in path).removeprefix(".") or "@"

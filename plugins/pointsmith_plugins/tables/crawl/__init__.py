@@ -1,1 +1,1 @@
-"""`crawl`: command.py has its options, steps.py its work, tree.py what it prints, and job.py what it writes."""
+"""`crawl`: command.py has its options, steps.py its work, and tree.py what it prints."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from pointsmith.toolkit.shapes import Node, Path, Shape, nodes, path_text
+from pointsmith.toolkit.shapes import Node, Path, Shape, nodes, path_text, percent_null
 
 _WIDEST_LABEL = 50
 
@@ -23,9 +23,3 @@ def tree_lines(shape: Shape, tables: Mapping[Path, str]) -> Iterator[str]:
     for text, node in zip(labels, found, strict=True):
         table = f"  table {tables[node.path]}, from {path_text(node.path)}" if node.path in tables else ""
         yield f"{text:{width}}  {node.type:{type_width}}  {percent_null(node):>9}{table}"
-
-
-def percent_null(node: Node) -> str:
-    """Only all and none are shown as 100% and 0%."""
-    percent = round(node.null_rate * 100)
-    return f"{min(max(percent, 1), 99) if 0 < node.null_rate < 1 else percent}% null"

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pointsmith.toolkit.shapes import Path, Shape, path_text, table_columns, table_entry
-from pointsmith_plugins.tables.crawl.tree import percent_null
+from pointsmith.toolkit.shapes.entries import table_columns, table_entry
+from pointsmith.toolkit.shapes.tree import Path, Shape, path_text, percent_null
 
 _HEAD = """\
 # Written by `pointsmith crawl` from {records}. It runs as it is, and is yours to edit.
@@ -24,11 +24,11 @@ _TAIL = """\
 
 def job_text(source: Mapping[str, Any], shape: Shape, tables: Mapping[Path, str]) -> str:
     lines = [_HEAD.format(records=counted(shape.types.total(), "record")), "source:"]
-    lines += [f"  {name}: {_flow(value)}" for name, value in source.items()]
+    lines += [f"  {name}: {flow(value)}" for name, value in source.items()]
     lines += ["process:", "  type: tables", "  tables:"]
     for path in tables:
-        lines += _table_lines(shape, path, tables)
-    lines.append(_TAIL.format(table=_flow(next(iter(tables.values())))))
+        lines += table_lines(shape, path, tables)
+    lines.append(_TAIL.format(table=flow(next(iter(tables.values())))))
     return "\n".join(lines) + "\n"
 
 
@@ -36,21 +36,21 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}" + "s" * (count != 1)
 
 
-def _table_lines(shape: Shape, path: Path, tables: Mapping[Path, str]) -> Iterator[str]:
+def table_lines(shape: Shape, path: Path, tables: Mapping[Path, str]) -> Iterator[str]:
     entry = table_entry(shape, path, tables[path], tables)
-    yield f"    - table: {_flow(entry['table'])}  # a row for each {path_text(path) if path else 'record'}"
-    yield from (f"      {name}: {_flow(value)}" for name, value in entry.items() if name not in ("table", "cols"))
+    yield f"    - table: {flow(entry['table'])}  # a row for each {path_text(path) if path else 'record'}"
+    yield from (f"      {name}: {flow(value)}" for name, value in entry.items() if name not in ("table", "cols"))
     yield "      cols:"
     for column, node in table_columns(shape, path, tables):
-        yield f"        - {_flow(column)}" + (f"  # {node.type}, {percent_null(node)}" if node else "")
+        yield f"        - {flow(column)}" + (f"  # {node.type}, {percent_null(node)}" if node else "")
 
 
-def _flow(value: Any) -> str:
+def flow(value: Any) -> str:
     """YAML on one line."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_flow(name)}: {_flow(item)}" for name, item in value.items()) + "}"
+        return "{" + ", ".join(f"{flow(name)}: {flow(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_flow, value)) + "]"
+        return "[" + ", ".join(map(flow, value)) + "]"
     if not isinstance(value, str) or not value.isprintable():
         return json.dumps(value)
     if re.fullmatch(r"(?!(true|false|null|_[\d_.e]*)$)([^\W\d]|\.\./|/)[\w./-]*", value, re.IGNORECASE):
