@@ -48,3 +48,8 @@ def pointsmith_commands() -> Mapping[str, object] | None:
 @_hookspec
 def pointsmith_importers() -> Mapping[str, object] | None:
     """`Importer` classes, which `pointsmith import` offers a file to."""
+
+
+@_hookspec
+def pointsmith_clusters() -> Mapping[str, object] | None:
+    """What `run --cluster` connects with. It serves the built-in Dask plugin, and is as unstable as the toolkit."""
