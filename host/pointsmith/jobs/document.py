@@ -1,7 +1,9 @@
-"""A job file's text: its values, its `${ENV.NAME}` references, and errors that point at a line."""
+"""A YAML file of settings: its values, its `${ENV.NAME}` references, and errors that point at a line."""
 
+import io
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
@@ -28,19 +30,30 @@ def read_text(path: Path, what: str) -> str:
         raise JobError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
+def to_yaml(values: Mapping[str, Any]) -> str:
+    """Text that `Document.read` gives back as these values."""
+    from ruamel.yaml import YAML
+
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = sys.maxsize
+    yaml.dump(dict(values), text)
+    return text.getvalue()
+
+
 class Document:
     def __init__(self, path: Path, values: dict[str, Any], text: str = "") -> None:
         self.path = path
         self.values = values
+        self.reads_environment = True
         self._text = text
 
     @classmethod
-    def read(cls, path: Path, text: str | None = None) -> "Document":
-        """`text` stands in for the file's contents."""
+    def read(cls, path: Path, text: str | None = None, *, what: str = "file") -> "Document":
+        """`text` stands in for the file's contents. `what` is the kind of file, for errors."""
         from ruamel.yaml import YAML
         from ruamel.yaml.error import YAMLError
 
-        text = read_text(path, "job file") if text is None else text
+        text = read_text(path, what) if text is None else text
         try:
             values = YAML(typ="safe", pure=True).load(text)
         except (YAMLError, ValueError, RecursionError) as error:
@@ -90,7 +103,7 @@ class Document:
             return {key: self._fill(item, (*at, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [self._fill(item, (*at, index)) for index, item in enumerate(value)]
-        if isinstance(value, str):
+        if isinstance(value, str) and self.reads_environment:
             return _ENV.sub(lambda match: self._variable(match[1], match[2], at), value)
         return value.isoformat() if isinstance(value, date) else value
 

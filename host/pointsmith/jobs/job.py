@@ -1,8 +1,9 @@
 """A job, checked and built."""
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pointsmith.engine.blocks import Block, Plan
 from pointsmith.jobs.model import JobSettings
@@ -51,6 +52,11 @@ class Processing:
     @property
     def reads_json(self) -> bool:
         return any(block.reads_json for block in self.blocks)
+
+    def at(self, now: int) -> Self:
+        """A copy whose clock is fixed at that time."""
+        # Each processor holds the context too, so it is swapped wherever the copy meets it.
+        return deepcopy(self, {id(self.context): replace(self.context, fixed_time=now)})
 
     def plan(self) -> Plan:
         """What a worker needs. The processors first fetch what they could not at load."""

@@ -30,7 +30,7 @@ _NOT_FOR_INPUT = ("delete", "archive", "file_is_index", "item_list")
 
 def load_job(path: Path, *, input_path: str | None = None, now: int | None = None) -> Job:
     """`path` is a job file or its folder. With `input_path`, those files take the place of the job's source."""
-    document = Document.read(job_file(path))
+    document = _read(path)
     processing = build_processing(document, now=now)
     source = _mapping(document, document.values.get("source"), ("source",))
     if input_path is not None:
@@ -63,10 +63,7 @@ def load_processing(
     coverage: bool = False,
 ) -> Processing:
     """`path` is a job or a bare script. The source and sinks are left alone, so their secrets need not be set."""
-    if path.suffix == ".py":
-        document = Document(path, {"process": {"script": path.name}})
-    else:
-        document = Document.read(job_file(path))
+    document = Document(path, {"process": {"script": path.name}}) if path.suffix == ".py" else _read(path)
     for name, file in {"schema": schema, "init": init}.items():
         if file is not None:
             for at, block in _listed(document, "process"):
@@ -77,8 +74,12 @@ def load_processing(
 
 def job_name(path: Path) -> str:
     """Works even while the job's script is broken."""
-    document = Document.read(job_file(path))
+    document = _read(path)
     return document.validate(JobSettings, {"name": document.values.get("name")}, ()).name or _folder(document).name
+
+
+def _read(path: Path) -> Document:
+    return Document.read(job_file(path), what="job file")
 
 
 def _folder(document: Document) -> Path:

@@ -1,0 +1,1 @@
+"""Testing jobs against their samples, the pytest plugin, and the contract tests for plugins."""
