@@ -1,0 +1,111 @@
+"""An environment of `uv tool`. Each `uv tool install` replaces the one before, so all of its receipt is said again."""
+
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from pointsmith.errors import PointsmithError
+from pointsmith.plugins.installing.base import Installer, program, run
+from pointsmith.plugins.installing.packages import Package
+
+_FILES = {
+    "constraints": "--constraints",
+    "overrides": "--overrides",
+    "excludes": "--excludes",
+    "build-constraint-dependencies": "--build-constraints",
+}
+
+
+class UvTool(Installer):
+    RECORD = "uv-receipt.toml"
+
+    def __init__(self, prefix: Path) -> None:
+        super().__init__(prefix)
+        self._receipt = tomllib.loads((prefix / self.RECORD).read_text("utf-8"))["tool"]
+        self._tool, *self._others = self._receipt["requirements"]
+
+    def install(self, packages: Sequence[Package]) -> None:
+        kept = [
+            old
+            for old in self._others
+            if not any(package.replaces(old["name"], _recorded(old).requirement) for package in packages)
+        ]
+        self._reinstall(kept, packages)
+
+    def uninstall(self, names: Sequence[str]) -> None:
+        recorded = {old["name"] for old in self._others}
+        if unrecorded := [name for name in names if name not in recorded]:
+            run(program("uv"), "pip", "uninstall", "--python", sys.executable, *unrecorded)
+        if recorded.intersection(names):
+            self._reinstall([old for old in self._others if old["name"] not in names], [])
+
+    def _reinstall(self, kept: Sequence[dict[str, Any]], new: Sequence[Package]) -> None:
+        for old in self._tool, *kept:
+            if (path := _path(old)) and not path.exists():
+                raise PointsmithError(
+                    f"uv installed {old['name']} from {path}, which is gone, and needs it for every change. Put it "
+                    f"back, or {'run `uv tool install` again' if old is self._tool else 'uninstall that plugin first'}."
+                )
+        arguments = [*_recorded(self._tool).arguments, *_options(self._receipt.get("options", {}))]
+        for package in *map(_recorded, kept), *new:
+            arguments += ["--with-editable" if package.editable else "--with", package.requirement]
+        arguments += [f"--reinstall-package={package.name}" for package in new if package.direct and package.name]
+        # With no --python, uv could build the environment anew on another version.
+        arguments += ["--python", self._receipt.get("python") or str(Path(sys.executable).resolve())]
+        commands = self._receipt["entrypoints"]
+        sharing = {command.get("from", self._tool["name"]) for command in commands} & {old["name"] for old in kept}
+        arguments += [f"--with-executables-from={name}" for name in sorted(sharing)]
+        with tempfile.TemporaryDirectory() as folder:
+            for key, option in _FILES.items():
+                if lines := [_recorded(each).requirement for each in self._receipt.get(key, ())]:
+                    Path(folder, key).write_text("\n".join(lines), "utf-8")
+                    arguments += [option, str(Path(folder, key))]
+            folders = {"UV_TOOL_DIR": self.prefix.parent, "UV_TOOL_BIN_DIR": Path(commands[0]["install-path"]).parent}
+            run(program("uv"), "tool", "install", *arguments, **{name: str(path) for name, path in folders.items()})
+
+
+def _path(entry: dict[str, Any]) -> Path | None:
+    return next((Path(entry[key]) for key in ("path", "directory", "editable") if key in entry), None)
+
+
+def _recorded(entry: dict[str, Any] | str) -> Package:
+    """A requirement as the receipt has it."""
+    if isinstance(entry, str):
+        return Package(entry, entry)
+    text = entry["name"] + (f"[{','.join(entry['extras'])}]" if entry.get("extras") else "")
+    inside = {"subdirectory": entry["subdirectory"]} if "subdirectory" in entry else {}
+    if path := _path(entry):
+        text += f" @ {path.absolute().as_uri()}"
+    elif "git" in entry:
+        url, _, query = entry["git"].partition("#")[0].partition("?")
+        inside = dict(parse_qsl(query))
+        reference = next((inside.pop(key) for key in ("rev", "tag", "branch") if key in inside), None)
+        text += f" @ git+{url}" + (f"@{reference}" if reference else "")
+    elif "url" in entry:
+        text += f" @ {entry['url']}"
+    else:
+        text += entry.get("specifier", "")
+    text += f"#{urlencode(inside, safe='/')}" if inside else ""
+    text += f" ; {entry['marker']}" if "marker" in entry else ""
+    return Package(text, entry["name"], editable="editable" in entry)
+
+
+def _options(options: dict[str, Any]) -> Iterator[str]:
+    """The receipt's options have the names of those on the command line."""
+    if "exclude-newer-span" in options:
+        options = dict(options)
+        options["exclude-newer"] = options.pop("exclude-newer-span")
+    for name, values in options.items():
+        if isinstance(values, dict):
+            values = [f"{key}={value}" for key, value in values.items()]
+        for value in values if isinstance(values, list) else [values]:
+            if name == "index":
+                address = f"{value['name']}={value['url']}" if value.get("name") else value["url"]
+                if not value.get("explicit"):
+                    yield f"--{'default-index' if value.get('default') else 'index'}={address}"
+            elif value is not False:
+                yield f"--{name}" if value is True else f"--{name}={value}"
