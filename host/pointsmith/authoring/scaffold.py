@@ -26,7 +26,7 @@ def source_folders(root: Path, name: str) -> tuple[Path, Path]:
     return folders
 
 
-def write_source(
+def source_files(
     root: Path,
     name: str,
     *,
@@ -37,8 +37,8 @@ def write_source(
     init: str | None = None,
     source: Mapping[str, Any] | None = None,
     meta: Mapping[str, Any] | None = None,
-) -> tuple[list[Path], CaseResult]:
-    """Writes all or nothing, and returns the files and what the sample gave, which is now its expectation.
+) -> dict[Path, bytes]:
+    """A new source's files, but for the sample's expectation. Nothing is written.
 
     `source` adds to the job's file source, which by default reads the sample. `meta` is the sample's topic and so on.
     """
@@ -49,14 +49,20 @@ def write_source(
     block = {"type": "file", "path": f"../../samples/{name}/{case.sample.name}", **(source or {})}
     files = {folder / "job.yaml": to_yaml({"source": block, "process": process, "timezone": "UTC"}).encode()}
     files |= {folder / file: text.encode() for file, text in texts.values() if text is not None}
-    files |= {case.sample: sample} | ({case.meta: to_yaml(meta).encode()} if meta else {})
+    return files | {case.sample: sample} | ({case.meta: to_yaml(meta).encode()} if meta else {})
+
+
+def write_source(root: Path, name: str, **parts: Any) -> tuple[list[Path], CaseResult]:
+    """Writes the `source_files` of these parts, and what the sample gives as its expectation: all, or nothing."""
+    files = source_files(root, name, **parts)
+    folder, samples = source_folders(root, name)
     with ExitStack() as undo:
         for made in folder, samples:
             made.mkdir(parents=True)
             undo.callback(shutil.rmtree, made)
         for path, content in files.items():
             path.write_bytes(content)
-        result = run_case(load_processing(folder), case)
+        result = run_case(load_processing(folder), Case(next(path for path in files if path.parent == samples)))
         update_case(result)
         undo.pop_all()
-    return [*files, case.expected], result
+    return [*files, result.case.expected], result

@@ -20,6 +20,7 @@ from pointsmith.plugins.settings import JobContext, Limits
 from pointsmith.plugins.sink import Sink
 from pointsmith.toolkit.framing import Framing
 from pointsmith.toolkit.tables.targets import check_targets
+from pointsmith.unsaved import read_bytes
 
 Header = TypeVar("Header", SourceBlock, ProcessBlock, SinkBlock)
 
@@ -115,7 +116,7 @@ def build_processing(document: Document, *, now: int | None = None, coverage: bo
     shaping = [document.values.get(name) for name in ("process", "params", "lookups", "timezone", "valid_times")]
     revision = hashlib.sha256(repr(shaping).encode())
     for file in files:
-        revision.update(file.read_bytes())
+        revision.update(read_bytes(file))
 
     source = document.values.get("source")
     source = source if isinstance(source, dict) else {}

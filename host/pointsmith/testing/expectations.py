@@ -45,8 +45,8 @@ def _reject_line(reject: Rejected) -> Line:
     return {"kind": "reject", "message": reject.message + 1, "stage": reject.stage, "reason": reason}
 
 
-def write_expected(path: Path, lines: Iterable[Line]) -> None:
-    path.write_bytes("".join(to_json(line) + "\n" for line in lines).encode(errors="backslashreplace"))
+def expected_text(lines: Iterable[Line]) -> bytes:
+    return "".join(to_json(line) + "\n" for line in lines).encode(errors="backslashreplace")
 
 
 def read_expected(path: Path) -> list[Line]:

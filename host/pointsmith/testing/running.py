@@ -3,19 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pointsmith.engine.tasks import Outcome
-from pointsmith.engine.trial import trial
+from pointsmith.engine.trial import Started, trial
 from pointsmith.errors import JobError
 from pointsmith.jobs.document import to_yaml
 from pointsmith.jobs.job import Processing
 from pointsmith.testing.cases import CLOCK, Case
 from pointsmith.testing.diff import Difference, compare, stated_rejects
-from pointsmith.testing.expectations import Line, lines_of, read_expected, write_expected
+from pointsmith.testing.expectations import Line, expected_text, lines_of, read_expected
 
 _MOST_SHOWN = 20
 
@@ -35,6 +36,11 @@ class CaseResult:
     def passed(self) -> bool:
         return self.expected is not None and not self.differences
 
+    @property
+    def updated(self) -> bytes:
+        """The expectation that it would pass. A reject that was stated loosely, and still holds, stays as it was."""
+        return expected_text(stated_rejects(self.expected or [], self.actual, as_actual=False))
+
     def diff(self, most: int = _MOST_SHOWN) -> str:
         """A count of the differences, and the first of them, a line each."""
         counts = Counter(each.change for each in self.differences)
@@ -44,11 +50,11 @@ class CaseResult:
         return "\n".join(lines + [f"  and {len(self.differences) - most:,} more"] * (len(self.differences) > most))
 
 
-def run_case(job: Processing, case: Case) -> CaseResult:
+def run_case(job: Processing, case: Case, *, started: Started | None = None) -> CaseResult:
     """From empty state, with the clock fixed. A sample or settings that cannot be read raise `PointsmithError`."""
     meta = case.read_meta()
     clock = CLOCK if meta.micros is None else meta.micros
-    outcomes = list(trial(job.at(clock), case.batches(job, {"origin": case.sample.name})))
+    outcomes = list(trial(job.at(clock), case.batches(job, {"origin": case.sample.name}), started=started))
     total = sum(len(outcome.task) for outcome in outcomes)
     if not total:
         raise JobError(f"The sample {case.sample} has no messages, so it tests nothing. Add one, or remove the file.")
@@ -67,28 +73,39 @@ def run_case(job: Processing, case: Case) -> CaseResult:
 def update_case(result: CaseResult) -> bool:
     """Makes what the case gave its expectation, and returns whether that is a change."""
     if not result.passed:
-        # A reject that was stated loosely, and still holds, stays as it was written.
-        write_expected(result.case.expected, stated_rejects(result.expected or [], result.actual, as_actual=False))
+        result.case.expected.write_bytes(result.updated)
     return not result.passed
 
 
-def save_case(job: Processing, name: str, payload: bytes, meta: Mapping[str, Any] | None = None) -> CaseResult:
-    """Saves one message, byte for byte, with what the job makes of it now. A name that is taken gets a number.
+def draft_case(
+    job: Processing, name: str, payload: bytes, meta: Mapping[str, Any] | None = None
+) -> tuple[dict[Path, bytes], CaseResult]:
+    """The files of a new case: one message, byte for byte, and what the job makes of it now. Nothing is written.
 
-    `meta` has the settings of a NAME.meta.yaml, such as `topic`.
+    A name that is taken gets a number. `meta` has the settings of a NAME.meta.yaml, such as `topic`. With a `format`
+    there, the payload may hold several messages.
     """
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise JobError(f"{name!r} cannot be a sample's name: use letters, digits, _ and -.")
-    job.samples.mkdir(parents=True, exist_ok=True)
+    if not payload:
+        raise JobError("The message is empty, and a sample cannot be.")
+    meta = {"format": "whole", **(meta or {})}
     names = chain([name], (f"{name}-{number}" for number in count(2)))
     free = next(each for each in names if not any(job.samples.glob(f"{each}.*")))
-    case = Case(job.samples / f"{free}.{'json' if job.reads_json else 'bin'}")
-    with ExitStack() as undo:
-        for file in case.sample, case.meta, case.expected:
-            undo.callback(file.unlink, missing_ok=True)
-        case.sample.write_bytes(payload)
-        case.meta.write_bytes(to_yaml({"format": "whole", **(meta or {})}).encode())
-        result = run_case(job, case)
-        update_case(result)
-        undo.pop_all()
+    extension = "jsonl" if meta["format"] == "lines" else "json"
+    case = Case(job.samples / f"{free}.{extension if job.reads_json else 'raw'}")
+    files = {case.sample: payload, case.meta: to_yaml(meta).encode()}
+    with TemporaryDirectory() as scratch:
+        for path, content in files.items():
+            Path(scratch, path.name).write_bytes(content)
+        result = replace(run_case(job, Case(Path(scratch, case.sample.name))), case=case)
+    return files | {case.expected: result.updated}, result
+
+
+def save_case(job: Processing, name: str, payload: bytes, meta: Mapping[str, Any] | None = None) -> CaseResult:
+    """Writes what `draft_case` gives."""
+    files, result = draft_case(job, name, payload, meta)
+    job.samples.mkdir(parents=True, exist_ok=True)
+    for path, content in files.items():
+        path.write_bytes(content)
     return result
