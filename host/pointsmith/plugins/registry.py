@@ -17,7 +17,7 @@ from pointsmith.plugins import disabled, hooks
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-KINDS = ("sources", "decoders", "processors", "sinks", "script_helpers", "commands", "importers")
+KINDS = ("sources", "decoders", "processors", "sinks", "script_helpers", "commands", "importers", "clusters")
 HOST = "pointsmith"
 """The name of the entry-point group, and of the distribution that has the built-ins."""
 

@@ -1,0 +1,88 @@
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import pytest
+
+from pointsmith import Source
+from pointsmith.testing.contracts.numbers import expect
+from pointsmith.testing.contracts.rig import Rig
+
+_EARLY = (
+    "Move `run.positions` only in `advance`, let go of messages only in `acknowledge`, "
+    "and in both only of `start` to `stop` of each batch."
+)
+_RESUME = "`read` must go on from `run.positions`, whether or not those messages were acknowledged."
+_SEQUENCES = (
+    "That is what a transactional sink was left with. A message must have the same `stream` and `sequence` "
+    "whenever it is read, and a later one a higher sequence."
+)
+
+
+class SourceContract:
+    """Set `source_class`, and write the fixture `settings` and the method `send`."""
+
+    source_class: ClassVar[type[Source[Any]]]
+    exactly_once: ClassVar[bool] = True
+    """False for a source with no position, which may repeat messages after a crash."""
+    seconds: ClassVar[float] = 60
+    """The longest that one run may take."""
+
+    @pytest.fixture
+    def settings(self) -> Mapping[str, Any]:
+        """The source's block of a job file, without `type`, for a new and empty place."""
+        raise NotImplementedError("Write a fixture `settings` in your subclass.")
+
+    def send(self, payloads: Sequence[bytes]) -> None:
+        """Adds messages to that place, in order, and returns when they can be read."""
+        raise NotImplementedError("Write a method `send` in your subclass.")
+
+    @pytest.fixture
+    def _rig(self, settings: Mapping[str, Any], tmp_path_factory: pytest.TempPathFactory) -> Rig:
+        return Rig(self.source_class, settings, tmp_path_factory.mktemp("contract"), self.seconds)
+
+    def test_a_second_run_reads_only_what_is_new(self, _rig: Rig) -> None:
+        self._start(_rig)
+        expect(_rig.run(until=6), range(7), repeats=False, rule="A run must read each message once.")
+        self._send(range(7, 10))
+        _rig.run(until=9)
+        self._expect_all(_rig, repeats=_rig.job().source.overlaps, rule=_RESUME)
+
+    def test_nothing_is_acknowledged_before_the_sinks_flush(self, _rig: Rig) -> None:
+        self._start(_rig)
+        _rig.run(until=6, fault="sink fails")
+        self._recover(_rig, _EARLY)
+
+    def test_it_resumes_after_a_kill_before_the_commit(self, _rig: Rig) -> None:
+        self._start(_rig)
+        _rig.run_until_killed(6, "killed before the commit")
+        self._recover(_rig, _EARLY)
+
+    def test_it_resumes_after_a_kill_before_the_acknowledgement(self, _rig: Rig) -> None:
+        self._start(_rig)
+        _rig.run_until_killed(6, "killed before the acknowledgement")
+        self._recover(_rig, _RESUME)
+
+    def test_a_dry_run_takes_nothing(self, _rig: Rig) -> None:
+        self._start(_rig)
+        # A listener's dry run may well see none of what was sent before it.
+        _rig.run(until=None, dry=True)
+        self._recover(_rig, "With `run.dry`, a source must change nothing outside.")
+
+    def _start(self, rig: Rig) -> None:
+        if rig.job().source.listens:
+            rig.run(until=None)  # A broker may keep messages only for those who have subscribed.
+        self._send(range(7))
+
+    def _recover(self, rig: Rig, rule: str) -> None:
+        self._send(range(7, 10))
+        rig.run(until=9)
+        self._expect_all(rig, repeats=not self.exactly_once, rule=rule)
+
+    def _send(self, numbers: range) -> None:
+        self.send([json.dumps({"number": number}).encode() for number in numbers])
+
+    def _expect_all(self, rig: Rig, *, repeats: bool, rule: str) -> None:
+        __tracebackhide__ = True
+        expect(rig.in_store(), range(10), repeats=repeats, rule=rule)
+        expect(rig.in_sink(), range(10), repeats=repeats, rule=_SEQUENCES)
