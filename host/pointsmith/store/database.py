@@ -1,10 +1,11 @@
 """Opens the store. DuckDB lets one process in at a time, so it is open only for a commit or a query."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pointsmith.errors import PointsmithError, Unavailable
 from pointsmith.store.locks import Locks
@@ -15,12 +16,19 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _FOREIGN_LOCK_SECONDS = 10
+_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+# More threads take more processor time from the workers than they save. Rows that wait fall out of the cache.
+_WRITING = {"threads": 1, "write_buffer_row_group_count": 1}
+
+T = TypeVar("T")
 
 
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
         self._locks = Locks(self.path)
+        self._engine: DuckDBPyConnection | None = None
+        """Kept between commits with no file attached, since starting DuckDB costs as much as a small commit."""
 
     @property
     def exists(self) -> bool:
@@ -54,12 +62,15 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator["DuckDBPyConnection"]:
+        import duckdb
+
         if not self.exists:
             raise PointsmithError(f"There is no store at {self.path}. Run a job first, or name one with --store.")
         with self._explained("read"), ExitStack() as held:
             with suppress(OSError):  # In a read-only folder, DuckDB's own lock has to do.
                 held.enter_context(self._locks.turn())
-            connection = held.enter_context(self._connect(self.path, read_only=True))
+            connect = partial(duckdb.connect, f"duckdb:{self.path}", read_only=True, config=_CONFIG)
+            connection = held.enter_context(self._when_free(connect))
             is_store(connection, str(self.path))
             yield connection
 
@@ -69,8 +80,7 @@ class Store:
         with self._explained("write to"), self._locks.turn():
             if not self.exists:
                 self._create()
-            # More threads take more processor time from the workers than they save.
-            with self._connect(self.path, threads=1) as connection:
+            with self._attached(self.path) as connection:
                 if not is_store(connection, str(self.path)):
                     create_tables(connection, str(self.path))
                 connection.begin()
@@ -82,20 +92,37 @@ class Store:
         draft = self.path.with_name(f".{self.path.name}.new")
         for leftover in draft, Path(f"{draft}.wal"), Path(f"{self.path}.wal"):
             leftover.unlink(missing_ok=True)
-        with self._connect(draft) as connection:
+        with self._attached(draft) as connection:
             connection.execute("CHECKPOINT")
         draft.replace(self.path)
 
-    def _connect(self, path: Path, read_only: bool = False, **config: Any) -> "DuckDBPyConnection":
+    @contextmanager
+    def _attached(self, path: Path) -> Iterator["DuckDBPyConnection"]:
         import duckdb
 
-        config |= {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+        engine, self._engine = self._engine or duckdb.connect(config=_CONFIG | _WRITING), None
+        try:
+            literal = str(path).replace("'", "''")  # ATTACH takes no parameter.
+            self._when_free(partial(engine.execute, f"ATTACH 'duckdb:{literal}' AS pointsmith_store"))
+            with engine.cursor() as connection:
+                yield connection.execute("USE pointsmith_store")
+            # The commit stands even if the checkpoint that comes with this fails: its log is beside the store.
+            with suppress(duckdb.Error):
+                engine.execute("DETACH pointsmith_store")
+                self._engine = engine
+        finally:
+            if self._engine is None:
+                engine.close()
+
+    def _when_free(self, open_file: Callable[[], T]) -> T:
+        import duckdb
+
         deadline = time.monotonic() + _FOREIGN_LOCK_SECONDS
         while True:
             try:
-                return duckdb.connect(f"duckdb:{path}", read_only=read_only, config=config)
+                return open_file()
             except duckdb.IOException as error:
-                if "lock" not in str(error).replace(str(path), "").lower().split():
+                if "lock" not in str(error).replace(str(self.path), "").lower().split():
                     raise
                 if time.monotonic() > deadline:
                     raise Unavailable(f"Another program has the store open. Close it there. {error}") from error
