@@ -16,7 +16,11 @@ class JobError(PointsmithError):
 
 
 class Unavailable(PointsmithError):
-    """A sink is down for now. The host waits, and writes the same records again."""
+    """A sink is down for now. The host waits, at least `retry_after` seconds, and writes the same records again."""
+
+    def __init__(self, *args: object, retry_after: float = 0) -> None:
+        super().__init__(*args)
+        self.retry_after = retry_after
 
 
 class Reject(Exception):

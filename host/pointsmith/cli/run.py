@@ -18,6 +18,9 @@ def run(
     ] = None,
     store: StoreOption = DEFAULT_STORE,
     workers: Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: the cores, up to 4.")] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Spread a file job over this Dask scheduler's workers.")
+    ] = None,
     now: NowOption = None,
     reprocess: Annotated[
         bool, typer.Option("--reprocess", help="Read the files again from empty state, and replace their records.")
@@ -37,7 +40,9 @@ def run(
     from pointsmith.store.database import Store
 
     loaded = load_job(job, input_path=input_path, now=now)
-    options = RunOptions(workers=workers, dry_run=dry_run, reprocess=reprocess, full_refresh=full_refresh)
+    options = RunOptions(
+        workers=workers, dry_run=dry_run, reprocess=reprocess, full_refresh=full_refresh, cluster=cluster
+    )
     # A listener's log is the only place where its rejects show as they come.
     most_rejects = None if dry_run or loaded.source.listens else _REJECTS_SHOWN
     reporter = ConsoleReporter(printer(format, sys.stdout) if dry_run else None, most_rejects)

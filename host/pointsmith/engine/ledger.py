@@ -55,7 +55,7 @@ class Ledger:
 
         # 1. The sinks hold the records. After a crash here they get them again, and a transactional one drops them.
         for name, sink in self.outside.items() if len(batch) else ():
-            refused += self.retry(f"The sink {name!r}", partial(self._deliver, name, sink, batch, outcomes))
+            refused += self.retry(f"The sink {name!r}", partial(self.deliver, name, sink, batch, outcomes))
 
         # 2. The store takes records, rejects, state and position together. That decides where a next run resumes.
         with self.transaction() as connection:
@@ -71,7 +71,7 @@ class Ledger:
         self.job.source.acknowledge(run, done)
         return refused
 
-    def _deliver(self, name: str, sink: Sink[Any], batch: Records, outcomes: Sequence[Outcome]) -> list[Rejected]:
+    def deliver(self, name: str, sink: Sink[Any], batch: Records, outcomes: Sequence[Outcome]) -> list[Rejected]:
         with _blamed(name):
             refused = as_rejects(name, sink.write(batch) or (), outcomes, self.job.revision)
             if refused and sink.transactional:
@@ -128,7 +128,8 @@ class Ledger:
             self.load(connection)
             for name, sink in self.inside.items():
                 wanted = sink.settings.on_duplicate or self.job.settings.on_duplicate
-                sink.replace = wanted == "replace" if wanted else self.job.source.overlaps
+                reads_again = self.job.source.overlaps or self.job.full_load
+                sink.replace = wanted == "replace" if wanted else reads_again
                 sink.begin()
                 self._begun[name] = sink
             self._track_last_points(connection)

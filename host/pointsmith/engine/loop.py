@@ -11,6 +11,7 @@ from pointsmith.engine.ledger import Ledger
 from pointsmith.engine.pool import Pool, Ticket
 from pointsmith.engine.positions import Positions
 from pointsmith.engine.rejects import Rejected, printable
+from pointsmith.engine.remote import RemotePool, RemoteTicket
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.tasks import Outcome, Span, Task
 from pointsmith.errors import PointsmithError
@@ -21,13 +22,13 @@ from pointsmith.worker.wire import SavedState
 # of tasks in flight, which keeps the workers busy through a commit, these bound the host's memory.
 _TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
 _COMMIT_RECORDS, _COMMIT_BYTES = 500_000, 2**25
-_TASKS_IN_FLIGHT, _BYTES_IN_FLIGHT = 8, 2**25
+_TASKS_IN_FLIGHT = 8
+
+StartPool = Callable[[SavedState], Pool | RemotePool]
 
 
 class Loop:
-    def __init__(
-        self, ledger: Ledger, start_pool: Callable[[SavedState], Pool], reporter: Reporter, summary: Summary
-    ) -> None:
+    def __init__(self, ledger: Ledger, start_pool: StartPool, reporter: Reporter, summary: Summary) -> None:
         self._ledger = ledger
         self._job = job = ledger.job
         self._start_pool = start_pool
@@ -35,11 +36,11 @@ class Loop:
         self._summary = summary
         self._batch_size = job.source.batch_size or job.settings.batch_size
         self._max_rejects = ledger.max_rejects
-        self._pool: Pool | None = None
+        self._pool: Pool | RemotePool | None = None
         self._next_message = 0
         self._forming: list[Span] = []
         self._forming_messages = self._forming_bytes = 0
-        self._in_flight: deque[Ticket] = deque()
+        self._in_flight: deque[Ticket | RemoteTicket] = deque()
         self._finished: list[Outcome] = []
         self._forming_since = self._last_commit = time.monotonic()
         self._failure: BaseException | None = None
@@ -114,7 +115,7 @@ class Loop:
         self._forming, self._forming_messages, self._forming_bytes = [], 0, 0
         self._pool = self._pool or self._start_pool(self._ledger.state)
         self._in_flight.append(self._pool.submit(task))
-        crowded = sum(ticket.task.size for ticket in self._in_flight) > _BYTES_IN_FLIGHT
+        crowded = sum(ticket.task.size for ticket in self._in_flight) > self._pool.most_bytes
         self._collect(leaving=self._pool.size * (1 if crowded else _TASKS_IN_FLIGHT))
 
     def _collect(self, leaving: int) -> None:

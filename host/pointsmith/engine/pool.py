@@ -47,6 +47,9 @@ class Ticket:
 class Pool:
     """Workers start as they are needed. Take the tickets' outcomes in the order that they were submitted."""
 
+    most_bytes = 2**25
+    """Of payloads in flight."""
+
     def __init__(self, plan: Plan, state: SavedState, size: int) -> None:
         self._plan = plan
         self._state = state

@@ -33,7 +33,7 @@ class Summary:
 
     def add(self, outcome: "Outcome") -> None:
         self.read += len(outcome.task)
-        self.written += Counter(dict(zip(KINDS, map(len, outcome.records.tables), strict=True)))
+        self.written += Counter(dict(zip(KINDS, outcome.counts(), strict=True)))
         for _, reason, count in outcome.skips:
             self.skipped[reason] += count
         self.rejected += len(outcome.rejects)

@@ -1,5 +1,6 @@
 """Waits for a sink, or the store, that is down."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from pointsmith.errors import PointsmithError, Unavailable
 T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
+_LONGEST_ASKED = 3600.0
 
 
 @dataclass
@@ -27,9 +29,12 @@ class Retry:
                 return attempt()
             except Unavailable as error:
                 problem = f"{who} is not available: {str(error).rstrip('.')}."
-                left = pause if self.seconds is None else started + self.seconds - time.monotonic()
+                asked = min(error.retry_after, _LONGEST_ASKED)
+                left = math.inf if self.seconds is None else started + self.seconds - time.monotonic()
+                if asked > max(left, 0):
+                    problem, left = f"{problem} It asks for a wait of {error.retry_after:.0f} s, past retry_for.", 0
                 if left > 0 and pause in (_FIRST_PAUSE, _LONGEST_PAUSE):
                     self.notice(f"{problem} Trying again.")
-                if left <= 0 or self.stop.wait(min(pause, left)):
+                if left <= 0 or self.stop.wait(min(max(pause, asked), left)):
                     raise PointsmithError(f"{problem} Nothing is lost: the next run goes on from here.") from error
                 pause = min(2 * pause, _LONGEST_PAUSE)

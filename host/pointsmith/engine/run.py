@@ -9,15 +9,17 @@ from threading import Event
 from pointsmith.engine import rewind
 from pointsmith.engine.dry import DryLedger
 from pointsmith.engine.ledger import Ledger
-from pointsmith.engine.loop import Loop
+from pointsmith.engine.loop import Loop, StartPool
 from pointsmith.engine.pool import Pool, default_workers
 from pointsmith.engine.rejects import printable
+from pointsmith.engine.remote import RemoteLedger, RemotePool, cluster_for
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.retry import Retry
 from pointsmith.engine.trial import start_up
 from pointsmith.errors import JobError, PointsmithError
 from pointsmith.jobs.job import Job
 from pointsmith.store.database import Store
+from pointsmith.toolkit.spread import Cluster
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,26 +28,34 @@ class RunOptions:
     dry_run: bool = False
     reprocess: bool = False
     full_refresh: bool = False
+    cluster: str | None = None
+    """The address of a scheduler, whose workers then take the place of the local ones."""
 
 
 def run_job(job: Job, store: Store, options: RunOptions, reporter: Reporter, stop: Event) -> Summary:
     """Runs in the calling thread until the source ends or `stop` is set.
 
     A failure after the start is in the summary's `errors`. It raises `PointsmithError` only if the job is running
-    already or its init fails, and `JobError` if the job and the options do not go together.
+    already, its init fails or its cluster cannot be used, and `JobError` if the job and the options do not go together.
     """
     if job.full_load and job.source.listens:
         raise JobError("A target with `mode: replace` is swapped in when the source ends, and a listener never does.")
     if options.reprocess and (job.full_load or options.full_refresh):
         raise JobError("This run reads everything again as it is, so leave out --reprocess.")
+    if options.workers and options.cluster is not None:
+        raise JobError("With --cluster, the cluster's workers do the work, so leave out --workers.")
+    cluster = None if options.cluster is None else cluster_for(job, options.cluster, stop)
     if options.reprocess or options.full_refresh or job.source.listens:
         start_up(job)  # A broken init must show before records are deleted, and not at a listener's first message.
     summary = Summary()
-    ledger = (DryLedger if options.dry_run else Ledger)(job, store, retry_for(job, reporter, stop))
+    kind = DryLedger if options.dry_run else RemoteLedger if cluster else Ledger
+    ledger = kind(job, store, retry_for(job, reporter, stop))
     with ExitStack() as held:
         if not options.dry_run:
             held.enter_context(store.locked(job.name))
-        drive(ledger, options, reporter, summary)
+        if cluster:
+            held.enter_context(closing(cluster)).connect()
+        drive(ledger, options, reporter, summary, cluster)
     return summary
 
 
@@ -54,10 +64,19 @@ def retry_for(job: Job, reporter: Reporter, stop: Event) -> Retry:
     return Retry(seconds, stop, lambda text: reporter.notice(printable(text)))
 
 
-def drive(ledger: Ledger, options: RunOptions, reporter: Reporter, summary: Summary) -> None:
+def _pools(job: Job, options: RunOptions, reporter: Reporter, cluster: Cluster | None) -> StartPool:
+    if cluster is None:
+        return partial(Pool, job.plan(), size=options.workers or default_workers())
+    pool = RemotePool(cluster, job.plan(), reporter.notice)
+    return lambda state: pool
+
+
+def drive(
+    ledger: Ledger, options: RunOptions, reporter: Reporter, summary: Summary, cluster: Cluster | None = None
+) -> None:
     """Takes the ledger's source through the loop, and adds to the summary."""
     job, started = ledger.job, time.monotonic()
-    loop = Loop(ledger, partial(Pool, job.plan(), size=options.workers or default_workers()), reporter, summary)
+    loop = Loop(ledger, _pools(job, options, reporter, cluster), reporter, summary)
     finished = False
     with closing(ledger):
         try:

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 from pointsmith.errors import JobError, Reject, shorten
+from pointsmith.unsaved import read_bytes
 
 _MOST_ERRORS = 3
 
@@ -68,7 +69,7 @@ class Schema:
 
 def _read(path: Path) -> Any:
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(read_bytes(path))
     except OSError as error:
         raise JobError(f"Cannot read the schema {path}: {error.strerror}.") from error
     except json.JSONDecodeError as error:

@@ -1,10 +1,11 @@
 """What goes to a worker, and what comes back."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from pointsmith.engine.rejects import REPLAY_MARK, Rejected
 from pointsmith.plugins.message import Batch
 from pointsmith.records.batch import TEXT, Records
 from pointsmith.records.columns import from_numbers
+from pointsmith.toolkit.spread import HeldPayloads
 from pointsmith.worker.wire import Part, StateChanges
 
 
@@ -30,7 +32,9 @@ class Span:
 
     @cached_property
     def size(self) -> int:
-        return sum(map(len, self.batch.payloads[self.start : self.stop]))
+        if isinstance(payloads := self.batch.payloads, HeldPayloads):
+            return payloads.size * len(self) // len(payloads)
+        return sum(map(len, payloads[self.start : self.stop]))
 
 
 @dataclass(frozen=True)
@@ -133,12 +137,18 @@ class Outcome:
     lines: dict[str, list[int]] = field(default_factory=dict)
     state: StateChanges = field(default_factory=dict)
 
+    def counts(self) -> Sequence[int]:
+        """Of each kind of record."""
+        return [len(table) for table in self.records.tables]
+
     def records_by_span(self) -> Counter[int]:
         if len(self.task.spans) == 1:
             return Counter({0: len(self.records)})
         counts: Counter[int] = Counter()
-        for table in filter(len, self.records.tables):
-            messages, totals = table["message"].value_counts().flatten()
-            for message, total in zip(messages.to_pylist(), totals.to_pylist(), strict=True):
-                counts[self.task.span_number(message - self.task.first)] += total
+        for chunk in (chunk for table in self.records.tables for chunk in table["message"].chunks if len(chunk)):
+            # Records are in the order of their messages.
+            messages = memoryview(chunk.buffers()[1])[8 * chunk.offset :][: 8 * len(chunk)].cast("q")
+            bounds = (bisect_left(messages, self.task.first + start) for start in self.task.starts)
+            for number, (start, stop) in enumerate(pairwise(bounds)):
+                counts[number] += stop - start
         return counts

@@ -83,7 +83,7 @@ class PostingSink(Sink[C], ABC):
         except HttpError as error:
             # Credentials that never worked are a mistake in the job. Those that did may work again.
             if error.transient or (error.status in (401, 403) and self._signed_in):
-                raise Unavailable(str(error)) from error
+                raise Unavailable(str(error), retry_after=error.retry_after) from error
             raise
         self._signed_in = True
         return response

@@ -167,10 +167,10 @@ def _bad_byte(data: bytes) -> int | None:
 
 def _batch(piece: Piece, before: Mark, after: Mark, origin: str, done: int) -> Batch:
     """The piece without its first `done` messages, which an earlier run read."""
-    span = Span(start=before, end=after, cut=piece.cut, piece=piece if len(piece.payloads) > 1 else None)
+    several = piece if len(piece.payloads) > 1 else None
+    span = Span(start=before, end=after, cut=piece.cut, piece=several, inside=piece.inside)
     if done:
-        marks = [span.after(count) for count in range(done, len(piece.payloads))]
-        span = Span(start=marks[0], end=after, between=marks[1:])
+        span = span.without(done)
     return Batch(
         payloads=piece.payloads[done:] if done else piece.payloads,
         origin=origin,

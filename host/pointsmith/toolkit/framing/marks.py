@@ -1,6 +1,7 @@
 """Places in an input from which reading can go on, and the proof that what came before is still the same."""
 
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -74,28 +75,35 @@ class Span:
     unfinished: int = 0
     """The number of a last line that was left unread."""
     piece: Piece | None = None
-    between: Sequence[Mark] = ()
+    between: Sequence[int] = ()
+    """The size and CRC of the input up to the end of each message but the last, once `piece` has given them."""
+    inside: bool = False
 
     def after(self, count: int) -> Mark:
         """The mark after the batch's first `count` messages."""
         if self.start.sequence + count >= self.end.sequence:
             return self.end
-        return self._marks_between()[count - 1] if count else self.start
+        if not count:
+            return self.start
+        return self.start.moved(Prefix(*self._ends()[2 * count - 2 : 2 * count]), count, self.inside)
 
-    def _marks_between(self) -> Sequence[Mark]:
+    def without(self, count: int) -> "Span":
+        """For the batch without its first `count` messages."""
+        return Span(start=self.after(count), end=self.end, between=self._ends()[2 * count :], inside=self.inside)
+
+    def _ends(self) -> Sequence[int]:
         if piece := self.piece:
-            marks, mark, at = [], self.start._replace(**piece.start._asdict()), 0
+            ends, crc, at = array("Q"), piece.start.crc, 0
             for payload in piece.payloads[:-1]:
                 line_end = _LINE_END.match(piece.data, piece.data.index(payload, at) + len(payload))
                 assert line_end
-                mark = mark.moved(Prefix(mark.size, mark.crc).plus(piece.data[at : line_end.end()]), 1, piece.inside)
-                marks.append(mark)
-                at = line_end.end()
-            self.between, self.piece = marks, None
+                crc, at = crc32(piece.data[at : line_end.end()], crc), line_end.end()
+                ends.extend((piece.start.size + at, crc))
+            self.between, self.piece = ends, None
         return self.between
 
     def __getstate__(self) -> Any:
-        self._marks_between()
+        self._ends()
         return object.__getstate__(self)
 
 
