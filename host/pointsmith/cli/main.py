@@ -1,5 +1,7 @@
 """Builds the command line from the plugins' commands, and turns errors into messages and exit statuses."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated, Any
@@ -8,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from pointsmith.errors import PointsmithError
-from pointsmith.plugins.registry import registry
+from pointsmith.plugins.registry import registry, registry_for
 from pointsmith.secrets import redact
 
 # These run a worker at once, so it starts while the host is still importing.
@@ -23,13 +25,13 @@ class _Commands(TyperGroup):
         return registry().names("commands")
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in registry().names("commands"):
+        if cmd_name not in registry_for(cmd_name).names("commands"):
             names: dict[str, Any] = dict.fromkeys(self.list_commands(ctx))
             self.commands = names  # Typer suggests the nearest of these.
             return None
         holder = _typer()
         try:
-            command = registry().get("commands", cmd_name)
+            command = registry_for(cmd_name).get("commands", cmd_name)
             if isinstance(command, typer.Typer):
                 holder.add_typer(command, name=cmd_name)
             else:
@@ -88,6 +90,7 @@ def build_app() -> typer.Typer:
 
     @app.callback()
     def pointsmith(
+        ctx: typer.Context,
         debug: Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")] = False,
         version: Annotated[
             bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -97,13 +100,16 @@ def build_app() -> typer.Typer:
 
         Exit status: 0 done; 1 failed; 2 wrong usage, job file or script syntax; 3 done, with rejects.
         """
-        for warning in registry().warnings:
+        for warning in registry_for(ctx.invoked_subcommand).warnings:
             typer.echo(f"Warning: {warning}", err=True)
 
     return app
 
 
 def main() -> None:
+    # Imports and batches make many objects and little garbage. At exit, the system frees it all at once.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if _NEED_A_WORKER.intersection(sys.argv[1:2]):
         from pointsmith.engine.launcher import start_spare
 

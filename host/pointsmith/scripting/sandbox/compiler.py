@@ -4,9 +4,9 @@ import ast
 import builtins
 import dis
 import marshal
-import tokenize
 import warnings
 from collections.abc import Collection, Iterator
+from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType
 
@@ -16,6 +16,7 @@ from pointsmith.scripting.coverage import count_lines
 from pointsmith.scripting.program import Program, Script, located
 from pointsmith.scripting.sandbox.policy import Policy
 from pointsmith.scripting.sandbox.rules import BUILTINS, EDITOR_MODULE, STANDARD_MODULES
+from pointsmith.unsaved import read_bytes
 
 _MISSING_BUILTINS = vars(builtins).keys() - BUILTINS - {"input"}
 # Through these a callback can see or change where it is in the message.
@@ -101,8 +102,7 @@ class _Compiler:
 
 def _read(path: Path) -> str:
     try:
-        with tokenize.open(path) as file:
-            return file.read()
+        return decode_source(read_bytes(path))
     except OSError as error:
         raise JobError(f"The script {path} cannot be read: {error.strerror}.") from None
     except (SyntaxError, UnicodeError):
