@@ -1,10 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-from pointsmith.cli.options import JobArgument
+from pointsmith.errors import JobError
 
 
-def check(job: JobArgument) -> None:
+def check(
+    job: Annotated[Path | None, typer.Argument(metavar="[JOB]", help="A job file, or its folder.")] = None,
+    print_schema: Annotated[
+        bool, typer.Option("--print-schema", help="Print the JSON Schema of job files instead, for an editor.")
+    ] = False,
+) -> None:
     """Check a job's file, scripts and schemas, and say which sandbox layers are active."""
+    if print_schema:
+        _print_schema()
+    elif job is None:
+        raise JobError("Name a job file or its folder, or give --print-schema.")
+    else:
+        _check(job)
+
+
+def _print_schema() -> None:
+    import json
+
+    from pointsmith.cli.console import say
+    from pointsmith.jobs.json_schema import job_schema
+
+    typer.echo(json.dumps(job_schema(warn=lambda text: say(f"Warning: {text}")), indent=2))
+
+
+def _check(job: Path) -> None:
     from pointsmith.engine.trial import start_up
     from pointsmith.jobs.loader import load_job
 

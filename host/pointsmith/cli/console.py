@@ -5,11 +5,12 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pointsmith.engine.report import Reporter, Summary
+from pointsmith.errors import JobError
 
 if TYPE_CHECKING:
     from pointsmith.engine.rejects import Rejected
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from pointsmith.records.formats import Printer
 
 _BAR_AFTER_SECONDS = 1.0
+_REMARKS_SHOWN = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _PLURALS = {"property": "properties"}
 
@@ -32,6 +34,29 @@ def say(text: str) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else _PLURALS.get(noun, noun + 's')}"
+
+
+def pairs(given: Sequence[str], option: str) -> dict[str, str]:
+    """The values of a repeated NAME=VALUE option."""
+    for each in given:
+        if "=" not in each:
+            raise JobError(f"{option} takes NAME=VALUE, not {each!r}.")
+    return dict(each.partition("=")[::2] for each in given)
+
+
+def advise(outcome: "Outcome", said: set[str]) -> None:
+    """Says why messages gave nothing, and what looks like a mistake. `said` keeps a warning from being repeated."""
+    from pointsmith.authoring.advice import warnings, why_no_records
+
+    empty = why_no_records(outcome)
+    for remark in empty[:_REMARKS_SHOWN]:
+        say(f"No records from {remark.origin}: {remark.text}.")
+    if len(empty) > _REMARKS_SHOWN:
+        say(f"No records from {len(empty) - _REMARKS_SHOWN:,} more.")
+    for remark in warnings(outcome):
+        if remark.text not in said:
+            said.add(remark.text)
+            say(f"Warning: {remark.origin}: {remark.text}.")
 
 
 class ConsoleReporter(Reporter):

@@ -53,11 +53,15 @@ def show(
     ids: Ids = None,
     store: StoreOption = DEFAULT_STORE,
     format: Annotated[ShowFormat, typer.Option(help="raw prints only the messages' bytes.")] = ShowFormat.text,
+    save_sample: Annotated[
+        bool, typer.Option("--save-sample", help="Save each as a test case in the job's samples.")
+    ] = False,
 ) -> None:
     """Show rejects in full, with their messages. Default: the latest ten."""
     from pointsmith.cli.console import harmless
 
-    for reject in _fetch(job, store, ids or []):
+    found = _fetch(job, store, ids or [])
+    for reject in found:
         if format == ShowFormat.raw:
             sys.stdout.buffer.write(reject.raw + b"\n")
         elif format == ShowFormat.jsonl:
@@ -65,6 +69,27 @@ def show(
         else:
             lines = [f"{name + ':':10}{value}" for name, value in _fields(reject).items() if value]
             typer.echo(harmless("\n".join(lines)) + "\n")
+    if save_sample and found:
+        _save_samples(job, found)
+
+
+def _save_samples(job: Path, found: "list[Rejected]") -> None:
+    from pointsmith.cli.console import counted, say
+    from pointsmith.jobs.loader import load_processing
+    from pointsmith.jobs.paths import shown
+    from pointsmith.testing.cases import meta_of
+    from pointsmith.testing.running import save_case
+
+    loaded = load_processing(job)
+    for reject in found:
+        if not reject.raw:
+            say(f"Reject {reject.id} is an empty message, which a sample cannot hold.")
+            continue
+        result = save_case(loaded, f"reject-{reject.id}", reject.raw, meta_of(reject.as_batch()))
+        now = "is rejected" if result.outcomes[0].rejects else f"gives {counted(len(result.actual), 'record')}"
+        partly = " The source could not read it, so it may be only a part." if reject.stage == "read" else ""
+        say(f"Saved {shown(result.case.sample)}. As the job is now, it {now}, and its test expects that.{partly}")
+    say("After a fix, `pointsmith test --update` shows and keeps what they become.")
 
 
 def _fetch(job: Path, store: Path, ids: list[int]) -> "list[Rejected]":

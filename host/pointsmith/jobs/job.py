@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pointsmith.engine.blocks import Block, Plan
 from pointsmith.jobs.model import JobSettings
+from pointsmith.jobs.paths import find_samples
 from pointsmith.plugins.settings import JobContext
 from pointsmith.plugins.sink import Sink
 from pointsmith.plugins.source import Source
@@ -39,7 +40,7 @@ class Processing:
 
     @property
     def samples(self) -> Path:
-        return self.settings.samples or self.context.folder.parent.parent / "samples" / self.name
+        return find_samples(self.context.folder, self.name, self.settings.samples)
 
     @property
     def stateful(self) -> bool:

@@ -14,7 +14,7 @@ from pointsmith.errors import JobError
 from pointsmith.jobs.document import Document, Location
 from pointsmith.jobs.job import Job, Processing
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
-from pointsmith.jobs.paths import job_file
+from pointsmith.jobs.paths import find_samples, job_file, literal_pattern
 from pointsmith.plugins.registry import registry
 from pointsmith.plugins.settings import JobContext, Limits
 from pointsmith.plugins.sink import Sink
@@ -43,14 +43,15 @@ def load_job(path: Path, *, input_path: str | None = None, now: int | None = Non
     built = _build(document, "sources", SourceBlock, source, ("source",), processing.context)[1]
     sinks = _sinks(document, processing.context)
     files = [*processing.files, *(file for component in (built, *sinks.values()) for file in component.files)]
-    return Job(**vars(processing) | {"files": files}, source=built, sinks=sinks)
+    fields: dict[str, Any] = vars(processing) | {"files": files}
+    return Job(**fields, source=built, sinks=sinks)
 
 
 def _as_pattern(path: str) -> str:
     """A path from the command line as the file source's `path`, which is a template of a glob."""
     if os.path.exists(path):
-        path = glob.escape(os.path.abspath(path))
-    elif path != "-" and "://" not in path:
+        return literal_pattern(os.path.abspath(path))
+    if path != "-" and "://" not in path:
         path = os.path.join(glob.escape(os.getcwd()), path)
     return path.replace("${", "$${")
 
@@ -77,6 +78,13 @@ def job_name(path: Path) -> str:
     """Works even while the job's script is broken."""
     document = _read(path)
     return document.validate(JobSettings, {"name": document.values.get("name")}, ()).name or _folder(document).name
+
+
+def samples_folder(path: Path) -> Path:
+    """Works even while the job's script is broken."""
+    document = _read(path)
+    settings = document.validate(JobSettings, {name: document.values.get(name) for name in ("name", "samples")}, ())
+    return find_samples(_folder(document), settings.name or _folder(document).name, settings.samples)
 
 
 def _read(path: Path) -> Document:

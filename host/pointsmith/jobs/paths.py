@@ -1,5 +1,7 @@
-"""Finds job files."""
+"""Finds job files, and their samples."""
 
+import glob
+import os
 from pathlib import Path
 
 from pointsmith.errors import JobError
@@ -18,3 +20,19 @@ def job_file(path: Path) -> Path:
         raise JobError(f"There is no job.yaml in {path}. Name a job file, or the folder of one.")
     hint = f" Did you mean user_scripts/{path}?" if not path.is_absolute() and ("user_scripts" / path).is_dir() else ""
     raise JobError(f"There is no job at {path}.{hint}")
+
+
+def find_samples(folder: Path, name: str, setting: Path | None) -> Path:
+    """The samples' folder of the job in `folder`."""
+    return setting or folder.parent.parent / "samples" / name
+
+
+def shown(path: Path) -> Path:
+    """The same path as users would write it: from the current folder, if it is in there."""
+    whole = Path(os.path.abspath(path))
+    return whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole
+
+
+def literal_pattern(path: str) -> str:
+    """A file source's `path` that names just this file."""
+    return glob.escape(path).replace("${", "$${")

@@ -1,7 +1,9 @@
 """A test case on disk: a sample file, its NAME.expected.jsonl, and an optional NAME.meta.yaml."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +15,7 @@ from pointsmith.jobs.document import Document
 from pointsmith.jobs.job import Processing
 from pointsmith.plugins.message import Batch
 from pointsmith.plugins.settings import Settings
-from pointsmith.records.times import to_micros
+from pointsmith.records.times import iso, to_datetime, to_micros
 from pointsmith.records.values import to_json
 from pointsmith.toolkit.framing import Framing, read_file
 from pointsmith.toolkit.framing.settings import Format
@@ -40,7 +42,7 @@ class Arrival(Settings):
 
     @property
     def micros(self) -> int | None:
-        return self.time and to_micros(self.time.replace(tzinfo=self.time.tzinfo or UTC))
+        return to_micros(self.time.replace(tzinfo=self.time.tzinfo or UTC)) if self.time else None
 
     def apply(self, batch: Batch) -> Batch:
         """The batch with what is set here."""
@@ -101,9 +103,32 @@ class Case:
             done += len(batch)
 
 
+def meta_of(batch: Batch) -> dict[str, Any]:
+    """The settings that make a sample arrive as this batch's first message did."""
+    key: str | bytes | None = batch.keys[0] if batch.keys else None
+    with suppress(UnicodeDecodeError):
+        key = key.decode() if isinstance(key, bytes) else key
+    settings = {
+        "origin": batch.origin,
+        "time": batch.times and iso(to_datetime(batch.times[0])),
+        "topic": batch.topic,
+        "key": key,
+        "headers": batch.headers and batch.headers[0],
+        "retained": batch.retained,
+        "params": batch.params,
+        "envelope": batch.envelope and json.loads(batch.envelope),
+    }
+    return {name: value for name, value in settings.items() if value}
+
+
 def list_cases(folder: Path) -> list[Case]:
     """The cases in a job's `samples` folder and below, in name order. There are none if it does not exist."""
-    return [Case(file) for file in _files(folder) if not file.name.endswith((EXPECTED, META))]
+    return [Case(file) for file in _files(folder) if is_sample(file)]
+
+
+def is_sample(file: Path) -> bool:
+    """Whether a file of this name in a job's samples would be one."""
+    return not file.name.endswith((EXPECTED, META)) and not _NOT_SAMPLES.fullmatch(file.name)
 
 
 def strays(folder: Path) -> list[Path]:

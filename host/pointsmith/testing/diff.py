@@ -45,7 +45,10 @@ class Difference:
 
 def compare(expected: Sequence[Line], actual: Sequence[Line]) -> list[Difference]:
     """Order counts only among records of one identity, where the last may win: a series at one time, or a table."""
-    wanted, got = _grouped(stated_rejects(expected, actual, as_actual=True)), _grouped(actual)
+    expected = stated_rejects(expected, actual, as_actual=True)
+    if len(expected) == len(actual) and list(map(repr, expected)) == list(map(repr, actual)):
+        return []
+    wanted, got = _grouped(expected), _grouped(actual)
     missing: list[Line] = []
     unexpected: list[Line] = []
     for identity in wanted | got:
@@ -122,7 +125,7 @@ def _exact(value: Any) -> Hashable:
         return "list", *map(_exact, value)
     if isinstance(value, float | Decimal):
         return "fraction", Decimal(str(value))
-    return type(value), value
+    return type(value).__name__, value
 
 
 def _flat(line: Line) -> Line:

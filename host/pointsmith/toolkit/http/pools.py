@@ -45,7 +45,7 @@ def find_pool(name: str, folder: Path) -> tuple[Pool, Path]:
     known: list[str] = []
     for file in (folder / POOLS_FILE, folder.parent / POOLS_FILE):
         if file.is_file():
-            document = Document.read(file)
+            document = Document.read(file, what="file of pools")
             if name in document.values:
                 return document.validate(Pool, document.values[name], (name,)), file
             known += map(str, document.values)

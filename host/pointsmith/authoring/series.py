@@ -1,0 +1,92 @@
+"""Reads series from the store, thinned to what a chart can show."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from jsonpointer import JsonPointer
+
+from pointsmith.errors import PointsmithError, did_you_mean, shorten
+from pointsmith.store.database import Store
+
+# Each step of time keeps its first, last, lowest and highest point, so that no spike is lost.
+_THINNED = """
+WITH chosen AS (
+    SELECT job, entity, tags::VARCHAR AS tags, epoch_us(time) AS t, value FROM points WHERE {} AND value IS NOT NULL
+), span AS (
+    SELECT min(t) AS start, (max(t) - min(t)) // $steps + 1 AS step FROM chosen
+), steps AS (
+    SELECT job, entity, tags, count(*) AS n, [
+        min((t, value)), max((t, value)), arg_min((t, value), value), arg_max((t, value), value)
+    ] AS corners
+    FROM chosen, span GROUP BY job, entity, tags, (t - start) // step
+)
+SELECT job, entity, tags, sum(n)::BIGINT, flatten(list(corners)), count(*) OVER ()
+FROM steps GROUP BY job, entity, tags ORDER BY entity, tags, job LIMIT $most
+"""
+
+
+@dataclass(frozen=True)
+class Selection:
+    name: str
+    entities: list[str]
+    job: str | None
+    tags: dict[str, str]
+    since: int | None
+    until: int | None
+
+    def where(self) -> tuple[str, dict[str, Any]]:
+        """A condition on `points`, and its parameters."""
+        parts: dict[str, dict[str, Any]] = {
+            "name = $name": {"name": self.name},
+            "list_contains($entities, entity)": {"entities": self.entities or None},
+            "job = $job": {"job": self.job},
+            "epoch_us(time) >= $since": {"since": self.since},
+            "epoch_us(time) <= $until": {"until": self.until},
+        }
+        for number, (name, value) in enumerate(self.tags.items()):
+            pointer = JsonPointer.from_parts([name]).path
+            parts[f"json_extract_string(tags, $tag{number}) = $is{number}"] = {
+                f"tag{number}": pointer,
+                f"is{number}": value,
+            }
+        given = {text: values for text, values in parts.items() if None not in values.values()}
+        return " AND ".join(given), {name: value for values in given.values() for name, value in values.items()}
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    count: int
+    points: list[tuple[int, float]]
+    """Microseconds and values, in order of time."""
+
+
+def read_series(store: Store, selection: Selection, *, most: int, steps: int) -> tuple[list[Series], int]:
+    """The first `most` series, and how many there are."""
+    where, parameters = selection.where()
+    with store.reading() as connection:
+        rows = connection.execute(_THINNED.format(where), parameters | {"steps": steps, "most": most}).fetchall()
+    if not rows:
+        raise PointsmithError(_why_none(store, selection.name))
+    several_jobs = len({job for job, *_ in rows}) > 1
+    series = []
+    for job, entity, tags, count, corners, _ in rows:
+        words = [entity, *(f"{name}={value}" for name, value in json.loads(tags).items()), *[f"({job})"] * several_jobs]
+        series.append(Series(" ".join(words), count, sorted(set(map(tuple, corners)))))
+    return series, rows[0][-1]
+
+
+def _why_none(store: Store, name: str) -> str:
+    sql = "SELECT count(*), count(value), list(DISTINCT entity), min(time), max(time) FROM points WHERE name = ?"
+    [(count, numbers, entities, first, last)] = store.query(sql, [name])[1]
+    if not count:
+        names = [each for (each,) in store.query("SELECT DISTINCT name FROM points ORDER BY name LIMIT 20000")[1]]
+        known = f" It has: {shorten(', '.join(names), 300)}." if names else " It has no points at all."
+        return f"The store has no point named {name!r}.{did_you_mean(name, names) or known}"
+    if not numbers:
+        return f"The values of {name!r} are text, which cannot be drawn. See app.NumericStrings, if they are numbers."
+    return (
+        f"No point of {name!r} matches those options. It has points from {first:%Y-%m-%dT%H:%M:%SZ} to "
+        f"{last:%Y-%m-%dT%H:%M:%SZ}, of: {shorten(', '.join(sorted(entities)), 200)}."
+    )
