@@ -3,14 +3,16 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import filterfalse, groupby
+from threading import Thread
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from pointsmith import Batch, PointsmithError, Run
 from pointsmith.toolkit.basics import shorten
 from pointsmith_plugins.kafka_job.cluster import Cluster, Topic, client, partitions_of
-from pointsmith_plugins.kafka_job.cursor import Cursor
+from pointsmith_plugins.kafka_job.cursor import Cursor, Fetched
 from pointsmith_plugins.kafka_job.plan import Plan
 from pointsmith_plugins.kafka_job.positions import Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
@@ -60,6 +62,8 @@ class Reader:
         self._assigned = False
         self._failure: BaseException | None = None
         self._troubles: set[int] = set()
+        self._notices: list[str] = []
+        self._closed = False
 
         self._uses_group = bool(settings.group_id) and settings.offset_reset != "last_n"
         self._commits = self._uses_group and not run.dry
@@ -91,6 +95,7 @@ class Reader:
         while True:
             # A rebalance comes in here, when all that was consumed before has been yielded.
             messages = self._consumer.consume(count, _WAIT_SECONDS)
+            self._pass_on_notices()
             if self._failure:
                 raise self._failure
             self._survey()
@@ -111,16 +116,22 @@ class Reader:
             self._run.notice(f"Other members of the group {self._settings.group_id!r} hold {others} of the partitions.")
 
     def acknowledge(self, positions: dict[Partition, Position]) -> None:
-        """The store has them already, so there is no need to wait for the group until a partition is given up."""
         if self._commits and (held := {each: positions[each] for each in positions if each in self._cursors}):
             self._acknowledged |= held
-            self._consumer.commit(offsets=_offsets(held), asynchronous=True)
+            self._commit(held)
 
     def close(self) -> None:
         try:
             self._give_up(list(self._cursors))
         finally:
-            self._consumer.close()
+            self._closed = True
+            # Closing waits for the commits, and so for as long as the broker is down. The run must be able to stop.
+            closer = Thread(target=self._consumer.close, daemon=True)
+            closer.start()
+            closer.join(self._settings.timeout)
+            if closer.is_alive():
+                self._tell(KafkaError._TIMED_OUT, "The group has not answered. The offsets are safe in the store.")
+            self._pass_on_notices()
 
     def _take(self, partitions: list[Partition]) -> None:
         self._check_topics(self._cluster.topics(self._settings.timeout))
@@ -149,17 +160,21 @@ class Reader:
                 self._cursors.pop(partition, None)
             self._assigned = bool(self._cursors)
             if stored := {each: self._acknowledged.pop(each) for each in partitions if each in self._acknowledged}:
-                try:
-                    self._consumer.commit(offsets=_offsets(stored), asynchronous=False)
-                except KafkaException as error:
-                    self._on_commit(error.args[0], [])
+                # Again, in case the group refused them before.
+                self._commit(stored)
+
+    def _commit(self, positions: dict[Partition, Position]) -> None:
+        """librdkafka lets go of no partition while a commit is unanswered, so there is no need to wait here."""
+        offsets = [TopicPartition(*each, position.offset, position.metadata()) for each, position in positions.items()]
+        self._consumer.commit(offsets=offsets, asynchronous=True)
 
     def _callback(self, action: Callable[[list[Partition]], None]) -> Callable[[Any, list[TopicPartition]], None]:
         """An error must not pass through librdkafka, which would be left in the middle of a rebalance."""
 
         def call(_: Any, partitions: list[TopicPartition]) -> None:
             try:
-                action([Partition(each.topic, each.partition) for each in partitions])
+                if not self._closed:
+                    action([Partition(each.topic, each.partition) for each in partitions])
             except BaseException as error:
                 self._failure = self._failure or error
 
@@ -179,15 +194,20 @@ class Reader:
         if topics.items() - self._topics.items():
             raise Outdated
 
-    def _sort(self, messages: list[Any]) -> dict[tuple[str, int], list[Any]]:
-        by_partition = defaultdict(list)
-        for message in messages:
-            if (error := message.error()) is None or error.code() == KafkaError._PARTITION_EOF:
-                by_partition[message.topic(), message.partition()].append(message)
+    def _sort(self, messages: list[Any]) -> dict[tuple[str, int], Fetched]:
+        """They come in long runs from one partition, which `groupby` finds with no Python step for each message."""
+        by_partition: dict[Any, Fetched] = defaultdict(Fetched)
+        for topic, of_topic in groupby(filterfalse(Message.error, messages), Message.topic):
+            for number, of_partition in groupby(of_topic, Message.partition):
+                by_partition[topic, number].messages += of_partition
+        for event in filter(Message.error, messages):
+            error: Any = event.error()
+            if error.code() == KafkaError._PARTITION_EOF:
+                by_partition[event.topic(), event.partition()].log_end = event.offset()
             elif error.code() == KafkaError._AUTO_OFFSET_RESET:
                 raise Outdated
             elif error.code() in _PASSING:
-                self._tell(error, f"Kafka: {error.str()}. Trying again.")
+                self._tell(error.code(), f"Kafka: {error.str()}. Trying again.")
             elif self._uses_group or error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
                 raise PointsmithError(f"Kafka: {error.str()}. Nothing is lost: the next run goes on from here.")
         return by_partition
@@ -196,18 +216,18 @@ class Reader:
         if error.fatal():
             self._failure = self._failure or PointsmithError(f"Kafka: {error.str()}.")
         elif error.code() in (KafkaError._ALL_BROKERS_DOWN, KafkaError._AUTHENTICATION, KafkaError._SSL):
-            self._tell(error, f"Kafka is not available: {error.str()}. Trying again.")
+            self._tell(error.code(), f"Kafka is not available: {error.str()}. Trying again.")
 
     def _on_commit(self, error: KafkaError | None, partitions: list[TopicPartition]) -> None:
         if error := error or next((each.error for each in partitions if each.error), None):
-            self._tell(error, f"The group did not take the offsets ({error.str()}). They are safe in the store.")
+            self._tell(error.code(), f"The group did not take the offsets ({error.str()}). They are safe in the store.")
 
-    def _tell(self, error: KafkaError, text: str) -> None:
-        """Once for each outage."""
-        if error.code() not in self._troubles:
-            self._troubles.add(error.code())
-            self._run.notice(text)
+    def _tell(self, code: int, text: str) -> None:
+        """Once for each outage. The text waits for the run's thread, since the closing one calls back too."""
+        if code not in self._troubles:
+            self._troubles.add(code)
+            self._notices.append(text)
 
-
-def _offsets(positions: dict[Partition, Position]) -> list[TopicPartition]:
-    return [TopicPartition(*each, position.offset, position.metadata()) for each, position in positions.items()]
+    def _pass_on_notices(self) -> None:
+        while self._notices:
+            self._run.notice(self._notices.pop(0))

@@ -38,3 +38,17 @@ def test_twenty_kills_leave_every_point_once_and_the_totals_exact(project, real_
     totals = project.query("SELECT entity, max(value) FROM points GROUP BY entity ORDER BY entity")
     assert totals == [(f"k{p}", sum(range(p, MESSAGES, PARTITIONS))) for p in range(PARTITIONS)]
     assert [topic.committed(p) for p in range(PARTITIONS)] == [MESSAGES // PARTITIONS] * PARTITIONS
+
+
+@pytest.mark.slow
+def test_a_shared_transactional_sink_drops_what_the_next_host_reads_again(project, real_kafka, postgres):
+    topic = real_kafka.topic()
+    sinks = [{"type": "store"}, {"type": "postgres", "dsn": postgres.dsn}]
+    job = project.job(source=topic.source(group=True), sinks=sinks)
+    topic.send({"v": 0}, {"v": 1}, {"v": 2})
+    project.cli("run", job, "--store", "first.duckdb")
+    topic.commit(1)  # As if that host had died between its last commit and the group's.
+    topic.send({"v": 3})
+    project.cli("run", job)
+    assert project.query("SELECT value FROM points ORDER BY value") == [(1,), (2,), (3,)]
+    assert postgres.query("SELECT value FROM points ORDER BY value") == [(0,), (1,), (2,), (3,)]

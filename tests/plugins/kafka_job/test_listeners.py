@@ -40,6 +40,21 @@ def steady_flow(topic, partitions):
         assert producer.flush(120) == 0
 
 
+@contextmanager
+def sink_that_is_down():
+    """Gives a job's `sinks`, the event that brings the sink up, and the lines that it has taken."""
+    lines, up = [], threading.Event()
+
+    def write(asked):
+        if not up.is_set():
+            return Reply({"error": "starting"}, 503)
+        lines.extend(asked.body.splitlines())
+        return Reply(status=204)
+
+    with web_server({"/write": write, "*": Reply(status=204)}) as sink:
+        yield [{"type": "store"}, {"type": "influxdb", "url": sink.url, "database": "plant"}], up, lines
+
+
 def test_query_works_beside_a_listener_that_outlives_a_broker_restart(project, kafka):
     topic = kafka.topic(2)
     listener = Listener(project, project.job(source=topic.source(group=True, listen=True))).until_said()
@@ -89,21 +104,14 @@ def peak_memory(listener):
 @pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads memory use from /proc")
 def test_a_sink_that_is_down_for_a_minute_loses_nothing_in_flat_memory(project, real_kafka):
-    topic, lines, up = real_kafka.topic(2), [], threading.Event()
-
-    def write(asked):
-        if not up.is_set():
-            return Reply({"error": "starting"}, 503)
-        lines.extend(asked.body.splitlines())
-        return Reply(status=204)
+    topic = real_kafka.topic(2)
 
     def send(numbers):
         topic.send_to_each({p: [{"v": v, "padding": "x" * 10_000} for v in numbers[p::2]] for p in range(2)})
 
-    with web_server({"/write": write, "*": Reply(status=204)}) as sink:
+    with sink_that_is_down() as (sinks, up, lines):
         # The group gives up on the host long before the sink is back.
         source = topic.source(group=True, listen=True, properties=QUICK_GROUP | {"max.poll.interval.ms": 10_000})
-        sinks = [{"type": "store"}, {"type": "influxdb", "url": sink.url, "database": "plant"}]
         up.set()
         listener = Listener(project, project.job("app.WritePoint('v', input.Json['v'])", source=source, sinks=sinks))
         send(range(10_000))
@@ -121,3 +129,20 @@ def test_a_sink_that_is_down_for_a_minute_loses_nothing_in_flat_memory(project, 
     assert len(set(lines)) == 50_000
     assert topic.committed(0) + topic.committed(1) == 50_000
     assert grown < 150 * 2**20
+
+
+@pytest.mark.slow
+def test_a_listener_stops_while_the_broker_is_down(project, kafka):
+    topic = kafka.topic()
+    topic.send({"v": 1})
+    # librdkafka itself would give up on the commit after this long.
+    source = topic.source(group=True, listen=True, timeout=5, properties={"session.timeout.ms": 120_000})
+    with sink_that_is_down() as (sinks, up, _):
+        listener = Listener(project, project.job(source=source, sinks=sinks)).until_said("is not available")
+        with kafka.down():
+            up.set()
+            listener.until_stored(1).stop()
+    assert "The group has not answered" in listener.log
+    topic.send({"v": 2})
+    project.cli("run", project.job(source=topic.source()))
+    assert listener.values() == [1, 2]
