@@ -1,0 +1,44 @@
+"""All that an editor of jobs needs of the host, with nothing of its looks. The playground is built on it.
+
+folder = Folder(path)                            # the only way to write, and only inside
+draft = Draft(OpenFile(folder.jobs()[0]))        # a job's files, with their unsaved texts
+Attempt(draft, Messages('{"a": 1}')).run()       # records, problems and output
+folder.save(draft.edited)
+"""
+
+from pointsmith.jobs.job import Processing
+from pointsmith.toolkit.workbench.cases import Verdict, check_samples, new_case, sample_messages, samples
+from pointsmith.toolkit.workbench.draft import Draft
+from pointsmith.toolkit.workbench.folder import ChangedOnDisk, Folder, OpenFile
+from pointsmith.toolkit.workbench.guessing import schema_for, script_for
+from pointsmith.toolkit.workbench.messages import Messages
+from pointsmith.toolkit.workbench.outline import Value
+from pointsmith.toolkit.workbench.preview import Attempt, Preview, Problem, Table, warm_up
+from pointsmith.toolkit.workbench.stored import Chart, JobStanding, Stored
+from pointsmith.toolkit.workbench.tables import TableOffer
+
+__all__ = [
+    "Attempt",
+    "ChangedOnDisk",
+    "Chart",
+    "Draft",
+    "Folder",
+    "JobStanding",
+    "Messages",
+    "OpenFile",
+    "Preview",
+    "Problem",
+    "Processing",
+    "Stored",
+    "Table",
+    "TableOffer",
+    "Value",
+    "Verdict",
+    "check_samples",
+    "new_case",
+    "sample_messages",
+    "samples",
+    "schema_for",
+    "script_for",
+    "warm_up",
+]

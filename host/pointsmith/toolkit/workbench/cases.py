@@ -1,0 +1,100 @@
+"""A job's test cases: opening their messages, running them on unsaved texts, and making new ones."""
+
+import json
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from pointsmith.engine.rejects import printable
+from pointsmith.errors import JobError, PointsmithError
+from pointsmith.jobs.job import Processing
+from pointsmith.plugins.message import Batch
+from pointsmith.records.times import iso, to_datetime
+from pointsmith.testing.cases import Case, list_cases
+from pointsmith.testing.running import draft_case, run_case
+from pointsmith.toolkit.workbench.folder import OpenFile
+from pointsmith.toolkit.workbench.messages import MOST_MESSAGES, Messages, one_by_one
+
+_MOST_DIFFERENCES = 100
+
+
+@dataclass
+class Verdict:
+    sample: str
+    passed: bool = False
+    records: int = 0
+    problem: str = ""
+    differences: list[tuple[str, str]] = field(default_factory=list)
+    """The first ones: "changed", "missing" or "unexpected", and the wording."""
+    left_out: int = 0
+    accepted: OpenFile | None = None
+    """The expectation that it would pass, ready to be saved."""
+
+
+def samples(job: Processing) -> dict[str, Case]:
+    return {printable(str(case.sample.relative_to(job.samples))): case for case in list_cases(job.samples)}
+
+
+def sample_messages(job: Processing, case: Case) -> list[Batch]:
+    """The first ones, a batch each."""
+    return list(islice((one for batch in case.batches(job) for one in one_by_one(batch)), MOST_MESSAGES))
+
+
+def check_samples(job: Processing) -> list[Verdict]:
+    return [_check(job, name, case) for name, case in samples(job).items()]
+
+
+def _check(job: Processing, name: str, case: Case) -> Verdict:
+    try:
+        expectation = _opened(case)
+        result = run_case(job, case)
+    except PointsmithError as error:
+        return Verdict(name, problem=printable(str(error)))
+    if expectation:
+        expectation.text = result.updated.decode()
+    return Verdict(
+        name,
+        result.passed,
+        len(result.actual),
+        result.problem,
+        [(each.change, printable(str(each))) for each in result.differences[:_MOST_DIFFERENCES]],
+        max(len(result.differences) - _MOST_DIFFERENCES, 0),
+        None if result.passed else expectation,
+    )
+
+
+def _opened(case: Case) -> OpenFile | None:
+    """Before the run, so that a change after the diff was made counts as a change on disk."""
+    try:
+        return OpenFile(case.expected)
+    except JobError:
+        return None
+
+
+def new_case(job: Processing, name: str, messages: Messages) -> list[OpenFile]:
+    """The sample, its settings and its expectation, ready to be saved. A name that is taken gets a number."""
+    batches = [each.batch for each in messages.split(job.framing, reads_json=job.reads_json)]
+    if not batches:
+        raise JobError("There is no message to save. Paste one first.")
+    if len(batches) > MOST_MESSAGES:
+        raise JobError(f"A case from the page holds up to {MOST_MESSAGES} messages. Copy more into {job.samples}.")
+    payloads, arrivals = [batch.payloads[0] for batch in batches], [_arrival(batch, job) for batch in batches]
+    meta = arrivals[0] if all(each == arrivals[0] for each in arrivals) else {"messages": dict(enumerate(arrivals, 1))}
+    if len(batches) > 1:
+        meta["format"] = "document" if any(b"\n" in payload for payload in payloads) else "lines"
+        payloads.append(b"")
+    return [OpenFile(path, content) for path, content in draft_case(job, name, b"\n".join(payloads), meta)[0].items()]
+
+
+def _arrival(batch: Batch, job: Processing) -> dict[str, Any]:
+    key = batch.keys[0] if batch.keys else None
+    facts = {
+        "key": key.decode() if key and key.isascii() else key,
+        "headers": dict(batch.headers[0] or {}) if batch.headers else None,
+        "retained": batch.retained,
+        "params": dict(batch.params),
+        "envelope": batch.envelope and json.loads(batch.envelope),
+        "time": iso(to_datetime(batch.times[0])) if batch.times else None,
+    }
+    topic = {"topic": batch.topic} if batch.topic != job.topic else {}
+    return topic | {name: value for name, value in facts.items() if value}

@@ -1,0 +1,115 @@
+"""The message's pane: its text or its tree, its topic, and the job's samples to choose from."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from nicegui import run, ui
+
+from pointsmith import Batch
+from pointsmith.toolkit.workbench import Messages, Preview, Processing, Value, sample_messages, samples
+from pointsmith_plugins.playground.editing.editor import Editor
+from pointsmith_plugins.playground.editing.tree import Action, MessageTree
+from pointsmith_plugins.playground.widgets import box, button, icon, select, tab, telling_errors, text
+
+
+class MessagePane:
+    def __init__(self, on_edit: Callable[[], None], actions: Callable[[Value], list[Action]]) -> None:
+        self.messages = Messages()
+        self._on_edit = on_edit
+        self._job: Processing | None = None
+        self._sample: str | None = None
+        self._batches: list[Batch] = []
+        self._index: int | None = 0
+        """Which of the sample's messages is shown. None is all of them."""
+        with box("pane message-pane"):
+            with box("pane-head"):
+                text("Message", "pane-title")
+                self._tabs = box("tabs")
+                self._stepper = box("actions stepper")
+            with box("pane-body"):
+                with box("fill") as self._text_frame:
+                    self._editor = Editor("", "JSON", lambda content: self._change(text=content))
+                    with box("hint") as self._hint:
+                        icon("content_paste")
+                        text("Paste a JSON message", "empty-title")
+                        text("Its records appear below, and follow as you type.", "empty-advice")
+                with box("fill scrolls") as self._tree_frame:
+                    self._tree = MessageTree(actions)
+            with box("pane-foot"):
+                self._choice = select("Sample", lambda event: self._open_sample(event.value)).props("prefix=Sample")
+                self._topic = ui.input(placeholder="none", on_change=lambda e: self._change(topic=e.value or ""))
+                self._topic.props("dense borderless prefix=Topic aria-label=Topic").classes("choice topic")
+        self._view("Text")
+
+    def list_samples(self, job: Processing | None) -> list[str]:
+        self._job, names = job, list(samples(job)) if job else []
+        self._choice.set_options(names, value=self._sample if self._sample in names else None)
+        self._choice.set_visibility(bool(names))
+        return names
+
+    async def open_first(self, job: Processing | None) -> None:
+        self.open(Messages(topic=job.topic if job else ""))
+        if names := self.list_samples(job):
+            await self._open_sample(names[0])
+
+    def open(self, messages: Messages) -> None:
+        """Messages that are from no sample."""
+        self._sample, self._batches = None, []
+        self._choice.value = None
+        self._load(messages)
+
+    def show(self, preview: Preview) -> None:
+        self._editor.mark({}, [each.span for each in preview.problems if each.span and each.span[0] < each.span[1]])
+        firsts = (each for each in preview.problems if each.message == 1)
+        self._tree.show(preview.tree, [each.pointer for each in firsts if each.pointer is not None])
+
+    def reveal(self, position: int) -> None:
+        self._editor.reveal_line(self.messages.text.count("\n", 0, position) + 1)
+
+    async def _open_sample(self, name: str | None) -> None:
+        if self._job and name is not None and name != self._sample:
+            self._sample = self._choice.value = name
+            with telling_errors():
+                case = samples(self._job).get(name)
+                self._batches = await run.io_bound(sample_messages, self._job, case) if case else []
+                # A script with state needs the messages before to make sense of one.
+                self._step(None if self._job.stateful and self._job.reads_json else 0)
+
+    def _step(self, index: int | None) -> None:
+        self._index = index if index is None else index % max(len(self._batches), 1)
+        self._load(Messages.of(self._batches if self._index is None else self._batches[self._index :][:1]))
+
+    def _load(self, messages: Messages) -> None:
+        self.messages = messages
+        self._editor.value, self._topic.value = messages.text, messages.topic
+        self._hint.set_visibility(not messages.text)
+        if not messages.text:
+            self._view("Text")
+        with self._stepper.clear():
+            if (total := len(self._batches)) > 1:
+                index = self._index
+                button("Previous message", partial(self._step, (index or 0) - 1), symbol="chevron_left", look="bare")
+                text(f"all {total}" if index is None else f"{index + 1} of {total}", "position")
+                following = 0 if index is None else index + 1
+                button("Next message", partial(self._step, following), symbol="chevron_right", look="bare")
+                if self._job and self._job.reads_json:
+                    every = button(
+                        "All messages", partial(self._step, 0 if index is None else None), symbol="stacks", look="bare"
+                    )
+                    every.classes("on" * (index is None))
+        self._on_edit()
+
+    def _change(self, **changed: Any) -> None:
+        if (messages := replace(self.messages, **changed)) != self.messages:
+            self.messages = messages
+            self._hint.set_visibility(not messages.text)
+            self._on_edit()
+
+    def _view(self, chosen: str) -> None:
+        self._text_frame.set_visibility(chosen == "Text")
+        self._tree_frame.set_visibility(chosen == "Tree")
+        with self._tabs.clear():
+            for name in "Text", "Tree":
+                tab(name, partial(self._view, name), active=name == chosen)

@@ -1,0 +1,99 @@
+"""The pane beside the records: what the script printed and skipped, and the samples' verdicts."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pointsmith.toolkit.workbench import Folder, Preview, Verdict
+from pointsmith_plugins.playground.widgets import box, button, counted, empty, icon, tab, text
+
+
+class ReportPane:
+    def __init__(
+        self,
+        folder: Folder,
+        run_samples: Callable[[], Any],
+        save_case: Callable[[], Any],
+        accept: Callable[[Verdict], Any],
+    ) -> None:
+        self._folder, self._accept = folder, accept
+        self._current, self._lines = "Output", 0
+        with box("pane report-pane"):
+            with box("pane-head"):
+                self._tabs = box("tabs")
+                with box("actions"):
+                    button("Save as case", save_case, symbol="bookmark_add", look="quiet")
+                    self._run = button("Run samples", run_samples, symbol="play_arrow", look="quiet")
+            with box("pane-body"):
+                self._output = box("fill scrolls output")
+                self._tests = box("fill scrolls tests")
+        self.reset()
+
+    def reset(self) -> None:
+        with self._tests.clear():
+            empty("fact_check", "Not run yet", "Run samples checks the editors' texts against the saved cases.")
+        self._choose("Output")
+
+    def show(self, preview: Preview) -> None:
+        self._tests.classes("stale")
+        self._lines = len(preview.logs) + len(preview.skips) + len(preview.remarks)
+        with self._output.clear():
+            for remark in preview.remarks:
+                _line("lightbulb", remark, "remark")
+            for reason, count in preview.skips.most_common():
+                _line("step_over", f"Skipped {count:,}: {reason}", "skip")
+            for message, printed in preview.logs:
+                _line("chevron_right", printed, "printed", f"message {message}" * (preview.messages > 1))
+            if not self._lines:
+                empty("terminal", "Nothing printed or skipped", "print() writes here, as do skips and their reasons.")
+        self._choose(self._current)
+
+    def start_tests(self) -> None:
+        self._run.props("loading")
+        self._tests.classes("stale")
+        self._choose("Tests")
+
+    def show_tests(self, verdicts: list[Verdict] | None) -> None:
+        """None if they could not be run."""
+        self._run.props(remove="loading")
+        if verdicts is None:
+            return
+        with self._tests.clear().classes(remove="stale"):
+            if not verdicts:
+                empty("fact_check", "This job has no samples", "Save as case makes one of the message and its records.")
+                return
+            failed = sum(not verdict.passed for verdict in verdicts)
+            text(f"{len(verdicts) - failed:,} passed" + f", {failed:,} failed" * bool(failed), "tests-summary")
+            for verdict in sorted(verdicts, key=lambda each: each.passed):
+                self._draw_verdict(verdict)
+
+    def _draw_verdict(self, verdict: Verdict) -> None:
+        with box("verdict good" if verdict.passed else "verdict bad"):
+            icon("check_circle" if verdict.passed else "cancel")
+            text(verdict.sample, "code")
+            differences = counted(len(verdict.differences) + verdict.left_out, "difference")
+            text(differences if verdict.differences else counted(verdict.records, "record"), "aside")
+            if verdict.accepted:
+                button("Accept", partial(self._accept, verdict))
+        if verdict.problem:
+            text(self._folder.shown(verdict.problem), "difference")
+        for change, wording in verdict.differences:
+            text(wording, f"difference {change}")
+        if verdict.left_out:
+            text(f"and {verdict.left_out:,} more", "difference")
+
+    def _choose(self, chosen: str) -> None:
+        self._current = chosen
+        self._output.set_visibility(chosen == "Output")
+        self._tests.set_visibility(chosen == "Tests")
+        with self._tabs.clear():
+            tab("Output", partial(self._choose, "Output"), active=chosen == "Output", count=self._lines or None)
+            tab("Tests", partial(self._choose, "Tests"), active=chosen == "Tests")
+
+
+def _line(symbol: str, content: str, classes: str, aside: str = "") -> None:
+    with box(f"line {classes}"):
+        icon(symbol)
+        text(content, "line-text")
+        if aside:
+            text(aside, "aside")

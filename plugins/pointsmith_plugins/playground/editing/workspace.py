@@ -1,0 +1,236 @@
+"""A job being edited: its panes, and the actions that reach across them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from nicegui import run, ui
+
+from pointsmith import PointsmithError
+from pointsmith.toolkit.framing import Framing
+from pointsmith.toolkit.workbench import (
+    Attempt,
+    ChangedOnDisk,
+    Draft,
+    Folder,
+    Messages,
+    OpenFile,
+    Preview,
+    Problem,
+    Verdict,
+    check_samples,
+    new_case,
+    schema_for,
+    script_for,
+)
+from pointsmith_plugins.playground.editing.files import FilePane
+from pointsmith_plugins.playground.editing.live import Live
+from pointsmith_plugins.playground.editing.message import MessagePane
+from pointsmith_plugins.playground.editing.report import ReportPane
+from pointsmith_plugins.playground.editing.results import RecordsPane
+from pointsmith_plugins.playground.editing.shortcuts import actions_for
+from pointsmith_plugins.playground.widgets import ask, ask_name, box, button, empty, tell, telling_errors
+
+_DISK_SECONDS = 2
+_TITLES = {"script": "Script", "mapping": "Mapping", "tables": "Tables"}
+
+
+class Workspace:
+    def __init__(self, folder: Folder, on_state: Callable[[], None]) -> None:
+        """`on_state` is called when the job, or whether it has unsaved edits, may have changed."""
+        self.folder = folder
+        self.draft = Draft.new(folder)
+        self.framing = Framing()
+        self._on_state = on_state
+        self._guessed: str | None = None
+        """A new job's script follows the message for as long as it is still this text."""
+        self._untouched: dict[Any, str] = {}
+        self._live = Live(self._attempt, self._show)
+        with box("view workspace") as self.root, _split(58, horizontal=True) as rows:
+            with rows.before, _split(29) as first:
+                with first.before:
+                    self.message = MessagePane(self._try_again, partial(actions_for, self))
+                with first.after, _split(39) as second:
+                    with second.before:
+                        self.schemas = FilePane("Schema", self._try_again)
+                    with second.after:
+                        self.code = FilePane("Script", self._try_again)
+            with rows.after, _split(63) as lower:
+                with lower.before:
+                    self._records = RecordsPane(folder, self._reveal)
+                with lower.after:
+                    self._report = ReportPane(folder, self._run_samples, self._save_case, self._accept)
+        with self.schemas.actions:
+            button("Generate", self._generate_schema, symbol="wand_stars", look="quiet")
+        with self.schemas.vacant:
+            empty("rule", "No schema", "Every message is let in. Generate writes a schema from this one.")
+        ui.timer(_DISK_SECONDS, self._follow_disk)
+        ui.context.client.on_delete(self._live.close)
+
+    @property
+    def name(self) -> str:
+        return self.draft.folder.name
+
+    async def open(self, draft: Draft, messages: Messages | None = None) -> None:
+        """With its first sample, unless there are `messages`."""
+        self.draft, job = draft, None
+        self._guessed = draft.code[0].text if draft.job_file.is_new and draft.named("script") else None
+        self._untouched = draft.texts() if self._guessed else {}
+        with suppress(PointsmithError):  # The first attempt shows it, with its line.
+            job = await run.io_bound(draft.sketch)
+        self.framing = job.framing if job else Framing()
+        self._records.clear()
+        self._report.reset()
+        if messages is None:
+            await self.message.open_first(job)
+        else:
+            self.message.open(messages)
+            self.message.list_samples(job)
+        self.changed()
+
+    def changed(self) -> None:
+        """Call it after changing the draft's texts."""
+        self._show_files()
+        self._try_again()
+
+    def decoded(self) -> list[Any]:
+        return self.message.messages.decoded(self.framing)
+
+    async def may_leave(self) -> bool:
+        if not self.draft.edited or self.draft.texts() == self._untouched:
+            return True
+        answer = await ask("Unsaved edits", f"{_names(self.draft.edited)}: not saved yet.", "Discard", "Save")
+        return answer == "Discard" or (answer == "Save" and await self.save())
+
+    async def save(self) -> bool:
+        """Whether the editors' texts are now on disk."""
+        with self.root, telling_errors():
+            if not await self._named():
+                return False
+            files = self.draft.edited
+            if await self._write(files):
+                tell(f"Saved {_names(files)}." if files else "There is nothing to save.")
+                return True
+        return False
+
+    async def _named(self) -> bool:
+        if self.draft.job_file.is_new:
+            where = self.folder.shown(self.draft.folder.parent / "NAME")
+            name = await ask_name("Name the job", f"Its files go to {where}/.", "")
+            if name is None:
+                return False
+            self.draft, self._guessed = self.draft.renamed(self.folder, name), None
+            self.changed()
+        return True
+
+    async def _write(self, files: list[OpenFile]) -> bool:
+        agreed: list[OpenFile] = []
+        try:
+            while True:
+                try:
+                    self.folder.save(files, overwrite=agreed)
+                    return True
+                except ChangedOnDisk as conflict:
+                    explanation = f"Something else has written {_names(conflict.files)} since this page read it."
+                    answer = await ask("Changed on disk", explanation, "Overwrite it", "Load it from disk")
+                    if answer == "Load it from disk":
+                        for file in conflict.files:
+                            file.reload()
+                        self.changed()
+                    if answer != "Overwrite it":
+                        return False
+                    agreed += conflict.files
+        finally:
+            self._show_files()
+
+    async def _save_case(self) -> None:
+        with self.root, telling_errors():
+            if not self.message.messages.text.strip():
+                raise PointsmithError("There is no message to save. Paste one first.")
+            is_new = self.draft.job_file.is_new
+            if not await self._named():
+                return
+            edited = self.draft.edited
+            explanation = "`pointsmith test` will check that this message still gives these records."
+            explanation += f" This saves {_names(edited)} too." * bool(edited)
+            name = "message" if is_new else await ask_name("Save as a test case", explanation, "case")
+            if name is None:
+                return
+            job = await run.io_bound(self.draft.build)
+            files = await run.io_bound(new_case, job, name, self.message.messages)
+            if await self._write([*edited, *files]):
+                self.message.list_samples(job)
+                tell(f"Saved the case {self.folder.shown(files[0].path)}.")
+
+    async def _run_samples(self) -> None:
+        verdicts = None
+        self._report.start_tests()
+        with self.root, telling_errors():
+            job = await run.io_bound(self.draft.build)
+            verdicts = await run.io_bound(check_samples, job)
+        self._report.show_tests(verdicts)
+
+    async def _accept(self, verdict: Verdict) -> None:
+        with self.root, telling_errors():
+            files = [*self.draft.edited, *filter(None, [verdict.accepted])]
+            explanation = f"What {verdict.sample} gives now becomes what it should give. This saves {_names(files)}."
+            if await ask("Accept these records", explanation, "Accept and save") and await self._write(files):
+                await self._run_samples()
+
+    def _generate_schema(self) -> None:
+        with telling_errors():
+            file = self.draft.set_schema(schema_for(self.decoded()), self.schemas.current)
+            self.changed()
+            self.schemas.select(file)
+
+    def _try_again(self) -> None:
+        self._records.start()
+        self._live.changed()
+        self._on_state()
+
+    def _attempt(self) -> Attempt:
+        script = self.draft.code[0] if self._guessed else None
+        if script and script.text == self._guessed and (messages := self.decoded()):
+            script.text = self._guessed = self._untouched[script.path] = script_for(messages)
+            self._show_files()
+        return Attempt(self.draft, self.message.messages)
+
+    def _show(self, preview: Preview) -> None:
+        self.framing = preview.job.framing if preview.job else self.framing
+        self.draft.discover(preview.job)
+        self._show_files()
+        self.message.show(preview)
+        self.schemas.mark(preview.problems)
+        self.code.mark(preview.problems)
+        self._records.show(preview)
+        self._report.show(preview)
+
+    def _show_files(self) -> None:
+        self.schemas.show(self.draft.schemas)
+        self.code.show(self.draft.code)
+        if kinds := self.draft.kinds:
+            self.code.title.text = _TITLES.get(kinds[0], "Job")
+        self._on_state()
+
+    def _reveal(self, problem: Problem) -> None:
+        if problem.span:
+            self.message.reveal(problem.span[0])
+        for pane in (self.schemas, self.code) if problem.file else ():
+            pane.reveal(problem.file, problem.line)
+
+    def _follow_disk(self) -> None:
+        """A file with no edits here shows what another editor saves."""
+        for file in self.draft.files:
+            with suppress(PointsmithError):
+                if not file.edited and file.path.exists() and file.changed_on_disk:
+                    file.reload()
+                    self.changed()
+
+
+def _split(percent: int, *, horizontal: bool = False) -> ui.splitter:
+    return ui.splitter(value=percent, horizontal=horizontal, limits=(12, 88)).classes("split")
+
+
+def _names(files: list[OpenFile]) -> str:
+    return ", ".join(file.path.name for file in files)

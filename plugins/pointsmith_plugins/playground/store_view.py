@@ -1,0 +1,186 @@
+"""The store's view: jobs with their last run, a chart of one name, and rejects."""
+
+import re
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from nicegui import run, ui
+
+from pointsmith.toolkit.basics import shorten
+from pointsmith.toolkit.workbench import Chart, JobStanding, Messages, Stored
+from pointsmith_plugins.playground.widgets import box, button, counted, empty, select, tell, telling_errors, text
+
+_OUTCOMES = {0: ("good", "Done"), 3: ("warn", "Done, with rejects")}
+# These read well on the light page and on the dark one.
+_COLOURS = ["#6470e8", "#12a594", "#e8871e", "#e0528c", "#3b9ede", "#8fb021", "#a86be0", "#d9534a", "#8a93a6"]
+_INK, _RULE = "#828b9e", "rgba(130, 139, 158, 0.2)"
+
+
+class StoreView:
+    def __init__(
+        self,
+        stored: Stored,
+        edit: Callable[[Path, Messages], Awaitable[None]],
+        before_replay: Callable[[Path], Awaitable[bool]],
+    ) -> None:
+        self._stored, self._edit, self._before_replay = stored, edit, before_replay
+        self._job: JobStanding | None = None
+        self._jobs: list[JobStanding] = []
+        with box("view store") as self.root:
+            with box("pane jobs-pane"):
+                with box("pane-head"):
+                    text("Jobs", "pane-title")
+                    with box("actions"):
+                        button("Refresh", lambda: self.refresh(), symbol="refresh", look="bare")
+                with box("pane-body"):
+                    self._list = box("fill scrolls")
+            with box("pane chart-pane"):
+                with box("pane-head"):
+                    text("Series", "pane-title")
+                    self._series = select("Series", self._draw_chart, search=True).classes("boxed series")
+                    self._extent = text("", "actions aside")
+                self._chart = box("pane-body")
+            with box("pane rejects-pane"):
+                with box("pane-head"):
+                    text("Rejects", "pane-title")
+                    self._reject_actions = box("actions")
+                with box("pane-body"):
+                    self._rejects = box("fill scrolls")
+
+    async def refresh(self, wanted: Path | None = None) -> None:
+        """Shows the job with that file if it has run, or else the one from before."""
+        with self.root, telling_errors():
+            self._jobs = await run.io_bound(self._stored.jobs)
+            before = self._job and self._job.name
+            ranked = sorted(
+                self._jobs,
+                key=lambda job: (not (job.last_run and job.path == wanted), job.name != before, not job.last_run),
+            )
+            await self._choose(ranked[0] if ranked else JobStanding(""))
+
+    async def _choose(self, job: JobStanding) -> None:
+        with self.root, telling_errors():
+            self._job = job
+            with self._list.clear():
+                for each in self._jobs:
+                    self._draw_job(each)
+            names = await run.io_bound(self._stored.series_names, job.name)
+            rejects = await run.io_bound(self._stored.rejects, job.name)
+            if job is self._job:
+                self._draw_rejects(job, rejects)
+                before = self._series.value
+                self._series.set_options(names, value=before if before in names else next(iter(names), None))
+                self._series.set_visibility(bool(names))
+                if self._series.value == before:
+                    await self._draw_chart()
+
+    def _draw_job(self, job: JobStanding) -> None:
+        last = job.last_run
+        tone, outcome = _OUTCOMES.get(last["status"], ("bad", "Failed")) if last else ("", "No finished run")
+        card = ui.element("button").classes("job" + " active" * (job is self._job))
+        with card.on("click", partial(self._choose, job), []):
+            with box("job-head"):
+                text(job.name, "job-name")
+                text(outcome, f"badge {tone}")
+            if last:
+                written = counted(sum(last["written"].values()), "record")
+                text(f"{_when(datetime.fromisoformat(last['ended']))} · {last['seconds']:.1f} s", "aside")
+                text(f"{counted(last['read'], 'message')} read, {written} written", "aside")
+                for error in last["errors"][:1]:
+                    text(shorten(error, 200), "job-error")
+            if job.points or job.rejects:
+                text(f"{counted(job.points, 'point')} and {counted(job.rejects, 'reject')} stored", "aside")
+
+    async def _draw_chart(self) -> None:
+        job, name = self._job, self._series.value
+        with self.root, telling_errors():
+            chart = await run.io_bound(self._stored.chart, job.name, name) if job and name is not None else Chart()
+            if job is not self._job or name != self._series.value:
+                return
+            left_out = f", {chart.lines_left_out:,} more not shown" * bool(chart.lines_left_out)
+            extent = f"{counted(chart.points, 'point')} in {counted(len(chart.lines), 'line')}{left_out} · UTC"
+            self._extent.text = extent if chart.lines else ""
+            with self._chart.clear():
+                if chart.lines:
+                    ui.echart(_options(chart), renderer="svg").classes("fill chart")
+                elif self._stored.store.exists:
+                    empty("monitoring", "Nothing to chart", "This job has stored no points with numbers.")
+                else:
+                    empty("database", "No store yet", "`pointsmith run JOB` makes one. --store names another.")
+
+    def _draw_rejects(self, job: JobStanding, rejects: list[dict[str, Any]]) -> None:
+        with self._reject_actions.clear():
+            if len(rejects) < job.rejects:
+                text(f"The latest {len(rejects):,} of {job.rejects:,}", "aside")
+            if rejects and job.path:
+                button("Replay all", partial(self._replay, job.path, []), symbol="replay", look="quiet")
+        with self._rejects.clear():
+            if not rejects:
+                empty("task_alt", "No rejects", "A message that fails is kept here, to be mended and replayed.")
+            for reject in rejects:
+                with box("reject"):
+                    text(reject["stage"], "badge bad")
+                    with box("reject-body"):
+                        text(shorten(reject["reason"].partition("\n")[0], 400), "reject-reason")
+                        text(f"#{reject['id']} · {_short(reject['origin'])} · {_when(reject['time'])}", "aside")
+                    if job.path:
+                        button("Open", partial(self._open, job.name, job.path, reject["id"]), symbol="edit")
+                        button("Replay", partial(self._replay, job.path, [reject["id"]]), symbol="replay")
+
+    async def _open(self, name: str, path: Path, number: int) -> None:
+        with self.root, telling_errors():
+            reject = await run.io_bound(self._stored.reject, name, number)
+            await self._edit(path, Messages.of([reject.as_batch()]))
+
+    async def _replay(self, path: Path, numbers: list[int]) -> None:
+        with self.root, telling_errors():
+            if not await self._before_replay(path):
+                return
+            self._rejects.classes("stale").props("inert")
+            try:
+                summary = await run.io_bound(self._stored.replay, path, numbers)
+            finally:
+                self._rejects.classes(remove="stale").props(remove="inert")
+            done = f"Replayed {counted(summary.read, 'message')}: {counted(summary.written.total(), 'record')} written"
+            notes = [f"Skipped {count:,}: {reason}." for reason, count in summary.skipped.items() if summary.rejected]
+            parts = [f"{done}, {summary.rejected:,} still rejected.", *notes, *summary.errors]
+            tell(" ".join(parts), bad=bool(summary.exit_status))
+            await self.refresh(path)
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _short(origin: str) -> str:
+    """A file by its name alone."""
+    return re.sub(r"^/.*/", "", origin)
+
+
+def _options(chart: Chart) -> dict[str, Any]:
+    axis = {"axisLabel": {"color": _INK, "hideOverlap": True}, "axisLine": {"lineStyle": {"color": _RULE}}}
+    return {
+        "useUTC": True,
+        "animation": False,
+        "color": _COLOURS,
+        "textStyle": {"fontFamily": "Roboto, sans-serif"},
+        "grid": {"left": 56, "right": 28, "top": 44, "bottom": 36},
+        "legend": {"type": "scroll", "top": 10, "left": 20, "icon": "circle", "textStyle": {"color": _INK}},
+        "tooltip": {"trigger": "axis", "renderMode": "richText"},  # Drawn, so that no name becomes HTML.
+        "dataZoom": [{"type": "inside"}],
+        "xAxis": axis | {"type": "time"},
+        "yAxis": axis | {"type": "value", "scale": True, "splitLine": {"lineStyle": {"color": _RULE}}},
+        "series": [
+            {
+                "name": name,
+                "type": "line",
+                "data": tuple(pairs),
+                "showSymbol": len(pairs) < 60,
+                "lineStyle": {"width": 1.5},
+            }
+            for name, pairs in chart.lines.items()
+        ],
+    }

@@ -1,0 +1,132 @@
+"""The page's small parts. Whatever they are given is shown as text, never as markup."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from nicegui import ui
+
+from pointsmith import PointsmithError
+from pointsmith.toolkit.basics import redact
+from pointsmith.toolkit.workbench import Table
+
+_ROW = """
+<q-tr :props="props">
+  <td v-for="cell, index in props.row.cells" :key="index" :class="'is-' + cell[1]"><span>{{ cell[0] }}</span></td>
+</q-tr>
+"""
+
+
+def box(classes: str) -> ui.element:
+    return ui.element().classes(classes)
+
+
+def text(content: str, classes: str = "") -> ui.label:
+    return ui.label(content).classes(classes)
+
+
+def icon(name: str, classes: str = "") -> ui.icon:
+    return ui.icon(f"sym_r_{name}").classes(classes)
+
+
+def button(label: str, action: Callable[..., Any], *, symbol: str = "", look: str = "") -> ui.button:
+    """`look` is "primary", "quiet", or "bare" for a symbol alone."""
+    made = ui.button("" if look == "bare" else label, on_click=action, color=None, icon=symbol and f"sym_r_{symbol}")
+    made.props["aria-label"] = label
+    if look == "bare":
+        made.props["title"] = label
+    return made.props("flat no-caps no-wrap :ripple=false").classes(f"button {look}")
+
+
+def tab(label: str, action: Callable[..., Any], *, active: bool, count: int | None = None) -> ui.element:
+    with ui.element("button").classes("tab active" if active else "tab").on("click", action, []) as made:
+        text(label)
+        if count is not None:
+            text(f"{count:,}", "count")
+    made.props.update({"role": "tab", "aria-selected": active})
+    return made
+
+
+def select(label: str, action: Callable[..., Any], *, search: bool = False) -> ui.select:
+    made = ui.select([], on_change=action, with_input=search).classes("choice")
+    made.props["aria-label"] = label
+    return made.props("dense borderless options-dense dropdown-icon=sym_r_unfold_more popup-content-class=popup")
+
+
+def empty(symbol: str, title: str, advice: str) -> ui.element:
+    with box("empty") as made:
+        icon(symbol)
+        text(title, "empty-title")
+        text(advice, "empty-advice")
+    return made
+
+
+def grid(table: Table) -> ui.table:
+    names = table.columns
+    columns = [
+        {"name": str(number), "label": name, "field": "id", "align": "left"} for number, name in enumerate(names)
+    ]
+    rows = [
+        {"id": number, "cells": tuple(row.get(name, ("", "null")) for name in names)}
+        for number, row in enumerate(table.rows)
+    ]
+    made = ui.table(columns=columns, rows=rows, row_key="id").classes("grid")
+    made.add_slot("body", _ROW)
+    return made.props("flat dense square virtual-scroll hide-bottom :virtual-scroll-item-size=28")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def tell(message: str, *, bad: bool = False) -> None:
+    ui.notify(
+        redact(message),
+        position="bottom",
+        icon="sym_r_error" if bad else "sym_r_check_circle",
+        classes="toast bad" if bad else "toast",
+        timeout=10_000 if bad else 2500,
+    )
+
+
+@contextmanager
+def telling_errors() -> Iterator[None]:
+    try:
+        yield
+    except PointsmithError as error:
+        tell(str(error), bad=True)
+
+
+@contextmanager
+def dialog(title: str, classes: str = "") -> Iterator[ui.dialog]:
+    """Fill it within the block, and then await it. It leaves the page when it closes."""
+    with ui.context.client.content, ui.dialog() as made, box(f"dialog {classes}"):
+        text(title, "dialog-title")
+        made.on("hide", made.delete)
+        yield made
+
+
+def answers(asking: ui.dialog, choices: Sequence[str]) -> None:
+    """Cancel, which gives None, and a button for each choice. The last one leads."""
+    with box("dialog-answers"):
+        button("Cancel", asking.close, look="quiet")
+        for choice in choices:
+            button(choice, lambda _, choice=choice: asking.submit(choice), look="primary" * (choice == choices[-1]))
+
+
+async def ask(title: str, explanation: str, *choices: str) -> str | None:
+    with dialog(title) as asking:
+        text(explanation, "dialog-text")
+        answers(asking, choices)
+    answer: str | None = await asking
+    return answer
+
+
+async def ask_name(title: str, explanation: str, suggestion: str) -> str | None:
+    with dialog(title) as asking:
+        text(explanation, "dialog-text")
+        field = ui.input("Name", value=suggestion).props("outlined dense autofocus")
+        field.on("keydown.enter", lambda: asking.submit("Save"))
+        field.on("focus", js_handler="(event) => event.target.select?.()")
+        answers(asking, ["Save"])
+    return (field.value or "").strip() if await asking else None
