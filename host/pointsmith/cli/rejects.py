@@ -77,13 +77,16 @@ def _save_samples(job: Path, found: "list[Rejected]") -> None:
     from pointsmith.cli.console import counted, say
     from pointsmith.jobs.loader import load_processing
     from pointsmith.jobs.paths import shown
-    from pointsmith.testing.cases import meta_of
+    from pointsmith.testing.meta import meta_of
     from pointsmith.testing.running import save_case
 
     loaded = load_processing(job)
     for reject in found:
         if not reject.raw:
             say(f"Reject {reject.id} is an empty message, which a sample cannot hold.")
+            continue
+        if any(file.read_bytes() == reject.raw for file in loaded.samples.glob(f"reject-{reject.id}[.-]*")):
+            say(f"Reject {reject.id} is among the samples already.")
             continue
         result = save_case(loaded, f"reject-{reject.id}", reject.raw, meta_of(reject.as_batch()))
         now = "is rejected" if result.outcomes[0].rejects else f"gives {counted(len(result.actual), 'record')}"

@@ -48,7 +48,7 @@ class Document:
         self._text = text
 
     @classmethod
-    def read(cls, path: Path, text: str | None = None, *, what: str = "file") -> "Document":
+    def read(cls, path: Path, text: str | None = None, *, what: str = "file", may_be_empty: bool = False) -> "Document":
         """`text` stands in for the file's contents. `what` is the kind of file, for errors."""
         from ruamel.yaml import YAML
         from ruamel.yaml.error import YAMLError
@@ -63,6 +63,8 @@ class Document:
             problem = str(getattr(error, "problem", None) or error).split(" with value ")[0]
             hint = " Indent with spaces, not tabs." if "\\t" in problem else ""
             raise JobError(f"{path}{where}: not valid YAML: {problem}.{hint}") from None
+        if values is None and may_be_empty:
+            values = {}
         if not isinstance(values, dict):
             raise JobError(f"{path}:1: the file should hold settings, as `name: value` lines.")
         return cls(path, values, text)

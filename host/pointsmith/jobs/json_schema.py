@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
 
 from pointsmith.errors import JobError
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
@@ -14,12 +15,23 @@ Schema = dict[str, Any]
 _FROM_ENVIRONMENT = {"type": "string", "pattern": r"\$\{ENV\.\w+"}
 
 
+class _Generator(GenerateJsonSchema):
+    def emit_warning(self, kind: str, detail: str) -> None:
+        """A default that is no JSON, such as a secret's, is simply left out."""
+
+    def model_schema(self, schema: Any) -> Schema:
+        described = super().model_schema(schema)
+        if any(each.info.mode == "before" for each in schema["cls"].__pydantic_decorators__.model_validators.values()):
+            described.pop("type", None)  # It has a short form too, such as `schedule: 5m`.
+        return described
+
+
 def job_schema(warn: Callable[[str], None]) -> Schema:
     """In draft 7, which every editor reads. A plugin that cannot be described is named, and takes any settings."""
     definitions: Schema = {"environment": _FROM_ENVIRONMENT}
 
     def describe(model: type[BaseModel], scope: str) -> Schema:
-        schema = model.model_json_schema(ref_template=f"#/definitions/{scope}.{{model}}")
+        schema = model.model_json_schema(ref_template=f"#/definitions/{scope}.{{model}}", schema_generator=_Generator)
         inner = schema.pop("$defs", {})
         definitions.update({f"{scope}.{name}": _with_environment(each) for name, each in inner.items()})
         return _with_environment(dict(inner[model.__name__]) if "$ref" in schema else schema)

@@ -1,24 +1,19 @@
 """A test case on disk: a sample file, its NAME.expected.jsonl, and an optional NAME.meta.yaml."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
-
-from pointsmith.jobs.document import Document
 from pointsmith.jobs.job import Processing
 from pointsmith.plugins.message import Batch
-from pointsmith.plugins.settings import Settings
-from pointsmith.records.times import iso, to_datetime, to_micros
-from pointsmith.records.values import to_json
+from pointsmith.records.times import to_micros
 from pointsmith.toolkit.framing import Framing, read_file
-from pointsmith.toolkit.framing.settings import Format
+
+if TYPE_CHECKING:
+    from pointsmith.testing.meta import Meta
 
 EXPECTED, META = ".expected.jsonl", ".meta.yaml"
 CLOCK = to_micros(datetime(2025, 1, 1, tzinfo=UTC))
@@ -26,42 +21,6 @@ CLOCK = to_micros(datetime(2025, 1, 1, tzinfo=UTC))
 
 _EXTENSIONS = re.compile(r"(?<=.)(\.[^.]+)??(\.(gz|bz2|xz|zst|lz4|zip))?$", re.IGNORECASE)
 _NOT_SAMPLES = re.compile(r"[.#].*|.*(~|\.(md|pyc?|bak|orig|swp))|(readme|licen[cs]e)(\.txt)?|thumbs\.db", re.I | re.S)
-
-
-class Arrival(Settings):
-    """What a source would say of a message."""
-
-    topic: str | None = Field(default=None, description="Default: the source's topic, if it has just one.")
-    headers: dict[str, str] = Field(default_factory=dict, description="input.Headers.")
-    key: str | bytes | None = Field(default=None, description="input.Key.")
-    retained: bool = Field(default=False, description="input.Retained.")
-    params: dict[str, Any] = Field(default_factory=dict, description="input.Params.")
-    envelope: Any = Field(default=None, description="input.Envelope.")
-    origin: str | None = Field(default=None, description="input.Origin. Default: the sample's file name.")
-    time: datetime | None = Field(default=None, description="input.Time, and for a whole sample the clock too.")
-
-    @property
-    def micros(self) -> int | None:
-        return to_micros(self.time.replace(tzinfo=self.time.tzinfo or UTC)) if self.time else None
-
-    def apply(self, batch: Batch) -> Batch:
-        """The batch with what is set here."""
-        key = self.key.encode() if isinstance(self.key, str) else self.key
-        fields: dict[str, dict[str, Any]] = {
-            "headers": {"headers": [self.headers] * len(batch)},
-            "key": {"keys": [key] * len(batch)},
-            "time": {"times": [self.micros] * len(batch)},
-            "envelope": {"envelope": to_json(self.envelope).encode()},
-        }
-        for name in Arrival.model_fields:
-            if name in self.model_fields_set and (value := getattr(self, name)) is not None:
-                batch = replace(batch, **fields.get(name, {name: value}))
-        return batch
-
-
-class Meta(Arrival):
-    format: Format | None = Field(default=None, description="Cuts the sample this way, and not as the source would.")
-    messages: dict[int, Arrival] = Field(default_factory=dict, description="Settings for single messages, from 1.")
 
 
 @dataclass(frozen=True)
@@ -80,45 +39,18 @@ class Case:
     def meta(self) -> Path:
         return self.sample.with_name(self.name + META)
 
-    def read_meta(self) -> Meta:
-        if not self.meta.is_file():
-            return Meta.model_construct()
-        document = Document.read(self.meta, what="sample's settings")
-        document.reads_environment = False  # A case is the same on every machine.
-        return document.validate(Meta, document.values, ())
+    def read_meta(self) -> "Meta":
+        from pointsmith.testing.meta import Meta
+
+        return Meta.read(self.meta) if self.meta.is_file() else Meta()
 
     def batches(self, job: Processing, defaults: Mapping[str, Any] = {}) -> Iterator[Batch]:
         """The sample's messages, as the job's source would bring them. `defaults` are fields of a `Batch`."""
-        meta = self.read_meta()
-        framing = Framing(format=meta.format) if meta.format else job.framing
-        done = 0
-        for batch in read_file(self.sample, framing, limits=job.context.limits, reads_json=job.reads_json):
-            batch = meta.apply(replace(batch, **{"topic": job.topic, **defaults}))
-            if meta.messages:
-                for index in range(len(batch)):
-                    own = meta.messages.get(done + index + 1)
-                    yield own.apply(_single(batch, index)) if own else _single(batch, index)
-            else:
-                yield batch
-            done += len(batch)
-
-
-def meta_of(batch: Batch) -> dict[str, Any]:
-    """The settings that make a sample arrive as this batch's first message did."""
-    key: str | bytes | None = batch.keys[0] if batch.keys else None
-    with suppress(UnicodeDecodeError):
-        key = key.decode() if isinstance(key, bytes) else key
-    settings = {
-        "origin": batch.origin,
-        "time": batch.times and iso(to_datetime(batch.times[0])),
-        "topic": batch.topic,
-        "key": key,
-        "headers": batch.headers and batch.headers[0],
-        "retained": batch.retained,
-        "params": batch.params,
-        "envelope": batch.envelope and json.loads(batch.envelope),
-    }
-    return {name: value for name, value in settings.items() if value}
+        meta = self.read_meta() if self.meta.is_file() else None  # Building its model would slow every `try`.
+        framing = Framing(format=meta.format) if meta and meta.format else job.framing
+        read = read_file(self.sample, framing, limits=job.context.limits, reads_json=job.reads_json)
+        batches = (replace(batch, **{"topic": job.topic, **defaults}) for batch in read)
+        return meta.apply_all(batches) if meta else batches
 
 
 def list_cases(folder: Path) -> list[Case]:
@@ -140,9 +72,3 @@ def strays(folder: Path) -> list[Path]:
 def _files(folder: Path) -> list[Path]:
     found = (file for file in sorted(folder.rglob("*")) if file.is_file())
     return [file for file in found if not any(map(_NOT_SAMPLES.fullmatch, file.relative_to(folder).parts))]
-
-
-def _single(batch: Batch, index: int) -> Batch:
-    columns = ("payloads", "sequences", "places", "times", "keys", "headers")
-    faults = {0: batch.faults[index]} if index in batch.faults else {}
-    return replace(batch, faults=faults, **{name: getattr(batch, name)[index : index + 1] for name in columns})

@@ -11,7 +11,8 @@ from pointsmith.engine.trial import trial
 from pointsmith.jobs.loader import load_processing
 from pointsmith.plugins.message import Batch
 from pointsmith.records.kinds import Point, Record
-from pointsmith.testing.cases import CLOCK, Arrival
+from pointsmith.testing.cases import CLOCK
+from pointsmith.testing.meta import Arrival
 from pointsmith.worker.wire import SavedState
 
 

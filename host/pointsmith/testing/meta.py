@@ -1,0 +1,95 @@
+"""A sample's NAME.meta.yaml: what a source would say of its messages."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from pointsmith.jobs.document import Document
+from pointsmith.plugins.message import Batch
+from pointsmith.plugins.settings import Settings
+from pointsmith.records.times import iso, to_datetime, to_micros
+from pointsmith.records.values import to_json
+from pointsmith.toolkit.framing.settings import Format
+
+
+class Arrival(Settings):
+    """What a source would say of a message."""
+
+    topic: str | None = Field(default=None, description="Default: the source's topic, if it has just one.")
+    headers: dict[str, str] = Field(default_factory=dict, description="input.Headers.")
+    key: str | bytes | None = Field(default=None, description="input.Key.")
+    retained: bool = Field(default=False, description="input.Retained.")
+    params: dict[str, Any] = Field(default_factory=dict, description="input.Params.")
+    envelope: Any = Field(default=None, description="input.Envelope.")
+    origin: str | None = Field(default=None, description="input.Origin. Default: the sample's file name.")
+    time: datetime | None = Field(default=None, description="input.Time, and for a whole sample the clock too.")
+
+    @property
+    def micros(self) -> int | None:
+        return to_micros(self.time.replace(tzinfo=self.time.tzinfo or UTC)) if self.time else None
+
+    def apply(self, batch: Batch) -> Batch:
+        """The batch with what is set here."""
+        key = self.key.encode() if isinstance(self.key, str) else self.key
+        fields: dict[str, dict[str, Any]] = {
+            "headers": {"headers": [self.headers] * len(batch)},
+            "key": {"keys": [key] * len(batch)},
+            "time": {"times": [self.micros] * len(batch)},
+            "envelope": {"envelope": to_json(self.envelope).encode()},
+        }
+        for name in Arrival.model_fields:
+            if name in self.model_fields_set and (value := getattr(self, name)) is not None:
+                batch = replace(batch, **fields.get(name, {name: value}))
+        return batch
+
+
+class Meta(Arrival):
+    format: Format | None = Field(default=None, description="Cuts the sample this way, and not as the source would.")
+    messages: dict[int, Arrival] = Field(default_factory=dict, description="Settings for single messages, from 1.")
+
+    @classmethod
+    def read(cls, path: Path) -> "Meta":
+        document = Document.read(path, what="sample's settings", may_be_empty=True)
+        document.reads_environment = False  # A case is the same on every machine.
+        return document.validate(cls, document.values, ())
+
+    def apply_all(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        numbers = count(1)
+        for batch in map(self.apply, batches):
+            if not self.messages:
+                yield batch
+                continue
+            for index in range(len(batch)):
+                own = self.messages.get(next(numbers))
+                yield own.apply(_single(batch, index)) if own else _single(batch, index)
+
+
+def meta_of(batch: Batch) -> dict[str, Any]:
+    """The settings that make a sample arrive as this batch's first message did."""
+    key: str | bytes | None = batch.keys[0] if batch.keys else None
+    with suppress(UnicodeDecodeError):
+        key = key.decode() if isinstance(key, bytes) else key
+    settings = {
+        "origin": batch.origin,
+        "time": batch.times and iso(to_datetime(batch.times[0])),
+        "topic": batch.topic,
+        "key": key,
+        "headers": batch.headers and batch.headers[0],
+        "retained": batch.retained,
+        "params": batch.params,
+        "envelope": batch.envelope and json.loads(batch.envelope),
+    }
+    return {name: value for name, value in settings.items() if value}
+
+
+def _single(batch: Batch, index: int) -> Batch:
+    columns = ("payloads", "sequences", "places", "times", "keys", "headers")
+    faults = {0: batch.faults[index]} if index in batch.faults else {}
+    return replace(batch, faults=faults, **{name: getattr(batch, name)[index : index + 1] for name in columns})

@@ -1,0 +1,244 @@
+"""The docs are true: their examples run, their links lead somewhere, and they leave nothing out.
+
+host/scripting/test_reference.py does the same for `app` and the script pages, and host/plugins/test_guide.py for the
+hooks and the plugin guide.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import get_args
+from urllib.parse import unquote
+
+import jsonschema_rs
+import pytest
+import typer
+from pydantic import BaseModel
+from ruamel.yaml import YAML
+
+from pointsmith.cli.main import build_app
+from pointsmith.jobs import model as job_models
+from pointsmith.jobs.json_schema import job_schema
+from pointsmith.jobs.loader import load_job
+from pointsmith.plugins.registry import HOST, registry
+from pointsmith.testing.expectations import read_expected
+from pointsmith.testing.meta import Meta
+from pointsmith.toolkit.http.pools import Pool
+from tests.support.project import ROOT
+
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md")), *sorted((ROOT / "plugins").rglob("*.md"))]
+PAGES += sorted((ROOT / "samples").glob("*/*.md"))
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def label(value):
+    return str(value.relative_to(ROOT)) if isinstance(value, Path) else ""
+
+
+def blocks(page, language):
+    return [text for kind, text in FENCE.findall(page.read_text()) if kind == language]
+
+
+def prose(page):
+    return FENCE.sub("", page.read_text())
+
+
+def code_words(text):
+    return {word for code in re.findall(r"`([^`]+)`", text) for word in re.findall(r"[\w-]+", code)}
+
+
+def links(page):
+    """Each relative link's file and anchor."""
+    text = re.sub(r"`[^`\n]*`", "", prose(page))
+    for target in re.findall(r"\]\(([^)\s]+)\)", text) + re.findall(r'(?:src|href)="([^"]+)"', text):
+        if not re.match(r"[a-z]+:", target):
+            file, _, anchor = unquote(target).partition("#")
+            yield (page.parent / file).resolve() if file else page, anchor
+
+
+# Examples
+
+
+def follow(page, folder):
+    """Does as a reader would: saves each block that starts with a file's name, and types each shell block.
+
+    A command succeeds unless its comment gives an exit status. A text block has lines that the commands printed.
+    """
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("POINTSMITH", "PYTEST"))}
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
+    printed = []
+    for kind, text in FENCE.findall(page.read_text()):
+        if kind == "sh":
+            script = re.sub(
+                r"^(.*?) +# exit status (\d)$", r"status=0; \1 || status=$?; [ $status = \2 ]", text, flags=re.M
+            )
+            done = subprocess.run(
+                ["sh", "-e", "-c", script],
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+            assert done.returncode == 0, f"{text}\n{done.stdout}"
+            printed = [line.rstrip() for line in done.stdout.splitlines()]
+        elif kind == "text":
+            remaining = iter(printed)
+            assert all(line in remaining for line in text.splitlines()), "\n".join([text, *printed])
+        elif named := re.match(r"# (\S+\.\w+)\n", text):
+            (folder / named[1]).write_text(text)
+
+
+@pytest.mark.slow
+def test_the_tutorial_works_word_for_word_in_an_empty_folder(project):
+    follow(DOCS / "tutorial.md", project.folder)
+    assert project.cli("test").stderr == "3 passed\n"
+    assert project.query("SELECT count(*) FROM rejects") == [(0,)]
+
+
+@pytest.mark.slow
+def test_the_testing_page_works_on_the_shipped_jobs(project):
+    for folder in "user_scripts", "samples":
+        shutil.copytree(ROOT / folder, project.folder / folder)
+    follow(DOCS / "testing.md", project.folder)
+    assert (project.folder / "report.xml").is_file()
+
+
+def test_the_expectation_in_the_manual_can_be_read(project):
+    [text] = blocks(DOCS / "testing.md", "json")
+    assert [line["kind"] for line in read_expected(project.write("a", text))] == ["point", "point", "reject"]
+
+
+JOBS = [
+    (page, text)
+    for page in PAGES
+    if page.name != "plugins.md" and "samples" not in page.parts[-3:-2]
+    for text in blocks(page, "yaml")
+    if re.search(r"^source:", text, re.MULTILINE) and "process:" in text
+]
+
+
+@pytest.fixture(scope="module")
+def editor():
+    return jsonschema_rs.validator_for(job_schema(warn=pytest.fail))
+
+
+@pytest.mark.parametrize(("page", "text"), JOBS, ids=label)
+def test_each_job_in_the_docs_loads_and_pleases_an_editor(project, monkeypatch, editor, page, text):
+    for name in re.findall(r"\$\{ENV\.(\w+)", text):
+        monkeypatch.setenv(name, "dummy-value")
+    for name in re.findall(r"(?:script|init): ([\w.]+)", text):
+        project.write(f"job/{name}", "app.ProcessJson()")
+    for name in re.findall(r"schema: (\w+\.json)", text):
+        project.write(f"job/{name}", {})
+    assert load_job(project.write("job/job.yaml", text)).blocks
+    editor.validate(json.loads(json.dumps(YAML(typ="safe").load(text), default=str)))
+
+
+def test_the_stores_sql_runs(project):
+    message = project.write("inbox/a.json", {"motor": {"temp": 2}})
+    project.cli("run", project.job('app.Tags = {"site": "north"}; app.ProcessJson()'), "--input", message)
+    [sql] = blocks(DOCS / "store.md", "sql")
+    assert [row[1] for row in project.query(sql)] == [2]
+
+
+# Commands
+
+
+def commands(command=None, path=()):
+    command = command or typer.main.get_command(build_app())
+    yield path, command
+    for name in command.list_commands(None) if hasattr(command, "list_commands") else ():
+        yield from commands(command.get_command(None, name), (*path, name))
+
+
+def options(command):
+    return {
+        name for param in command.params if not getattr(param, "hidden", False) for name in param.opts if name[0] == "-"
+    }
+
+
+def test_the_manual_has_every_command_and_option():
+    shared, *rest = re.split(r"^## ", prose(DOCS / "commands.md"), flags=re.MULTILINE)
+    sections = dict(section.split("\n", 1) for section in rest)
+    built_in = {
+        name for plugin in registry().plugins if plugin.distribution == HOST for name in plugin.adds.get("commands", ())
+    }
+    assert set(sections) == built_in
+    for path, command in commands():
+        if not path or path[0] in built_in:
+            text = shared + (sections[path[0]] if path else "")
+            assert " ".join(("pointsmith", *path)) in text
+            assert options(command) - code_words(text) == set(), path
+
+
+def test_the_docs_name_no_command_or_option_that_does_not_exist():
+    known = dict(commands())
+    for page in set(PAGES) - {DOCS / "plugins.md"}:
+        typed = [line for text in blocks(page, "sh") for line in text.splitlines()]
+        for line in typed + re.findall(r"`([^`\n]+)`", prose(page)):
+            if used := re.match(r"(?:\S*/)?pointsmith ([a-z][^|;&>]*)", line):
+                words = shlex.split(re.sub(r'"[^"]*("|$)|[][\\]', "", used[1]), comments=True)
+                path = tuple(words[:2]) if tuple(words[:2]) in known else (words[0],)
+                assert path in known, f"{label(page)}: {line}"
+                given = {word.partition("=")[0] for word in words if word.startswith("--")}
+                assert given <= options(known[path]) | {"--help", "--debug"}, f"{label(page)}: {line}"
+
+
+# Settings
+
+
+def settings(annotation, seen):
+    """The names of a model's settings, at every depth."""
+    for argument in get_args(annotation):
+        yield from settings(argument, seen)
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel) and annotation not in seen:
+        seen.add(annotation)
+        for name, info in annotation.model_fields.items():
+            yield info.alias or name
+            yield from settings(info.annotation, seen)
+
+
+def described_models():
+    """Each model of settings, with the pages where a reader would look for it."""
+    manual = sorted(DOCS.glob("*.md"))
+    for model in job_models.JobSettings, job_models.SourceBlock, job_models.ProcessBlock, job_models.SinkBlock:
+        yield pytest.param(model, manual, id=model.__name__)
+    yield pytest.param(Meta, [DOCS / "testing.md"], id="sample")
+    yield pytest.param(Pool, [ROOT / "plugins/pointsmith_plugins/json_job/http/README.md"], id="pool")
+    for plugin in (plugin for plugin in registry().plugins if plugin.distribution == HOST):
+        own = sorted((ROOT / "plugins/pointsmith_plugins" / plugin.name).rglob("*.md")) or manual
+        pages = {*own, *(file for page in own for file, _ in links(page) if file.suffix == ".md" and file.exists())}
+        for kind in "sources", "processors", "sinks":
+            for name in plugin.adds.get(kind, ()):
+                yield pytest.param(registry().get(kind, name).settings_model, pages, id=f"{kind}-{name}")
+
+
+@pytest.mark.parametrize(("model", "pages"), list(described_models()))
+def test_every_setting_is_documented(model, pages):
+    assert set(settings(model, set())) - code_words("\n".join(map(prose, pages))) == set()
+
+
+# Links
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=label)
+def test_links_lead_somewhere(page):
+    broken = [
+        f"{file}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and file.suffix == ".md" and anchor not in anchors(file))
+    ]
+    assert broken == []
