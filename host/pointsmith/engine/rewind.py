@@ -17,6 +17,7 @@ from pointsmith.worker.wire import StateChanges
 
 _OWED = "owed_by_sinks"
 """The note: the streams to delete, or null for everything."""
+_REFRESHED = "refreshed"
 
 
 def reprocess(ledger: Ledger, run: Run) -> None:
@@ -40,15 +41,22 @@ def full_refresh(ledger: Ledger) -> None:
     _take_back(ledger, None)
 
 
+def starts_afresh(ledger: Ledger) -> bool:
+    """Whether nothing has been read since a `--full-refresh`, in this run or in one that failed."""
+    return _REFRESHED in ledger.saved[memory.JOB] and not ledger.positions
+
+
 def _take_back(ledger: Ledger, streams: list[str] | None) -> None:
     forgotten = (memory.STATE, memory.LAST_POINT, memory.STATE_SOURCE)
     changes: StateChanges = {kind: dict.fromkeys(ledger.saved[kind]) for kind in forgotten}
+    notes = {_REFRESHED: "true"} if streams is None else {}
     if ledger.dry:
         ledger.saved |= {kind: {} for kind in forgotten}
+        ledger.saved[memory.JOB] |= notes
         return
     replayed = ledger.saved[memory.REPLAYED].keys()
     changes[memory.REPLAYED] = dict.fromkeys(replayed if streams is None else replayed & set(streams))
-    changes[memory.JOB] = {_OWED: json.dumps(streams)}
+    changes[memory.JOB] = {_OWED: json.dumps(streams), **notes}
     with ledger.transaction() as connection:
         for sink in ledger.inside.values():
             _empty(sink, streams)

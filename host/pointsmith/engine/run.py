@@ -87,6 +87,7 @@ def drive(
                     rewind.reprocess(ledger, loop)
                 if options.full_refresh:
                     rewind.full_refresh(ledger)
+                loop.from_start |= rewind.starts_afresh(ledger)
                 if not loop.run(ledger.retry.stop) and not job.source.listens:
                     loop.fail("Stopped before the end. Nothing is lost: the next run goes on from here.")
                 # What the acknowledgements changed, such as a deleted file's position.

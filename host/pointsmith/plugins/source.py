@@ -37,7 +37,7 @@ class Run(Protocol):
 
     @property
     def from_start(self) -> bool:
-        """Whether this is a full load, for which everything is read again whatever the positions say."""
+        """Whether to read everything again, whatever any position says: for a full load, or after a full refresh."""
 
     @property
     def reads_json(self) -> bool:

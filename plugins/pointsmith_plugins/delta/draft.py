@@ -63,6 +63,19 @@ class Draft(Table):
         fork.files, fork._columns, fork._unwritten = list(self.files), dict(self._columns), list(self._unwritten)
         return fork
 
+    def share(self, files: Iterable[DataFile]) -> "Draft":
+        """A copy with only these of its files, for another machine to work on."""
+        share = self.fork()
+        share.files, share.written, share._unwritten, share._matched = list(files), [], [], []
+        return share
+
+    def take_over(self, given: Iterable[DataFile], share: "Draft") -> None:
+        """Takes the columns of a settled share, and its files in place of those that it was given."""
+        paths = {file.path for file in given}
+        self.files = [file for file in self.files if file.path not in paths] + share.files
+        self.fields, self._columns, self.tombstone_file = share.fields, share._columns, share.tombstone_file
+        self.written += share.written
+
     def reshape(self, fields: list[Field], expressions: dict[str, str]) -> None:
         self.fields = []
         for field in fields:
@@ -85,8 +98,11 @@ class Draft(Table):
     def settle(self) -> None:
         """Leaves every row in a file whose columns have the table's types."""
         self._write_unwritten()
+        self.rewrite([file for file in self.files if self.has_outgrown(file)])
+
+    def has_outgrown(self, file: DataFile) -> bool:
         types = {field.name: field.native for field in self.fields or ()}
-        self.rewrite([file for file in self.files if any(types[old.name] != old.native for old in file.fields)])
+        return any(types[old.name] != old.native for old in file.fields)
 
     def rewrite(self, files: Sequence[DataFile], change: Callable[[pa.Table], pa.Table] = lambda rows: rows) -> None:
         paths = {file.path for file in files}

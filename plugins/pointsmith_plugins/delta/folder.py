@@ -65,6 +65,9 @@ class Folder:
             yield file
         self.sync(name)
 
+    def exists(self, name: str) -> bool:
+        return bool(self._system.get_file_info(name).type != FileType.NotFound)
+
     def size(self, name: str) -> int:
         return int(self._system.get_file_info(name).size)
 

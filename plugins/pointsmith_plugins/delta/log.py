@@ -66,6 +66,11 @@ class Log:
             draft.tombstone_file = self._state["tombstones"]
         return draft
 
+    def outdated(self, draft: Draft) -> list[DataFile]:
+        """The files to write again before a commit. Only an overwrite changes a type, and it cannot keep a file."""
+        stored = self._files() if self._is_retyped(draft) else {}
+        return [file for file in draft.files if file.path in stored or draft.has_outgrown(file)]
+
     def commit(self, draft: Draft, job: str, batch: str, marks: Mapping[str, int] | None) -> None:
         """Makes the draft's files the table, and moves the job's marks up to these. None forgets the job."""
         jobs = {name: entry for name, entry in self.jobs.items() if name != job}
@@ -75,11 +80,7 @@ class Log:
             jobs[job] = {"batch": batch, "marks": saved | moved}
         noted = self._state | {"columns": json.loads(to_notes(draft.fields or ()))}
         old_number, old_tombstones, stored = self._number, self._state["tombstones"], self._files()
-        types = {column.name: type_text(column.type) for column in draft.schema}
-        retyped = any(types.get(column.name) != type_text(column.type) for column in self._columns)
-        if retyped:
-            # Only an overwrite changes a type, and it cannot keep a file.
-            draft.rewrite([file for file in draft.files if file.path in stored])
+        draft.rewrite(self.outdated(draft))
         draft.settle()
         kept = {file.path for file in draft.files}
         adds = [_add(file) for file in draft.files if file.path not in stored]
@@ -91,7 +92,7 @@ class Log:
             create_table_with_add_actions(
                 self.folder.uri, schema, adds, storage_options=options, commit_properties=self._saved(state)
             )
-        elif kept.isdisjoint(stored) and (stored or retyped):
+        elif kept.isdisjoint(stored) and (stored or self._is_retyped(draft)):
             self._table.create_write_transaction(
                 [*adds], "overwrite", draft.schema, commit_properties=self._saved(state)
             )
@@ -109,6 +110,10 @@ class Log:
         for path in {*draft.written, *replaced} - kept - {draft.tombstone_file}:
             if path:
                 self.folder.discard(path)
+
+    def _is_retyped(self, draft: Draft) -> bool:
+        types = {column.name: type_text(column.type) for column in draft.schema}
+        return any(types.get(column.name) != type_text(column.type) for column in self._columns)
 
     def _open(self) -> DeltaTable | None:
         try:

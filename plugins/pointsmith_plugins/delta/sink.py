@@ -12,6 +12,7 @@ from pointsmith import JobContext, Refusal, Settings, Sink
 from pointsmith.toolkit.basics import keep_secret
 from pointsmith.toolkit.extras import require
 from pointsmith.toolkit.files.access import S3
+from pointsmith.toolkit.spread import Cluster, Spreads
 
 if TYPE_CHECKING:
     from pointsmith import Records
@@ -56,8 +57,9 @@ class DeltaSettings(Settings):
         return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in given.items()}
 
 
-class DeltaSink(Sink[DeltaSettings]):
+class DeltaSink(Sink[DeltaSettings], Spreads):
     transactional = True
+    _cluster: Cluster | None = None
 
     def __init__(self, settings: DeltaSettings, job: JobContext) -> None:
         super().__init__(settings, job)
@@ -69,7 +71,10 @@ class DeltaSink(Sink[DeltaSettings]):
         from pointsmith_plugins.delta.folder import Folder
         from pointsmith_plugins.delta.writer import Writer
 
-        return Writer(Folder.at(self.settings.path, self.job.folder, self.settings.options()), self.job)
+        return Writer(Folder.at(self.settings.path, self.job.folder, self.settings.options()), self.job, self._cluster)
+
+    def spread(self, cluster: Cluster) -> None:
+        self._cluster = cluster
 
     def begin(self) -> None:
         self._writer.begin()

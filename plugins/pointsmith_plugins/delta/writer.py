@@ -1,27 +1,28 @@
 """The sink's commits. Delta Lake has no transaction across tables, so each table keeps marks of its own."""
 
 import uuid
-from dataclasses import replace
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal
-from pointsmith.toolkit.tables.land import Plan, by_table, declare, land
+from pointsmith.toolkit.spread import Cluster, HeldRecords
+from pointsmith.toolkit.tables.land import Plan, declare
 from pointsmith.toolkit.tables.names import Names
-from pointsmith.toolkit.tables.series import holds_series, series_columns, series_of
+from pointsmith.toolkit.tables.series import SERIES, holds_series, series_of
 from pointsmith.toolkit.tables.targets import replaced_tables
 from pointsmith_plugins.delta.draft import Draft
 from pointsmith_plugins.delta.folder import Folder
+from pointsmith_plugins.delta.landing import Landed, Landing, rewrite_on
 from pointsmith_plugins.delta.log import Log
 
 _FOLDER_NAMES = Names(forbidden=r"\x00-\x2c./:-@\[-^`{-\x7f", longest=128, ignores_case=False)
 
 
 class Writer:
-    def __init__(self, root: Folder, job: JobContext) -> None:
+    def __init__(self, root: Folder, job: JobContext, cluster: Cluster | None = None) -> None:
         self._root = root
         self._job = job
+        self._cluster = cluster
         self._replaced = replaced_tables(job.targets)
         self._loads: dict[str, Draft] = {}
         """A full load's files so far. No log names them until `finish`."""
@@ -37,25 +38,25 @@ class Writer:
 
     def write(self, records: Records) -> list[Refusal]:
         self._unflushed, self._unflushed_loads = {}, {}
-        series = dict(series_of(records))
+        series, tables = _names(records)
+        if taken := next((name for name in tables if name in series), None):
+            raise PointsmithError(f"The Delta table {taken!r} holds the job's {taken}. Give the rows another.")
         with self._root.explained():
-            for name, part in *series.items(), *by_table(records.rows):
-                if part is series.get(name):
-                    self._write(name, part, is_series=True)
-                elif name in series:
-                    raise PointsmithError(f"The Delta table {name!r} holds the job's {name}. Give the rows another.")
-                elif name in self._replaced:
+            for name in series:
+                self._write(name, None, records)
+            for name in tables:
+                if name in self._replaced:
                     draft = self._unflushed_loads[name] = self._load(name).fork()
-                    self._refused[name] = land(draft, Plan.of(self._job, name), part)
+                    self._land(Landing(self._job.name, name, Plan.of(self._job, name), {}), draft, records)
                 else:
-                    self._write(name, part, is_series=False)
+                    self._write(name, Plan.of(self._job, name), records)
         return [refusal for refusals in self._refused.values() for refusal in refusals]
 
     def flush(self) -> None:
         unflushed, self._unflushed = self._unflushed, {}
         with self._root.explained():
             for log, draft, marks in unflushed.values():
-                log.commit(draft, self._job.name, self._batch, marks)
+                self._commit(log, draft, marks)
         self._loads |= self._unflushed_loads
         self._next_batch()
 
@@ -70,7 +71,7 @@ class Writer:
                 declare(draft, Plan.of(self._job, name))
                 if draft.fields is not None and (name in self._replaced or draft.fields != before):
                     self._swapping.add(name)
-                    log.commit(draft, self._job.name, self._batch, {})
+                    self._commit(log, draft, {})
 
     def abort(self) -> None:
         """Deletes the files that no commit was tried for. Not in object storage, which may be what has failed."""
@@ -97,19 +98,27 @@ class Writer:
                     draft = Draft(draft.folder, []) if logs[name].made else logs[name].draft(empty=True)
                 logs[name].commit(draft, job, self._batch, None)
 
-    def _write(self, name: str, part: pa.Table, *, is_series: bool) -> None:
+    def _write(self, name: str, plan: Plan | None, records: Records) -> None:
         log = self._log(name)
-        if log.holds(self._job.name, self._batch):
-            return
-        records = replace(Records.concat([]), rows=part)  # Marks need only the streams and sequences.
-        if len(fresh := records.after(log.marks(self._job.name)).rows):
+        if not log.holds(self._job.name, self._batch):
             draft = log.draft()
-            if is_series:
-                draft.add(series_columns(draft, name, fresh, self._job.name))
-            else:
-                self._refused[name] = land(draft, Plan.of(self._job, name), fresh)
-            if draft.fields is not None:
-                self._unflushed[name] = log, draft, records.marks()
+            landed = self._land(Landing(self._job.name, name, plan, log.marks(self._job.name)), draft, records)
+            if landed.fresh and draft.fields is not None:
+                self._unflushed[name] = log, draft, landed.marks
+
+    def _land(self, landing: Landing, draft: Draft, records: Records) -> Landed:
+        if self._cluster and isinstance(records, HeldRecords):
+            landed = landing.on(self._cluster, draft, records)
+        else:
+            landed = landing.here(draft, records)
+        if landed.fresh:
+            self._refused[landing.table] = landed.refusals
+        return landed
+
+    def _commit(self, log: Log, draft: Draft, marks: dict[str, int]) -> None:
+        if self._cluster:
+            rewrite_on(self._cluster, draft, log.outdated(draft))
+        log.commit(draft, self._job.name, self._batch, marks)
 
     def _next_batch(self) -> None:
         self._batch = uuid.uuid4().hex
@@ -124,3 +133,11 @@ class Writer:
         if name not in self._loads:
             self._loads[name] = self._log(name).draft(empty=True)
         return self._loads[name]
+
+
+def _names(records: Records) -> tuple[list[str], list[str]]:
+    """Which of points, properties and events there are, and the rows' tables in the order of their first rows."""
+    if not isinstance(records, HeldRecords):
+        return [name for name, _ in series_of(records)], records.rows["table"].unique().to_pylist()
+    series = [name for number, name in enumerate(SERIES) if any(part.counts[number] for part in records.parts)]
+    return series, list(dict.fromkeys(name for part in records.parts for name in part.rows))

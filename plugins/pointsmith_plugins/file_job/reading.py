@@ -61,7 +61,7 @@ class Reader:
         cuts = [framing.format, framing.each, framing.as_array, self.reads_json]
         return [cuts, framing.encoding, self.limits.message_size]
 
-    def read(self, wanted: Wanted, position: Position) -> Iterator[Batch]:
+    def read(self, wanted: Wanted, position: Position) -> Generator[Batch, None, None]:
         """At least one batch, each with a `Receipt`. A file that no longer starts as it did is read afresh."""
         with closing(self._framed(wanted.file, position.mark)) as batches:
             if (first := next(batches)) is not None:

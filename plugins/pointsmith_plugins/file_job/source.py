@@ -7,23 +7,27 @@ from functools import partial
 from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
 from pointsmith.toolkit.files import FileError, Files, Missing
 from pointsmith.toolkit.framing import read_pipe
+from pointsmith.toolkit.spread import Cluster, Spreads
+from pointsmith.toolkit.tables.targets import replaced_tables
 from pointsmith_plugins.file_job.listing import list_wanted
 from pointsmith_plugins.file_job.position import Position, Positions, name_of
 from pointsmith_plugins.file_job.reading import Reader, Receipt, Wanted
 from pointsmith_plugins.file_job.settings import FileSettings
 from pointsmith_plugins.file_job.settling import Settler, may_delete
+from pointsmith_plugins.file_job.spreading import RemoteReader
 
 _MOST_NOTICES = 20
 _MOST_FAILURES = 5  # In a row: a server that is down would else cost a time-out for every file.
 
 
-class FileSource(Source[FileSettings]):
+class FileSource(Source[FileSettings], Spreads):
     def __init__(self, settings: FileSettings, job: JobContext) -> None:
         super().__init__(settings, job)
         self.overlaps = not settings.ignore_unchanged
         self._files = Files(settings)
         self._rewound: list[Wanted] | None = None
         """What `rewind` listed, for the read that follows it."""
+        self._cluster: Cluster | None = None
         self._notices = 0
         self._told_of_outdated = False
 
@@ -35,11 +39,18 @@ class FileSource(Source[FileSettings]):
             return text
         return str(path) if not others and os.path.exists(path := self.job.folder / text) and path.is_fifo() else None
 
+    def spread(self, cluster: Cluster) -> None:
+        if pipe := self.pipe:
+            name = "standard input" if pipe == "-" else f"the pipe {pipe}"
+            raise JobError(f"A cluster's workers cannot read {name}. Save it as a file, or leave out --cluster.")
+        self._cluster = cluster
+
     def read(self, run: Run) -> Iterator[Batch | None]:
         if pipe := self.pipe:
             yield from self._read_pipe(run, pipe)
             return
-        reader, plan = self.reader(run), self.plan(run)
+        plan = self.plan(run)
+        reader = RemoteReader(self._cluster, self.reader(run), plan) if self._cluster else self.reader(run)
         done, total, failures = 0, sum(wanted.file.size for wanted, _ in plan), 0
         for wanted, position in plan:
             try:
@@ -64,7 +75,7 @@ class FileSource(Source[FileSettings]):
 
     def plan(self, run: Run) -> list[tuple[Wanted, Position]]:
         """The arguments for `Reader.read` of each file that needs it, in order. The rest are settled and counted."""
-        if run.from_start and (self.settings.delete or self.settings.file_is_index):
+        if replaced_tables(self.job.targets) and (self.settings.delete or self.settings.file_is_index):
             name = "delete" if self.settings.delete else "file_is_index"
             raise JobError(f"A full load reads every file again, so it cannot go with `{name}`, which consumes them.")
         wanted_files = self._list(run) if self._rewound is None else self._rewound

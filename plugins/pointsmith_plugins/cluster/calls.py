@@ -1,0 +1,64 @@
+"""What is sent to the workers.
+
+Dask sends a nested function's code with it. So the scheduler needs no Pointsmith, a worker without it can still say
+so, and no log shows a call's arguments, which may hold keys.
+"""
+
+import pickle
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+
+def describer() -> Callable[[], str]:
+    def describe() -> str:
+        from importlib.metadata import version
+
+        try:
+            import pointsmith  # noqa: F401
+
+            release = f"Pointsmith {version('pointsmith')}"
+        except ImportError:
+            release = "no Pointsmith"
+        return f"{release} on Python {sys.version_info.major}.{sys.version_info.minor}"
+
+    return describe
+
+
+@cache
+def installed() -> str:
+    return describer()()
+
+
+def wrapped(call: Callable[..., Any]) -> Callable[..., Any]:
+    pickled, wanted = pickle.dumps(call, pickle.HIGHEST_PROTOCOL), installed()
+
+    def pointsmith(*given: Any) -> Any:
+        from pointsmith_plugins.cluster.calls import answer
+
+        return answer(wanted, pickled, *given)
+
+    return pointsmith
+
+
+def answer(wanted: str, pickled: bytes, *given: Any) -> Any:
+    """On a worker, which may have joined after the others were checked."""
+    from pointsmith import PointsmithError
+
+    if installed() != wanted:
+        raise PointsmithError(f"A worker that joined the cluster has {installed()}, and the job needs {wanted}.")
+    try:
+        return pickle.loads(pickled)(*given)
+    except OSError as error:
+        raise PointsmithError(f"One of the cluster's workers failed: {error}") from error
+
+
+def clear_up(run_id: str) -> Callable[[], None]:
+    return partial(_clear_shelf, run_id)
+
+
+def _clear_shelf(run_id: str) -> None:
+    from pointsmith.toolkit.spread import shelf
+
+    shelf.clear(run_id)

@@ -1,0 +1,143 @@
+"""The coordinator's connection to a Dask scheduler."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from itertools import count
+from threading import Event
+from typing import Any, TypeVar
+
+from pointsmith import JobError, PointsmithError
+from pointsmith.toolkit.extras import require
+from pointsmith.toolkit.spread import Cluster, Held
+from pointsmith_plugins.cluster.calls import clear_up, describer, wrapped
+
+T = TypeVar("T")
+
+_LOOK_SECONDS = 1.0
+"""How often the list of workers is renewed."""
+_LONGEST_CONNECT = 10.0
+_NOTHING_LOST = "Nothing is lost: the next run goes on from here."
+
+
+class DaskCluster(Cluster):
+    def __init__(self, address: str, patience: float, stop: Event) -> None:
+        super().__init__(address, patience, stop)
+        self._dask = require("distributed", "cluster")
+        try:
+            self._dask.comm.resolve_address(address)
+            usable = self._dask.comm.get_address_host_port(address)[0]
+        except ValueError:
+            usable = False
+        except OSError:
+            usable = True  # A name that does not resolve: `connect` says so.
+        if not usable:
+            raise JobError(f"--cluster needs a scheduler's address, such as tcp://10.0.0.5:8786, not {address!r}.")
+        self._client: Any = None
+        self._threads: dict[str, int] = {}
+        """By worker."""
+        self._looked = 0.0
+        self._empty_since = math.inf
+        self._turns = count()
+
+    def connect(self) -> None:
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters comes as an exception too.
+        try:
+            timeout = min(max(self.patience, 1), _LONGEST_CONNECT)
+            self._client = self._dask.Client(self.address, timeout=timeout, set_as_default=False, name="pointsmith")
+        except (OSError, RuntimeError, ValueError, TypeError) as error:
+            raise PointsmithError(
+                f"Cannot reach a Dask scheduler at {self.address} ({error}). Check the address, and that it runs."
+            ) from error
+        with self.explained():
+            while not self.workers():
+                time.sleep(_LOOK_SECONDS / 4)
+            describe = describer()
+            found = self._client.run(describe, on_error="return")
+        for worker, has in sorted(found.items()):
+            if has != describe() and not isinstance(has, OSError):
+                raise PointsmithError(
+                    f"The cluster's worker {worker} has {has}, and this machine has {describe()}. "
+                    "Install the same on every worker."
+                )
+        self.size = sum(self._threads.values())
+
+    def submit(self, call: Callable[..., T], *given: Held[Any], on: str | None = None, urgent: bool = True) -> Held[T]:
+        futures = [each.future for each in given if isinstance(each, _Result)]
+        place = {"workers": [on], "allow_other_workers": True} if on else {}
+        with self.explained():
+            future = self._client.submit(wrapped(call), *futures, pure=False, priority=int(urgent), **place)
+        return _Result(self, future)
+
+    def next_worker(self) -> str | None:
+        with self.explained():
+            turns = [worker for worker, threads in sorted(self.workers().items()) for _ in range(threads)]
+        return turns[next(self._turns) % len(turns)] if turns else None
+
+    def close(self) -> None:
+        if self._client:
+            if self._client.status == "running":
+                with suppress(Exception):  # The workers clear up by themselves a little later.
+                    self._client.run(wrapped(clear_up(self.run_id)), on_error="ignore", callback_timeout=5)
+            self._client.close()
+
+    def workers(self) -> dict[str, int]:
+        """Raises once there has been none for too long. Dask itself would wait for ever."""
+        if time.monotonic() - self._looked > _LOOK_SECONDS:
+            self._threads, self._looked = self._client.nthreads(), time.monotonic()
+            self._empty_since = math.inf if self._threads else min(self._empty_since, self._looked)
+        if not self._threads and (self._looked - self._empty_since >= self.patience or self.stop.is_set()):
+            raise PointsmithError(
+                f"The Dask cluster at {self.address} has no workers. Start some with: dask worker {self.address}"
+            )
+        return self._threads
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except PointsmithError:
+            raise
+        except self._dask.KilledWorker as error:
+            raise PointsmithError(
+                f"One part of the job has cost {error.allowed_failures + 1} of the cluster's workers their lives. "
+                f"Look in their logs, and at their memory limit. {_NOTHING_LOST}"
+            ) from error
+        except ImportError as error:
+            raise PointsmithError(
+                f"One of the cluster's workers lacks a package ({error}). Install Pointsmith on every worker, with "
+                "the extras and plugins that the job uses."
+            ) from error
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
+                raise
+            raise PointsmithError(f"The connection to the cluster at {self.address} broke. {_NOTHING_LOST}") from error
+
+
+class _Result(Held[T]):
+    def __init__(self, cluster: DaskCluster, future: Any) -> None:
+        self.future = future
+        self._cluster = cluster
+        self._fetched: list[T] = []
+
+    def done(self) -> bool:
+        return bool(self.future.done())
+
+    def get(self) -> T:
+        seconds = _LOOK_SECONDS
+        with self._cluster.explained():
+            while not self._fetched:
+                try:
+                    self._fetched.append(self.future.result(timeout=seconds))
+                except TimeoutError:
+                    seconds *= 2 if self.done() else 1  # It is the transfer that takes so long.
+                    self._cluster.workers()
+        return self._fetched[0]
+
+    def worker(self) -> str | None:
+        with self._cluster.explained():
+            holders: list[str] = self.future.client.who_has([self.future])[self.future.key]
+        return next(iter(holders), None)
