@@ -5,7 +5,7 @@ import struct
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import compress, pairwise
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -85,18 +85,21 @@ def _points(output: Output) -> pa.Table:
     count = len(output.names)
     offsets = from_numbers((*firsts, count), pa.int32())
     group = pa.ListArray.from_arrays(offsets, pa.nulls(count)).value_parent_indices()
+    codes = bytes([_CODES[type(value)] for value in output.values])
     columns = {
         "entity": pa.array(entities, CODED).take(group),
         "name": pa.array(output.names, CODED),
         "time": from_numbers(times, TIME).take(group),
-        **_value_columns(output.values),
+        **_value_columns(output.values, codes),
         "quality": from_numbers(qualities, pa.uint8()).take(group),
         "tags": pa.array(tags, CODED).take(group),
         "message": from_numbers(messages, pa.int64()).take(group),
         "group": _ranks(output, group),
         "command": _commands(commands, (*firsts, count)),
     }
-    return _without_gaps(pa.table(columns, schema), output)
+    points = pa.table(columns, schema)
+    is_whole = _NULL not in codes and math.isfinite(pc.sum(columns["value"], min_count=0).as_py())
+    return points if is_whole else _without_gaps(points, output)
 
 
 def from_numbers(numbers: Sequence[Any], arrow_type: pa.DataType) -> pa.Array:
@@ -105,26 +108,32 @@ def from_numbers(numbers: Sequence[Any], arrow_type: pa.DataType) -> pa.Array:
     return pa.Array.from_buffers(arrow_type, len(numbers), [None, pa.py_buffer(packed)])
 
 
-def _value_columns(values: list[Any]) -> dict[str, pa.Array]:
-    codes = bytes(map(_CODES.__getitem__, map(type, values)))
-    is_number, is_text = codes.translate(_IS_NUMBER), codes.translate(_IS_TEXT)
-    numbers = list(compress(values, is_number))
+def _value_columns(values: list[Any], codes: bytes) -> dict[str, pa.Array]:
+    is_number, is_text = _flags(codes, _IS_NUMBER), _flags(codes, _IS_TEXT)
+    numbers, texts = values.copy(), []
+    others = pc.indices_nonzero(pc.invert(is_number))
+    for index in struct.unpack_from(f"{len(others)}Q", others.buffers()[1] or b""):
+        numbers[index] = 0.0
+        if values[index] is not None:
+            texts.append(values[index])
     try:
         packed = from_numbers(numbers, pa.float64())
     except struct.error:
         packed = from_numbers(list(map(_nearest_float, numbers)), pa.float64())
-    value = _spread(packed, is_number)
+    value = _where(is_number, packed)
+    text_places = pc.cumulative_sum(is_text.cast(pa.int32()), start=pa.scalar(-1, pa.int32()))
     types = from_numbers(codes, pa.uint8())
 
     digits = pa.nulls(len(values), TEXT)
-    rounded = pc.and_(pc.equal(types, pa.scalar(_INTEGER, pa.uint8())), pc.greater_equal(pc.abs(value), _EXACT_BELOW))
-    if pc.any(rounded).as_py():
+    if any(abs(extreme.as_py() or 0) >= _EXACT_BELOW for extreme in pc.min_max(packed).values()):
+        is_integer = pc.equal(types, pa.scalar(_INTEGER, pa.uint8()))
+        rounded = pc.and_(is_integer, pc.greater_equal(pc.abs(value), _EXACT_BELOW))
         exact = pa.array([str(values[index]) for index in pc.indices_nonzero(rounded).to_pylist()], TEXT)
         digits = pc.replace_with_mask(digits, rounded.fill_null(False), exact)
     return {
         "type": pa.DictionaryArray.from_arrays(types.cast(pa.int32()), pa.array(VALUE_TYPES), safe=False),
         "value": value,
-        "text": _spread(pa.array(list(compress(values, is_text)), TEXT), is_text),
+        "text": pa.array(texts, TEXT).take(_where(is_text, text_places)),
         "digits": digits,
     }
 
@@ -136,14 +145,13 @@ def _nearest_float(number: float) -> float:
         return math.nextafter(math.inf if number > 0 else -math.inf, 0)
 
 
-def _spread(packed: pa.Array, flags: bytes) -> pa.Array:
-    """Puts the items at the places whose flag is set, with nulls between."""
-    if len(packed) == len(flags):
-        return packed
-    flagged = from_numbers(flags, pa.uint8())
-    places = pc.cumulative_sum(flagged.cast(pa.int32()), start=pa.scalar(-1, pa.int32()))
-    validity = flagged.cast(pa.bool_()).buffers()[1]
-    return packed.take(pa.Array.from_buffers(pa.int32(), len(flags), [validity, places.buffers()[1]]))
+def _flags(codes: bytes, table: bytes) -> pa.Array:
+    return from_numbers(codes.translate(table), pa.uint8()).cast(pa.bool_())
+
+
+def _where(flags: pa.Array, items: pa.Array) -> pa.Array:
+    """The items, with nulls where the flag is not set."""
+    return pa.Array.from_buffers(items.type, len(items), [flags.buffers()[1], items.buffers()[1]])
 
 
 def _ranks(output: Output, group: pa.Array) -> pa.Array:
@@ -168,8 +176,6 @@ def _without_gaps(points: pa.Table, output: Output) -> pa.Table:
     """Drops and counts nulls, NaNs and infinities. With a quality that is not Good they stay, as nulls."""
     value = points["value"]
     gap = pc.and_(points["text"].is_null(), pc.invert(pc.is_finite(value).fill_null(False)))
-    if not pc.any(gap).as_py():
-        return points
     dropped = pc.and_(gap, pc.equal(points["quality"], pa.scalar(GOOD, pa.uint8())))
     reasons = {"null values": value.is_null(), "values that are NaN or infinite": value.is_valid()}
     for reason, applies in reasons.items():

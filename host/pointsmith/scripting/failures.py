@@ -27,6 +27,8 @@ def explain(error: BaseException, program: Program, app: App, *, starting: bool 
         script = program.init or program.parser
         return Reject(f"{script.file}: {error}", pointer=pointer, file=script.file)
 
+    # The outermost frame may hold the parser's variables.
+    variables = {**frames[0][0].f_locals, **frames[-1][0].f_globals, **frames[-1][0].f_locals}
     frame, line = frames.pop()
     script = scripts[frame.f_code.co_filename]
     if starting and isinstance(error, AttributeError) and isinstance(error.obj, Input) and _is_unset(error):
@@ -34,7 +36,7 @@ def explain(error: BaseException, program: Program, app: App, *, starting: bool 
     elif starting and isinstance(error, Ending) and error.reason is None:
         problem = "there is no message to skip yet"
     else:
-        problem = _problem(error, frame, script.lines[line - 1], app)
+        problem = _problem(error, frame, variables, script.lines[line - 1], app)
     reason = located(script.file, script.lines, line, problem)
     if visiting is not None:
         reason += f"\n  while visiting {shorten(visiting, 200) or 'the top level'}"
@@ -48,25 +50,26 @@ def _is_unset(error: AttributeError) -> bool:
     return error.name in Input.__slots__ or hasattr(Input, error.name or "")
 
 
-def _problem(error: BaseException, frame: FrameType, source: str, app: App) -> str:
+def _problem(error: BaseException, frame: FrameType, variables: dict[str, object], source: str, app: App) -> str:
     if isinstance(error, Ending | Reject):
         return str(error.reason)
     text = shorten(str(error), 600)
     if isinstance(error, AttributeError):
         text = _missing_attribute(error) or text
-    elif isinstance(error, NameError) and error.name and not isinstance(error, UnboundLocalError):
-        known = [name for name in (*frame.f_locals, *frame.f_globals, *frame.f_builtins) if name[0] not in "_<."]
+    elif isinstance(error, NameError) and (unset := re.match(r"cannot access \w+ variable ('\w+')", text)):
+        text = f"{unset[1]} has no value yet"
+    elif isinstance(error, NameError) and error.name:
+        known = [name for name in (*variables, *frame.f_builtins) if name[0] not in "_<."]
         if hasattr(builtins, error.name):
             text = f"{error.name!r} is not allowed in scripts"
         elif error.name in _members(app):
             text += f". Did you mean 'app.{error.name}'?"
         else:
             text += "." + did_you_mean(error.name, known)
-    elif (
-        type(error) is KeyError and error.args and (hint := did_you_mean(str(error.args[0]), _keys(frame, source, app)))
-    ):
-        text += "." + hint
-    kind = "KeyError" if isinstance(error, KeyError) else type(error).__name__
+    elif type(error) is KeyError and error.args:
+        hint = did_you_mean(str(error.args[0]), _keys(variables, source, app))
+        text += hint and "." + hint
+    kind = next((base for base in (KeyError, NameError) if isinstance(error, base)), type(error)).__name__
     return f"{kind}: {text}" if text else kind
 
 
@@ -94,9 +97,9 @@ def _members(owner: object) -> list[str]:
     return [name for name in dir(owner) if not name.startswith("_")]
 
 
-def _keys(frame: FrameType, source: str, app: App) -> Iterator[str]:
+def _keys(variables: dict[str, object], source: str, app: App) -> Iterator[str]:
     """The keys of the dicts that the failing line names, since a KeyError does not say whose it is."""
-    variables = {"State": app.State, "Params": app._params, **frame.f_globals, **frame.f_locals}
+    variables = {"State": app.State, "Params": app._params, **variables}
     for word in re.findall(r"[^\W\d]\w*", source):
         if word != "__builtins__" and isinstance(held := variables.get(word), dict):
             yield from islice((key for key in held if isinstance(key, str)), 1000)

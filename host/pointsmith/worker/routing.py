@@ -47,8 +47,12 @@ class Router:
             failures: tuple[Exception, ...] = ()
             for route in routes:
                 try:
-                    message.data = route.accept(message.payload)
-                    return route.process
+                    message.data = data = route.decode(payload := message.payload)
+                    if len(payload) > route.surely_shallow:
+                        route.check_depth(payload, data)
+                    if route.is_valid is None or route.is_valid(data):
+                        return route.process
+                    failures += (_FailsSchema(data),)
                 except MemoryError:
                     raise
                 except Exception as error:
@@ -75,18 +79,11 @@ class _Route:
         self.block = block
         self.process: Process = block.processor.process
         self._depth = depth
-        self._decode = resolve(block.decoder)
+        self.decode = resolve(block.decoder)
         self._validator = block.schema.validator() if block.schema else None
+        self.is_valid = self._validator and self._validator.is_valid
         # JSON takes two bytes for each level.
-        self._surely_shallow = 2 * depth if block.reads_json else 0
-
-    def accept(self, payload: bytes) -> Any:
-        data = self._decode(payload)
-        if len(payload) > self._surely_shallow:
-            self._check_depth(payload, data)
-        if self._validator is not None and not self._validator.is_valid(data):
-            raise _FailsSchema(data)
-        return data
+        self.surely_shallow = 2 * depth if block.reads_json else 0
 
     def explain(self, error: Exception | None, topic: str) -> Untaken:
         if error is None:
@@ -98,7 +95,7 @@ class _Route:
                 return Untaken("schema", as_reject(unreadable))
         return Untaken("decode", as_reject(error))
 
-    def _check_depth(self, payload: bytes, data: Any) -> None:
+    def check_depth(self, payload: bytes, data: Any) -> None:
         if self.block.reads_json and payload.count(b"{") + payload.count(b"[") <= self._depth:
             return
         level = [data] if isinstance(data, dict | list) else []

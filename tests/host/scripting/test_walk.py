@@ -208,4 +208,4 @@ def test_keys_that_are_ids_do_not_grow_the_cache(monkeypatch):
     for index in range(2000):
         node = walker.root("", ())
         assert walker.flatten({f"id{index}": 1}, node) == ([f"id{index}"], [1])
-        assert len(node.children) + len(node.shapes) <= 100
+        assert len(node.children) + len(node.variants) <= 100

@@ -16,6 +16,7 @@ from pointsmith.scripting.coverage import count_lines
 from pointsmith.scripting.program import Program, Script, located
 from pointsmith.scripting.sandbox.policy import Policy
 from pointsmith.scripting.sandbox.rules import BUILTINS, EDITOR_MODULE, STANDARD_MODULES
+from pointsmith.scripting.sandbox.scoping import with_local_variables
 from pointsmith.unsaved import read_bytes
 
 _MISSING_BUILTINS = vars(builtins).keys() - BUILTINS - {"input"}
@@ -29,7 +30,7 @@ _TOKEN_ACCESS = frozenset(
 def compile_program(parser: Path, init: Path | None, job: JobContext) -> Program:
     """Raises `JobError` for a file that cannot be read, bad syntax, and whatever the sandbox refuses."""
     compiler = _Compiler(job)
-    main = [compiler.compile(path) for path in (init, parser) if path]
+    main = [compiler.compile(init), compiler.compile(parser)] if init else [compiler.compile(parser, alone=True)]
     compiler.refuse_missing_builtins(main)
     for helper in compiler.helpers.values():
         compiler.refuse_missing_builtins([helper])
@@ -52,7 +53,7 @@ class _Compiler:
         self.helpers: dict[str, Script] = {}
         self.policies: dict[str, Policy] = {}
 
-    def compile(self, path: Path, importers: tuple[str, ...] = ()) -> Script:
+    def compile(self, path: Path, importers: tuple[str, ...] = (), *, alone: bool = False) -> Script:
         source, file, policy = _read(path), str(path.resolve()), Policy()
         lines = source.split("\n")
         try:
@@ -66,11 +67,13 @@ class _Compiler:
         except (ValueError, RecursionError) as error:
             raise JobError(f"{path} cannot be compiled: {error}") from None
         self.policies[file] = policy
-        script = Script(file, lines, marshal.dumps(code), frozenset(_assigned(code)), frozenset(policy.star_imports))
         for name, line in policy.imports.items():
             if problem := self._import(name, importers):
                 raise JobError(located(file, lines, line, problem))
-        return script
+        if alone and not self.helpers and not policy.star_imports:
+            with warnings.catch_warnings(action="ignore"):
+                code = with_local_variables(tree, file)
+        return Script(file, lines, marshal.dumps(code), frozenset(_assigned(code)), frozenset(policy.star_imports))
 
     def _import(self, name: str, importers: tuple[str, ...]) -> str | None:
         """Compiles the module if it is a helper, or says why it cannot be imported."""

@@ -5,13 +5,13 @@ from typing import Any
 
 from pointsmith.records.output import SCALAR_TYPES
 from pointsmith.scripting.walk.naming import Rules, point_name, rules_below
-from pointsmith.scripting.walk.shapes import Shape
+from pointsmith.scripting.walk.shapes import Shape, Variants
 
 CACHE_BYTES = 16 * 2**20
 """Keys can be ids, so all is forgotten when the cache has grown to about this size."""
 _NODE_BYTES = 300
 _NONE: Any = object()
-_UNSEEN = Shape()
+_NO_SHAPE = Shape()
 
 
 class Irregular(Exception):
@@ -21,15 +21,15 @@ class Irregular(Exception):
 class Node:
     """A place in the messages seen so far."""
 
-    __slots__ = ("children", "last_shape", "name", "rules", "shapes")
+    __slots__ = ("children", "last_shape", "name", "rules", "variants")
 
     def __init__(self, name: str, rules: Rules) -> None:
         self.name, self.rules = name, rules
         self.children: dict[str | int, Node | None] = {}
         """None for a child that is excluded."""
-        self.shapes: dict[object, Shape] = {}
+        self.variants: dict[object, Variants] = {}
         """Where a walk starts: by an object's keys, or an array's length."""
-        self.last_shape = _UNSEEN
+        self.last_shape = _NO_SHAPE
 
 
 class Flattener:
@@ -54,22 +54,23 @@ class Flattener:
 
     def flatten(self, data: Any, node: Node) -> tuple[Sequence[str], Sequence[Any]]:
         """The names and values of the scalars in a dict or list, in document order."""
-        shape = node.last_shape
-        if (quick := shape.read(data)) is not None:
-            return shape.names, quick
+        last = node.last_shape
+        if (quick := last.read(data)) is not None:
+            return last.names, quick
         outline = tuple(data) if type(data) is dict else len(data)
-        if (shape := node.shapes.get(outline, _UNSEEN)) is not node.last_shape:
-            node.last_shape = shape
-            if (quick := shape.read(data)) is not None:
+        variants = node.variants.get(outline)
+        for shape in variants.shapes if variants else ():
+            if shape is not last and (quick := shape.read(data)) is not None:
+                node.last_shape = shape
                 return shape.names, quick
 
         names: list[str] = []
         values: list[Any] = []
         self._collect(data, node, names, values)
-        if shape is _UNSEEN:
-            node.shapes[outline] = Shape()
+        if variants is None:
+            node.variants[outline] = Variants()
             self._spend(_NODE_BYTES + (sum(len(str(key)) + 60 for key in data) if type(data) is dict else 0))
-        elif shape.missed(data, node.rules, names):
+        elif variants.missed(data, node.rules, names):
             self._spend(_NODE_BYTES * len(names))
         return names, values
 

@@ -4,17 +4,18 @@ For `{"a": 1, "b": [2, 3]}` it is, in effect:
 
     def read(v0):
         if type(v0) is not dict or len(v0) != 2: return None
-        k1, k2 = v0
-        if k1 != "a" or k2 != "b": return None
         v1, v2 = v0.values()
         if type(v2) is not list or len(v2) != 2: return None
         v3, v4 = v2
+        k1, k2 = v0
+        if k1 != "a" or k2 != "b": return None
         return [v1, v3, v4]  # If each is a scalar.
 
 No text from a message goes into that source: keys are compared with constants that are passed beside it.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any
 
@@ -25,20 +26,27 @@ Reader = Callable[[Any], Sequence[Any] | None]
 
 FIRST_PATIENCE = 32
 _MOST_VARIABLES = 1000
+_MOST_VARIANTS = 8
 
 
 def _no_match(data: object) -> None:
     return None
 
 
+@dataclass(frozen=True, slots=True)
 class Shape:
-    """For messages with the same top level. `read` gives the values of one that matches, else None."""
+    read: Reader = _no_match
+    """Gives the values of a message that has this shape, else None."""
+    names: Sequence[str] = ()
 
-    __slots__ = ("misses", "names", "patience", "read")
+
+class Variants:
+    """The shapes of messages that have the same top level."""
+
+    __slots__ = ("misses", "patience", "shapes")
 
     def __init__(self) -> None:
-        self.read: Reader = _no_match
-        self.names: Sequence[str] = ()
+        self.shapes: list[Shape] = []
         self.misses, self.patience = 0, FIRST_PATIENCE
 
     def missed(self, data: Any, rules: Rules, names: Sequence[str]) -> bool:
@@ -46,13 +54,14 @@ class Shape:
         self.misses += 1
         if self.misses < self.patience:
             return False
-        self.patience *= 4
-        self.read, self.names = compile_reader(data, rules), names
+        self.patience *= 2
+        self.shapes[_MOST_VARIANTS - 1 :] = [Shape(compile_reader(data, rules), names)]
         return True
 
 
 def compile_reader(data: Any, rules: Rules) -> Reader:
     lines: list[str] = []
+    details: list[str] = []  # Checked last, since most other shapes differ in a length already.
     scalars: list[str] = []
     constants: dict[str, Any] = {"scalars": SCALAR_TYPES}
     numbers = count(1)
@@ -66,8 +75,8 @@ def compile_reader(data: Any, rules: Rules) -> Reader:
             f"if type({variable}) is not {'dict' if is_dict else 'list'} or len({variable}) != {len(own)}: return"
         )
         if is_dict:
-            lines.append(f"[{', '.join(f'k{number}' for number in own)}] = {variable}")
-            lines.extend(f"if k{number} != key{number}: return" for number in own)
+            details.append(f"[{', '.join(f'k{number}' for number in own)}] = {variable}")
+            details.extend(f"if k{number} != key{number}: return" for number in own)
         lines.append(f"[{', '.join(f'v{number}' for number in own)}] = {variable}{'.values()' * is_dict}")
         for number, (key, value) in zip(own, container.items() if is_dict else enumerate(container), strict=True):
             constants[f"key{number}"], constants[f"type{number}"] = key, type(value)
@@ -76,14 +85,14 @@ def compile_reader(data: Any, rules: Rules) -> Reader:
                 continue
             if type(value) in SCALAR_TYPES:
                 scalars.append(f"v{number}")
-                lines.append(f"if type(v{number}) is not type{number} and type(v{number}) not in scalars: return")
+                details.append(f"if type(v{number}) is not type{number} and type(v{number}) not in scalars: return")
             elif not unpack(value, f"v{number}", below):
                 return False
         return True
 
     if not unpack(data, "v0", rules):
         return _no_match
-    lines.append(f"return [{', '.join(scalars)}]")
+    lines += [*details, f"return [{', '.join(scalars)}]"]
     exec("def read(v0):\n" + "".join(f"    {line}\n" for line in lines), constants)
     reader: Reader = constants["read"]
     return reader
