@@ -217,8 +217,10 @@ class Loop:
         self._reporter.notice(printable(text))
 
     def fail(self, text: str) -> None:
-        self._summary.errors.append(printable(text))
-        self._reporter.error(self._summary.errors[-1])
+        # A cluster that is lost fails the source and the commit alike.
+        if (text := printable(text)) not in self._summary.errors[-1:]:
+            self._summary.errors.append(text)
+            self._reporter.error(text)
 
     def progress(self, done: int, total: int | None) -> None:
         self._reporter.progress(done, total)
