@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 
-from pointsmith.errors import PointsmithError
 from pointsmith.plugins.disabled import canonical
 from pointsmith.plugins.installing.base import Installer, host_pinned, is_installed, program, run
 from pointsmith.plugins.installing.packages import Package
@@ -20,22 +19,20 @@ class Pipx(Installer):
     def uninstall(self, names: Sequence[str]) -> None:
         for name in names:
             if name in self._injected():
-                self._pipx("uninject", self.prefix.name, name)
+                # A plugin may count Pointsmith among its dependencies.
+                self._pipx("uninject", "--leave-deps", self.prefix.name, name)
             else:
                 self._pipx("runpip", self.prefix.name, "uninstall", "--yes", name)
 
     def _inject(self, package: Package, pinned: dict[str, str]) -> None:
         # `inject` passes over what is installed. Its --force may reinstall the dependencies too, Pointsmith included.
         old = [name for name, source in self._injected().items() if package.replaces(name, source)]
+        if old or is_installed(package.name):
+            # If this fails, the old version is still there.
+            self._pipx("runpip", self.prefix.name, "install", *package.arguments, **pinned)
         if old:
             self._pipx("uninject", "--leave-deps", self.prefix.name, *old)
-        elif is_installed(package.name):
-            self._pipx("runpip", self.prefix.name, "install", *package.arguments, **pinned)
-        try:
-            self._pipx("inject", self.prefix.name, *package.arguments, **pinned)
-        except PointsmithError as error:
-            lost = f"\n{', '.join(old)} was removed first: install it again." if old else ""
-            raise PointsmithError(f"{error}{lost}") from None
+        self._pipx("inject", self.prefix.name, *package.arguments, **pinned)
 
     def _injected(self) -> dict[str, str]:
         """Where each came from, by its name."""

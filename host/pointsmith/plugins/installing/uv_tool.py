@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from pointsmith.errors import PointsmithError
-from pointsmith.plugins.installing.base import Installer, program, run
+from pointsmith.plugins.installing.base import Installer, is_installed, program, run
 from pointsmith.plugins.installing.packages import Package
+from pointsmith.plugins.installing.venv import Venv
 
 _FILES = {
     "constraints": "--constraints",
@@ -26,7 +26,9 @@ class UvTool(Installer):
     def __init__(self, prefix: Path) -> None:
         super().__init__(prefix)
         self._receipt = tomllib.loads((prefix / self.RECORD).read_text("utf-8"))["tool"]
-        self._tool, *self._others = self._receipt["requirements"]
+        self._uv = program("uv")
+        self._tool, *others = self._receipt["requirements"]
+        self._others = [old for old in others if "marker" in old or is_installed(old["name"])]
 
     def install(self, packages: Sequence[Package]) -> None:
         kept = [
@@ -34,22 +36,29 @@ class UvTool(Installer):
             for old in self._others
             if not any(package.replaces(old["name"], _recorded(old).requirement) for package in packages)
         ]
-        self._reinstall(kept, packages)
+        if self._can_reinstall(kept):
+            self._reinstall(kept, packages)
+        else:
+            Venv(self.prefix).install(packages)
 
     def uninstall(self, names: Sequence[str]) -> None:
-        recorded = {old["name"] for old in self._others}
-        if unrecorded := [name for name in names if name not in recorded]:
-            run(program("uv"), "pip", "uninstall", "--python", sys.executable, *unrecorded)
-        if recorded.intersection(names):
-            self._reinstall([old for old in self._others if old["name"] not in names], [])
+        kept = [old for old in self._others if old["name"] not in names]
+        if len(self._others) - len(kept) == len(names) and self._can_reinstall(kept):
+            self._reinstall(kept, [])
+        else:
+            Venv(self.prefix).uninstall(names)
+
+    def _can_reinstall(self, kept: Sequence[dict[str, Any]]) -> bool:
+        gone = [str(path) for path in map(_path, [self._tool, *kept]) if path and not path.exists()]
+        if gone:
+            print(
+                f"Notice: uv cannot record this change without {', '.join(gone)}, which it installed from and is gone. "
+                "Make the change again after the next `uv tool install` or `uv tool upgrade`.",
+                file=sys.stderr,
+            )
+        return not gone
 
     def _reinstall(self, kept: Sequence[dict[str, Any]], new: Sequence[Package]) -> None:
-        for old in self._tool, *kept:
-            if (path := _path(old)) and not path.exists():
-                raise PointsmithError(
-                    f"uv installed {old['name']} from {path}, which is gone, and needs it for every change. Put it "
-                    f"back, or {'run `uv tool install` again' if old is self._tool else 'uninstall that plugin first'}."
-                )
         arguments = [*_recorded(self._tool).arguments, *_options(self._receipt.get("options", {}))]
         for package in *map(_recorded, kept), *new:
             arguments += ["--with-editable" if package.editable else "--with", package.requirement]
@@ -65,7 +74,7 @@ class UvTool(Installer):
                     Path(folder, key).write_text("\n".join(lines), "utf-8")
                     arguments += [option, str(Path(folder, key))]
             folders = {"UV_TOOL_DIR": self.prefix.parent, "UV_TOOL_BIN_DIR": Path(commands[0]["install-path"]).parent}
-            run(program("uv"), "tool", "install", *arguments, **{name: str(path) for name, path in folders.items()})
+            run(self._uv, "tool", "install", *arguments, **{name: str(path) for name, path in folders.items()})
 
 
 def _path(entry: dict[str, Any]) -> Path | None:

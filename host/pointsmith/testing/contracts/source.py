@@ -1,5 +1,5 @@
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import pytest
@@ -7,6 +7,9 @@ import pytest
 from pointsmith import Source
 from pointsmith.testing.contracts.numbers import expect
 from pointsmith.testing.contracts.rig import Rig
+
+_FIRST, _LAST = range(5), 5
+"""The messages that wait for the first run, enough for three commits, and one that is sent after it."""
 
 _EARLY = (
     "Move `run.positions` only in `advance`, let go of messages only in `acknowledge`, "
@@ -43,24 +46,24 @@ class SourceContract:
 
     def test_a_second_run_reads_only_what_is_new(self, _rig: Rig) -> None:
         self._start(_rig)
-        expect(_rig.run(until=6), range(7), repeats=False, rule="A run must read each message once.")
-        self._send(range(7, 10))
-        _rig.run(until=9)
+        expect(_rig.run(until=_FIRST[-1]), _FIRST, repeats=False, rule="A run must read each message once.")
+        self._send([_LAST])
+        _rig.run(until=_LAST)
         self._expect_all(_rig, repeats=_rig.job().source.overlaps, rule=_RESUME)
 
     def test_nothing_is_acknowledged_before_the_sinks_flush(self, _rig: Rig) -> None:
         self._start(_rig)
-        _rig.run(until=6, fault="sink fails")
+        _rig.run(until=_FIRST[-1], fault="sink fails")
         self._recover(_rig, _EARLY)
 
     def test_it_resumes_after_a_kill_before_the_commit(self, _rig: Rig) -> None:
         self._start(_rig)
-        _rig.run_until_killed(6, "killed before the commit")
+        _rig.run_until_killed(_FIRST[-1], "killed before the commit")
         self._recover(_rig, _EARLY)
 
     def test_it_resumes_after_a_kill_before_the_acknowledgement(self, _rig: Rig) -> None:
         self._start(_rig)
-        _rig.run_until_killed(6, "killed before the acknowledgement")
+        _rig.run_until_killed(_FIRST[-1], "killed before the acknowledgement")
         self._recover(_rig, _RESUME)
 
     def test_a_dry_run_takes_nothing(self, _rig: Rig) -> None:
@@ -72,17 +75,17 @@ class SourceContract:
     def _start(self, rig: Rig) -> None:
         if rig.job().source.listens:
             rig.run(until=None)  # A broker may keep messages only for those who have subscribed.
-        self._send(range(7))
+        self._send(_FIRST)
 
     def _recover(self, rig: Rig, rule: str) -> None:
-        self._send(range(7, 10))
-        rig.run(until=9)
+        self._send([_LAST])
+        rig.run(until=_LAST)
         self._expect_all(rig, repeats=not self.exactly_once, rule=rule)
 
-    def _send(self, numbers: range) -> None:
+    def _send(self, numbers: Iterable[int]) -> None:
         self.send([json.dumps({"number": number}).encode() for number in numbers])
 
     def _expect_all(self, rig: Rig, *, repeats: bool, rule: str) -> None:
         __tracebackhide__ = True
-        expect(rig.in_store(), range(10), repeats=repeats, rule=rule)
-        expect(rig.in_sink(), range(10), repeats=repeats, rule=_SEQUENCES)
+        expect(rig.in_store(), [*_FIRST, _LAST], repeats=repeats, rule=rule)
+        expect(rig.in_sink(), [*_FIRST, _LAST], repeats=repeats, rule=_SEQUENCES)
