@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.fakes import fakes as fakes
+from tests.support.postgres import postgres as postgres
+from tests.support.postgres import postgres_server as postgres_server
 from tests.support.project import Project
 from tests.support.servers import unavailable
 

@@ -1,4 +1,4 @@
-"""A real PostgreSQL server. A test module imports both fixtures, and its tests take `postgres`."""
+"""A real PostgreSQL server. A test takes the fixture `postgres`."""
 
 import glob
 import os

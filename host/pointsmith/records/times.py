@@ -1,7 +1,7 @@
 """Times are whole microseconds since 1970, UTC."""
 
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -17,6 +17,20 @@ def to_micros(moment: datetime) -> int:
 
 def to_datetime(micros: int) -> datetime:
     return EPOCH + MICROSECOND * micros
+
+
+def in_utc(moment: datetime, zone: tzinfo) -> datetime:
+    """A time with no offset is in `zone`. If it occurs twice it is the earlier, unless its `fold` says otherwise."""
+    try:
+        if moment.tzinfo is not None:
+            return moment.astimezone(UTC)
+        instant = moment.replace(tzinfo=zone).astimezone(UTC)
+        exists = instant.astimezone(zone).replace(tzinfo=None) == moment
+    except OverflowError:
+        raise ValueError(f"{moment} is outside the years 1 to 9999 in UTC") from None
+    if not exists:
+        raise ValueError(f"the time {moment} does not exist in {zone}: the clocks went forward over it")
+    return instant
 
 
 def iso(moment: datetime) -> str:

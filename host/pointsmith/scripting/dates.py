@@ -10,7 +10,7 @@ from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from pointsmith.errors import shorten
-from pointsmith.records.times import EARLIEST, EPOCH, LATEST, clock, to_datetime, to_micros
+from pointsmith.records.times import EARLIEST, EPOCH, LATEST, clock, in_utc, to_datetime, to_micros
 from pointsmith.scripting.values import DECIMAL, unwrap
 
 _MILLISECONDS_ABOVE = 10 * (2**31 - 1)
@@ -53,9 +53,9 @@ def GetDate(value: Any) -> datetime:
     if isinstance(value, str):
         return DateFromIsoString(value)
     if isinstance(value, datetime):
-        return in_utc(value)
+        return in_utc(value, calendar.zone)
     if isinstance(value, date):
-        return in_utc(datetime(value.year, value.month, value.day))
+        return in_utc(datetime(value.year, value.month, value.day), calendar.zone)
     return DoubleToDateTime(value)
 
 
@@ -118,7 +118,7 @@ def DateFromIsoString(text: Any) -> datetime:
         except ValueError as error:
             detail = f" ({error})"
         else:
-            return in_utc(moment)
+            return in_utc(moment, calendar.zone)
     if DECIMAL.fullmatch(text):
         hint = _epoch_hint(_number(text))
     else:
@@ -144,23 +144,8 @@ def ParseDate(text: Any, format: str, zone: str | None = None) -> datetime:
             moment = datetime.strptime(text, "".join(word if piece == "%Z" else piece for piece in pieces))
         except ValueError:
             continue
-        return in_utc(moment) if moment.tzinfo else _by_abbreviation(moment, word, where)
+        return in_utc(moment, where) if moment.tzinfo else _by_abbreviation(moment, word, where)
     raise ValueError(f"time data {shorten(repr(text))} does not match format {format!r}")
-
-
-def in_utc(moment: datetime, zone: tzinfo | None = None) -> datetime:
-    """A time with no offset is local. If it occurs twice it is the earlier, unless its `fold` says otherwise."""
-    zone = zone or calendar.zone
-    try:
-        if moment.tzinfo is not None:
-            return moment.astimezone(UTC)
-        instant = moment.replace(tzinfo=zone).astimezone(UTC)
-        exists = instant.astimezone(zone).replace(tzinfo=None) == moment
-    except OverflowError:
-        raise ValueError(f"{moment} is outside the years 1 to 9999 in UTC") from None
-    if not exists:
-        raise ValueError(f"the time {moment} does not exist in {zone}: the clocks went forward over it")
-    return instant
 
 
 def _by_abbreviation(moment: datetime, word: str, zone: tzinfo) -> datetime:

@@ -1,7 +1,5 @@
 """What is particular to PostgreSQL. tests/host/toolkit/tables has what all targets share."""
 
-# ruff: noqa: F811
-
 import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -11,7 +9,6 @@ import pytest
 
 from pointsmith import Point, PointsmithError, Records, Row, Unavailable
 from pointsmith.toolkit.tables.columns import Column
-from tests.support.postgres import postgres, postgres_server  # noqa: F401
 from tests.support.project import ROOT
 from tests.support.servers import free_port, library, wait_for
 from tests.support.targets import PostgresPlace, rows

@@ -7,8 +7,6 @@ from decimal import Decimal
 import pytest
 from ruamel.yaml import YAML
 
-from tests.support.postgres import postgres, postgres_server  # noqa: F401
-
 DEPOTS = [
     {
         "depot_id": 4,
@@ -75,7 +73,7 @@ EXAMPLES = {
 
 
 @pytest.fixture
-def load(project, postgres):  # noqa: F811
+def load(project, postgres):
     """Imports an action and runs it into both sinks. Returns the function that asks each the same question."""
 
     def load(action, definition, content=DEPOTS):

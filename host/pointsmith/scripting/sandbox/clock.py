@@ -5,12 +5,12 @@ from functools import partial
 from types import BuiltinMethodType
 from typing import Any
 
-from pointsmith.records.times import to_datetime
+from pointsmith.records.times import in_utc, to_datetime
 from pointsmith.scripting import dates
 
 
 def _astimezone(moment: datetime, tz: tzinfo | None = None) -> datetime:
-    moment = dates.in_utc(moment)
+    moment = in_utc(moment, dates.calendar.zone)
     # A fixed offset, since a ZoneInfo has methods that open files.
     local = moment.astimezone(dates.calendar.zone)
     return moment.astimezone(tz or timezone(local.utcoffset(), local.tzname()))  # type: ignore[arg-type]
@@ -35,7 +35,7 @@ _OF_CLASS: dict[tuple[type, str], Any] = {
 }
 _OF_INSTANCE: dict[str, Any] = {
     "astimezone": _astimezone,
-    "timestamp": lambda moment: dates.in_utc(moment).timestamp(),
+    "timestamp": lambda moment: in_utc(moment, dates.calendar.zone).timestamp(),
 }
 
 

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from pointsmith.errors import did_you_mean, shorten
+from pointsmith.records.times import in_utc
 from pointsmith.records.values import as_text, to_json
 
 _ALIASES = {
@@ -116,13 +117,9 @@ def _boolean(value: Any) -> bool:
 def _timestamp(value: Any, zone: tzinfo) -> datetime:
     try:
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(value)
-        utc = moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
-        exists = moment.tzinfo is not None or utc.astimezone(zone).replace(tzinfo=None) == moment
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError):
         raise _misfit(value, "an ISO 8601 time") from None
-    if not exists:
-        raise ValueError(f"the time {show(value)} does not exist in {zone}")
-    return utc
+    return in_utc(moment, zone)
 
 
 def _date(value: Any) -> date:

@@ -7,7 +7,7 @@ from decimal import ROUND_FLOOR, Decimal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pointsmith.errors import shorten
-from pointsmith.records.times import EARLIEST, LATEST, to_micros
+from pointsmith.records.times import EARLIEST, LATEST, in_utc, to_micros
 from pointsmith.toolkit.time_patterns.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, split_pattern
 
 _OFFSET = r"Z|[+-]\d\d(?::?\d\d)?"
@@ -52,7 +52,7 @@ class TimeReader:
             if self._nanos:
                 return self._from_count(text)
             if self._regex is None:
-                return _in_zone(self._from_iso(text), zone)
+                return to_micros(in_utc(self._from_iso(text), zone))
             if not (match := self._regex.fullmatch(text)):
                 raise ValueError("its layout differs")
             found = {letter: part for letter, part in zip(self._letters, match.groups(), strict=True) if part}
@@ -128,11 +128,11 @@ def _from_fields(found: dict[str, str], zone: ZoneInfo) -> int:
     local = datetime(day.year, day.month, day.day, _hour(found), minute, second, nanos // 1000)
     name = found.get("X") or found.get("x") or found.get("V") or found.get("z")
     if not name:
-        return _in_zone(local, zone)
+        return to_micros(in_utc(local, zone))
     for fold in 0, 1:
         if (moment := local.replace(tzinfo=zone, fold=fold)).tzname() == name:
             return to_micros(moment)
-    return _in_zone(local, _zone_named(name, zone))
+    return to_micros(in_utc(local, _zone_named(name, zone)))
 
 
 def _date(found: dict[str, str]) -> date:
@@ -182,12 +182,3 @@ def _zone_named(name: str, zone: ZoneInfo) -> tzinfo:
         with suppress(ZoneInfoNotFoundError, OSError):
             return ZoneInfo(name)
     raise ValueError(f"{name!r} is no zone, nor what {zone} is called then. Set the time zone")
-
-
-def _in_zone(moment: datetime, zone: tzinfo) -> int:
-    """A local time that occurs twice is the earlier one."""
-    if moment.tzinfo is None:
-        local, moment = moment, moment.replace(tzinfo=zone)
-        if moment.astimezone(UTC).astimezone(zone).replace(tzinfo=None) != local:
-            raise ValueError(f"this time does not exist in {zone}: the clocks went forward")
-    return to_micros(moment)

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 import pytest
 
 from pointsmith import Event, Point, Property, Records
-from tests.support.postgres import postgres, postgres_server  # noqa: F401
 from tests.support.targets import place_of, rows
 
 TIME = datetime(2024, 1, 1, 0, 0, 0, 5, UTC)

@@ -8,7 +8,6 @@ import time
 import pytest
 
 from pointsmith import JobError, PointsmithError, Records
-from tests.support.postgres import postgres, postgres_server  # noqa: F401
 from tests.support.targets import StorePlace, rows, target, unordered  # noqa: F401
 
 CDC = {"t": {"mode": "merge", "key": ["id", "site"], "order_by": "at", "delete_when": {"op": "D"}}}

@@ -11,7 +11,6 @@ import pytest
 
 from pointsmith import Records
 from pointsmith.toolkit.tables.columns import Column
-from tests.support.postgres import postgres, postgres_server  # noqa: F401
 from tests.support.targets import PostgresPlace, rows, target, unordered  # noqa: F401
 
 

@@ -7,7 +7,6 @@ from uuid import UUID
 import pytest
 
 from pointsmith.toolkit.tables.columns import Column
-from tests.support.postgres import postgres, postgres_server  # noqa: F401
 from tests.support.targets import place_of, unordered
 
 
