@@ -45,6 +45,10 @@ class Mosquitto:
         command = [program("mosquitto"), "-c", self._folder / "mosquitto.conf"]
         self._running.enter_context(server(command, self.port, self._folder / "log"))
 
+    @property
+    def log(self):
+        return (self._folder / "log").read_text()
+
     def source(self, **settings):
         return {"type": "mqtt", "host": "127.0.0.1", "port": self.port, "topic": "plant/#"} | settings
 
@@ -60,8 +64,8 @@ class Mosquitto:
         for message in messages:
             payload = message if isinstance(message, bytes) else json.dumps(message)
             sent = client.publish(topic, payload, 1, retain, properties)
-            while not sent.is_published():
-                assert not client.loop(0.1)
+        while not sent.is_published():  # The broker acknowledges in order.
+            assert not client.loop(0.1)
         client.disconnect()
 
     @contextmanager

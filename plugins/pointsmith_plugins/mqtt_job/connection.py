@@ -3,7 +3,7 @@
 import socket
 import ssl
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -39,7 +39,10 @@ class Connection:
         self._inbox: list[MQTTMessage] = []
         self._inbox_bytes = 0
         self._greeting: ReasonCode | None = None
+        self._topics: list[str] = []
         self._granted: list[ReasonCode] | None = None
+        self._silence = 0.0
+        """The seconds spent waiting since the last message."""
         self._farewell = ""
         self.resumed = False
         """Whether the broker still had the session."""
@@ -81,7 +84,8 @@ class Connection:
         except (OSError, UnicodeError) as error:
             raise Disconnected(f"Cannot reach the {self._broker}: {error}. Check `host`, `port` and `tls`.") from None
         try:
-            self._wait(lambda: self._greeting is not None)
+            while self._greeting is None:
+                self._turn(_MOST_SECONDS)
         except Disconnected as error:
             if self._greeting is None:
                 raise Disconnected(f"{error} Check `port`, `protocol`, and whether it needs `tls`.") from None
@@ -91,13 +95,20 @@ class Connection:
                 raise PointsmithError(f"{text} {advice}")
             raise Disconnected(text)
 
-    def subscribe(self, topics: list[str], qos: int, *, instead_of: list[str]) -> list[str]:
-        """Returns the filters for which the broker grants a lower QoS."""
+    def subscribe(self, topics: list[str], qos: int, *, instead_of: list[str]) -> None:
+        """Go on to `receive` until `subscribed`: a broker may send a session's whole backlog before it answers."""
+        self._topics, self._silence = topics, 0.0
         if instead_of:
             self._client.unsubscribe(instead_of)
         self._client.subscribe([(topic, qos) for topic in topics])
-        self._wait(lambda: self._granted is not None)
-        answers = dict(zip(topics, self._granted or (), strict=False))
+
+    @property
+    def subscribed(self) -> bool:
+        return self._granted is not None
+
+    def granted_less_than(self, qos: int) -> list[str]:
+        """The filters with a lower QoS. One that was refused is an error."""
+        answers = dict(zip(self._topics, self._granted or (), strict=False))
         for topic, answer in answers.items():
             if answer.is_failure:
                 raise PointsmithError(
@@ -109,8 +120,7 @@ class Connection:
         """The messages of a moment, and whether the broker has fallen silent after them."""
         deadline, quiet = time.monotonic() + _MOST_SECONDS, False
         while not quiet and len(self._inbox) < _MOST_MESSAGES and self._inbox_bytes < _MOST_BYTES:
-            before, started = len(self._inbox), time.monotonic()
-            if started > deadline:
+            if time.monotonic() > deadline:
                 break
             patience = _QUIET_SECONDS if self.unacknowledged else _MOST_SECONDS
             try:
@@ -120,7 +130,7 @@ class Connection:
                 if not self._inbox:
                     raise
                 break
-            quiet = len(self._inbox) == before and time.monotonic() - started >= patience
+            quiet = self._silence >= patience
         messages, self._inbox, self._inbox_bytes = self._inbox, [], 0
         return messages, quiet
 
@@ -135,17 +145,14 @@ class Connection:
         self._client.on_socket_close = _drain
         self._client.disconnect()
 
-    def _wait(self, answered: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + self._settings.timeout
-        while not answered():
-            if time.monotonic() > deadline:
-                raise Disconnected(f"The {self._broker} has not answered for {self._settings.timeout:g} s.")
-            self._turn(_MOST_SECONDS)
-
     def _turn(self, timeout: float) -> None:
+        if self._silence > self._settings.timeout and not self.subscribed:
+            raise Disconnected(f"The {self._broker} has not answered for {self._settings.timeout:g} s.")
+        before, started = len(self._inbox), time.monotonic()
         if failure := self._client.loop(timeout):
             reason = self._farewell or error_string(failure).rstrip(".")
             raise Disconnected(f"The connection to the {self._broker} ended: {reason}.")
+        self._silence = 0 if len(self._inbox) > before else self._silence + time.monotonic() - started
 
     def _on_connect(self, _client: Client, _data: Any, flags: ConnectFlags, reason: ReasonCode, _: Any) -> None:
         self._greeting, self.resumed = reason, flags.session_present

@@ -51,7 +51,7 @@ class MqttSettings(Settings):
     password: SecretStr | None = Field(default=None, description="The user's password.")
     tls: Tls | None = Field(default=None, description="Encrypts the connection. {} trusts the system's authorities.")
     keepalive: Duration = Field(default=60, ge=1, le=65535, description="The longest silence before a ping.")
-    timeout: Duration = Field(default=10, gt=0, description="How long to wait for a connection.")
+    timeout: Duration = Field(default=10, gt=0, description="How long to wait for a connection or a subscription.")
 
     @field_validator("host")
     @classmethod

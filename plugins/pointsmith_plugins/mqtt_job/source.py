@@ -32,9 +32,10 @@ class MqttSource(Source[MqttSettings]):
             try:
                 with closing(Connection(self.settings, client_id, persistent=not run.dry)) as connection:
                     connection.open()
-                    self._subscribe(run, connection)
+                    yield from self._subscribe(run, connection)
                     ever_connected = True
-                    yield from self._listen(run, connection)
+                    while True:
+                        yield from self._receive(run, connection)
             except Disconnected as error:
                 if not ever_connected:
                     raise
@@ -61,33 +62,34 @@ class MqttSource(Source[MqttSettings]):
         run.commit()
         return client_id
 
-    def _subscribe(self, run: Run, connection: "Connection") -> None:
+    def _subscribe(self, run: Run, connection: "Connection") -> Iterator[Batch | None]:
         """On every connection, since a session that the broker has may be from before its first subscription."""
-        topics = list(dict.fromkeys(self.settings.topic))
+        topics, qos = list(dict.fromkeys(self.settings.topic)), 0 if run.dry else self.settings.qos
         if run.dry:
             # As one of a shared subscription's members, it would take messages away from the others.
-            connection.subscribe(list(dict.fromkeys(map(unshared, topics))), 0, instead_of=[])
+            connection.subscribe(list(dict.fromkeys(map(unshared, topics))), qos, instead_of=[])
         else:
             before = run.positions.get("topics", [])
             if before and not connection.resumed:
                 run.notice("The broker no longer had this job's session: what was sent while it was away is lost.")
-            dropped = [topic for topic in before if topic not in topics]
-            for topic in connection.subscribe(topics, self.settings.qos, instead_of=dropped):
-                run.notice(f"The broker grants only QoS 0 for {topic!r}, so a crash may lose its messages.")
-            run.positions["topics"] = topics
-            run.commit()
+            connection.subscribe(topics, qos, instead_of=[topic for topic in before if topic not in topics])
+        while not connection.subscribed:
+            yield from self._receive(run, connection)
+        run.positions["topics"] = topics
+        run.commit()
+        for topic in connection.granted_less_than(qos):
+            run.notice(f"The broker grants only QoS 0 for {topic!r}, so a crash may lose its messages.")
         run.notice(f"Listening to {', '.join(topics)}.")
 
-    def _listen(self, run: Run, connection: "Connection") -> Iterator[Batch | None]:
-        while True:
-            messages, quiet = connection.receive()
-            for (topic, retained, empty), alike in groupby(messages, lambda m: (m.topic, m.retain, not m.payload)):
-                yield self._batch(run, connection, list(alike), topic, bool(retained), empty)
-            # A broker whose window is full sends no more until it is acknowledged, and does not say so.
-            if quiet and connection.unacknowledged:
-                run.commit()
-            if quiet or not messages:
-                yield None
+    def _receive(self, run: Run, connection: "Connection") -> Iterator[Batch | None]:
+        messages, quiet = connection.receive()
+        for (topic, retained, empty), alike in groupby(messages, lambda m: (m.topic, m.retain, not m.payload)):
+            yield self._batch(run, connection, list(alike), topic, bool(retained), empty)
+        # A broker whose window is full sends no more until it is acknowledged, and does not say so.
+        if quiet and connection.unacknowledged:
+            run.commit()
+        if quiet or not messages:
+            yield None
 
     def _batch(
         self, run: Run, connection: "Connection", messages: list["MQTTMessage"], topic: str, retained: bool, empty: bool

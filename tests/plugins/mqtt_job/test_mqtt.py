@@ -39,6 +39,33 @@ def test_a_message_is_not_acknowledged_before_its_commit(project, mqtt, protocol
 
 
 @slow
+def test_a_sink_outage_that_costs_the_connection_loses_nothing(project, mqtt):
+    up = threading.Event()
+    with web_server({"/write": lambda _: Reply(status=204 if up.is_set() else 503), "*": Reply(status=204)}) as sink:
+        sinks = [{"type": "store"}, {"type": "influxdb", "url": sink.url, "database": "plant"}]
+        listener = Listener(project, project.job(source=mqtt.source(keepalive=3), sinks=sinks)).until_said()
+        mqtt.send({"v": 1})
+        listener.until_said("is not available").until(lambda: "exceeded timeout" in mqtt.log, "the broker to hang up")
+        mqtt.send({"v": 2})
+        up.set()
+        listener.until(lambda: 2 in listener.values(), "the second point").stop()
+    assert set(listener.values()) == {1, 2}
+
+
+@slow
+@both_protocols
+def test_kills_in_a_backlog_lose_nothing(project, mqtt, protocol):
+    job = project.job(source=mqtt.source(protocol=protocol), batch_size=20)
+    Listener(project, job).until_said().stop()
+    mqtt.send(*({"v": number} for number in range(300)))
+    for stored in (1, 60, 120):
+        Listener(project, job).until_stored(stored).kill()
+    listener = Listener(project, job).until_said()
+    listener.until(lambda: 299 in listener.values(), "the last point").stop()
+    assert set(listener.values()) == set(range(300))
+
+
+@slow
 @both_protocols
 def test_a_retained_message_gives_no_copies_across_restarts(project, mqtt, protocol):
     job = project.job(source=mqtt.source(protocol=protocol))
