@@ -1,23 +1,17 @@
-"""Kafka to the store on a real broker: its rate against the file job's, and the time from send to readable.
-
-Alone: python -m tests.benchmarks.kafka [COUNT [ROUNDS]]
-"""
+"""Kafka to the store on a real broker: its rate against the file job's, and the time from send to readable."""
 
 import json
 import statistics
-import sys
-import tempfile
 import time
 import uuid
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 from confluent_kafka import Producer
 
-from tests.benchmarks.bench import Bench, Figure, fingerprint, script
+from tests.benchmarks.bench import Figure, fingerprint, script
 from tests.benchmarks.measure import POINTSMITH, measure
-from tests.support.kafka import RealBroker
+from tests.support.kafka import JARS, RealBroker
 from tests.support.listeners import Listener
 from tests.support.project import Project
 
@@ -25,6 +19,9 @@ PARTITIONS, PROBES = 4, 20
 
 
 def kafka(bench):
+    if not JARS.is_dir():
+        print("kafka: skipped, as Apache Kafka is not installed. Run .ci/install-kafka")
+        return
     folder = bench.folder / "kafka"
     folder.mkdir()
     with closing(RealBroker(folder)) as broker:
@@ -53,6 +50,7 @@ def _rate(bench, topic, folder):
 
 def _latency(topic, project):
     producer, delays = topic.broker.client(Producer), []
+    producer.list_topics(topic.name, timeout=60)  # Finding the broker is the sender's time, not ours.
     try:
         listener = Listener(project, project.job(source=topic.source(group=True, listen=True))).until_said()
         for number in range(PROBES):
@@ -65,10 +63,3 @@ def _latency(topic, project):
         project.stop_processes()
     measured = f"{max(delays):.2f} s at worst, {statistics.median(delays):.2f} s median"
     return Figure("From a Kafka send to a readable point", measured, "2 s", max(delays) <= 2)
-
-
-if __name__ == "__main__":
-    count, rounds = [*map(int, sys.argv[1:]), *(1_000_000, 3)[len(sys.argv) - 1 :]]
-    with tempfile.TemporaryDirectory() as scratch:
-        for figure in kafka(Bench(Path(scratch), count, rounds)):
-            print(f"{figure.what}: {figure.measured} (target: {figure.target})", flush=True)

@@ -16,6 +16,7 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 from tests.support.certificates import make_certificates
 from tests.support.servers import free_port, program, server, unavailable, wait_for
 
+JARS = Path(os.environ.get("POINTSMITH_SERVERS") or Path.home() / ".cache/pointsmith/servers") / "kafka"
 USER, PASSWORD = "reader", "kafka-pass-phrase"
 QUICK_GROUP = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 200}
 
@@ -115,11 +116,10 @@ class RealBroker(Broker):
     is_real = True
 
     def __init__(self, folder):
-        jars = Path(os.environ.get("POINTSMITH_SERVERS") or Path.home() / ".cache/pointsmith/servers") / "kafka"
-        if not jars.is_dir():
+        if not JARS.is_dir():
             unavailable("Apache Kafka is not installed: run .ci/install-kafka")
         self._folder = folder
-        self._java = [program("java"), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{jars}/*"]
+        self._java = [program("java"), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{JARS}/*"]
         self._running = ExitStack()
         self._port = free_port()
         self.servers = f"127.0.0.1:{self._port}"

@@ -177,6 +177,18 @@ def test_a_full_refresh_reads_again_what_the_group_has_passed(project, kafka):
     assert values(project) == [1, 2]
 
 
+def test_the_next_run_finishes_a_full_refresh_that_found_the_broker_down(project, built_in_kafka):
+    topic = built_in_kafka.topic()
+    topic.send(*numbered(1, 2))
+    job = project.job(source=topic.source(group=True))
+    project.cli("run", job)
+    with built_in_kafka.down():
+        hasty = project.job(source=topic.source(group=True, timeout=0.2))
+        project.cli("run", hasty, "--full-refresh", status=1)
+    project.cli("run", project.job(source=topic.source(group=True)))
+    assert values(project) == [1, 2]
+
+
 def test_an_unknown_topic_is_an_error_and_is_not_created(project, kafka):
     topic = kafka.topic()
     job = project.job(source=topic.source(topic=topic.name + "s"))
