@@ -110,6 +110,7 @@ def main() -> None:
     # Imports and batches make many objects and little garbage. At exit, the system frees it all at once.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every installed package.
     if _NEED_A_WORKER.intersection(sys.argv[1:2]):
         from pointsmith.engine.launcher import start_spare
 

@@ -16,8 +16,8 @@ from pointsmith.engine.launcher import WorkerProcess, launch
 from pointsmith.engine.rejects import printable
 from pointsmith.engine.tasks import Outcome, Task
 from pointsmith.errors import JobError, PointsmithError
-from pointsmith.records.batch import SCHEMAS, Records
-from pointsmith.records.columns import WORKER_SCHEMAS, add_origin
+from pointsmith.records.arrays import add_origin
+from pointsmith.records.batch import SCHEMAS, WORKER_SCHEMAS, Records
 from pointsmith.worker import wire
 from pointsmith.worker.wire import SavedState, StateChanges
 

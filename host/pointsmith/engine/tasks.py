@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from pointsmith.engine.rejects import REPLAY_MARK, Rejected
 from pointsmith.plugins.message import Batch
-from pointsmith.records.batch import TEXT, Records
-from pointsmith.records.columns import from_numbers
+from pointsmith.records.arrays import compute, from_numbers
+from pointsmith.records.batch import CODED, Records
 from pointsmith.toolkit.spread import HeldPayloads
 from pointsmith.worker.wire import Part, StateChanges
 
@@ -120,8 +120,8 @@ class Task:
         for number, span in enumerate(self.spans):
             numbers += [number] * len(span)
             sequences += span.batch.sequences[span.start : span.stop]
-        streams = pa.array([span.batch.stream for span in self.spans], TEXT).dictionary_encode()
-        return streams.take(from_numbers(numbers, pa.int32())), from_numbers(sequences, pa.int64())
+        streams = pa.array([span.batch.stream for span in self.spans], CODED)
+        return compute("take", streams, from_numbers(numbers, pa.int32())), from_numbers(sequences, pa.int64())
 
 
 @dataclass

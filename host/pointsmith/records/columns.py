@@ -11,19 +11,17 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pointsmith.records.batch import CODED, OWN_COLUMNS, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_COLUMNS
+from pointsmith.records.arrays import add_origin, from_numbers
+from pointsmith.records.batch import CODED, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_COLUMNS, WORKER_SCHEMAS
 from pointsmith.records.kinds import GOOD, Event, Point, Property, Record
 from pointsmith.records.output import Output
 from pointsmith.records.times import to_micros
-
-WORKER_SCHEMAS = {kind: pa.schema(own | WORKER_COLUMNS) for kind, own in OWN_COLUMNS.items()}
 
 _FLOAT, _INTEGER, _BOOLEAN, _TEXT, _NULL = range(len(VALUE_TYPES))
 _CODES = {float: _FLOAT, int: _INTEGER, bool: _BOOLEAN, str: _TEXT, type(None): _NULL}
 _IS_NUMBER = bytes(code in (_FLOAT, _INTEGER, _BOOLEAN) for code in range(256))
 _IS_TEXT = bytes(code == _TEXT for code in range(256))
 _EXACT_BELOW = 2.0**53
-_PACKING = {pa.uint8(): "B", pa.int32(): "i", pa.int64(): "q", TIME: "q", pa.float64(): "d"}
 
 
 def build_tables(output: Output) -> list[pa.Table]:
@@ -32,13 +30,6 @@ def build_tables(output: Output) -> list[pa.Table]:
     for index, (kind, message, groups_before, command, *own) in enumerate(output.others):
         rows[kind].append((*own, message, groups_before + index, command))
     return [_points(output), *(_from_rows(rows[kind], WORKER_SCHEMAS[kind]) for kind in rows)]
-
-
-def add_origin(table: pa.Table, streams: pa.DictionaryArray, sequences: pa.Array, first_message: int) -> pa.Table:
-    """Turns a worker's table into one of `Records`. `streams` and `sequences` have an item for each message."""
-    message = table["message"]
-    table = table.append_column("stream", streams.take(message)).append_column("sequence", sequences.take(message))
-    return table.set_column(table.schema.get_field_index("message"), "message", pc.add(message, first_message))
 
 
 def from_objects(records: Iterable[Record]) -> list[pa.Table]:
@@ -100,12 +91,6 @@ def _points(output: Output) -> pa.Table:
     points = pa.table(columns, schema)
     is_whole = _NULL not in codes and math.isfinite(pc.sum(columns["value"], min_count=0).as_py())
     return points if is_whole else _without_gaps(points, output)
-
-
-def from_numbers(numbers: Sequence[Any], arrow_type: pa.DataType) -> pa.Array:
-    """Several times as fast as `pa.array`, and it takes booleans and integers for floats."""
-    packed = numbers if type(numbers) is bytes else struct.pack(f"{len(numbers)}{_PACKING[arrow_type]}", *numbers)
-    return pa.Array.from_buffers(arrow_type, len(numbers), [None, pa.py_buffer(packed)])
 
 
 def _value_columns(values: list[Any], codes: bytes) -> dict[str, pa.Array]:

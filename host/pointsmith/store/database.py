@@ -142,4 +142,4 @@ class Store:
 
 def python_rows(table: "pa.Table") -> Iterator[tuple[Any, ...]]:
     for chunk in table.to_batches(4096):
-        yield from zip(*(column.to_pylist() for column in chunk.columns), strict=True)
+        yield from zip(*(column.to_pylist(maps_as_pydicts="strict") for column in chunk.columns), strict=True)

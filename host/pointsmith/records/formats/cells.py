@@ -23,6 +23,8 @@ def json_value(value: Any) -> Any:
             return as_text(value, "a time")
         case dict():
             return {cell_text(key): json_value(item) for key, item in value.items()}
+        case tuple(months=months, days=days, nanoseconds=nanoseconds):  # type: ignore[misc]  # An INTERVAL.
+            return _iso_duration(timedelta(days, microseconds=nanoseconds // 1000), months)
         case list() | tuple():
             return [json_value(item) for item in value]
         case date() | time():
@@ -56,9 +58,10 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     return list(distinct)
 
 
-def _iso_duration(length: timedelta) -> str:
-    sign, length = "-" * (length < timedelta()), abs(length)
+def _iso_duration(length: timedelta, months: int = 0) -> str:
+    if length < timedelta():
+        return "-" + _iso_duration(-length, -months)
     minutes, seconds = divmod(length.seconds, 60)
     fraction = f".{length.microseconds:06}".rstrip("0").rstrip(".")
     days = f"{length.days}D" if length.days else ""
-    return f"{sign}P{days}T{minutes // 60}H{minutes % 60}M{seconds}{fraction}S"
+    return f"P{f'{months}M' if months else ''}{days}T{minutes // 60}H{minutes % 60}M{seconds}{fraction}S"

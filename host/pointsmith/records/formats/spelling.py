@@ -24,12 +24,14 @@ class PointColumns:
         self._chunk = chunk
 
     def spelt(self, name: str, spell: Callable[[Any], T]) -> Iterator[T]:
+        from pointsmith.records.arrays import compute
+
         column = self._chunk[name]
         if name == "time":
             column = column.view("int64")
         elif hasattr(column, "dictionary") and len(column.dictionary) > len(column):
             column = column.dictionary_decode()  # Most of that dictionary belongs to other chunks.
-        coded = column.dictionary_encode()
+        coded = compute("dictionary_encode", column)
         return map(list(map(spell, coded.dictionary.to_pylist())).__getitem__, coded.indices.to_pylist())
 
     def values(self) -> Iterator[Any]:

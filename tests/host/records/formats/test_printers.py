@@ -10,6 +10,7 @@ import pytest
 
 from pointsmith import Event, Property, Row
 from pointsmith.records.formats import Format, QueryFormat, print_rows
+from pointsmith.store.database import python_rows
 from tests.host.records.formats.awkward import T0, point, printed
 
 D = "d:2024-05-01T12:00:00.000Z"
@@ -183,6 +184,7 @@ def test_rows_are_printed_before_the_last_is_read(format):
         ("['nan'::DOUBLE, '-inf'::DOUBLE, NULL]", '["NaN","-Infinity",null]'),
         ("TIMESTAMP '2024-05-01 12:00:00.5'", '"2024-05-01T12:00:00.500000"'),
         ("{'d': DATE '2024-05-01', 't': TIME '12:30'}", '{"d":"2024-05-01","t":"12:30:00"}'),
+        ("INTERVAL 14 MONTH", '"P14MT0H0M0S"'),
         ("-INTERVAL '1 day 90 minutes 0.25 seconds'", '"-P1DT1H30M0.25S"'),
         ("'00000000-0000-0000-0000-000000000001'::UUID", '"00000000-0000-0000-0000-000000000001"'),
         (r"'ok\xFF'::BLOB", r'"ok\\xff"'),
@@ -191,7 +193,7 @@ def test_rows_are_printed_before_the_last_is_read(format):
 )
 def test_whatever_a_query_gives_is_valid_json(sql, expected):
     with duckdb.connect() as connection:
-        rows = connection.execute(f"SELECT {sql}").fetchall()
+        rows = list(python_rows(connection.sql(f"SELECT {sql}").to_arrow_table()))
     assert rows_as("jsonl", ["v"], rows) == f'{{"v":{expected}}}\n'
     assert rows_as("csv", ["v"], rows).count("\n") == 2
     assert rows_as("table", ["v"], rows).count("\n") == 3
