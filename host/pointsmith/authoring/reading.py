@@ -35,7 +35,7 @@ def read_messages(file: Path, framing: Framing) -> Iterator[Decoded]:
         for index, payload in enumerate(batch.payloads):
             try:
                 if index in batch.faults:
-                    raise Reject(batch.faults[index])
+                    raise Reject(batch.faults[index].replace("the source's `encoding:`", "--encoding"))
                 message = Decoded(payload, _decode(payload))
             except Reject as error:
                 message = Decoded(payload, problem=f"{Rejected.place(batch, index)}: {error.reason}")

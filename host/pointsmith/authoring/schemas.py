@@ -25,8 +25,10 @@ def generate_schema(messages: Iterable[Any], *, strict: bool = False, required: 
         builder.add_object(message)
     schema: Schema = builder.to_schema()
     if not strict:
+        has_null = any("null" in _types(branch) for branch in _branches(schema))
         _loosen(schema)
-        _forbid_null(schema)
+        if not has_null:
+            _forbid_null(schema)
     for pointer in required:
         _require(schema, pointer)
     return schema

@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 
 from pointsmith.errors import JobError, did_you_mean, shorten
 from pointsmith.secrets import SECRET_NAME, keep_secret
+from pointsmith.toolkit.framing.unpack import Broken, as_utf8
 
 Location = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
@@ -22,11 +23,13 @@ _ENV = re.compile(r"\$\{ENV\.(\w+)(?::-([^}]*))?\}")
 
 
 def read_text(path: Path, what: str) -> str:
+    """UTF-8, or what a byte order mark says. Every line ends in a line feed."""
     try:
-        return path.read_text("utf-8-sig")
+        data = b"".join(as_utf8(iter([path.read_bytes()]), None))
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8").read()
     except OSError as error:
         raise JobError(f"Cannot read the {what} {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
+    except (UnicodeDecodeError, Broken) as error:
         raise JobError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from error
 
 

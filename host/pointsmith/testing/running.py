@@ -11,7 +11,7 @@ from typing import Any
 
 from pointsmith.engine.tasks import Outcome
 from pointsmith.engine.trial import Started, trial
-from pointsmith.errors import JobError
+from pointsmith.errors import JobError, PointsmithError
 from pointsmith.jobs.document import to_yaml
 from pointsmith.jobs.job import Processing
 from pointsmith.testing.cases import CLOCK, Case
@@ -57,7 +57,7 @@ def run_case(job: Processing, case: Case, *, started: Started | None = None) -> 
     outcomes = list(trial(job.at(clock), case.batches(job, {"origin": case.sample.name}), started=started))
     total = sum(len(outcome.task) for outcome in outcomes)
     if not total:
-        raise JobError(f"The sample {case.sample} has no messages, so it tests nothing. Add one, or remove the file.")
+        raise PointsmithError(f"{case.sample.name} has no messages, so it tests nothing. Add one, or remove the file.")
     if beyond := [number for number in meta.messages if not 1 <= number <= total]:
         raise JobError(f"{case.meta} names message {beyond[0]}, and the sample has messages 1 to {total}.")
     actual = [line for outcome in outcomes for line in lines_of(outcome)]
