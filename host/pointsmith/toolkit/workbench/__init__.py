@@ -14,6 +14,7 @@ from pointsmith.toolkit.workbench.guessing import schema_for, script_for
 from pointsmith.toolkit.workbench.messages import Messages
 from pointsmith.toolkit.workbench.outline import Value
 from pointsmith.toolkit.workbench.preview import Attempt, Preview, Problem, Table, warm_up
+from pointsmith.toolkit.workbench.stopping import Stopper
 from pointsmith.toolkit.workbench.stored import Chart, JobStanding, Stored
 from pointsmith.toolkit.workbench.tables import TableOffer
 
@@ -29,6 +30,7 @@ __all__ = [
     "Preview",
     "Problem",
     "Processing",
+    "Stopper",
     "Stored",
     "Table",
     "TableOffer",

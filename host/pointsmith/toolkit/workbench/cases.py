@@ -14,6 +14,7 @@ from pointsmith.testing.cases import Case, list_cases
 from pointsmith.testing.running import draft_case, run_case
 from pointsmith.toolkit.workbench.folder import OpenFile
 from pointsmith.toolkit.workbench.messages import MOST_MESSAGES, Messages, one_by_one
+from pointsmith.toolkit.workbench.stopping import Stopper
 
 _MOST_DIFFERENCES = 100
 
@@ -40,14 +41,16 @@ def sample_messages(job: Processing, case: Case) -> list[Batch]:
     return list(islice((one for batch in case.batches(job) for one in one_by_one(batch)), MOST_MESSAGES))
 
 
-def check_samples(job: Processing) -> list[Verdict]:
-    return [_check(job, name, case) for name, case in samples(job).items()]
+def check_samples(job: Processing, stopper: Stopper) -> list[Verdict] | None:
+    """None if it was stopped."""
+    verdicts = [_check(job, name, case, stopper) for name, case in samples(job).items() if not stopper.stopped]
+    return None if stopper.stopped else verdicts
 
 
-def _check(job: Processing, name: str, case: Case) -> Verdict:
+def _check(job: Processing, name: str, case: Case, stopper: Stopper) -> Verdict:
     try:
         expectation = _opened(case)
-        result = run_case(job, case)
+        result = run_case(job, case, started=stopper.watch)
     except PointsmithError as error:
         return Verdict(name, problem=printable(str(error)))
     if expectation:
@@ -79,7 +82,8 @@ def new_case(job: Processing, name: str, messages: Messages) -> list[OpenFile]:
     if len(batches) > MOST_MESSAGES:
         raise JobError(f"A case from the page holds up to {MOST_MESSAGES} messages. Copy more into {job.samples}.")
     payloads, arrivals = [batch.payloads[0] for batch in batches], [_arrival(batch, job) for batch in batches]
-    meta = arrivals[0] if all(each == arrivals[0] for each in arrivals) else {"messages": dict(enumerate(arrivals, 1))}
+    alike = all(each == arrivals[0] for each in arrivals)
+    meta: dict[str, Any] = arrivals[0] if alike else {"messages": dict(enumerate(arrivals, 1))}
     if len(batches) > 1:
         meta["format"] = "document" if any(b"\n" in payload for payload in payloads) else "lines"
         payloads.append(b"")

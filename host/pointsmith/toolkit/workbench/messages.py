@@ -62,6 +62,13 @@ class Messages:
                 return list(islice(self._cut(whole), MOST_MESSAGES + 1))
         return list(islice(self._cut(Framing(format="document")), MOST_MESSAGES + 1))
 
+    def tidied(self) -> "Messages":
+        """With each message laid out for reading."""
+        placed = self.split(Framing())
+        if len(placed) > MOST_MESSAGES or not all(each.outline() for each in placed):
+            return self
+        return replace(self, text="".join(indented(each.text) for each in placed))
+
     def as_cut_by(self, framing: Framing) -> "Messages":
         """For a job whose source has no `each`."""
         return self if framing.each is None else Messages.of([each.batch for each in self.split(framing)])

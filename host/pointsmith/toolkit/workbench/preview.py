@@ -3,14 +3,12 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
 from pointsmith.authoring.advice import warnings, why_no_records
 from pointsmith.engine.launcher import start_spare
 from pointsmith.engine.rejects import Rejected, printable
-from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome
 from pointsmith.engine.trial import start_up, trial
 from pointsmith.errors import PointsmithError, shorten
@@ -24,6 +22,7 @@ from pointsmith.toolkit.workbench.draft import Draft
 from pointsmith.toolkit.workbench.folder import OpenFile
 from pointsmith.toolkit.workbench.messages import MOST_MESSAGES, Messages, Placed
 from pointsmith.toolkit.workbench.outline import Value, kind_of
+from pointsmith.toolkit.workbench.stopping import Stopper
 
 MOST_ROWS = 1000
 _MOST_LOGS = 200
@@ -83,14 +82,7 @@ class Attempt:
 
     def __init__(self, draft: Draft, messages: Messages) -> None:
         self._draft, self._texts, self._messages = draft, draft.texts(), messages
-        self._supervisor: Supervisor | None = None
-        self.cancelled = False
-
-    def cancel(self) -> None:
-        """From any thread: a later edit has made it pointless, and it may be in an endless loop."""
-        self.cancelled = True
-        if self._supervisor:
-            self._supervisor.kill()
+        self.stopper = Stopper()
 
     def run(self) -> Preview:
         """Call it from a thread that will stay: a spare worker is started for the next one."""
@@ -100,33 +92,29 @@ class Attempt:
             placed = self._messages.split(job.framing, reads_json=job.reads_json)
             if not placed:
                 start_up(job)
-            elif not self.cancelled:
+            elif not self.stopper.stopped:
                 self._try(job, placed, preview)
         except PointsmithError as error:
             file, line = self._draft.blamed(str(error))
             preview.problems.append(Problem("job", printable(str(error)), file=file, line=line))
-        finally:
-            warm_up()
+        except Exception as error:
+            fault = f"{type(error).__name__}: {error}\nThis is a fault in Pointsmith or a plugin."
+            preview.problems.append(Problem("job", printable(fault)))
+        warm_up()
         placed = placed or self._messages.split(Framing())
         preview.tree = placed[0].outline() if placed else None
         return preview
 
     def _try(self, job: Processing, placed: list[Placed], preview: Preview) -> None:
-        with closing(trial(job, (each.batch for each in placed[:MOST_MESSAGES]), started=self._watch)) as outcomes:  # type: ignore[type-var]
+        since = time.monotonic()
+        for outcome in trial(job, (each.batch for each in placed[:MOST_MESSAGES]), started=self.stopper.watch):
+            self._add(outcome, placed[outcome.task.first], preview)
+            # After one endless loop, every other message would take as long.
+            if self.stopper.stopped or (outcome.rejects and time.monotonic() - since > job.context.limits.seconds):
+                break
             since = time.monotonic()
-            for outcome in outcomes:
-                self._add(outcome, placed[outcome.task.first], preview)
-                # After one endless loop, every other message would take as long.
-                if self.cancelled or (outcome.rejects and time.monotonic() - since > job.context.limits.seconds):
-                    break
-                since = time.monotonic()
         if preview.messages < len(placed):
             preview.remarks.append(f"The messages after number {preview.messages:,} were not tried.")
-
-    def _watch(self, supervisor: Supervisor) -> None:
-        self._supervisor = supervisor
-        if self.cancelled:
-            supervisor.kill()
 
     def _add(self, outcome: Outcome, placed: Placed, preview: Preview) -> None:
         preview.messages += 1

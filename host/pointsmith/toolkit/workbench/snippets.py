@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, SequenceNode
 from ruamel.yaml.error import YAMLError
@@ -79,6 +80,8 @@ def _names(statement: ast.stmt, attribute: str) -> bool:
 def with_schema(job: str, name: str) -> str:
     """The job file with a `schema` in its first block. Its comments and layout stay."""
     block = _blocks(job)[0]
+    if _setting(block, "schema") is not None:
+        raise JobError("The job file's `schema` names no file. Give it a name, or remove the line.")
     first = block.value[0][0].start_mark
     separator = ", " if block.flow_style else "\n" + " " * first.column
     return f"{job[: first.index]}schema: {name}{separator}{job[first.index :]}"
@@ -103,10 +106,10 @@ def _blocks(job: str) -> list[MappingNode]:
         process = _setting(YAML(typ="safe", pure=True).compose(job), "process")
     except YAMLError:
         process = None
-    blocks = process.value if isinstance(process, SequenceNode) else [process]
+    blocks: list[Any] = process.value if isinstance(process, SequenceNode) else [process]
     if not blocks or not all(isinstance(block, MappingNode) and block.value for block in blocks):
         raise JobError("Mend the job file first: it needs a `process` block.")
-    return list(blocks)
+    return blocks
 
 
 def _setting(node: object, name: str) -> object:

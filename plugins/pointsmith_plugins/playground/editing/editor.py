@@ -11,7 +11,7 @@ from pointsmith.toolkit.basics import shorten
 
 class Editor(ui.codemirror):
     def __init__(self, text: str, language: Any, on_edit: Callable[[str], None]) -> None:
-        super().__init__(text, language=language, indent=" " * (4 if language == "Python" else 2))
+        super().__init__(text, language=language, line_wrapping=True, indent=" " * (4 if language == "Python" else 2))
         self.props.pop("theme")
         self.props[":theme"] = "Quasar.Dark.isActive ? 'githubDark' : 'githubLight'"
         self.on_value_change(lambda event: on_edit(event.value))
@@ -21,7 +21,7 @@ class Editor(ui.codemirror):
             options["js_handler"] = "(changes) => playground.sendInPieces(changes, emit)"
         return super().on(type, *arguments, **options)
 
-    def mark(self, lines: dict[int, str], spans: list[tuple[int, int]]) -> None:
+    def show_faults(self, lines: dict[int, str], spans: list[tuple[int, int]]) -> None:
         """Tints lines, with a note at the end of each, and underlines spans."""
         marks: list[dict[str, Any]] = []
         rows = self.value.split("\n")

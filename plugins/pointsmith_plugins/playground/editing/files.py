@@ -64,7 +64,7 @@ class FilePane:
     def mark(self, problems: list[Problem]) -> None:
         for file, editor in self._editors.items():
             own = (problem for problem in problems if problem.file is file and problem.line)
-            editor.mark({problem.line: _PLACE.sub("", problem.text.partition("\n")[0]) for problem in own}, [])
+            editor.show_faults({problem.line: _PLACE.sub("", problem.text.partition("\n")[0]) for problem in own}, [])
         self._faulty = {problem.file for problem in problems}
         self._draw_tabs()
 

@@ -49,5 +49,5 @@ class Live:
             while edits == self._edits and not result.done():
                 await asyncio.wait([result], timeout=_PATIENCE_SECONDS)
         finally:
-            attempt.cancel()
+            attempt.stopper.stop()
         return await result

@@ -41,6 +41,7 @@ class MessagePane:
                 self._choice = select("Sample", lambda event: self._open_sample(event.value)).props("prefix=Sample")
                 self._topic = ui.input(placeholder="none", on_change=lambda e: self._change(topic=e.value or ""))
                 self._topic.props("dense borderless prefix=Topic aria-label=Topic").classes("choice topic")
+                button("Indent the message", self._tidy, symbol="format_indent_increase", look="bare")
         self._view("Text")
 
     def list_samples(self, job: Processing | None) -> list[str]:
@@ -61,7 +62,9 @@ class MessagePane:
         self._load(messages)
 
     def show(self, preview: Preview) -> None:
-        self._editor.mark({}, [each.span for each in preview.problems if each.span and each.span[0] < each.span[1]])
+        self._editor.show_faults(
+            {}, [each.span for each in preview.problems if each.span and each.span[0] < each.span[1]]
+        )
         firsts = (each for each in preview.problems if each.message == 1)
         self._tree.show(preview.tree, [each.pointer for each in firsts if each.pointer is not None])
 
@@ -100,6 +103,9 @@ class MessagePane:
                     )
                     every.classes("on" * (index is None))
         self._on_edit()
+
+    def _tidy(self) -> None:
+        self._editor.value = self.messages.tidied().text
 
     def _change(self, **changed: Any) -> None:
         if (messages := replace(self.messages, **changed)) != self.messages:

@@ -49,13 +49,13 @@ class ReportPane:
         self._choose(self._current)
 
     def start_tests(self) -> None:
-        self._run.props("loading")
+        self._label_run("Stop", "stop_circle")
         self._tests.classes("stale")
         self._choose("Tests")
 
     def show_tests(self, verdicts: list[Verdict] | None) -> None:
-        """None if they could not be run."""
-        self._run.props(remove="loading")
+        """None if they could not be run, or were stopped."""
+        self._label_run("Run samples", "play_arrow")
         if verdicts is None:
             return
         with self._tests.clear().classes(remove="stale"):
@@ -66,6 +66,10 @@ class ReportPane:
             text(f"{len(verdicts) - failed:,} passed" + f", {failed:,} failed" * bool(failed), "tests-summary")
             for verdict in sorted(verdicts, key=lambda each: each.passed):
                 self._draw_verdict(verdict)
+
+    def _label_run(self, label: str, symbol: str) -> None:
+        self._run.text = self._run.props["aria-label"] = label
+        self._run.icon = f"sym_r_{symbol}"
 
     def _draw_verdict(self, verdict: Verdict) -> None:
         with box("verdict good" if verdict.passed else "verdict bad"):

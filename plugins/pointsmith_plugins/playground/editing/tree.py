@@ -54,7 +54,8 @@ class MessageTree:
         waiting = deque([(root, nodes)])
         while waiting:  # Level by level, so that a huge message loses its depths and not its last keys.
             value, siblings = waiting.popleft()
-            node = _node(value) | {"fault": value in at_fault}
+            node = _node(value)
+            node["fault"] = value in at_fault
             siblings.append(node)
             self._values[node["id"]] = value
             children = list({child.steps[-1]: child for child in value.children}.values())

@@ -18,6 +18,7 @@ from pointsmith.toolkit.workbench import (
     OpenFile,
     Preview,
     Problem,
+    Stopper,
     Verdict,
     check_samples,
     new_case,
@@ -47,11 +48,13 @@ class Workspace:
         """A new job's script follows the message for as long as it is still this text."""
         self._untouched: dict[Any, str] = {}
         self._live = Live(self._attempt, self._show)
-        with box("view workspace") as self.root, _split(58, horizontal=True) as rows:
-            with rows.before, _split(29) as first:
+        self._testing = Stopper()
+        self._testing.stop()
+        with box("view workspace") as self.root, _split(56, horizontal=True) as rows:
+            with rows.before, _split(27) as first:
                 with first.before:
                     self.message = MessagePane(self._try_again, partial(actions_for, self))
-                with first.after, _split(39) as second:
+                with first.after, _split(42) as second:
                     with second.before:
                         self.schemas = FilePane("Schema", self._try_again)
                     with second.after:
@@ -67,6 +70,7 @@ class Workspace:
             empty("rule", "No schema", "Every message is let in. Generate writes a schema from this one.")
         ui.timer(_DISK_SECONDS, self._follow_disk)
         ui.context.client.on_delete(self._live.close)
+        ui.context.client.on_delete(lambda: self._testing.stop())
 
     @property
     def name(self) -> str:
@@ -74,11 +78,14 @@ class Workspace:
 
     async def open(self, draft: Draft, messages: Messages | None = None) -> None:
         """With its first sample, unless there are `messages`."""
-        self.draft, job = draft, None
-        self._guessed = draft.code[0].text if draft.job_file.is_new and draft.named("script") else None
-        self._untouched = draft.texts() if self._guessed else {}
+        job = None
         with suppress(PointsmithError):  # The first attempt shows it, with its line.
             job = await run.io_bound(draft.sketch)
+        self.draft = draft
+        self._guessed = draft.code[0].text if draft.job_file.is_new and draft.named("script") else None
+        self._untouched = draft.texts() if self._guessed else {}
+        self._testing.stop()
+        self._show_files()
         self.framing = job.framing if job else Framing()
         self._records.clear()
         self._report.reset()
@@ -164,12 +171,20 @@ class Workspace:
                 tell(f"Saved the case {self.folder.shown(files[0].path)}.")
 
     async def _run_samples(self) -> None:
-        verdicts = None
+        """Or stops them, if they are running."""
+        if not self._testing.stopped:
+            self._testing.stop()
+            return
+        self._testing, verdicts = Stopper(), None
+        stopper = self._testing
         self._report.start_tests()
-        with self.root, telling_errors():
-            job = await run.io_bound(self.draft.build)
-            verdicts = await run.io_bound(check_samples, job)
-        self._report.show_tests(verdicts)
+        try:
+            with self.root, telling_errors():
+                verdicts = await run.io_bound(check_samples, await run.io_bound(self.draft.build), stopper)
+        finally:
+            stopper.stop()
+        if stopper is self._testing:
+            self._report.show_tests(verdicts)
 
     async def _accept(self, verdict: Verdict) -> None:
         with self.root, telling_errors():
@@ -216,8 +231,9 @@ class Workspace:
     def _reveal(self, problem: Problem) -> None:
         if problem.span:
             self.message.reveal(problem.span[0])
-        for pane in (self.schemas, self.code) if problem.file else ():
-            pane.reveal(problem.file, problem.line)
+        if problem.file:
+            self.schemas.reveal(problem.file, problem.line)
+            self.code.reveal(problem.file, problem.line)
 
     def _follow_disk(self) -> None:
         """A file with no edits here shows what another editor saves."""
