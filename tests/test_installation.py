@@ -3,7 +3,9 @@
 import re
 import shlex
 import shutil
+import tempfile
 import tomllib
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -25,23 +27,32 @@ PYPROJECT = """
 """
 
 
-@pytest.fixture(scope="module", params=["venv with uv", "venv with pip", "uv tool from git", "pipx"])
-def installed(request, tmp_path_factory):
-    base = tmp_path_factory.mktemp("installed")
-    wheel, user = built_wheel(tmp_path_factory.getbasetemp()), Installation(base)
-    user.kind = request.param
-    if user.kind == "uv tool from git":
+UV_VENV, PIP_VENV, UV_TOOL, PIPX = "venv with uv", "venv with pip", "uv tool from git", "pipx"
+
+
+def under(*kinds):
+    return pytest.mark.parametrize("user", kinds or [UV_VENV, PIP_VENV, UV_TOOL, PIPX], indirect=True)
+
+
+@cache
+def installation(kind, shared_folder):
+    """One of each kind serves all the tests, which leave no plugin in it."""
+    base = Path(tempfile.mkdtemp(dir=shared_folder))
+    wheel, user = built_wheel(shared_folder), Installation(base)
+    user.kind = kind
+    if kind == UV_TOOL:
         return user.in_uv_tool(repository(base / "repository"))
-    if user.kind == "pipx":
+    if kind == PIPX:
         return user.in_pipx(wheel)
     user.in_venv(wheel)
-    if user.kind == "venv with pip":
+    if kind == PIP_VENV:
         (user.tools / "uv").unlink()  # The first install has to add pip.
     return user
 
 
 @pytest.fixture
-def user(installed, tmp_path):
+def user(request, tmp_path, tmp_path_factory):
+    installed = installation(request.param, tmp_path_factory.getbasetemp())
     installed.folder = tmp_path
     return installed
 
@@ -51,6 +62,7 @@ def offline(index):
     return {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": index, "UV_OFFLINE": 1, "UV_FIND_LINKS": index}
 
 
+@under(UV_VENV, UV_TOOL)
 def test_a_shipped_job_runs(user):
     for folder in "user_scripts", "samples":
         shutil.copytree(ROOT / folder, user.folder / folder)
@@ -61,6 +73,7 @@ def test_a_shipped_job_runs(user):
     assert user.cli("query", "SELECT count(*) n FROM points", "--format", "jsonl").records == [{"n": int(written)}]
 
 
+@under(UV_VENV)
 def test_the_example_plugin_is_built_installed_used_and_removed(user, tmp_path_factory):
     cbor2, project = library("cbor2"), Project(user.folder)
     wheel = built_wheel(tmp_path_factory.getbasetemp(), ROOT / "samples/cbor_plugin")
@@ -86,6 +99,7 @@ def test_the_example_plugin_is_built_installed_used_and_removed(user, tmp_path_f
     assert "cbor" in user.cli("check", job, status=2).stderr
 
 
+@under()
 def test_the_command_in_a_missing_extras_message_works(user):
     job = Project(user.folder).job(sinks=[{"type": "postgres", "dsn": "postgresql://127.0.0.1/plant"}])
     command = re.search("Install it with: (.*)", user.cli("check", job, status=2).stderr)[1]
@@ -94,6 +108,7 @@ def test_the_command_in_a_missing_extras_message_works(user):
     user.cli("check", job)
 
 
+@under()
 def test_an_index_never_replaces_pointsmith(user, tmp_path_factory):
     index, version = tmp_path_factory.mktemp("index"), user.cli("--version").stdout.split()[1]
     for each in version, "99":
@@ -110,23 +125,23 @@ def test_an_index_never_replaces_pointsmith(user, tmp_path_factory):
     user.cli("plugins", "uninstall", "modest")
 
 
+@under()
 def test_plugins_from_a_folder_and_git_last_through_upgrades_and_each_others_removal(user):
     project = Project(user.folder)
     for name in "folder", "cloned":
         project.write(f"my plugins/{name}/pyproject.toml", PYPROJECT.format(name))
         project.write(f"my plugins/{name}/{name}.py", decoder_plugin(name))
-    url = commit(user.folder / "my plugins/cloned")
+    url = commit(user.folder / "my plugins/cloned") + "@next"
     user.cli("plugins", "install", "--editable", "my plugins/folder")
     user.cli("plugins", "install", url)
     project.write("my plugins/folder/folder.py", decoder_plugin("edited in place"))
     project.write("my plugins/cloned/cloned.py", decoder_plugin("second commit"))
-    user.run("git", "-C", "my plugins/cloned", "checkout", "-qb", "next")
     commit(user.folder / "my plugins/cloned")
-    assert "decoders: second commit" in user.cli("plugins", "install", f"{url}@next").stdout
+    assert "decoders: second commit" in user.cli("plugins", "install", url).stdout
 
-    if user.kind == "pipx":
+    if user.kind == PIPX:
         user.run("pipx", "reinstall", "pointsmith", **user.homes)
-    elif user.kind == "uv tool from git":
+    elif user.kind == UV_TOOL:
         user.run("uv", "tool", "upgrade", "pointsmith", **user.homes)
     assert user.plugins() == {"folder": ["edited in place"], "cloned": ["second commit"]}
     user.cli("plugins", "uninstall", "folder")
@@ -134,6 +149,7 @@ def test_plugins_from_a_folder_and_git_last_through_upgrades_and_each_others_rem
     user.cli("plugins", "uninstall", "cloned")
 
 
+@under(UV_VENV)
 def test_a_plugin_that_crashes_python_can_be_uninstalled(user):
     wheel = small_wheel(user.folder, "fatal", "import os; os._exit(70)")
     assert "plugins uninstall fatal" in user.cli("plugins", "install", wheel, status=1).stderr

@@ -155,3 +155,15 @@ def test_a_listener_can_be_queried_excludes_a_second_run_and_ends_on_sigterm(pro
     process.terminate()
     assert process.wait() == 0
     assert acknowledged(job) == [0, 1]
+
+
+def test_a_full_load_does_not_double_its_points(project):
+    project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 2}])
+    script = """
+        app.WritePoint("v", input.Json["v"], time=1_700_000_000 + input.Json["v"])
+        app.WriteRow("t", {"v": input.Json["v"]})
+    """
+    job = project.job(script, targets={"t": {"mode": "replace"}})
+    for _ in range(2):
+        project.cli("run", job)
+        assert values(project) == [1, 2]

@@ -31,7 +31,7 @@ def built_wheel(base, source=ROOT):
 def commit(folder):
     """Commits all that is in the folder, and returns its git URL."""
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
-    for arguments in ["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Change"]:
+    for arguments in ["init", "-q", "-b", "next"], ["add", "."], [*identity, "commit", "-qm", "Change"]:
         subprocess.run([program("git"), *arguments], cwd=folder, check=True)
     return f"git+{folder.as_uri()}"
 
@@ -84,8 +84,8 @@ class Installation:
         for name in "uv", "pipx":
             (self.tools / name).symlink_to(tool(name))
         (self.tools / "git").symlink_to(program("git"))
-        inherited = ("PYTHONPATH", "VIRTUAL_ENV", "POINTSMITH_STORE", "PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST")
-        self.environment = {name: value for name, value in os.environ.items() if name not in inherited}
+        ours = ("PYTHON", "PYTEST_", "POINTSMITH_", "VIRTUAL_ENV")
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         self.environment |= {"XDG_CONFIG_HOME": str(base / "config"), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         # Only for the test's own calls of uv and pipx: Pointsmith has to find these folders by itself.
         self.homes = {

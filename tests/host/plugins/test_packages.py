@@ -26,6 +26,13 @@ def test_names_and_addresses(project, text, requirement, name, direct):
     assert package(text) == Package(requirement, name, direct)
 
 
+def test_a_git_url_replaces_what_came_from_another_reference_of_it(project):
+    new = package("git+https://example.org/acme.git@v2")
+    assert new.replaces("acme", "acme @ git+https://user@example.org/acme@v1")
+    assert not new.replaces("other", "other @ git+https://example.org/other.git@v2")
+    assert not new.replaces("inner", "inner @ git+https://example.org/acme.git@v2#subdirectory=inner")
+
+
 def test_a_bare_word_is_a_folder_only_if_that_is_a_project(project):
     project.write("acme/notes.txt", "")
     assert package("acme") == Package("acme", "acme")

@@ -36,8 +36,10 @@ class UvTool(Installer):
             for old in self._others
             if not any(package.replaces(old["name"], _recorded(old).requirement) for package in packages)
         ]
+        fresh = {old["name"] for old in self._others if old not in kept}
+        fresh |= {package.name for package in packages if package.direct and package.name}
         if self._can_reinstall(kept):
-            self._reinstall(kept, packages)
+            self._reinstall(kept, packages, *(f"--reinstall-package={name}" for name in sorted(fresh)))
         else:
             Venv(self.prefix).install(packages)
 
@@ -58,11 +60,10 @@ class UvTool(Installer):
             )
         return not gone
 
-    def _reinstall(self, kept: Sequence[dict[str, Any]], new: Sequence[Package]) -> None:
-        arguments = [*_recorded(self._tool).arguments, *_options(self._receipt.get("options", {}))]
+    def _reinstall(self, kept: Sequence[dict[str, Any]], new: Sequence[Package], *options: str) -> None:
+        arguments = [*_recorded(self._tool).arguments, *options, *_options(self._receipt.get("options", {}))]
         for package in *map(_recorded, kept), *new:
             arguments += ["--with-editable" if package.editable else "--with", package.requirement]
-        arguments += [f"--reinstall-package={package.name}" for package in new if package.direct and package.name]
         # With no --python, uv could build the environment anew on another version.
         arguments += ["--python", self._receipt.get("python") or str(Path(sys.executable).resolve())]
         commands = self._receipt["entrypoints"]

@@ -1,5 +1,6 @@
 """An environment that nothing manages: pip if it has pip, and else uv."""
 
+import os
 import shutil
 import sys
 from collections.abc import Sequence
@@ -14,16 +15,16 @@ _PYTHON = (sys.executable, "-P", "-m")
 class Venv(Installer):
     def install(self, packages: Sequence[Package]) -> None:
         arguments = [argument for package in packages for argument in package.arguments]
-        again = [package for package in packages if package.direct and is_installed(package.name)]
+        again = [each for each in packages if each.direct and (each.name is None or is_installed(each.name))]
         with host_pinned() as pinned:
             if uv := self._uv():
-                fresh = [f"--reinstall-package={package.name}" for package in again]
+                fresh = [f"--reinstall-package={package.name}" for package in again if package.name]
                 run(uv, "pip", "install", "--python", sys.executable, *fresh, *arguments, **pinned)
                 return
             run(*_PYTHON, "pip", "install", *arguments, **pinned)
-            # pip builds a folder anew, but passes over a wheel whose version it has.
-            if wheels := [package.requirement for package in again if ".whl" in package.requirement]:
-                run(*_PYTHON, "pip", "install", "--force-reinstall", "--no-deps", *wheels)
+            # pip builds a folder anew, but passes over a wheel or URL whose version it has.
+            if forced := [package.requirement for package in again if not os.path.isdir(package.requirement)]:
+                run(*_PYTHON, "pip", "install", "--quiet", "--force-reinstall", "--no-deps", *forced)
 
     def uninstall(self, names: Sequence[str]) -> None:
         if uv := self._uv():
