@@ -10,8 +10,9 @@ from pydantic import Field, field_validator
 
 from pointsmith import PointsmithError, Refusal
 from pointsmith.toolkit.basics import shorten
-from pointsmith.toolkit.formats import Command, Failure, PostingSink, blocks, commands, find_failures
+from pointsmith.toolkit.formats import Command, blocks, commands
 from pointsmith.toolkit.http import Connection, HttpError, HttpUrl
+from pointsmith.toolkit.http.posting import Failure, PostingSink, find_failures
 from pointsmith_plugins.atsd.limits import storable
 
 if TYPE_CHECKING:

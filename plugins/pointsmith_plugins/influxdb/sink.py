@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from pointsmith import Refusal
 from pointsmith.toolkit.basics import redact, shorten
-from pointsmith.toolkit.formats import Failure, PostingSink, blocks, find_failures, protocol_lines
+from pointsmith.toolkit.formats import blocks, protocol_lines
 from pointsmith.toolkit.http import HttpError
+from pointsmith.toolkit.http.posting import Failure, PostingSink, find_failures
 from pointsmith_plugins.influxdb.settings import InfluxSettings
 
 if TYPE_CHECKING:

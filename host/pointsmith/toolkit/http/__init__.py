@@ -1,13 +1,6 @@
 """HTTP connections: their settings, sign-in, and errors worded for users. Importing this does not import httpx.
 
-A sink makes plain requests:
-
-    client = open_client(settings)             # `settings` is, or inherits, Connection
-    with explained(url):
-        check_status(client.post(url, content=body))
-
-and turns an `HttpError` that is `transient` into `Unavailable`. A reader uses `session.Session`, which adds retries
-and redirects.
+A sink inherits `posting.PostingSink`. A reader uses `session.Session`, which adds retries and redirects.
 """
 
 from pointsmith.toolkit.http.client import open_client
