@@ -5,7 +5,7 @@ import json
 import posixpath
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pointsmith import Run
@@ -47,12 +47,17 @@ class Indexes:
         return next((file for url in places if (file := self.files.stat(url)) and file.kind == "file"), None)
 
     def _places(self, index: str, name: str) -> list[str]:
-        """Beside the index, else beside the job. An index never leads to another server, or from one to this disk."""
+        """From the index's folder, else the job's, else one above the index in which the name starts on the way to it.
+
+        An index never leads to another server, or from one to this disk.
+        """
         root, path = split_url(index)
+        folder, start = posixpath.dirname(path), posixpath.normpath(name).partition("/")[0]
+        above = [str(each.parent) for each in PurePosixPath(path).parents if start and each.name == start]
         if root:
             name = name.removeprefix(root) if name.startswith(f"{root}/") else name
-            return [root + posixpath.normpath(posixpath.join(posixpath.dirname(path), name))]
-        return list(dict.fromkeys(absolute(name, folder) for folder in (posixpath.dirname(path), self.job_folder)))
+            return [root + posixpath.normpath(posixpath.join(base, name)) for base in (folder, *above)]
+        return list(dict.fromkeys(absolute(name, base) for base in (folder, self.job_folder, *above)))
 
     def _entries(self, index: str) -> list[dict[str, Any]]:
         try:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable
 from hashlib import blake2b
 from typing import Any
 
+from pointsmith import Reject
 from pointsmith_plugins.tables.expressions import Keys
 
 LONGEST_NAME = 63
@@ -49,9 +50,8 @@ class Flattener:
     def __init__(self, omitted: Iterable[Keys], declared: Collection[str], mentioned: Iterable[str] = ()) -> None:
         """A top-level key that the job file has `mentioned`, say as a merge key, keeps its spelling."""
         self._omitted = frozenset(omitted)
-        self._spelt: dict[Keys, str] = {
-            (name,): name for name in set(mentioned) - set(declared) if not re.fullmatch(r"\w+", name)
-        }
+        self._mentioned = set(mentioned) - set(declared)
+        self._spelt: dict[Keys, str] = {(name,): name for name in self._mentioned if not re.fullmatch(r"\w+", name)}
         self._taken = frozenset(name.casefold() for name in (*declared, *self._spelt.values()))
         self._forget()
 
@@ -73,13 +73,22 @@ class Flattener:
 
     def _learn_object(self, known: _Object, key: str) -> _Object | None:
         path = self._new_path(known, key)
+        self._refuse_if_mentioned(path)
         known.objects[key] = None if path in self._omitted else _Object(path)
         return known.objects[key]
 
     def _learn_name(self, known: _Object, key: str) -> str:
         path = self._new_path(known, key)
+        if len(path) > 1:
+            self._refuse_if_mentioned(path)
         known.names[key] = "" if path in self._omitted else self._spelt.get(path) or column_name(path, self._taken)
         return known.names[key]
+
+    def _refuse_if_mentioned(self, path: Keys) -> None:
+        """The target would find no such column, and for `delete_when` that would silently mean no deletion."""
+        if (name := ".".join(path)) in self._mentioned:
+            example = "__".join(path if len(path) > 1 else (*path, "KEY"))
+            raise Reject(f"`targets` names {name!r}, but objects are flattened. Name the column, as in {example}")
 
     def _new_path(self, known: _Object, key: str) -> Keys:
         self._cached += 1

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from pointsmith import JobContext, JobError, Message, Processor
 from pointsmith.toolkit.decoding import parse_json
-from pointsmith.toolkit.tables.columns import Column
+from pointsmith.toolkit.tables.columns import Column, Columns
 from pointsmith_plugins.tables.rows import Current, Table
 from pointsmith_plugins.tables.settings import AUTO, TableSettings, TablesSettings
 
@@ -45,7 +45,8 @@ class TablesProcessor(Processor[TablesSettings]):
 
 def _declare(table: TableSettings, job: JobContext) -> None:
     """Tells the sinks. Several entries or blocks may fill one table, if they agree on its columns."""
-    columns = {column.name: column for column in job.columns.get(table.table, ())}
+    earlier = job.columns.get(table.table)
+    columns = {column.name: column for column in earlier or ()}
     for each in table.cols:
         if each.type != AUTO:
             column = Column(each.name, each.type, str(each.data) if each.type == "sql" else None)
@@ -53,4 +54,7 @@ def _declare(table: TableSettings, job: JobContext) -> None:
                 raise JobError(
                     f"The column {each.name!r} of the table {table.table!r} is declared in two different ways."
                 )
-    job.columns[table.table] = list(columns.values())
+    job.columns[table.table] = declared = Columns(columns.values())
+    keys = frozenset[str]() if earlier is None else getattr(earlier, "row_keys", None)
+    if keys is not None and not table.infers:
+        declared.row_keys = keys | {column.name for column in table.cols if column.type != "sql"}

@@ -166,3 +166,55 @@ def test_inferred_tables_take_empty_rows_odd_keys_and_late_changes(project):
     assert project.query("FROM information_schema.tables WHERE table_name = 'kids'") == []
     assert project.query("SELECT COLUMNS('^load'), a__b, a_b FROM odd") == [(1, 2, 3, 4)]
     assert project.query("SELECT count(*), sum(a), sum(z) FROM late") == [(30_001, 30_001.5, 9)]
+
+
+CHANGES = [
+    {"id": 1, "gone": False, "meta": {"op": "I"}},
+    {"id": 2, "gone": False, "meta": {"op": "I"}},
+    {"id": 2, "gone": True, "meta": {"op": "D"}},
+]
+UNTYPED = {"cols": cols("id data id int", "gone data gone")}
+
+
+def merging(project, *entries, **target):
+    project.write_lines("inbox/a.jsonl", CHANGES)
+    process = {"type": "tables", "tables": [{"table": "t", **entry} for entry in entries]}
+    return project.job(process=process, targets={"t": {"mode": "merge", "key": "id", **target}})
+
+
+@pytest.mark.parametrize(
+    ("entries", "condition"),
+    [
+        ([UNTYPED], "gone"),
+        ([{}], {"meta__op": "D"}),
+        ([{"cols": cols("meta data meta json"), "infer": True}], "meta.op == 'D'"),
+        ([{"cols": cols("id data id int")}, UNTYPED], {"gone": True}),
+    ],
+)
+def test_a_deletion_removes_its_key_and_no_other(project, entries, condition):
+    project.cli("run", merging(project, *entries, delete_when=condition))
+    assert project.query("SELECT id FROM t") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("entry", "target", "status", "said"),
+    [
+        (UNTYPED, {"delete_when": {"gome": True}}, 2, "Did you mean 'gone'"),
+        (UNTYPED, {"order_by": "updated"}, 2, "`order_by` reads the column 'updated'"),
+        ({}, {"delete_when": "meta.op == 'D'"}, 3, "as in meta__KEY"),
+        ({}, {"delete_when": {"meta.op": "D"}}, 3, "as in meta__op"),
+    ],
+)
+def test_a_target_that_names_no_column_is_never_ignored(project, entry, target, status, said):
+    assert said in project.cli("run", merging(project, entry, **target), status=status).stderr
+
+
+def test_an_index_may_name_its_files_from_a_folder_above_it(project):
+    project.write("work/routes/depots/page.json", DEPOTS)
+    project.write("work/routes/depots/todo.json", [{"file": "work/routes/depots/page.json", "params": {"page": 17}}])
+    origin = {"type": "task", "file": "todo.json", "file_is_index": True}
+    action = {"do": "json", "origin": origin, "cols": cols("id data depot_id int", "page params page int")}
+    project.cli("import", project.write("work/routes/depots/task.yaml", [action]), "--table", "t", "--out", "jobs")
+    project.cli("run", "jobs/t")
+    assert project.query("FROM t") == [(4, 17), (5, 17)]
+    assert [left.name for left in project.folder.glob("work/routes/depots/*")] == ["task.yaml"]

@@ -55,6 +55,12 @@ class Column:
             raise ValueError(f"the column {self.name!r} needs the type sql and an expression together")
 
 
+class Columns(list[Column]):
+    """A table's declared columns, from a processor that may also know that its rows have no other keys than these."""
+
+    row_keys: frozenset[str] | None = None
+
+
 def convert(value: Any, type: str, zone: tzinfo = UTC) -> Any:
     """The value as `Column.type`, fit for `Output.row`. `zone` is for times with no offset. Raises ValueError."""
     if value is None or type == "json":

@@ -1,12 +1,13 @@
 """The job file's `targets`: how rows land in each table."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pointsmith.errors import did_you_mean
 from pointsmith.plugins.settings import Settings
+from pointsmith.toolkit.tables.columns import Columns
 
 Names = Annotated[
     tuple[str, ...],
@@ -33,12 +34,9 @@ class Target(Settings):
         if condition == {}:
             raise ValueError("an empty delete_when would delete every row. Name a column, as in {op: delete}")
         if isinstance(condition, str):
-            for node in _nodes(_compile(condition).parsed):
-                if node["type"] == "comparator" and all(side["type"] == "field" for side in node["children"]):
-                    raise ValueError(
-                        "this compares two columns. In JMESPath, text takes single quotes (op == 'D') "
-                        "and other values take backticks (gone == `true`)"
-                    )
+            from pointsmith.toolkit.tables.deletions import check_expression  # It loads jmespath.
+
+            check_expression(condition)
         return condition
 
     @model_validator(mode="after")
@@ -51,17 +49,15 @@ class Target(Settings):
 
     def deletes(self) -> Callable[[dict[str, Any]], bool]:
         """The test of whether a row is a deletion."""
-        if isinstance(self.delete_when, str):
-            search = _compile(self.delete_when).search
-            return lambda row: bool(search(row))
-        wanted = {name: one if isinstance(one, list) else [one] for name, one in (self.delete_when or {}).items()}
-        return lambda row: bool(wanted) and all(row.get(name) in values for name, values in wanted.items())
+        from pointsmith.toolkit.tables.deletions import deletion_test
+
+        return deletion_test(self.delete_when) if self.delete_when else lambda row: False
 
     def delete_columns(self) -> set[str]:
         """The columns that `delete_when` reads."""
-        if isinstance(self.delete_when, str):
-            return {node["value"] for node in _nodes(_compile(self.delete_when).parsed) if node["type"] == "field"}
-        return set(self.delete_when or ())
+        from pointsmith.toolkit.tables.deletions import columns_of
+
+        return columns_of(self.delete_when) if self.delete_when else set()
 
 
 APPEND = Target.model_construct()
@@ -73,16 +69,26 @@ def replaced_tables(targets: Mapping[str, Target]) -> list[str]:
     return [name for name, target in targets.items() if target.mode == "replace"]
 
 
-def check_targets(targets: Mapping[str, Target], tables: Iterable[str], *, complete: bool = False) -> None:
+def check_targets(targets: Mapping[str, Target], tables: Mapping[str, object], *, complete: bool = False) -> None:
     """Raises ValueError. `tables` are those that the job is known to write, and `complete` says that it has no more."""
-    tables = list(tables)
-    for name in targets:
+    for name, target in targets.items():
         if complete and name not in tables:
             raise ValueError(f"the job writes no table named {name!r}.{did_you_mean(name, tables)}")
+        if complete and isinstance(columns := tables[name], Columns) and columns.row_keys is not None:
+            _check_columns(name, target, columns.row_keys)
     if replaced := replaced_tables(targets):
         for name in *targets, *tables:
             if targets.get(name, APPEND).mode == "append":
                 raise ValueError(cannot_append(name, replaced[0]))
+
+
+def _check_columns(table: str, target: Target, keys: frozenset[str]) -> None:
+    named = {"key": target.key, "order_by": target.order_by, "delete_when": sorted(target.delete_columns())}
+    for setting, names in named.items():
+        for name in names:
+            if name not in keys:
+                hint = did_you_mean(name, keys) or " Add it to the table's `cols`."
+                raise ValueError(f"`{setting}` reads the column {name!r}, which the rows of {table!r} lack.{hint}")
 
 
 def cannot_append(table: str, replaced: str) -> str:
@@ -90,16 +96,3 @@ def cannot_append(table: str, replaced: str) -> str:
         f"the table {table!r} is appended to, but {replaced!r} has mode: replace, which reads every file again. "
         f"Give {table!r} the mode replace or merge under `targets`, or a job of its own"
     )
-
-
-def _compile(expression: str) -> Any:
-    import jmespath
-
-    return jmespath.compile(expression)  # Its errors are ValueErrors.
-
-
-def _nodes(node: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(node, dict):
-        yield node
-        for child in node["children"]:
-            yield from _nodes(child)

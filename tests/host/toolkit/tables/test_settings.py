@@ -84,10 +84,31 @@ def test_delete_when_takes_several_values_and_needs_every_column_to_match():
     assert [deletes(row) for row in ({"op": "D", "final": True}, {"op": "d"}, {"final": True})] == [True, False, False]
 
 
+@pytest.mark.parametrize(
+    "condition", ["gone", "gone == `true`", "gone == '1'", "!(!gone)", "gone && id", {"gone": True}]
+)
+def test_a_flag_means_the_same_in_a_column_of_any_type(condition):
+    deletes = Target(mode="merge", key="id", delete_when=condition).deletes()
+    assert all(deletes({"id": 7, "gone": value}) for value in (True, "true", "True", 1, "1"))
+    assert not any(deletes({"id": 7, "gone": value}) for value in (False, "false", "FALSE", 0, "0", "", None))
+
+
+def test_text_that_is_no_flag_deletes_only_if_it_is_a_time():
+    deletes = Target(mode="merge", key="id", delete_when="gone").deletes()
+    assert deletes({"gone": "2024-05-01T10:00:00Z"})
+    with pytest.raises(ValueError, match='whether "N" is true or false'):
+        deletes({"gone": "N"})
+
+
+def test_delete_when_reads_only_the_first_key_of_a_path_as_a_column():
+    target = Target(mode="merge", key="id", delete_when="meta.op == 'D' || contains(tags[].name, kind)")
+    assert target.delete_columns() == {"meta", "tags", "kind"}
+
+
 def test_targets_are_checked_against_the_jobs_tables():
     full = {"a": Target(mode="replace"), "m": Target(mode="merge", key="id")}
-    check_targets(full, ["a"])
+    check_targets(full, {"a": []})
     with pytest.raises(ValueError, match="'b' is appended to"):
-        check_targets(full, ["a", "b"])
+        check_targets(full, {"a": [], "b": []})
     with pytest.raises(ValueError, match="Did you mean 'programs'"):
-        check_targets({"program": Target()}, ["programs"], complete=True)
+        check_targets({"program": Target()}, {"programs": []}, complete=True)
