@@ -73,9 +73,7 @@ def _describe(refusals: list[Refusal], records: list[Record], revision: str) -> 
         candidates = places[record.group, label]
         at = next((at for at, (_, candidate) in enumerate(candidates) if candidate == record), 0)
         nth = candidates.pop(at)[0] if candidates else -1 - number
-        described.append(
-            {"label": label, "nth": nth, "record": to_json(record.as_json()), "command": record.command}
-        )
+        described.append({"label": label, "nth": nth, "record": to_json(record.as_json()), "command": record.command})
     return {"revision": revision, "counts": Counter(map(_label, records)), "records": described}
 
 

@@ -10,7 +10,7 @@ from pointsmith.toolkit.workbench import Messages, TableOffer, snippets
 from pointsmith.toolkit.workbench.outline import indented, outline
 from pointsmith_plugins.json_job.mapping.json_path import JsonPath
 
-KEYS = ["a", "", "pm2.5", "a/b~c", 'q"uo\'te', "back\\slash", "😀", "x y", "{", "]", ":", "0"]
+KEYS = ["a", "", "pm2.5", "a/b~c", "q\"uo'te", "back\\slash", "😀", "x y", "{", "]", ":", "0"]
 
 
 def random_value(chance, depth=0):
