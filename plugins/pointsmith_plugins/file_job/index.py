@@ -57,7 +57,7 @@ class Indexes:
         if root:
             name = name.removeprefix(root) if name.startswith(f"{root}/") else name
             return [root + posixpath.normpath(posixpath.join(base, name)) for base in (folder, *above)]
-        return list(dict.fromkeys(absolute(name, base) for base in (folder, self.job_folder, *above)))
+        return list(dict.fromkeys(absolute(name, base) for base in (folder, str(self.job_folder), *above)))
 
     def _entries(self, index: str) -> list[dict[str, Any]]:
         try:
