@@ -104,9 +104,16 @@ def test_a_consumed_path_may_be_missing(host):
     assert host.run() == [] and not host.failures and "No file matches" in host.said
 
 
-def test_a_full_load_refuses_to_consume_its_files(host):
-    with pytest.raises(JobError, match="`delete`"):
-        host.run(from_start=True)
+def test_a_full_load_refuses_to_consume_its_files_and_a_full_refresh_does_not(project):
+    path = project.write_lines("inbox/a.jsonl", [{"n": 1}])
+    source = {"type": "file", "path": "../inbox/*", "delete": True}
+    settings = {"source": source, "process": {"type": "tables", "tables": [{"table": "t"}]}}
+    assert (
+        "`delete`" in project.cli("run", project.job(**settings, targets={"t": {"mode": "replace"}}), status=2).stderr
+    )
+    assert path.exists()
+    project.cli("run", project.job(**settings), "--full-refresh")
+    assert project.query("SELECT n FROM t") == [(1,)] and not path.exists()
 
 
 @pytest.mark.parametrize("delete", [False, True])
