@@ -23,6 +23,9 @@ _MOST_FAILURES = 5  # In a row: a server that is down would else cost a time-out
 class FileSource(Source[FileSettings], Spreads):
     def __init__(self, settings: FileSettings, job: JobContext) -> None:
         super().__init__(settings, job)
+        if replaced_tables(job.targets) and (settings.delete or settings.file_is_index):
+            name = "delete" if settings.delete else "file_is_index"
+            raise JobError(f"A full load reads every file again, so it cannot go with `{name}`, which consumes them.")
         self.overlaps = not settings.ignore_unchanged
         self._files = Files(settings)
         self._rewound: list[Wanted] | None = None
@@ -75,9 +78,6 @@ class FileSource(Source[FileSettings], Spreads):
 
     def plan(self, run: Run) -> list[tuple[Wanted, Position]]:
         """The arguments for `Reader.read` of each file that needs it, in order. The rest are settled and counted."""
-        if replaced_tables(self.job.targets) and (self.settings.delete or self.settings.file_is_index):
-            name = "delete" if self.settings.delete else "file_is_index"
-            raise JobError(f"A full load reads every file again, so it cannot go with `{name}`, which consumes them.")
         wanted_files = self._list(run) if self._rewound is None else self._rewound
         self._rewound = None
         positions, fingerprint = Positions(run.positions), self.reader(run).fingerprint

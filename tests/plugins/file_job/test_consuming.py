@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from pointsmith import JobError
 from pointsmith.toolkit.basics import Limits
 from pointsmith.toolkit.files import storage
 from tests.support.file_host import FileHost
