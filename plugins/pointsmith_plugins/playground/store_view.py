@@ -53,6 +53,7 @@ class StoreView:
     async def refresh(self, wanted: Path | None = None) -> None:
         """Shows the job with that file if it has run, or else the one from before."""
         with self.root, telling_errors():
+            self._withdraw_controls()
             self._jobs = await run.io_bound(self._stored.jobs)
             before = self._job and self._job.name
             ranked = sorted(
@@ -64,6 +65,7 @@ class StoreView:
     async def _choose(self, job: JobStanding) -> None:
         with self.root, telling_errors():
             self._job = job
+            self._withdraw_controls()
             with self._list.clear():
                 for each in self._jobs:
                     self._draw_job(each)
@@ -76,6 +78,12 @@ class StoreView:
                 self._series.set_visibility(bool(names))
                 if self._series.value == before:
                     await self._draw_chart()
+
+    def _withdraw_controls(self) -> None:
+        """Until they are drawn again, since a click on one that is being replaced would be lost."""
+        self._rejects.clear()
+        self._reject_actions.clear()
+        self._series.set_visibility(False)
 
     def _draw_job(self, job: JobStanding) -> None:
         last = job.last_run

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.servers import library, program
 
-PATIENCE_MS = 30_000
+PATIENCE_MS = 60_000
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",

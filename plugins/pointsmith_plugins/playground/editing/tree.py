@@ -75,7 +75,8 @@ class MessageTree:
         if event.value not in self._values:
             return
         with self._menus.clear(), ui.menu().classes("popup value-menu") as menu:
-            menu.props('target=".q-tree__node--selected .node" no-parent-event no-refocus :transition-duration=0')
+            menu.props('target=".q-tree__node--selected .node" no-parent-event :transition-duration=0')
+            menu.props("no-focus no-refocus")  # Or it takes the focus back from the editor that an action writes to.
             menu.on("hide", self._tree.deselect)
             for action in self._actions(self._values[event.value]):
                 with ui.menu_item(on_click=action.run):
