@@ -1,5 +1,6 @@
 """Runs a task's messages, each all or nothing."""
 
+import sys
 from collections.abc import Iterator, MutableSequence
 from itertools import pairwise, repeat
 from typing import Any
@@ -55,9 +56,9 @@ class Pipeline:
             try:
                 tables = build_tables(output)
                 break
-            except UnicodeEncodeError:
+            except ValueError:
                 # Rare, so it is looked for only now. State may depend on those messages: run the others again.
-                found = dict(_half_surrogates(output))
+                found = dict(_unstorable(output))
                 if not found:
                     raise
                 unstorable |= found
@@ -134,7 +135,8 @@ def _too_large(size: int, largest: int) -> Untaken:
     return Untaken("decode", Reject(f"{reason}. Raise it, or read a large array element by element with `each:`"))
 
 
-def _half_surrogates(output: Output) -> Iterator[tuple[int, tuple[str, Reject]]]:
+def _unstorable(output: Output) -> Iterator[tuple[int, tuple[str, Reject]]]:
+    """Messages that wrote half a surrogate pair, or an integer too long to be text."""
     ends = pairwise([*(group[0] for group in output.groups), len(output.names)])
     writes: list[tuple[Any, ...]] = [
         (*group, *output.names[first:end], *output.values[first:end])
@@ -142,6 +144,9 @@ def _half_surrogates(output: Output) -> Iterator[tuple[int, tuple[str, Reject]]]
     ]
     for write in writes + output.others:
         try:
-            "".join(field for field in write if isinstance(field, str)).encode()
+            "".join(str(field) for field in write if isinstance(field, str | int)).encode()
         except UnicodeEncodeError as error:
             yield write[1], ("process", as_reject(error))
+        except ValueError:
+            digits = sys.get_int_max_str_digits()
+            yield write[1], ("process", Reject(f"an integer has more than {digits:,} digits, and cannot be stored"))

@@ -55,6 +55,20 @@ def test_state_and_last_points_survive_a_restart_but_not_a_reject(project):
     assert totals == [("seen", [1, 2, 3]), ("total", [1, 3, 7])]
 
 
+def test_state_changed_through_the_methods_of_dict_and_list_is_saved_and_undone(project):
+    job = project.job("""
+        dict.update(app.State, last=input.Json["n"])
+        list.append(dict.setdefault(app.State, "seen", []), input.Json["n"])
+        assert input.Json["n"] > 0
+        app.WritePoint("sum", sum(app.State["seen"]))
+    """)
+    project.write_lines("inbox/a.jsonl", [{"n": 1}, {"n": -5}, {"n": 2}])
+    project.cli("run", job, status=3)
+    project.write_lines("inbox/b.jsonl", [{"n": 4}])
+    project.cli("run", job)
+    assert project.query("select value from points order by 1") == [(1,), (3,), (7,)]
+
+
 def test_lazy_imports_and_time_zones_work_in_a_locked_down_worker(project):
     job = project.job("""
         import re

@@ -26,6 +26,8 @@ SCRIPT = """
             app.WritePoint("many", number)
     if what == "surrogate":
         app.WritePoint("text", input.Json["text"])
+    if what == "digits":
+        app.WritePoint("huge", 10**5000)
     if what == "recursion":
         def down():
             return down()
@@ -44,6 +46,7 @@ def test_each_limit_costs_one_message_and_is_named(project):
         "limits.memory": {"do": "memory"},
         "limits.records": {"do": "records"},
         "surrogate": {"do": "surrogate", "text": "\ud83d"},
+        "4,300 digits": {"do": "digits"},
         "RecursionError": {"do": "recursion"},
         "limits.depth": {"do": "", "deep": nested(10)},
         "limits.message_size": {"do": "", "long": "x" * 2000},

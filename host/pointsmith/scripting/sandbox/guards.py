@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 from string import Formatter
-from types import BuiltinMethodType
+from types import BuiltinMethodType, MethodDescriptorType
 from typing import Any
 
 from pointsmith.scripting.app import App
@@ -23,8 +23,11 @@ def writable(target: object) -> object:
 
 
 def read(owner: object, name: str) -> Any:
-    """Stands in for reading one of the `GUARDED_ATTRIBUTES`. It judges what it finds, however that was reached."""
+    """Stands in for reading one of the `GUARDED_ATTRIBUTES`, or one of `dict` or `list`. It judges what it finds."""
     found = getattr(owner, name)
+    if (owner is dict or owner is list) and isinstance(found, MethodDescriptorType):
+        # `dict.update(app.State, ...)` must reach the state's own method, which notes the change.
+        return lambda target, /, *values, **named: getattr(target, name)(*values, **named)
     if found is str.format or found is str.format_map:
         return _checking_template(found)
     if isinstance(found, BuiltinMethodType) and isinstance(found.__self__, str):
