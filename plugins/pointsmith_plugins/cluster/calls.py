@@ -1,4 +1,4 @@
-"""What is sent to the workers.
+"""What is sent to the workers and the scheduler.
 
 Dask sends a nested function's code with it. So the scheduler needs no Pointsmith, a worker without it can still say
 so, and no log shows a call's arguments, which may hold keys.
@@ -52,6 +52,17 @@ def answer(wanted: str, pickled: bytes, *given: Any) -> Any:
         return pickle.loads(pickled)(*given)
     except OSError as error:
         raise PointsmithError(f"One of the cluster's workers failed: {error}") from error
+
+
+def rescuer() -> Callable[[Any], None]:
+    """Dask parks a task while no worker runs, and wakes it only for the worker that it prefers, which may be dead."""
+
+    def rescue(dask_scheduler: Any) -> None:
+        parked = {task.key: "processing" for task in dask_scheduler.unrunnable if task.loose_restrictions}
+        if parked and dask_scheduler.running:
+            dask_scheduler.transitions(parked, stimulus_id="pointsmith-rescue")
+
+    return rescue
 
 
 def clear_up(run_id: str) -> Callable[[], None]:

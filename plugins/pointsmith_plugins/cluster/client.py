@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from pointsmith import JobError, PointsmithError
 from pointsmith.toolkit.extras import require
 from pointsmith.toolkit.spread import Cluster, Held
-from pointsmith_plugins.cluster.calls import clear_up, describer, wrapped
+from pointsmith_plugins.cluster.calls import clear_up, describer, rescuer, wrapped
 
 T = TypeVar("T")
 
@@ -134,7 +134,8 @@ class _Result(Held[T]):
                     self._fetched.append(self.future.result(timeout=seconds))
                 except TimeoutError:
                     seconds *= 2 if self.done() else 1  # It is the transfer that takes so long.
-                    self._cluster.workers()
+                    if self._cluster.workers():
+                        self.future.client.run_on_scheduler(rescuer())
         return self._fetched[0]
 
     def worker(self) -> str | None:
