@@ -113,21 +113,21 @@ def test_a_sink_that_is_down_for_a_minute_loses_nothing_in_flat_memory(project, 
         # The group gives up on the host long before the sink is back.
         source = topic.source(group=True, listen=True, properties=QUICK_GROUP | {"max.poll.interval.ms": 10_000})
         up.set()
+        send(range(40_000))  # A first backlog fills every buffer, so that what grows afterwards is unbounded.
         listener = Listener(project, project.job("app.WritePoint('v', input.Json['v'])", source=source, sinks=sinks))
-        send(range(10_000))
-        listener.until_said().until_stored(10_000)
+        listener.until_said().until_stored(40_000)
         before, back_at = peak_memory(listener), time.monotonic() + 60
         up.clear()
-        send(range(10_000, 50_000))  # 400 MB.
+        send(range(40_000, 100_000))  # 600 MB.
         time.sleep(max(0, back_at - time.monotonic()))
-        assert listener.stored() == 10_000
+        assert listener.stored() == 40_000
         up.set()
-        listener.until_stored(50_000, seconds=150)
+        listener.until_stored(100_000, seconds=150)
         grown = peak_memory(listener) - before
         listener.stop()
-    assert listener.values() == list(range(50_000))
-    assert len(set(lines)) == 50_000
-    assert topic.committed(0) + topic.committed(1) == 50_000
+    assert listener.values() == list(range(100_000))
+    assert len(set(lines)) == 100_000
+    assert topic.committed(0) + topic.committed(1) == 100_000
     assert grown < 150 * 2**20
 
 
