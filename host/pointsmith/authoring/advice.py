@@ -11,7 +11,10 @@ from pointsmith.records.kinds import Point
 from pointsmith.scripting.values import DECIMAL
 
 _MOST_NAMES = 3
-_NOTHING_WRITTEN = "nothing was written. A script has to reach app.ProcessJson() or app.WritePoint()"
+_NOTHING_WRITTEN = (
+    "nothing was written. A script has to reach app.ProcessJson() or app.WritePoint(), "
+    "and a ValueProcessor has to call app.WritePoint() itself"
+)
 
 
 class Remark(NamedTuple):

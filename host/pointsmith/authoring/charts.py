@@ -1,11 +1,13 @@
 """Draws series as text."""
 
+import math
 from collections.abc import Sequence
 
 import plotext
 
 from pointsmith.authoring.series import Series
 from pointsmith.cli.console import counted, harmless
+from pointsmith.errors import PointsmithError
 from pointsmith.records.times import iso, to_datetime
 
 _STYLES = (("cyan", "*"), ("orange", "o"), ("green", "+"), ("magenta", "x"), ("red", "#"), ("blue", "@"))
@@ -17,6 +19,9 @@ def draw(name: str, series: Sequence[Series], width: int, height: int, *, colour
     """A title, the chart, and a line about each series. Without colour, several series get a letter-like mark each."""
     start, end = min(each.points[0][0] for each in series), max(each.points[-1][0] for each in series)
     span = end - start
+    heights = [value for each in series for _, value in each.points]
+    if math.isinf(max(heights) - min(heights)):
+        raise PointsmithError(f"The values, from {min(heights):g} to {max(heights):g}, are too far apart to draw.")
     figure = plotext.figure
     figure.clear()
     plotext.terminal.limit(False, False)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jsonpointer import JsonPointer
@@ -28,6 +28,7 @@ _TIME_NAMES = {
     r"(.*_)?(timestamp|ts|time|date|stamp|tstamp|updated|created|generated|reported|seen|at|utc|epoch)(_.*)?": 5,
 }
 _NOT_NOW = re.compile(r"expir|boot|sunrise|sunset|next|install|birth|until|manufact|build|calibrat|reset")
+_TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
 _DEVICE_NAMES = {
     r"(device|dev)_?(id|eui)|device|entity": 10,
     r"(sensor|station|meter|machine|asset|node|host|vehicle|equipment|thing)_?(id|name)?|device_?name": 9,
@@ -46,6 +47,8 @@ class Field:
     """For a time: "iso", a unit of `DateFromEpoch`, or a format of `ParseDate`."""
     in_envelope: bool = False
     """Whether it is outside the array whose elements are the messages."""
+    time_of_day: "Field | None" = None
+    """For a date alone: the field beside it that has the rest."""
 
     @property
     def pointer(self) -> str:
@@ -60,14 +63,18 @@ class Guess:
     """Whether all the numbers come as text."""
 
     @property
+    def fields(self) -> list[Field]:
+        return [field for field in (self.time, self.time and self.time.time_of_day, self.device) if field]
+
+    @property
     def required(self) -> list[str]:
         """The JSON Pointers that a parser needs in each message."""
-        return [field.pointer for field in (self.time, self.device) if field and not field.in_envelope]
+        return [field.pointer for field in self.fields if not field.in_envelope]
 
     @property
     def keep(self) -> list[str]:
         """Those that it needs from around the messages."""
-        return [field.pointer for field in (self.time, self.device) if field and field.in_envelope]
+        return [field.pointer for field in self.fields if field.in_envelope]
 
 
 def pointer_to(keys: Sequence[str]) -> str:
@@ -149,8 +156,8 @@ def _score(words: str, names: dict[str, int]) -> int:
 
 
 def _best_time(messages: Sequence[Any], in_envelope: bool = False) -> Field | None:
-    ranked = {}
-    for keys, values in _columns(messages).items():
+    ranked, columns = {}, _columns(messages)
+    for keys, values in columns.items():
         words = _words(keys[-1])
         named = _score(words, _TIME_NAMES)
         if _NOT_NOW.search(words) or not (named or _time_reader(values[0]) == "iso"):
@@ -160,8 +167,19 @@ def _best_time(messages: Sequence[Any], in_envelope: bool = False) -> Field | No
         share = readers.count(reader) / len(messages)
         if reader and share >= _ENOUGH:
             field = Field(keys, values[readers.index(reader)], reader, in_envelope)
+            field = replace(field, time_of_day=_time_of_day(field, columns))
             ranked[field] = (share > 0.99, named - len(keys), share)
     return max(ranked, key=ranked.__getitem__, default=None)
+
+
+def _time_of_day(date: Field, columns: dict[Keys, list[Any]]) -> Field | None:
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d", str(date.example)):
+        return None
+    for keys, values in columns.items():
+        is_beside = keys[:-1] == date.keys[:-1] and _score(_words(keys[-1]), _TIME_NAMES)
+        if is_beside and all(_TIME_OF_DAY.fullmatch(str(value)) for value in values):
+            return Field(keys, values[0], in_envelope=date.in_envelope)
+    return None
 
 
 def _time_reader(value: str | float) -> str:

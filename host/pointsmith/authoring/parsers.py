@@ -38,11 +38,15 @@ def draft_parser(messages: Sequence[Any], guess: Guess | None = None) -> str:
 def describe_guess(guess: Guess) -> list[str]:
     """A line about the device, one about the time, and then any others."""
     device = "No device field was found, so the entity is the job's name."
-    time = "No time field was found, so the time is when the message arrives."
+    time = "No time field was found that most messages have in a known form, so the time is when the message arrives."
     if guess.device:
         device = f"Guessed: the device is {_shown(guess.device)}."
-    if field := guess.time:
+    if guess.time:
+        field = guess.time
         time = f"Guessed: the time is {_shown(field)}"
+        if field.time_of_day:
+            field = field.time_of_day
+            time += f", with {_shown(field)}"
         if field.reader in _UNITS:
             time += f", in {_UNITS[field.reader]} since 1970."
         else:
@@ -67,6 +71,8 @@ def _value(field: Field, without_last: bool = False) -> str:
 
 def _time(field: Field) -> tuple[str, str]:
     """The helper to import, and the expression."""
+    if field.time_of_day:
+        return "DateFromIsoString", f'DateFromIsoString({_value(field)} + "T" + {_value(field.time_of_day)})'
     if field.reader == "iso" or (field.reader in ("s", "ms") and not isinstance(field.example, str)):
         return "", f"{_value(field, without_last=True)}.GetDate({_literal(field.keys[-1])})"
     helper = "DateFromEpoch" if field.reader in _UNITS else "ParseDate"

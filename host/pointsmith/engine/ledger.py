@@ -28,6 +28,9 @@ from pointsmith.worker.wire import SavedState, StateChanges
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+REDONE = "redone"
+"""A note of the streams that `--reprocess` took back. It lasts until a run finishes."""
+
 
 class Ledger:
     dry = False
@@ -60,6 +63,7 @@ class Ledger:
         # 2. The store takes records, rejects, state and position together. That decides where a next run resumes.
         with self.transaction() as connection:
             for name, sink in self.inside.items():
+                sink.redone = json.loads(self.saved[memory.JOB].get(REDONE, "[]"))
                 refused += as_rejects(name, sink.write(batch), outcomes, self.job.revision)
             done = _progress(outcomes, refused)
             self.job.source.advance(run, done)
@@ -153,6 +157,7 @@ class Ledger:
         with self.transaction() as connection:
             for sink in self.inside.values():
                 sink.finish()
+            memory.save(connection, self.job.name, {memory.JOB: {REDONE: None}})
             self._note_run(connection, summary)
 
     def abort(self, summary: Summary) -> None:

@@ -45,7 +45,7 @@ def replay(job: Job, store: Store, ids: Sequence[int], reporter: Reporter, stop:
             if ids and reject_id not in ids:
                 continue
             if stage == "read":
-                summary.skipped["rejects that were never read whole (mend the input, and run the job)"] += 1
+                summary.skipped["rejects that were never read whole (mend their cause, and run --reprocess)"] += 1
             elif sink and sink not in job.sinks:
                 summary.skipped[f"rejects of the sink {sink!r}, which the job no longer has"] += 1
             else:

@@ -7,7 +7,7 @@ point, the next run, with or without the option, finishes the work.
 import json
 from typing import Any
 
-from pointsmith.engine.ledger import Ledger
+from pointsmith.engine.ledger import REDONE, Ledger
 from pointsmith.engine.rejects import REPLAY_MARK
 from pointsmith.errors import JobError, PointsmithError
 from pointsmith.plugins.sink import Sink
@@ -49,7 +49,7 @@ def starts_afresh(ledger: Ledger) -> bool:
 def _take_back(ledger: Ledger, streams: list[str] | None) -> None:
     forgotten = (memory.STATE, memory.LAST_POINT, memory.STATE_SOURCE)
     changes: StateChanges = {kind: dict.fromkeys(ledger.saved[kind]) for kind in forgotten}
-    notes = {_REFRESHED: "true"} if streams is None else {}
+    notes = {_REFRESHED: "true"} if streams is None else {REDONE: json.dumps(streams)}
     if ledger.dry:
         ledger.saved |= {kind: {} for kind in forgotten}
         ledger.saved[memory.JOB] |= notes

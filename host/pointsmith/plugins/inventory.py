@@ -31,7 +31,7 @@ def _entry(name: str, plugins: list[Plugin]) -> Entry:
     if name != HOST:
         # A fault behind an import path would otherwise show only when a job uses it.
         for kind, names in adds.items():
-            for added in names:
+            for added in filter(registry().names(kind).__contains__, names):
                 try:
                     registry().get(kind, added)
                 except JobError as error:

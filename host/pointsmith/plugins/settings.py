@@ -60,6 +60,8 @@ class JobContext:
     """The job file's `targets`, as `pointsmith.toolkit.tables.targets.Target` settings."""
     columns: dict[str, Any] = field(default_factory=dict)
     """Declared columns by table: processors add them when they are built, and sinks read them."""
+    outputs: set[str] = field(default_factory=set)
+    """The local files and folders that sinks write: they add them when they are built, and sources pass them over."""
     coverage: bool = False
     """Whether scripts note the lines that they run."""
 

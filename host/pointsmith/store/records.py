@@ -20,7 +20,10 @@ _TABLES = {
 }
 
 
-def insert(connection: "DuckDBPyConnection", job: str, records: Records, *, replace: bool) -> None:
+def insert(
+    connection: "DuckDBPyConnection", job: str, records: Records, *, replace: bool, redone: Sequence[str] = ()
+) -> None:
+    """A record of the streams that are being `redone` is old news, and gives way to one of any other stream."""
     for table, (kind, identity) in _TABLES.items():
         added = getattr(records, table)
         if not len(added):
@@ -33,10 +36,15 @@ def insert(connection: "DuckDBPyConnection", job: str, records: Records, *, repl
         connection.register("added", _Stream(added))
         rows = "added"
         if replace:
-            same = " AND ".join(f"old.{name} = added.{name}" for name in identity)
-            connection.execute(f"DELETE FROM {table} old USING added WHERE old.job = ? AND {same}", [job])
+            same = " AND ".join(["old.job = $job", *(f"old.{name} = added.{name}" for name in identity)])
+            gives_way = is_free = "true"
+            if redone:
+                connection.register("redone", pa.table({"id": pa.array(map(_stream_id, redone), pa.uint64())}))
+                gives_way = "(old.stream IN (FROM redone) OR added.stream NOT IN (FROM redone))"
+                is_free = f"NOT EXISTS (FROM {table} old WHERE {same})"
+            connection.execute(f"DELETE FROM {table} old USING added WHERE {same} AND {gives_way}", {"job": job})
             rows = f"""(
-                SELECT * EXCLUDE (place) FROM (SELECT *, row_number() OVER () AS place FROM added)
+                SELECT * EXCLUDE (place) FROM (SELECT *, row_number() OVER () AS place FROM added) added WHERE {is_free}
                 QUALIFY place = max(place) OVER (PARTITION BY {", ".join(identity)}) ORDER BY place
             )"""
         bound = ", ".join(f"${name} AS {name}" for name in constants)

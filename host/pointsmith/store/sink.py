@@ -25,6 +25,8 @@ class StoreSink(Sink[StoreSettings]):
     connection: "DuckDBPyConnection"
     """The host sets it to the open transaction before each call."""
     replace = False
+    redone: Sequence[str] = ()
+    """The streams of a `--reprocess` that has not finished."""
     _rows: Any
 
     def begin(self) -> None:
@@ -36,7 +38,7 @@ class StoreSink(Sink[StoreSettings]):
     def write(self, records: "Records") -> list[Refusal]:
         from pointsmith.store.records import insert
 
-        insert(self.connection, self.job.name, records, replace=self.replace)
+        insert(self.connection, self.job.name, records, replace=self.replace, redone=self.redone)
         return self._rows.write(self.connection, records) if len(records.rows) else []
 
     def delete(self, streams: Sequence[str]) -> None:

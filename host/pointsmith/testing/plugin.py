@@ -15,6 +15,12 @@ EVERY_JOB = pytest.StashKey[bool]()
 _BLOCKS = [re.compile(rb'^(?:\xef\xbb\xbf)?(?:%b|\s*"%b") *:' % (key, key), re.M) for key in (b"source", b"process")]
 
 
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """A source may be called `build` or `dist`, which pytest would pass over."""
+    is_passed_over = collection_path.name in config.getini("norecursedirs")
+    return False if is_passed_over and collection_path.parent.name in ("user_scripts", "samples") else None
+
+
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if _is_job(file_path, parent):
         from pointsmith.testing.collection import JobFile

@@ -1,6 +1,8 @@
 """Turns the job's `path` into files: placeholders, then wildcards, then index files."""
 
 import glob
+import os
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -30,7 +32,21 @@ def list_wanted(settings: FileSettings, job: JobContext, files: Files, run: Run)
                         run.notice(f"{one.file.url} is listed again with other parameters, but is read only once.")
         except FileError as error:
             run.fail(str(error))
-    return list(wanted.values())
+    return list(wanted.values()) if settings.file_is_index else _without_aliases(list(wanted.values()), run)
+
+
+def _without_aliases(wanted: list[Wanted], run: Run) -> list[Wanted]:
+    """Of the names that symbolic links give one file, keeps its real one, or else the first."""
+    files = [one.file for one in wanted if one.file.identity]
+    sharing = Counter(file.identity for file in files)
+    real = {file.url: os.path.realpath(file.url) for file in files if sharing[file.identity] > 1}
+    chosen: dict[str, str] = {}
+    for url, target in real.items():
+        if url == target or target not in chosen:
+            chosen[target] = url
+    if aliases := real.keys() - chosen.values():
+        run.skip("links to files that are listed already", len(aliases))
+    return [one for one in wanted if one.file.url not in aliases]
 
 
 def _patterns(settings: FileSettings, job: JobContext, run: Run) -> Iterator[tuple[str, dict[str, Any], bool]]:
@@ -73,7 +89,11 @@ def _matches(
         matches = [file for file in matches if not file.url.startswith(archive)]
         if found.files and not matches and f"{pattern}/".startswith(archive):
             raise FileError(f"{pattern} is inside `archive`, which is never read. Keep the copies somewhere else.")
+    outputs = tuple(f"{output}/" for output in job.outputs)
+    others = [file for file in matches if not f"{file.url}/".startswith(outputs)]
+    written, matches = len(matches) - len(others), others
     for reason, count in (
+        ("files that this job writes", written),
         ("hidden or temporary files", found.hidden),
         ("excluded files", found.excluded),
         ("sub-folders (see `recursive`)", found.folders),

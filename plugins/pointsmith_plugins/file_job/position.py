@@ -86,11 +86,11 @@ class Positions:
         for url, fields in self._saved.items():
             if fields.get("identity") and not fields.get("doomed"):
                 names[fields["identity"]].append(url)
-        moves = []
+        moves, listed = [], {(name_of(file.url), file.identity) for file in files}
         for file in files:
             if name_of(file.url) not in (old_names := names.get(file.identity, [])):
                 for old in old_names:
-                    if was_renamed(old, position := self[old], file):
+                    if (old, file.identity) not in listed and was_renamed(old, position := self[old], file):
                         moves.append((old, file.url, position, self[file.url].generation))
                         old_names.remove(old)
                         break

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from os.path import realpath
 from typing import Any
 
 from pointsmith import Batch
@@ -87,7 +88,10 @@ class Reader:
             return False
         with suppress(FileError):
             at_old_name = self.files.stat(old_url)
-            return not (at_old_name and at_old_name.identity == file.identity) and self.still_starts(file, position)
+            is_hard_link = (
+                at_old_name and at_old_name.identity == file.identity and realpath(old_url) != realpath(file.url)
+            )
+            return not is_hard_link and self.still_starts(file, position)
         return False
 
     def _framed(self, file: File, mark: Mark) -> Generator[Any, None, None]:

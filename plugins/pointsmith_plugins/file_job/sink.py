@@ -55,6 +55,7 @@ class FileSink(Sink[FileSinkSettings]):
         format = settings.format or _BY_EXTENSION[settings.path.suffix.lower()]
         self._target = _TARGETS[format](settings.path)
         self._pending: list[Records] = []
+        job.outputs.add(os.path.abspath(settings.path))
 
     def begin(self) -> None:
         with self._explained():

@@ -92,6 +92,7 @@ class FileSource(Source[FileSettings], Spreads):
                 plan.append((wanted, start))
             if start is None and position.mark.sequence:
                 outdated |= position.revision != run.revision or position.framing[:2] != fingerprint[:2]
+                outdated |= position.cut and position.framing != fingerprint
         if unchanged:
             run.skip("unchanged files", len(unchanged))
         if outdated:

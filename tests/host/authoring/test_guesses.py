@@ -83,3 +83,8 @@ READINGS = [{"ts": MOMENT, "v": 1}, {"ts": MOMENT, "v": 2}]
 )
 def test_a_document_is_split_only_if_it_is_a_list_of_messages(document, each):
     assert guess_each([document]) == each
+
+
+def test_a_date_is_joined_with_the_time_of_day_beside_it(script):
+    message = {"device": "d1", "date": "2023-11-14", "time": "22:13:20", "v": 1}
+    assert written(script, message) == ("d1", 1700000000 * 10**6, ["v"], [1])

@@ -45,3 +45,9 @@ def test_nothing_to_draw_says_why(stored):
     assert "Did you mean 'temp'?" in stored.cli("plot", "tmp", status=1).stderr
     assert "are text" in stored.cli("plot", "mode", status=1).stderr
     assert "It has points from 2023-11-14" in stored.cli("plot", "temp", "--since", "2h", status=1).stderr
+
+
+def test_values_too_far_apart_are_named(stored):
+    with Store(stored.store).transaction() as connection:
+        connection.execute("UPDATE points SET value = if(value > 5, 1e308, -1e308) WHERE name = 'temp'")
+    assert "too far apart" in stored.cli("plot", "temp", status=1).stderr

@@ -68,3 +68,17 @@ def test_a_dry_run_starts_where_a_real_one_would_and_moves_nothing(project):
         assert [record["value"] for record in printed] == expected
     project.cli("run", job)
     assert values(project) == [1, 3]
+
+
+def test_a_reprocessed_point_never_replaces_that_of_a_file_that_is_left_alone(project):
+    script = "app.Time = 1700000000\napp.ProcessJson(prefix='{}')\napp.WritePoint('last', input.Json['v'])"
+    project.write_lines("inbox/a.jsonl", [{"v": 1}])
+    newer = project.write_lines("inbox/b.jsonl", [{"v": 2}])
+    project.cli("run", project.job(script.format("old"), on_duplicate="replace"))
+    newer.unlink()
+    job = project.job(script.format("new"), on_duplicate="replace")
+    project.cli("run", job, "--reprocess")
+    assert project.query("SELECT name, value FROM points ORDER BY 1") == [("last", 2), ("new.v", 1), ("old.v", 2)]
+    project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 3}])
+    project.cli("run", job)
+    assert project.query("SELECT name, value FROM points ORDER BY 1") == [("last", 3), ("new.v", 3), ("old.v", 2)]

@@ -69,3 +69,8 @@ def test_a_saved_case_keeps_any_bytes_and_takes_a_free_name(project):
     assert result.case.name == "frame-2"
     assert result.actual[0]["values"] == {"data": [255, 10, 0], "key": [254], "topic": "1e3"}
     project.cli("test", result.case.sample)
+
+
+def test_a_source_with_a_name_that_pytest_passes_over_is_collected(project):
+    project.cli("new", "build", "--from", project.write("m.json", {"v": 1}))
+    assert run_pytest().splitlines()[-1].startswith("1 passed in")

@@ -253,3 +253,26 @@ def test_any_appends_stops_and_kills_give_a_transactional_sink_each_message_once
         if is_last:
             break
     assert sorted(stored.values()) == expected
+
+
+def test_a_file_is_the_same_one_through_a_symbolic_link(host):
+    path = host.write("in/b.jsonl", "1\n")
+    os.symlink(path, path.with_name("a-latest.jsonl"))
+    os.symlink(path.parent, host.folder / "linked")
+    assert host.run() == ["1"]
+    host.settings["path"] = "linked"
+    assert host.run() == []
+    host.write("in/b.jsonl", "1\n2\n")
+    assert host.run() == ["2"]
+    host.settings["path"] = "in"
+    assert host.run() == []
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.parquet"])
+def test_a_job_does_not_read_its_own_output(project, output):
+    project.write_lines("inbox/a.jsonl", [{"v": 1}])
+    sinks = [{"type": "store"}, {"type": "file", "path": f"../inbox/{output}"}]
+    job = project.job(source={"type": "file", "path": "../inbox/**"}, sinks=sinks)
+    project.cli("run", job)
+    assert "files that this job writes" in project.cli("run", job).stderr
+    assert project.query("SELECT name FROM points") == [("v",)]
