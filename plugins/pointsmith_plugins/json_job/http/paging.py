@@ -1,5 +1,6 @@
 """Finds the page that follows a page."""
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
 
 Token = str | int
 """What names a page: its address, cursor or number."""
+
+# RFC 8288. httpx's own reader cuts an address at a semicolon, and gives up at a parameter that holds `=`.
+_LINK = re.compile(r'<([^>]*)>((?:"(?:[^"\\]|\\.)*"|[^"<])*)')
+_LINK_PARAMETER = re.compile(r'([\w*-]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^;,]*)')
 
 
 def is_empty(paging: Paging, page: Page, *, first: bool) -> bool:
@@ -44,9 +49,10 @@ def next_token(
 
 
 def _link_header(response: "httpx.Response") -> str | None:
-    return next(
-        (link["url"] for link in response.links.values() if "next" in link.get("rel", "").lower().split()), None
-    )
+    for address, parameters in _LINK.findall(response.headers.get("link", "")):
+        if "next" in dict(_LINK_PARAMETER.findall(parameters.lower())).get("rel", "").strip("\"' ").split():
+            return str(address).strip()
+    return None
 
 
 def _in_body(pointer: str, page: Page, first: bool, notice: Callable[[str], None]) -> Token | None:

@@ -116,3 +116,17 @@ def test_a_broken_page_ends_the_listing_loudly_and_since_stays(poll, web, job):
     web.routes["/rows"] = lambda asked: '{"rows": [{"id": 4},' if "cursor" in asked.query else listing(asked)
     result = poll(**job, paging=KINDS[2], since={})
     assert result.rejects and "cursor=2" in result.failures[0] and not poll.positions
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        '</rows?f=a;b,c&page=2>; rel="next"',
+        '</rows?f=a;b,c&page=2>; title="a=b; <c>, rel=last"; rel="next last"',
+        '</rows>; title="rel=next"; rel=prev,</rows?f=a;b,c&page=2> ; crossorigin; Rel = NEXT, </rows>; rel=first',
+    ],
+)
+def test_a_link_header_is_read_in_every_form(poll, web, job, header):
+    web.routes["/rows"] = in_turn(Reply({"rows": [1]}, headers={"Link": header}), Reply({"rows": [2]}))
+    assert poll(**job, paging={"type": "link"}).messages == [1, 2]
+    assert web.targets[1] == "/rows?f=a;b,c&page=2"
