@@ -6,9 +6,9 @@ import json
 import re
 import shlex
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,8 +17,8 @@ from pydantic import Field, GetJsonSchemaHandler, field_validator, model_validat
 from pointsmith.errors import JobError, PointsmithError, shorten
 from pointsmith.plugins.settings import JobContext, JobPath, Settings
 from pointsmith.plugins.source import Run
-from pointsmith.records.values import as_text
 from pointsmith.toolkit.http import Connection, HttpError, HttpUrl
+from pointsmith.toolkit.placeholders import Scope
 
 _KINDS = ("items", "file", "url", "command", "query", "atsd_property")
 _COMMAND_SECONDS = 60
@@ -43,7 +43,7 @@ class ItemList(Settings):
     query: str | None = Field(None, description="SQL on the store. Each row is an item.")
     atsd_property: AtsdProperty | None = Field(None, description="Property records in ATSD.")
     json_path: str | None = Field(None, description="Picks the items from a file, URL or command that gives JSON.")
-    separator: str = Field(",", min_length=1, max_length=1, description="Joins the fields of a row or object.")
+    separator: str = Field(",", min_length=1, max_length=1, description="Stands between the fields of an item.")
     filter: re.Pattern[str] | None = Field(None, description="A regular expression: only items with a match are kept.")
     discard_duplicates: bool = Field(False, description="Whether an item that repeats is dropped.")
     connection: Connection = Field(default_factory=Connection, description="For `url` and `atsd_property`.")
@@ -87,11 +87,16 @@ class ItemList(Settings):
 class Items:
     values: list[str]
     columns: list[str]
-    """The names in a first line such as `#a,b,c`."""
+    """The names in a first line such as `#a,b,c`, or the keys of objects."""
+    separator: str = ","
+
+    def scope(self, plain: Scope, item: str) -> Scope:
+        return replace(plain, item=item, item_columns=self.columns, item_separator=self.separator)
 
     def params(self, item: str) -> dict[str, Any]:
         """The `Batch.params` of what was read for this item."""
-        return {"item": item, "item_columns": self.columns} if self.columns else {"item": item}
+        params: dict[str, Any] = {"item": item, "item_columns": self.columns} if self.columns else {"item": item}
+        return params if self.separator == "," else params | {"item_separator": self.separator}
 
 
 def load_items(settings: ItemList, job: JobContext, run: Run | None = None) -> Items:
@@ -102,7 +107,7 @@ def load_items(settings: ItemList, job: JobContext, run: Run | None = None) -> I
     if run and settings.file and not settings.file.exists():
         run.notice(f"The item list is empty: there is no file {settings.file}.")
         return Items([], [])
-    lines, columns = _lines(settings, job, run), []
+    lines, columns = _lines(settings, job, run)
     if settings.query is None and not settings.json_path and not settings.atsd_property:
         # Only text that people write has comments: a value from a database may well start with #.
         lines = [line.strip() for line in lines if line.strip()]
@@ -111,31 +116,37 @@ def load_items(settings: ItemList, job: JobContext, run: Run | None = None) -> I
         lines = [line for line in lines if not line.startswith("#")]
     values = [line for line in lines if line and (not settings.filter or settings.filter.search(line))]
     if run and not values:
-        run.notice("The item list is empty.")
-    return Items(list(dict.fromkeys(values)) if settings.discard_duplicates else values, columns)
+        picked = f": {settings.json_path} finds nothing in {_origin(settings)}" if settings.json_path else ""
+        run.notice(f"The item list is empty{': `filter` keeps no item' if any(lines) else picked}.")
+    return Items(list(dict.fromkeys(values)) if settings.discard_duplicates else values, columns, settings.separator)
 
 
-def _lines(settings: ItemList, job: JobContext, run: Run | None) -> list[str]:
+def _lines(settings: ItemList, job: JobContext, run: Run | None) -> tuple[list[str], list[str]]:
+    """The lines, and the names of their columns where the data has them."""
     if settings.items is not None:
-        return settings.items
+        return settings.items, []
     if settings.query is not None:
         if run is None:
             raise JobError("Only a source's item list can be a `query`: the store is not open here.")
-        return [_joined(row, settings.separator) for row in run.query(settings.query)]
+        return _table(run.query(settings.query), settings.separator)
     if settings.atsd_property:
-        return [_joined(row, settings.separator) for row in _properties(settings.atsd_property, settings.connection)]
-    origin = settings.file or settings.url or shlex.join(settings.command or ())
+        return _table(_properties(settings.atsd_property, settings.connection), settings.separator)
+    origin = _origin(settings)
     try:
         text = _content(settings, job.folder).decode("utf-8-sig")
         if not settings.json_path:
-            return list(io.StringIO(text, newline=None))
-        return [_joined(row, settings.separator) for row in _matches(settings.json_path, json.loads(text))]
+            return list(io.StringIO(text, newline=None)), []
+        return _table(list(_matches(settings.json_path, json.loads(text))), settings.separator)
     except UnicodeDecodeError:
         raise PointsmithError(f"The item list from {origin} is not UTF-8. Save it as UTF-8.") from None
     except json.JSONDecodeError as error:
         raise PointsmithError(f"The item list from {origin} is not JSON, as `json_path` needs: {error}.") from None
     except OSError as error:
         raise PointsmithError(f"Cannot get the item list from {origin}: {error.strerror}.") from None
+
+
+def _origin(settings: ItemList) -> object:
+    return settings.file or settings.url or shlex.join(settings.command or ())
 
 
 def _content(settings: ItemList, folder: Path) -> bytes:
@@ -180,27 +191,33 @@ def _matches(path: str, document: Any) -> Iterable[Iterable[object]]:
 
     for match in jsonpath.findall(path, document) if isinstance(document, dict | list) else ():
         for value in match if isinstance(match, list) else [match]:
-            yield value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+            yield value if isinstance(value, dict | list) else [value]
 
 
-def _properties(wanted: AtsdProperty, connection: Connection) -> list[list[object]]:
+def _properties(wanted: AtsdProperty, connection: Connection) -> list[dict[str, object]]:
     url = wanted.url.rstrip("/") + "/api/v1/properties/query"
     query = {"type": wanted.type, "entity": wanted.entity, "startDate": "1970-01-01T00:00:00Z", "endDate": "now"}
     rows = []
     try:
         for record in json.loads(_download(connection, url, [query])):
             fields = record.get("key", {}) | record.get("tags", {})
-            rows.append([({"entity": record["entity"]} | fields).get(name) for name in wanted.fields or fields])
+            known = {"entity": record["entity"]} | fields
+            rows.append({name: known.get(name) for name in wanted.fields or fields})
     except (ValueError, LookupError, TypeError, AttributeError):
         raise HttpError(url, "the answer is not a list of ATSD property records.") from None
     return rows
 
 
+def _table(rows: Sequence[Iterable[object]], separator: str) -> tuple[list[str], list[str]]:
+    """Objects are lined up by key, since one may lack a key of the others, or have them in another order."""
+    keys = list({key: None for row in rows if isinstance(row, dict) for key in row})
+    return [_joined(map(row.get, keys) if isinstance(row, dict) else row, separator) for row in rows], keys
+
+
 def _joined(fields: Iterable[object], separator: str) -> str:
     """Several fields as a CSV row, so that `column` gets each back whole."""
-    cells = [
-        "" if cell is None else as_text(cell, "an item") if isinstance(cell, bool) else str(cell) for cell in fields
-    ]
+    spelt = (json.dumps(cell, default=str) if isinstance(cell, bool | dict | list) else cell for cell in fields)
+    cells = ["" if cell is None else str(cell) for cell in spelt]
     if len(cells) == 1:
         return cells[0]
     row = io.StringIO()

@@ -87,3 +87,18 @@ def test_atsd_properties_give_their_keys_and_tags(load):
 def test_wrong_settings_say_why(settings, said):
     with pytest.raises(ValidationError, match=said):
         ItemList.model_validate(settings)
+
+
+def test_objects_are_lined_up_by_key(load, tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"a": 1, "b": 2}, {"b": 4, "a": 3}, {"b": [None]}]))
+    items = load({"file": "a.json", "json_path": "$"})
+    assert (items.values, items.columns) == (["1,2", "3,4", ",[null]"], ["a", "b"])
+
+
+def test_an_empty_list_says_why(load, tmp_path):
+    (tmp_path / "a.json").write_text('{"sites": ["a"]}')
+    run = Mock()
+    load({"file": "a.json", "json_path": "$.stes"}, run)
+    load({"file": "a.json", "json_path": "$.sites", "filter": "b"}, run)
+    by_path, by_filter = (call.args[0] for call in run.notice.call_args_list)
+    assert f"$.stes finds nothing in {tmp_path / 'a.json'}" in by_path and "`filter`" in by_filter

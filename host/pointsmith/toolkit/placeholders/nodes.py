@@ -173,7 +173,7 @@ class Column(Node):
                 hint = did_you_mean(index, scope.item_columns) or " Name its columns in a first line: #a,b,c"
                 raise Missing(f"the item list has no column {index!r}.{hint}")
             index = scope.item_columns.index(index)
-        if index >= len(cells := _cells(row, ",")):
+        if index >= len(cells := _cells(row, scope.item_separator)):
             raise Missing(f"{shorten(repr(row))} has no column {self.column!r}. Columns count from 0")
         return cells[index]
 

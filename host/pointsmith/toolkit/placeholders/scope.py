@@ -18,6 +18,7 @@ class Scope:
     zone: ZoneInfo
     item: str | None = None
     item_columns: Sequence[str] = ()
+    item_separator: str = ","
     origin: str = ""
     """A URL, or a file's path."""
     lists: Mapping[str, Sequence[str]] = field(default_factory=dict)

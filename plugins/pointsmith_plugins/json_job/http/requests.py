@@ -31,7 +31,7 @@ class Requests:
             is_json = not isinstance(settings.payload, str) or settings.payload.lstrip().startswith(("{", "["))
             headers.setdefault("content-type", "application/json" if is_json else _FORM)
         self._kind = next((kind for kind in _ESCAPES if kind in headers.get("content-type", "").lower()), "")
-        self._headers: dict[str, Template] = templates_in(headers)
+        self._headers: dict[str, Template] = {name: templates_in(value) for name, value in headers.items()}
         self._payload = templates_in(settings.payload)
         self.templates = [self._url, *self._headers.values(), *_leaves(self._payload)]
         self._check_url()
@@ -66,7 +66,7 @@ class Requests:
 
     def _fill(self, part: Any, scope: Scope) -> Any:
         if isinstance(part, dict):
-            return {key: self._fill(value, scope) for key, value in part.items()}
+            return {self._fill(key, scope): self._fill(value, scope) for key, value in part.items()}
         if isinstance(part, list):
             return [self._fill(value, scope) for value in part]
         if part is self._payload and isinstance(part, Template):
@@ -75,17 +75,22 @@ class Requests:
 
     def _encode(self, payload: Any) -> bytes | None:
         if isinstance(payload, dict) and self._kind == _FORM:
-            payload = urlencode(payload, doseq=True)
+            pairs = [(name, one) for name, part in payload.items() for one in (part if type(part) is list else [part])]
+            payload = urlencode([(name, _form_value(value)) for name, value in pairs])
         elif isinstance(payload, dict | list):
             payload = json.dumps(payload, ensure_ascii=False, default=str)
         return None if payload is None else payload.encode()
+
+
+def _form_value(value: Any) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _leaves(value: Any) -> Iterator[Template]:
     if isinstance(value, Template):
         yield value
     elif isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
+        for part in (*value, *value.values()) if isinstance(value, dict) else value:
             yield from _leaves(part)
 
 

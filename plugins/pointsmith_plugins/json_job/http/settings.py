@@ -19,9 +19,9 @@ PLACEHOLDERS = ("ITEM", "TIME", "DATE_ITEM")
 
 
 def templates_in(value: Any) -> Any:
-    """A JSON value, with each of its strings parsed as a template."""
+    """A JSON value, with each of its strings and keys parsed as a template."""
     if isinstance(value, dict):
-        return {key: templates_in(part) for key, part in value.items()}
+        return {templates_in(key): templates_in(part) for key, part in value.items()}
     if isinstance(value, list):
         return [templates_in(part) for part in value]
     return Template(value, PLACEHOLDERS) if isinstance(value, str) else value

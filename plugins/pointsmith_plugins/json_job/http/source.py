@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import cached_property
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
@@ -116,7 +115,7 @@ class HttpSource(Source[HttpSettings]):
         visits = []
         try:
             for item in items.values if items else [None]:
-                own = replace(scope, item=item, item_columns=items.columns if items else ())
+                own = items.scope(scope, item) if items and item is not None else scope
                 steps = dated[0].steps(own) if dated else [own]
                 for dates, step in {fingerprint([each.render(s) for each in dated]): s for s in steps}.items():
                     key = KEY_PREFIX + fingerprint(asked, item, dates)

@@ -91,6 +91,7 @@ class Mapper:
         scope.root, scope.envelope = message.data, message.envelope
         scope.item = None if item is None else as_text(item, "the item")
         scope.item_columns = message.params.get("item_columns", ())
+        scope.item_separator = message.params.get("item_separator", ",")
         if self._rules.minimum_time:
             self._minimum = to_micros(self._rules.minimum_time.at(scope.now, scope.zone))
 

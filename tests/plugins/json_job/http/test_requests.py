@@ -32,6 +32,7 @@ def test_an_item_stays_text_in_the_path_the_query_and_a_header(poll, web):
         ('{"a": "\\"", "id": "${ITEM}"}', None, lambda body: json.loads(body)["id"]),
         ('{"a": "x", "id": ${ITEM}}', None, lambda body: json.loads(body)["id"]),
         ({"ids": ["${ITEM}"], "n": 1}, None, lambda body: json.loads(body)["ids"][0]),
+        ({"ids": {"${ITEM}": True}}, None, lambda body: next(iter(json.loads(body)["ids"]))),
         ("id=${ITEM}&n=1", None, lambda body: dict(parse_qsl(body))["id"]),
         ({"id": "${ITEM}"}, "application/x-www-form-urlencoded", lambda body: dict(parse_qsl(body))["id"]),
         ('<q id="${ITEM}"/>', "text/xml", lambda body: ElementTree.fromstring(body).get("id")),
@@ -202,3 +203,18 @@ def test_the_origin_hides_secrets(poll, web):
 def test_wrong_settings_are_found_before_anything_is_asked(poll, settings, said):
     with pytest.raises((JobError, ValidationError), match=said):
         poll.source(**{"url": "http://127.0.0.1/"} | settings)
+
+
+def test_a_form_spells_its_values_as_json_does(poll, web):
+    web.routes["/"] = {}
+    payload = {"on": True, "none": None, "n": [1, 2.5], "filter": {"a": "b"}}
+    poll(url=web.url, payload=payload, headers={"Content-Type": "application/x-www-form-urlencoded"})
+    assert unquote(web.asked[0].body.decode()) == 'on=true&none=&n=1&n=2.5&filter={"a":+"b"}'
+
+
+def test_columns_are_split_at_the_lists_separator(poll, web):
+    web.routes["*"] = {}
+    items = {"items": ["#site;code", "Ash, North;7"], "separator": ";"}
+    result = poll(url=web.url + "/${ITEM?column('site')}/${ITEM?column(1)}", item_list=items)
+    assert web.targets == ["/Ash%2C%20North/7"]
+    assert result.batches[0].params["item_separator"] == ";"
