@@ -25,6 +25,8 @@ class Position(NamedTuple):
     """Whether it was to be deleted right after the commit that saved this."""
     revision: str = ""
     framing: Sequence[Any] = ()
+    params: str = ""
+    """`Wanted.entry_params`. With others, the same contents give other records."""
     # The file as it was listed, just before it was read:
     size: int = 0
     modified: str = ""

@@ -25,6 +25,11 @@ class Wanted:
     entry: str = ""
     """Its name there."""
 
+    @property
+    def entry_params(self) -> str:
+        """A hash of the params that an index gives it."""
+        return blake2b(ascii(sorted(self.params.items())).encode(), digest_size=8).hexdigest() if self.index else ""
+
 
 @dataclass(slots=True)
 class Receipt:
@@ -118,6 +123,7 @@ class Reader:
             old.mark,
             revision=old.revision or self.revision,
             framing=self.fingerprint,
+            params=wanted.entry_params,
             size=file.size,
             modified=file.modified,
             version="" if file.is_fresh else file.version,

@@ -116,6 +116,8 @@ class FileSource(Source[FileSettings], Spreads):
         file, ignore_unchanged = wanted.file, self.settings.ignore_unchanged
         if not position.framing:
             return position
+        if position.complete and position.params and wanted.entry_params not in ("", position.params):
+            return position.afresh()
         if full_load or (position.finished and not ignore_unchanged and not position.doomed):
             return position.afresh()
         # Either a kill kept a doomed file from being deleted, or it was deleted and another has taken its place.
@@ -144,6 +146,12 @@ class FileSource(Source[FileSettings], Spreads):
                 self._notice_outdated(run)
 
     def _report_end(self, run: Run, wanted: Wanted, position: Position) -> None:
+        if position.broken and replaced_tables(self.job.targets):
+            run.fail(
+                f"The full load keeps the old rows, because {name_of(wanted.file.url)} cannot be read to its end: "
+                f"{position.broken}. Repair the file, or name it in `exclude`."
+            )
+            return
         if position.broken:
             said = f"is read no further until it is repaired: {position.broken}"
         elif position.unfinished:

@@ -115,6 +115,16 @@ def test_a_full_load_refuses_to_consume_its_files_and_a_full_refresh_does_not(pr
     assert project.query("SELECT n FROM t") == [(1,)] and not path.exists()
 
 
+def test_a_full_load_of_a_file_that_is_cut_off_keeps_the_old_rows(project):
+    job = project.job(process={"type": "tables", "tables": [{"table": "t"}]}, targets={"t": {"mode": "replace"}})
+    project.write("inbox/a.json", [{"n": 1}])
+    project.cli("run", job)
+    project.write("inbox/a.json", '{"n": 2} {"n":')
+    for _ in range(2):
+        assert "keeps the old rows" in project.cli("run", job, status=1).stderr
+    assert project.query("SELECT n FROM t") == [(1,)]
+
+
 @pytest.mark.parametrize("delete", [False, True])
 def test_the_archive_keeps_each_version_once_and_is_never_read(host, delete):
     host.settings |= {"archive": "in/loaded", "recursive": True, "delete": delete}
@@ -159,6 +169,13 @@ def test_without_delete_only_the_index_is_consumed(indexed):
     assert indexed.run(dry=True) == ["[1]", "[2]"] and len(index_of(indexed)) == 2
     indexed.run()
     assert names(indexed.folder / "work") == ["a.json", "z.json"]
+
+
+def test_a_file_that_is_listed_again_is_read_again_only_with_other_params(indexed):
+    indexed.settings["delete"] = False
+    indexed.run()
+    indexed.write("work/index.json", json.dumps([{"file": "z.json", "params": {"page": 18}}, {"file": "a.json"}]))
+    assert indexed.run() == ["[1]"] and indexed.batches[0].params == {"page": 18}
 
 
 def test_a_kill_between_a_delete_and_the_index_is_mended(indexed):
