@@ -110,9 +110,11 @@ def load_items(settings: ItemList, job: JobContext, run: Run | None = None) -> I
     lines, columns = _lines(settings, job, run)
     if settings.query is None and not settings.json_path and not settings.atsd_property:
         # Only text that people write has comments: a value from a database may well start with #.
-        lines = [line.strip() for line in lines if line.strip()]
-        if lines and lines[0].startswith("#"):
-            columns = [name.strip() for name in next(csv.reader([lines[0][1:]], delimiter=settings.separator), [])]
+        # A spreadsheet saves an empty row as separators, and may quote the header.
+        lines = [line.strip() for line in lines if line.replace(settings.separator, "").strip()]
+        if lines and lines[0].startswith(("#", '"#')):
+            header = csv.reader([lines.pop(0).replace("#", "", 1)], delimiter=settings.separator)
+            columns = [name.strip() for name in next(header, [])]
         lines = [line for line in lines if not line.startswith("#")]
     values = [line for line in lines if line and (not settings.filter or settings.filter.search(line))]
     if run and not values:

@@ -102,3 +102,8 @@ def test_an_empty_list_says_why(load, tmp_path):
     load({"file": "a.json", "json_path": "$.sites", "filter": "b"}, run)
     by_path, by_filter = (call.args[0] for call in run.notice.call_args_list)
     assert f"$.stes finds nothing in {tmp_path / 'a.json'}" in by_path and "`filter`" in by_filter
+
+
+def test_a_spreadsheets_quoted_header_and_empty_rows_are_no_items(load):
+    items = load(['"#site","code"', '"a","1"', ",", " , "])
+    assert (items.values, items.columns) == (['"a","1"'], ["site", "code"])
