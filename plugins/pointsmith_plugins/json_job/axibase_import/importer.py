@@ -1,5 +1,6 @@
 """Makes a job of each configuration of each exported job."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,8 @@ def _fill(draft: Draft, job_element: Element, configuration_element: Element) ->
     if job.kind == _KAFKA:
         source = kafka_source(configuration, job.block("consumerConfiguration"), draft)
     else:
-        source = json_source(configuration, draft)
+        texts = (each.text or "" for each in configuration_element.iterfind("settings//*"))
+        source = json_source(configuration, draft, maps_items=any(re.search(r"\$\{.*\bITEM\b", t) for t in texts))
     draft.job["source"] = source
     if configuration.text("messageFormat") == "NETWORK":
         configuration.ignore("settings")

@@ -6,7 +6,8 @@ from pointsmith_plugins.json_job.axibase_import.draft import Draft, given
 from pointsmith_plugins.json_job.axibase_import.export import Block
 
 
-def json_source(configuration: Block, draft: Draft) -> dict[str, Any]:
+def json_source(configuration: Block, draft: Draft, *, maps_items: bool) -> dict[str, Any]:
+    """`maps_items` is whether the conversion settings use ${ITEM}."""
     path, protocol = configuration.text("path"), configuration.text("protocol")
     pool = configuration.block("connectionPoolConfig")
     if not (path or pool):
@@ -24,8 +25,12 @@ def json_source(configuration: Block, draft: Draft) -> dict[str, Any]:
         source |= given(pool=pool and _pool(pool, draft), ignore_unchanged=unchanged)
     if items := configuration.block("entitySet"):
         source["item_list"] = _item_list(items, draft)
-        if "${ITEM" not in str([source.get(name) for name in ("path", "url", "payload", "headers")]):
-            draft.notes.append(f"The item list {items.text('name')!r} was left out, as no request uses ${{ITEM}}.")
+        in_request = "${ITEM" in str([source.get(name) for name in ("path", "url", "payload", "headers")])
+        if not (in_request or (maps_items and source["type"] == "http")):
+            draft.notes.append(
+                f"The item list {items.text('name')!r} was left out, as no request uses ${{ITEM}}."
+                + (" A file is read once, so replace ${ITEM} in `mappings`." if maps_items else "")
+            )
             del source["item_list"]
     return source | _framing(configuration, draft)
 

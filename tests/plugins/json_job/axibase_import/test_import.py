@@ -187,3 +187,12 @@ def test_a_published_export_gives_its_published_commands(shared, imported, expor
     folder = shared / "cases/mapping" / case
     output = run_mapping(json.loads((folder / "input.json").read_text()), *job["process"]["mappings"])
     assert fields(commands_of(output)) == fields((folder / "expected.txt").read_text())
+
+
+def test_an_item_list_that_only_the_mappings_use_is_kept(project, imported):
+    rules = {"jsonPath": "$['${ITEM}']", "defaultEntity": "${ITEM}"}
+    items = xml(name="halls", type="TEXT", entities=xml(string="east") + xml(string="west"))
+    with web_server({"*": {"east": {"v": 1}, "west": {"v": 2}}}) as server:
+        imported(json_job(configuration(rules=rules, path=server.url, entitySet=items)))
+        project.cli("run", "user_scripts/plant")
+    assert project.query("select entity, value from points order by value") == [("east", 1), ("west", 2)]
