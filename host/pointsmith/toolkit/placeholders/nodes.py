@@ -209,8 +209,11 @@ class Arithmetic(Node):
     right: Node
 
     def value(self, scope: Scope) -> int | float:
+        numbers = [to_number(side.text(scope)) for side in (self.left, self.right)]
+        if self.sign != "/" and all(type(number) is int for number in numbers):
+            return int(OPERATORS[self.sign](*numbers))  # Decimal would round it at 28 digits.
         # In decimal, so that 0.1 + 0.2 is 0.3.
-        left, right = (Decimal(str(to_number(side.text(scope)))) for side in (self.left, self.right))
+        left, right = (Decimal(str(number)) for number in numbers)
         try:
             result: Decimal = OPERATORS[self.sign](left, right)
             return int(result) if result == result.to_integral_value() else float(result)

@@ -1,9 +1,12 @@
 """`renamed_fields` and `field_expressions`. They change a copy, because other mappings read the same document."""
 
+from contextlib import suppress
 from typing import Any
 
 from pointsmith.toolkit.placeholders import Scope
 from pointsmith.toolkit.placeholders.field_names import FieldPath, parse_name, spell_name, value_at
+from pointsmith.toolkit.placeholders.functions import to_number
+from pointsmith_plugins.json_job.mapping.field_sets import FieldSet
 from pointsmith_plugins.json_job.mapping.settings import Rules
 
 
@@ -11,6 +14,7 @@ class Editor:
     def __init__(self, rules: Rules) -> None:
         self._renames = [(_keys(old), _keys(new)) for old, new in rules.renamed_fields.items()]
         self._expressions = [(_keys(name), template) for name, template in rules.field_expressions.items()]
+        self._points = {name for name, _ in self._expressions if not _has_use_as_text(name, rules)}
 
     def edit(self, scope: Scope) -> None:
         """Replaces `scope.record`. Every expression sees the renamed fields, and none sees another's result."""
@@ -27,8 +31,21 @@ class Editor:
         for name, template in self._expressions:
             # An object without the field has nothing to convert.
             if name not in template.fields or value_at(scope.record, name) is not None:
-                record = _with(record, name, template.value(scope), name)
+                value = template.value(scope)
+                if type(value) is str and name in self._points:
+                    with suppress(ValueError):
+                        value = to_number(value)
+                record = _with(record, name, value, name)
         scope.record = record
+
+
+def _has_use_as_text(name: FieldPath, rules: Rules) -> bool:
+    """If not, the field is written as a point or not at all."""
+    if rules.included_fields or rules.writes_properties() or rules.writes_messages():
+        return True
+    readers = (*vars(rules).values(), *rules.custom_tags.values())
+    read = [tuple(map(str, keys)) for reader in readers for keys in getattr(reader, "fields", ())]
+    return name in read or name in FieldSet(map(parse_name, rules.annotation_fields))
 
 
 def _keys(name: str) -> FieldPath:

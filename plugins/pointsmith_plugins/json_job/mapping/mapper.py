@@ -7,6 +7,7 @@ from typing import Any
 
 from pointsmith import JobContext, Message, Output, Reject
 from pointsmith.toolkit.basics import as_text, to_micros
+from pointsmith.toolkit.placeholders.field_names import value_at
 from pointsmith.toolkit.placeholders.functions import to_number
 from pointsmith_plugins.json_job.mapping.editing import Editor
 from pointsmith_plugins.json_job.mapping.json_path import Match, elements
@@ -25,7 +26,7 @@ class Mapper:
     def __init__(
         self, rules: Rules, job: JobContext, lists: Mapping[str, Sequence[str]], replacements: Mapping[str, str]
     ) -> None:
-        self._rules, self._job, self._replacements = rules, job, replacements
+        self.rules, self._job, self._replacements = rules, job, replacements
         self._scope = RecordScope(now=0, zone=rules.time_zone or job.timezone, lists=lists)
         self._takes_root = rules.json_path.text == "$"
         self._needs_message = bool(rules.minimum_time) or any(
@@ -49,11 +50,13 @@ class Mapper:
             tag: self._choice(f"message_{tag}_field", f"message_default_{tag}") for tag in ("type", "source")
         }
         self._minimum: int | None = None
+        self._unsearched: Sequence[Match] = ()
+        self._literal = True
         self._properties: list[tuple[str, str, int, dict[str, Any], dict[str, Any]]] = []
         self._events: list[tuple[str, int, str, dict[str, Any]]] = []
 
     def _choice(self, field: str, default: str) -> Choice:
-        return Choice(field, getattr(self._rules, field), default, getattr(self._rules, default))
+        return Choice(field, getattr(self.rules, field), default, getattr(self.rules, default))
 
     def apply(self, message: Message, output: Output) -> bool:
         """Writes all series, then all properties, then all messages. False if the JSON Path finds no object."""
@@ -66,6 +69,7 @@ class Mapper:
             return False
         else:
             records = selected
+        self._unsearched = records
         try:
             for scope.path, scope.record in records:
                 self._convert(scope, message.time, output)
@@ -81,7 +85,7 @@ class Mapper:
 
     def why_not(self, message: Message) -> str:
         """Says what the JSON Path found in place of objects."""
-        path = self._rules.json_path
+        path = self.rules.json_path
         matches = path.find(message.data, self._scope).matches
         return f"{path.filled_in(self._scope)} matches {'values but no object' if matches else 'nothing'}"
 
@@ -92,12 +96,12 @@ class Mapper:
         scope.item = None if item is None else as_text(item, "the item")
         scope.item_columns = message.params.get("item_columns", ())
         scope.item_separator = message.params.get("item_separator", ",")
-        if self._rules.minimum_time:
-            self._minimum = to_micros(self._rules.minimum_time.at(scope.now, scope.zone))
+        if self.rules.minimum_time:
+            self._minimum = to_micros(self.rules.minimum_time.at(scope.now, scope.zone))
 
     def _select(self, root: Any) -> list[Match] | None:
         try:
-            found = self._rules.json_path.find(root, self._scope)
+            found = self.rules.json_path.find(root, self._scope)
         except ValueError as error:
             raise Reject(f"in json_path, {error}") from None
         # By path, because `..` and unions can reach one object twice.
@@ -138,7 +142,7 @@ class Mapper:
         text = self._job.name if name is None else self._replacements.get(name, name).strip()
         if not text:
             raise ValueError("the entity is empty")
-        entity = _SPACE.sub("_", self._rules.entity_prefix + text).lower()
+        entity = _SPACE.sub("_", self.rules.entity_prefix + text).lower()
         if len(self._entities) >= _MOST_ENTITIES:
             self._entities.clear()
         if len(name or "") <= _LONGEST_KEPT_ENTITY:
@@ -150,7 +154,7 @@ class Mapper:
     ) -> tuple[list[str], list[Any]]:
         scope = self._scope
         name, value = name_field.value(scope), value_field.value(scope)
-        if name is None and name_field.name and not name_field.is_null(scope):
+        if name is None and name_field.name and not name_field.is_null(scope) and self._is_literal(name_field):
             name = name_field.text
         if name in (None, ""):
             raise name_field.missing("metric_name_field", scope)
@@ -161,7 +165,14 @@ class Mapper:
                 value = math.nan if value == "NaN" else to_number(value)
             except ValueError as error:
                 raise ValueError(f"in the metric_value_field, {value_field}, {error}") from None
-        return [*names, self._rules.metric_prefix + as_text(name, "a metric's name")], [*points, value]
+        return [*names, self.rules.metric_prefix + as_text(name, "a metric's name")], [*points, value]
+
+    def _is_literal(self, name_field: Reference) -> bool:
+        """Not if another object of the message has such a field: this one then lacks its name."""
+        if self._unsearched:
+            self._literal = all(value_at(record, name_field.name) is None for _, record in self._unsearched)
+            self._unsearched = ()
+        return self._literal
 
     def _hold(self, plan: Plan, values: list[Any], entity: str, time: int, custom: dict[str, str]) -> None:
         scope = self._scope

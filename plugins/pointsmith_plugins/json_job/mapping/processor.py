@@ -39,10 +39,13 @@ class MappingProcessor(Processor[MappingSettings]):
                 self._replacements[old.strip()] = new.strip()
 
     def process(self, message: Message, output: Output) -> None:
-        matched = False
+        unmatched = []
         for mapper in self._mappers:
-            matched = mapper.apply(message, output) or matched
-        if matched:
+            if not mapper.apply(message, output):
+                unmatched.append(mapper)
+        if len(unmatched) < len(self._mappers):
+            for mapper in unmatched:
+                output.skip(f"messages in which the JSON Path {mapper.rules.json_path} finds no object")
             return
         if not self.settings.allow_empty:
             causes = "; ".join(mapper.why_not(message) for mapper in self._mappers)

@@ -87,8 +87,10 @@ def test_a_misspelt_path_is_a_reject_even_beside_an_empty_array():
         run_mapping({"a": [], "b": [{"pumps": {"v": 1}}]}, {"json_path": "$.*.*.pmups"})
 
 
-def test_one_mapping_that_matches_is_enough():
-    assert run_mapping(PLANT, {"json_path": "$.absent"}, {"depth": 1}).values == [5]
+def test_one_mapping_that_matches_is_enough_and_the_others_are_counted():
+    output = run_mapping(PLANT, {"json_path": "$.absent"}, {"depth": 1})
+    assert output.values == [5]
+    assert output.skips == [(0, "messages in which the JSON Path $.absent finds no object", 1)]
 
 
 def test_allow_empty_counts_the_message():

@@ -189,3 +189,16 @@ def test_a_job_streams_an_array_into_the_store_and_names_its_reject(project):
     assert "day.json" in result.stderr
     assert "the time 'soon' does not fit 'milliseconds'" in result.stderr
     assert project.query("select entity, name, value, tags->>'file' from points") == [("a", "north", 1, "day.json")]
+
+
+def test_an_expressions_number_is_a_point_unless_it_is_used_as_text():
+    expressions = {"power": "${power?keep_before(' ')}", "id": "${id?keep_after('p')}", "big": "${big + 1}"}
+    data = {"power": "12.5 kW", "id": "p007", "big": 10**32}
+    assert lines(data, {"field_expressions": expressions, "entity_field": "id"}) == words(
+        f"series e:007 m:power=12.5 m:big={10**32 + 1}"
+    )
+
+
+def test_an_object_that_lacks_the_metric_name_of_its_neighbours_is_a_reject():
+    with pytest.raises(Reject, match="the metric_name_field, name, is missing"):
+        run_mapping([{"v": 2}, {"name": "a", "v": 1}], {"metric_name_field": "name", "metric_value_field": "v"})
