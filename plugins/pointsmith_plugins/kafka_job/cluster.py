@@ -96,6 +96,19 @@ class Cluster:
             ids = {name: str(future.result().topic_id).replace(_NO_ID, "") for name, future in futures.items()}
         return {name: Topic(ids.get(name, ""), size) for name, size in sizes.items()}
 
+    def recreated(self, topics: dict[str, Topic], timeout: float) -> bool:
+        """Whether one of these topics has another id by now. One that is only deleted has not."""
+        names = [name for name, topic in topics.items() if topic.id]
+        futures = self._admin.describe_topics(TopicCollection(names), request_timeout=timeout) if names else {}
+        for name, future in futures.items():
+            try:
+                if str(future.result().topic_id) != topics[name].id:
+                    return True
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    raise
+        return False
+
     def logs(self, topics: dict[str, Topic], partitions: Collection[Partition]) -> dict[Partition, Log]:
         starts = self._offsets(partitions, "earliest", IsolationLevel.READ_UNCOMMITTED)
         ends = self._offsets(partitions, "latest", IsolationLevel.READ_UNCOMMITTED)

@@ -100,6 +100,7 @@ class Reader:
                 raise self._failure
             self._survey()
             by_partition = self._sort(messages)
+            yield from self._confirm({topic for (topic, _), fetched in by_partition.items() if fetched.messages})
             for partition, cursor in self._cursors.items():
                 if partition in by_partition or not cursor.announced:
                     batch = cursor.take(by_partition[partition], self._settings, self._run)
@@ -180,8 +181,21 @@ class Reader:
 
         return call
 
+    def _confirm(self, names: set[str]) -> Iterator[None]:
+        """librdkafka reads on into a re-created topic without a word, so each poll's messages wait for its id."""
+        while True:
+            try:
+                if self._cluster.recreated({name: self._topics[name] for name in names}, self._settings.timeout):
+                    raise Outdated
+                return
+            except KafkaException as error:
+                self._on_error(KafkaError(KafkaError._ALL_BROKERS_DOWN, error.args[0].str()))
+                self._pass_on_notices()
+            time.sleep(_WAIT_SECONDS)
+            yield None
+
     def _survey(self) -> None:
-        """librdkafka reads on into a re-created topic without a word, so look before its messages are yielded."""
+        """Looks for new topics and partitions."""
         if time.monotonic() - self._surveyed >= _SURVEY_SECONDS:
             try:
                 self._check_topics(self._cluster.topics(_SURVEY_SECONDS))

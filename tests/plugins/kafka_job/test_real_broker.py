@@ -1,7 +1,7 @@
 """What only Apache Kafka itself can show."""
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer
 
 from tests.support.certificates import KEY_PASSWORD
 from tests.support.kafka import PASSWORD, USER
@@ -73,6 +73,26 @@ def test_a_listener_follows_a_recreated_topic(project, topic, group):
     recreate(topic, 2, 3, 4)
     listener.until_stored(4).stop()
     assert listener.values() == [1, 2, 3, 4]
+
+
+def test_a_topic_that_is_recreated_between_two_surveys_is_read_once(project, topic, monkeypatch):
+    """The consumer fetches on from offset 1 of the new topic, and nothing tells it."""
+    from pointsmith_plugins.kafka_job import reader
+
+    class Overtaken(Consumer):
+        def assign(self, partitions):
+            recreate(topic, 4, 5, 6)
+            monkeypatch.setattr(reader, "Consumer", Consumer)
+            super().assign(partitions)
+
+    job = project.job(source=topic.source())
+    project.cli("run", job)
+    topic.send({"v": 2}, {"v": 3})
+    monkeypatch.setattr(reader, "_SURVEY_SECONDS", 600)
+    monkeypatch.setattr(reader, "Consumer", Overtaken)
+    project.cli("run", job)
+    project.cli("run", job)
+    assert values(project) == [1, 4, 5, 6]
 
 
 def test_offsets_lost_to_retention_are_told_and_the_rest_is_read(project, topic):
