@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
+import paho.mqtt.properties
 from paho.mqtt.client import Client, ConnectFlags, MQTTMessage, error_string
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
@@ -25,6 +26,15 @@ _REFUSALS = {
     "Client identifier not valid": "Set another `client_id`.",
     "Unsupported protocol version": "Set `protocol` to the other of 3.1.1 and 5.",
 }
+
+
+def _read_text(buffer: bytes, _most: int) -> tuple[str, int]:
+    end = 2 + int.from_bytes(buffer[:2])
+    return buffer[2:end].decode(errors="backslashreplace"), end
+
+
+# paho hangs up at a property with U+FEFF, which MQTT allows. The broker would send that message first for ever.
+paho.mqtt.properties.readUTF = _read_text
 
 
 class Disconnected(PointsmithError):
@@ -98,9 +108,9 @@ class Connection:
     def subscribe(self, topics: list[str], qos: int, *, instead_of: list[str]) -> None:
         """Go on to `receive` until `subscribed`: a broker may send a session's whole backlog before it answers."""
         self._topics, self._silence = topics, 0.0
-        if instead_of:
-            self._client.unsubscribe(instead_of)
         self._client.subscribe([(topic, qos) for topic in topics])
+        if instead_of:  # Afterwards, so that a topic which both take is never without a subscription.
+            self._client.unsubscribe(instead_of)
 
     @property
     def subscribed(self) -> bool:

@@ -1,6 +1,8 @@
 """The MQTT source's settings."""
 
 import re
+from collections.abc import Iterable
+from itertools import permutations, zip_longest
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
@@ -15,6 +17,27 @@ _SHARE = re.compile(r"^\$share/[^/+#]+/(?=.)")
 def unshared(topic: str) -> str:
     """A shared subscription's filter, without its group."""
     return _SHARE.sub("", topic)
+
+
+def overlap(first: str, second: str) -> str | None:
+    """The filter for the topics that both take, if there are any."""
+    one, other = unshared(first).split("/"), unshared(second).split("/")
+    if one[0].startswith("$") != other[0].startswith("$"):  # No wildcard stands for $SYS.
+        return None
+    for depth, (left, right) in enumerate(zip_longest(one, other)):
+        if "#" in (left, right):
+            return "/".join(one[:depth] + (other if left == "#" else one)[depth:])
+        if left is None or right is None or (left != right and "+" not in (left, right)):
+            return None
+        one[depth] = right if left == "+" else left
+    return "/".join(one)
+
+
+def widest(topics: Iterable[str]) -> list[str]:
+    """Without the filters that another one covers, since a broker may send a copy for each filter that matches."""
+    groups = {topic: topic.removesuffix(unshared(topic)) for topic in topics}
+    covered = {a for a, b in permutations(groups, 2) if groups[a] == groups[b] and overlap(a, b) == unshared(a)}
+    return [topic for topic in groups if topic not in covered]
 
 
 def _check_filter(topic: str) -> str:

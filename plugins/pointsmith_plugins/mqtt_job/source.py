@@ -4,11 +4,11 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import groupby
+from itertools import combinations, groupby
 from typing import TYPE_CHECKING
 
 from pointsmith import Batch, Progress, Run, Source
-from pointsmith_plugins.mqtt_job.settings import MqttSettings, unshared
+from pointsmith_plugins.mqtt_job.settings import MqttSettings, overlap, unshared, widest
 
 if TYPE_CHECKING:
     from paho.mqtt.client import MQTTMessage
@@ -20,11 +20,14 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 
 class MqttSource(Source[MqttSettings]):
     listens = True
-    _received = 0
+    _received = _next_time = 0
 
     def read(self, run: Run) -> Iterator[Batch | None]:
         from pointsmith_plugins.mqtt_job.connection import Connection, Disconnected
 
+        for first, second in combinations(widest(self.settings.topic), 2):
+            if both := overlap(first, second):
+                run.notice(f"{first!r} and {second!r} both take {both!r}. The broker may send those messages twice.")
         client_id = self._client_id(run)
         ever_connected, pause = False, _FIRST_PAUSE
         while True:
@@ -58,16 +61,18 @@ class MqttSource(Source[MqttSettings]):
         made_up = f"pointsmith{secrets.token_hex(6)}"  # Every broker takes up to 23 letters and digits.
         if run.dry:
             return made_up
+        if run.from_start and not self.settings.client_id:
+            run.notice("A full refresh starts a new session: what the broker kept for the old one is not read.")
         client_id: str = self.settings.client_id or run.positions.setdefault("client_id", made_up)
         run.commit()
         return client_id
 
     def _subscribe(self, run: Run, connection: "Connection") -> Iterator[Batch | None]:
         """On every connection, since a session that the broker has may be from before its first subscription."""
-        topics, qos = list(dict.fromkeys(self.settings.topic)), 0 if run.dry else self.settings.qos
+        topics, qos = widest(self.settings.topic), 0 if run.dry else self.settings.qos
         if run.dry:
             # As one of a shared subscription's members, it would take messages away from the others.
-            connection.subscribe(list(dict.fromkeys(map(unshared, topics))), qos, instead_of=[])
+            connection.subscribe(widest(map(unshared, topics)), qos, instead_of=[])
         else:
             before = run.positions.get("topics", [])
             if before and not connection.resumed:
@@ -103,11 +108,15 @@ class MqttSource(Source[MqttSettings]):
             run.skip("empty messages", len(messages))
             kept = []
         headers = [dict(getattr(message.properties, "UserProperty", ())) or None for message in kept]
+        # Where the last value for a time wins, messages with one time would overwrite each other.
+        now = max(self.job.now(), self._next_time)
+        self._next_time = now + len(kept)
         return Batch(
             payloads=[bytes(message.payload) for message in kept],
             origin=topic,
             places=range(first, first + len(kept)),
             topic=topic,
+            times=list(range(now, self._next_time)) if self.job.fixed_time is None else (),
             retained=retained,
             headers=headers if any(headers) else (),
             receipt=(connection, messages),

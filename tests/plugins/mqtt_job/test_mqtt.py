@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from pointsmith_plugins.mqtt_job.settings import overlap, widest
 from tests.support.http import Reply, web_server
 from tests.support.listeners import Listener
 from tests.support.mqtt import PASSWORD, USER
@@ -117,6 +118,54 @@ def test_a_filter_that_left_the_job_leaves_the_session(project, mqtt):
     mqtt.send({"v": 2})
     listener.until_stored(1).stop()
     assert listener.values() == [2]
+
+
+def test_each_message_of_a_burst_has_its_own_time(project, mqtt):
+    listener = Listener(project, project.job(source=mqtt.source(), on_duplicate="replace")).until_said()
+    mqtt.send(*({"v": number} for number in range(100)))
+    listener.until(lambda: 99 in listener.values(), "the last point").stop()
+    assert project.query("SELECT value FROM points ORDER BY time") == [(number,) for number in range(100)]
+
+
+def test_a_byte_order_mark_in_a_property_does_not_block_the_session(project, mqtt):
+    job = project.job("app.WritePoint('v', input.Headers['site'])", source=mqtt.source())
+    listener = Listener(project, job).until_said()
+    mqtt.send({}, headers={"site": "\ufeffKöln"})
+    listener.until_stored(1, seconds=20).stop()
+    assert project.query("SELECT text FROM points") == [("\ufeffKöln",)]
+
+
+def test_a_covered_filter_gives_no_copy_and_a_partial_overlap_is_told(project, mqtt):
+    listener = Listener(project, project.job(source=mqtt.source(topic=["plant/+", "plant/#", "+/gate"]))).until_said()
+    mqtt.send({"v": 1}, {"v": 2})
+    listener.until(lambda: 2 in listener.values(), "the second point").stop()
+    assert listener.values() == [1, 2]
+    assert "'plant/#' and '+/gate' both take 'plant/gate'" in listener.log
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "both", "kept"),
+    [
+        ("a/#", "a", "a", 1),
+        ("a/#", "a/#", "a/#", 1),
+        ("#", "+/b/#", "+/b/#", 1),
+        ("a/+/#", "+/b", "a/b", 2),
+        ("a/+/#", "a", None, 2),
+        ("a/+", "a/b/c", None, 2),
+        ("a/b", "a/c", None, 2),
+        ("#", "$SYS/#", None, 2),
+        ("$share/g/a/#", "$share/g/a/b", "a/b", 1),
+        ("$share/g/a/#", "a/b", "a/b", 2),
+    ],
+)
+def test_what_two_filters_both_take(first, second, both, kept):
+    assert overlap(first, second) == overlap(second, first) == both
+    assert widest([first, second]) == [first, second][:kept]
+
+
+def test_a_full_refresh_says_that_it_leaves_the_session(project, mqtt):
+    listener = Listener(project, project.job(source=mqtt.source()), "--full-refresh").until_said()
+    assert "starts a new session" in listener.log
 
 
 def secure(mqtt, **settings):
