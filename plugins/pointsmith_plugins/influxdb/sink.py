@@ -43,7 +43,11 @@ class InfluxSink(PostingSink[InfluxSettings]):
         url, token = self.settings.write_url, self.settings.token
         headers = {"Authorization": f"Token {token.get_secret_value()}"} if token else {}
         body = "".join([text for _, text in lines])
-        response = self.post(url, body, headers, expect=lambda it: _blames_lines(it) or it.status_code == 404)
+        response = self.post(
+            url, body, headers, expect=lambda it: _blames_lines(it) or _lacks_policy(it) or it.status_code == 404
+        )
+        if _lacks_policy(response):
+            raise HttpError(url, f"{_message(response)}. Create it, or check `retention_policy`.")
         if response.status_code == 404:
             hint = (
                 "Create the database" if self.settings.database else "Create the bucket (InfluxDB 1 needs `database`)"
@@ -62,6 +66,11 @@ def _blames_lines(response: "httpx.Response") -> bool:
     """A 400 may be about the request instead, or come from a proxy. That must not make rejects of good records."""
     status = response.status_code
     return status in (413, 422) or (status == 400 and _ABOUT_LINES.search(response.text) is not None)
+
+
+def _lacks_policy(response: "httpx.Response") -> bool:
+    """InfluxDB 1 answers this mistake with a 500, but waiting will not mend it."""
+    return response.status_code == 500 and "retention policy not found" in response.text
 
 
 def _message(response: "httpx.Response") -> str:

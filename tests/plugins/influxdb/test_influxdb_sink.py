@@ -127,6 +127,12 @@ def test_a_missing_database_or_bucket_is_an_error_that_says_so(target):
     assert not isinstance(caught.value, Unavailable)
 
 
+def test_a_missing_retention_policy_is_not_waited_for(influx):
+    with pytest.raises(PointsmithError, match="check `retention_policy`") as caught:
+        send([point()], url=influx.url, database=influx.name, retention_policy="nowhere")
+    assert not isinstance(caught.value, Unavailable)
+
+
 @pytest.mark.parametrize("status", [401, 403, 408, 429, 500, 503])
 def test_a_server_in_trouble_is_unavailable_and_refuses_nothing(status):
     route = in_turn(Reply(status=204), Reply({"error": "partial write"}, status), Reply(status=204))
