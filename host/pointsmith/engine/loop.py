@@ -21,7 +21,7 @@ from pointsmith.worker.wire import SavedState
 # A task is large enough that its overhead is small, and a commit that the store's is. Together with the number
 # of tasks in flight, which keeps the workers busy through a commit, these bound the host's memory.
 _TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
-_COMMIT_RECORDS, _COMMIT_BYTES = 500_000, 2**25
+_COMMIT_RECORDS, _COMMIT_BYTES = 310_000, 2**25
 _TASKS_IN_FLIGHT = 8
 
 StartPool = Callable[[SavedState], Pool | RemotePool]

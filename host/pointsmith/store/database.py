@@ -19,6 +19,8 @@ _FOREIGN_LOCK_SECONDS = 10
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 # More threads take more processor time from the workers than they save. Rows that wait fall out of the cache.
 _WRITING = {"threads": 1, "write_buffer_row_group_count": 1}
+_ROW_GROUP = 61_440
+"""Half of DuckDB's own. After a commit of only a few row groups, it writes them all again to merge the part-filled."""
 
 T = TypeVar("T")
 
@@ -103,7 +105,8 @@ class Store:
         engine, self._engine = self._engine or duckdb.connect(config=_CONFIG | _WRITING), None
         try:
             literal = str(path).replace("'", "''")  # ATTACH takes no parameter.
-            self._when_free(partial(engine.execute, f"ATTACH 'duckdb:{literal}' AS pointsmith_store"))
+            attach = f"ATTACH 'duckdb:{literal}' AS pointsmith_store (ROW_GROUP_SIZE {_ROW_GROUP})"
+            self._when_free(partial(engine.execute, attach))
             with engine.cursor() as connection:
                 yield connection.execute("USE pointsmith_store")
             # The commit stands even if the checkpoint that comes with this fails: its log is beside the store.
