@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import jmespath
+from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
 from pointsmith.toolkit.tables.columns import convert, show
@@ -18,6 +19,8 @@ _READ_THEIR_FIRST = ("subexpression", "index_expression", "projection", "filter_
 def check_expression(expression: str) -> None:
     """Raises ValueError."""
     for node in _nodes(_parse(expression)):
+        if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:
+            raise ValueError(f"JMESPath has no function {node['value']!r}")
         if node["type"] == "comparator" and all(side["type"] == "field" for side in node["children"]):
             raise ValueError(
                 "this compares two columns. In JMESPath, text takes single quotes (op == 'D') "

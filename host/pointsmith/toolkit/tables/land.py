@@ -93,6 +93,7 @@ class _Landing:
     def __init__(self, table: Table, plan: Plan, refused: dict[int, str]) -> None:
         self._table = table
         self._target = plan.target
+        self._zone = plan.zone
         self._refused = refused
         self._places: Sequence[int] = ()
         self._rows: list[Values] = []
@@ -136,7 +137,7 @@ class _Landing:
         writes = (self._screened(group, key) for group in self._groups(cells))
         if key:
             deletions = [index for index, place in enumerate(self._places) if place in self._deleting]
-            merge(self._table, list(writes), cells.select(key + order_by).take(deletions), key, order_by)
+            merge(self._table, list(writes), cells.select(key + order_by).take(deletions), key, order_by, self._zone)
         else:
             for group in filter(len, writes):
                 self._table.insert(group)

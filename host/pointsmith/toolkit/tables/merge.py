@@ -1,23 +1,32 @@
 """Decides a merge: for each key, the row with the highest order wins, and of equals the later."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
-from datetime import date
+from datetime import UTC, date, datetime, tzinfo
 from decimal import Decimal
 from typing import Any
 
-from pointsmith.toolkit.tables.columns import NUMBER, convert
+from pointsmith.toolkit.tables.columns import NUMBER
 from pointsmith.toolkit.tables.fields import text_of
 from pointsmith.toolkit.tables.table import Cells, Changes, Table, Tombstone
 
 Rank = tuple[tuple[int, Any], ...]
 
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}(\d*[1-9])")
 
-def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], order_by: list[str]) -> None:
+
+def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], order_by: list[str], zone: tzinfo) -> None:
+    zones = [UTC if table.field(name).type == "local timestamp" else zone for name in order_by]
+
+    def rank_of(values: Iterable[Any]) -> Rank:
+        return tuple(map(_comparable, values, zones))
+
     latest: dict[tuple[str, ...], tuple[Rank, int, int, int]] = {}
     parts = [deletes, *writes]
     for part, rows in enumerate(parts):
-        ranks = map(_rank, _tuples(rows, order_by))
+        ranks = map(rank_of, _tuples(rows, order_by))
         for index, (identity, rank) in enumerate(zip(identities(rows, key), ranks, strict=True)):
             entry = rank, rows.places[index], part, index
             if identity not in latest or entry > latest[identity]:
@@ -28,7 +37,7 @@ def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], ord
     columns = {name: [parts[part].columns[name][index] for *_, part, index in latest.values()] for name in key}
     stored: dict[int, Rank] = {}
     for number, *order in table.find(Cells(range(len(latest)), columns), order_by):
-        stored[number] = max(_rank(order), stored.get(number, ()))
+        stored[number] = max(rank_of(order), stored.get(number, ()))
     keys = list(map(json.dumps, latest))
     deleted = table.tombstones(keys) if order_by else {}
 
@@ -36,7 +45,7 @@ def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], ord
     known: list[list[int]] = [[] for _ in parts]
     tombstones = []
     for number, (text, (rank, place, part, index)) in enumerate(zip(keys, latest.values(), strict=True)):
-        if rank < stored.get(number, ()) or (text in deleted and rank < _rank(json.loads(deleted[text]))):
+        if rank < stored.get(number, ()) or (text in deleted and rank < rank_of(json.loads(deleted[text]))):
             continue
         (known if number in stored else new)[part].append(index)
         if part == 0 and order_by:
@@ -65,11 +74,7 @@ def _tuples(rows: Cells, names: list[str]) -> Iterable[Sequence[Any]]:
     return zip(*(rows.columns[name] for name in names), strict=True) if names else [()] * len(rows)
 
 
-def _rank(values: Iterable[Any]) -> Rank:
-    return tuple(map(_comparable, values))
-
-
-def _comparable(value: Any) -> tuple[int, Any]:
+def _comparable(value: Any, zone: tzinfo) -> tuple[int, Any]:
     """Numbers and times compare as such even in text, where "10" is below "9" and "00.5Z" below "00Z"."""
     if value is None:
         return 0, 0
@@ -79,6 +84,8 @@ def _comparable(value: Any) -> tuple[int, Any]:
     if not isinstance(value, date) and NUMBER.fullmatch(text):
         return 1, Decimal(text)
     try:
-        return 2, convert(text, "timestamp")
+        moment = datetime.fromisoformat(text)
     except ValueError:
         return 3, text
+    finer = _BELOW_MICROSECONDS.search(text)
+    return 2, (moment.replace(tzinfo=moment.tzinfo or zone) - _EPOCH, finer[1] if finer else "")

@@ -194,3 +194,16 @@ def test_a_full_load_and_a_full_refresh_from_the_command_line(project, target):
     assert target.values("v") == [1]
     project.cli("run", project.job("app.WriteRow('t', {'w': input.Json['v']})", sinks=[target.block]), "--full-refresh")
     assert target.read() == [{"w": 1}]
+
+
+def test_an_order_of_times_counts_nanoseconds(target):
+    target.load([{"id": 1, "at": "2030-01-01T10:00:00.1234567Z", "v": "new"}], targets=BY_ID)
+    target.load([{"id": 1, "at": "2030-01-01T10:00:00.123456111Z", "v": "old"}], targets=BY_ID)
+    assert target.values("v") == ["new"]
+
+
+def test_an_order_with_no_offset_is_in_the_jobs_zone(project):
+    project.write_lines("inbox/a.jsonl", [{"id": 1, "at": "2030-01-01T05:00Z"}, {"id": 1, "at": "2030-01-01T10:00"}])
+    process = {"type": "tables", "tables": [{"table": "t"}]}
+    project.cli("run", project.job(process=process, targets=BY_ID, timezone="Asia/Tokyo"))
+    assert project.query('SELECT "at" FROM t') == [("2030-01-01T05:00Z",)]

@@ -112,3 +112,8 @@ def test_targets_are_checked_against_the_jobs_tables():
         check_targets(full, {"a": [], "b": []})
     with pytest.raises(ValueError, match="Did you mean 'programs'"):
         check_targets({"program": Target()}, {"programs": []}, complete=True)
+
+
+def test_delete_when_knows_its_functions():
+    with pytest.raises(ValueError, match="no function 'lower'"):
+        Target(mode="merge", key="id", delete_when="lower(op) == 'd'")
