@@ -64,6 +64,17 @@ def _facts(native: str, unlimited: str) -> dict[str, Any]:
     return facts
 
 
+def would_round(field: Field, unlimited: str) -> str | None:
+    """For a type that the server parses, and silently rounds or cuts: SQL for whether it would do so to the text c1."""
+    if field.item_type != "other":
+        return None
+    if unlimited.startswith(("time ", "interval")) and field.native != unlimited:
+        return f"c1::{field.native} <> c1::{unlimited}"
+    if unlimited == "money":
+        return "c1::money::numeric <> substring(c1, '^[-+]?[0-9]*[.][0-9]+$')::numeric"
+    return f"c1::{unlimited}::text <> c1" if unlimited in ("name", '"char"') else None
+
+
 def native_type(field: Field) -> str:
     if field.origin == "foreign":
         return field.native

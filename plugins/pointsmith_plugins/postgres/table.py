@@ -7,11 +7,12 @@ from psycopg.adapt import PyFormat, Transformer
 
 from pointsmith import PointsmithError
 from pointsmith.toolkit.basics import did_you_mean
+from pointsmith.toolkit.tables.columns import show
 from pointsmith.toolkit.tables.fields import Field, to_notes, with_notes
 from pointsmith.toolkit.tables.names import Names, quoted
 from pointsmith.toolkit.tables.table import Cells, Changes, Table
 from pointsmith_plugins.postgres.bookkeeping import TOMBSTONES, Bookkeeping
-from pointsmith_plugins.postgres.catalog import native_type, read_columns, widening
+from pointsmith_plugins.postgres.catalog import native_type, read_columns, widening, would_round
 
 
 class PostgresTable(Table):
@@ -66,6 +67,15 @@ class PostgresTable(Table):
                 self._run(f"ALTER TABLE {self.qualified} {', '.join(changes)}")
         self._books.note(self.name, made=self.made, columns=to_notes(fields))
         self._read_fields()
+
+    def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
+        changed = {}
+        for field in self.fields or ():
+            if field.name in rows.columns and (condition := would_round(field, self._casts[field.name])):
+                source, _, texts = self._incoming(rows.select([field.name]))
+                for index, text in self._run(f"SELECT place - 1, c1 FROM {source} WHERE {condition}", *texts):
+                    changed[index] = f"the column {field.name!r}: {show(text)} does not fit the type {field.native}"
+        return changed
 
     def insert(self, rows: Cells) -> None:
         if rows.computed or not rows.columns:

@@ -221,3 +221,21 @@ def test_widening_never_rounds_what_another_writer_stored(place):
     [refusal] = place.load([{"v": 0.5}])
     assert "would be rounded" in refusal.reason
     assert place.values("v") == [1, 2**53 + 1]
+
+
+@pytest.mark.parametrize(
+    ("native", "fits", "rounded"),
+    [
+        ("money", 1.25, 1.239),
+        ("money", "$1.25", "0.001"),
+        ("time(0)", "10:00:01", "10:00:00.7"),
+        ("interval(0)", "2 seconds", "1.7 seconds"),
+        ("interval day", "2 days", "2 days 1 hour"),
+        ("name", "a", "a" * 64),
+        ('"char"', "a", "abc"),
+    ],
+)
+def test_what_the_server_would_round_is_rejected(place, native, fits, rounded):
+    place.query(f"CREATE TABLE t (n integer, v {native})")
+    (refusal,) = place.load([{"n": 1, "v": fits}, {"n": 2, "v": rounded}, {"n": 3}])
+    assert "the column 'v'" in refusal.reason and place.values("n") == [1, 3]
