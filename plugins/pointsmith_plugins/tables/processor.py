@@ -45,6 +45,9 @@ class TablesProcessor(Processor[TablesSettings]):
 
 def _declare(table: TableSettings, job: JobContext) -> None:
     """Tells the sinks. Several entries or blocks may fill one table, if they agree on its columns."""
+    for other in job.columns:
+        if other != table.table and other.lower() == table.table.lower():
+            raise JobError(f"The tables {other!r} and {table.table!r} differ only in case, which the store ignores.")
     earlier = job.columns.get(table.table)
     columns = {column.name: column for column in earlier or ()}
     for each in table.cols:

@@ -196,6 +196,11 @@ def test_sinks_learn_the_tables_and_their_declared_columns():
     assert run(processor, {}).rows["t"] == [{"a": None, "b": None}]
 
 
+def test_tables_may_not_differ_only_in_case():
+    with pytest.raises(JobError, match="differ only in case"):
+        build({}, {"table": "T"})
+
+
 def test_entries_that_share_a_table_must_agree():
     with pytest.raises(JobError, match="'a' of the table 't'"):
         build({"cols": [col("a", type="int")]}, {"cols": [col("a", type="text")]})
