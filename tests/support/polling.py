@@ -21,6 +21,7 @@ class Poll:
     positions: dict
     from_start: bool = False
     reads_json: bool = True
+    revision: str = "1"
     messages: list = field(default_factory=list)
     batches: list = field(default_factory=list)
     rejects: list = field(default_factory=list)

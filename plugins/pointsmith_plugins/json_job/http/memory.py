@@ -20,6 +20,8 @@ class Memory:
     since: Any = None
     seen: list[str] = field(default_factory=list)
     """The fingerprints of the last run's pages."""
+    revision: str = ""
+    """The job's revision when a page of the item was last processed."""
     request: str = ""
     """The fingerprint of the request that `validators` are for."""
     validators: dict[str, str] = field(default_factory=dict)
@@ -50,6 +52,8 @@ class Visit:
     after: Memory | None = None
     """Set once all that it gave has been yielded. None leaves the memory as it is."""
     had_rejects: bool = False
+    processed: bool = False
+    """Whether any of its pages went to the job."""
 
     def to_remember(self) -> Memory | None:
         """After a reject the same data has to come again, so nothing counts as seen and `since` stays."""

@@ -130,7 +130,7 @@ class HttpSource(Source[HttpSettings]):
         from pointsmith_plugins.json_job.http.fetch import End
 
         if isinstance(event, Page):
-            empty = True
+            empty = visit.processed = True
             with event.body:
                 for batch in event.batches(run.reads_json):
                     batch.params, batch.receipt, empty = visit.params, visit, False
@@ -141,9 +141,12 @@ class HttpSource(Source[HttpSettings]):
             if event.error:
                 run.fail(event.error)
             visit.after = event.memory
+            if visit.after and visit.after.seen:
+                visit.after.revision = run.revision if visit.processed else visit.before.revision
             yield Batch(payloads=[], origin=self.settings.url.text, receipt=visit)
         else:
-            run.skip("unchanged responses")
+            older = " that an older version of the job handled (to read them again, run once without ignore_unchanged)"
+            run.skip("unchanged responses" + ("" if visit.before.revision in ("", run.revision) else older))
 
     def _forget_others(self, run: Run, visits: list[Visit]) -> None:
         """Dates roll on and items come and go. Only a `since` is worth keeping for one that may come back."""

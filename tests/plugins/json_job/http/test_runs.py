@@ -46,3 +46,12 @@ def test_a_mistake_in_a_pool_is_shown_with_its_file_and_line(project):
     project.write("pools.yaml", "plant:\n  base_url: http://127.0.0.1\n  max_conections: 2\n")
     said = project.cli("check", project.job(source={"type": "http", "pool": "plant", "url": "/a"}), status=2).stderr
     assert "pools.yaml:3" in said and "Did you mean 'max_connections'" in said
+
+
+def test_a_run_that_skips_what_an_older_script_handled_says_so(project, web):
+    web.routes["/"] = ROWS[0]
+    source = {"type": "http", "url": web.url, "ignore_unchanged": True}
+    project.cli("run", project.job(SCRIPT, source=source))
+    job = project.job(SCRIPT.replace("'v', ", "'w', "), source=source)
+    for _ in range(2):
+        assert "an older version of the job" in project.cli("run", job).stderr
