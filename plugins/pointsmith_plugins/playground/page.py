@@ -84,7 +84,8 @@ class Page:
 
     async def _start_new(self) -> None:
         if await self._workspace.may_leave():
-            await self._workspace.open(Draft.new(self._folder))
+            pane = self._workspace.message
+            await self._workspace.open(Draft.new(self._folder), pane.messages if pane.unsaved else None)
             self._show_view("Editor")
 
     async def _before_replay(self, job_file: Path) -> bool:

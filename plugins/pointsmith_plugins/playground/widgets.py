@@ -1,5 +1,6 @@
 """The page's small parts. Whatever they are given is shown as text, never as markup."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ from nicegui import ui
 
 from pointsmith import PointsmithError
 from pointsmith.toolkit.basics import redact
-from pointsmith.toolkit.workbench import Table
+from pointsmith.toolkit.workbench import Table, encodable
 
 _ROW = """
 <q-tr :props="props">
@@ -22,7 +23,7 @@ def box(classes: str) -> ui.element:
 
 
 def text(content: str, classes: str = "") -> ui.label:
-    return ui.label(content).classes(classes)
+    return ui.label(encodable(content)).classes(classes)
 
 
 def icon(name: str, classes: str = "") -> ui.icon:
@@ -81,7 +82,7 @@ def counted(number: int, noun: str) -> str:
 
 def tell(message: str, *, bad: bool = False) -> None:
     ui.notify(
-        redact(message),
+        encodable(redact(message)),
         position="bottom",
         icon="sym_r_error" if bad else "sym_r_check_circle",
         classes="toast bad" if bad else "toast",
@@ -95,6 +96,9 @@ def telling_errors() -> Iterator[None]:
         yield
     except PointsmithError as error:
         tell(str(error), bad=True)
+    except Exception as error:  # Or a button would do nothing, and say nothing.
+        logging.getLogger(__name__).exception("An action on the page failed.")
+        tell(f"{type(error).__name__}: {error}. This is a fault in Pointsmith or a plugin: see the terminal.", bad=True)
 
 
 @contextmanager

@@ -41,20 +41,20 @@ def visit(project, chromium):
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("console", lambda line: line.type == "error" and faults.append(line.text))  # What the policy blocks too.
 
-    def start(folder="."):
+    def start(folder=".", *, may_fail=False):
         process = project.spawn("playground", folder, "--no-open")
         url = process.stdout.readline().strip()
         assert url, process.stderr.read()
-        started.append((process, url))
+        started.append((process, url, may_fail))
         page.goto(url)
         return Visitor(page).settled()
 
     yield start
     seen = list(faults)
     context.close()
-    for process, url in started:
+    for process, url, may_fail in started:
         process.terminate()
-        assert "Traceback" not in (errors := process.communicate(timeout=60)[1]), errors
+        assert "Traceback" not in (errors := process.communicate(timeout=60)[1]) or may_fail, errors
         assert addresses - {""} == {urlsplit(url).netloc}
     assert seen == []
 

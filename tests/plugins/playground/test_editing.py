@@ -246,3 +246,60 @@ def test_a_paste_larger_than_one_socket_event_arrives_whole(project, visit):
     user.paste("message", f'{{"text": [{lines}], "end": "reached"}}')
     user.sees(".grid tr", re.compile("length.*12000"))
     user.sees(".grid", "reached")
+
+
+@slow
+def test_a_pasted_message_is_not_lost(project, visit):
+    job_with_sample(project)
+    user = visit()
+    user.paste("message", '{"mine": 1}')
+    user.sees(".message-pane .tab.edited", "Text")
+    assert not user.page.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+    user.choose("Sample", "one.json")
+    user.sees(".grid", "temp_f")
+    user.sees_no(".tab.edited")
+    user.editor("message").press("ControlOrMeta+z")
+    user.sees(".grid", "mine")
+
+    user.press("New from a message")
+    user.sees(".picker", "untitled")
+    user.sees(".message-pane .tab.edited", "Text")
+    user.press("Save as case")
+    user.sees(".dialog", "Name the job")
+    user.page.keyboard.press("ControlOrMeta+s")  # It must not ask for a second name.
+    user.name_it("fresh")
+    user.sees(".toast", "Saved the case")
+    user.sees_no(".tab.edited, .dialog")
+    assert (project.folder / "samples/fresh/message.json").read_text() == '{"mine": 1}'
+
+
+@slow
+def test_half_a_surrogate_pair_in_a_key_leaves_the_page_working(visit):
+    user = visit()
+    user.paste("message", r'{"a\ud800": [{"b\udc00": 1}], "device": "d\ud800"}')
+    user.sees(".status", "1 message")
+    user.press("Generate")
+    user.sees(".schema-pane .cm-content", r'"a\ud800"')
+    user.on_value(r"a\ud800", "Add to ExcludePaths")
+    user.sees(".script-pane .cm-content", r"/a\ud800")
+    user.on_value(r"a\ud800", "Make a table")
+    user.sees(".dialog, .toast.bad", "")
+
+
+@slow
+def test_an_action_that_fails_unforeseen_says_so_and_can_be_tried_again(project, visit):
+    job_with_sample(project)
+    user = visit(may_fail=True)
+    user.tab("job.yaml")
+    user.paste("script", r'process: {script: "a\0b"}')
+    user.sees(".status", "Not run")
+    user.press("Run samples")
+    user.sees(".toast.bad", "")
+    user.sees(".report-pane .button", "Run samples")
+
+
+@slow
+def test_a_job_opens_on_a_sample_that_is_not_meant_to_be_rejected(project, visit):
+    for part in "user_scripts/meters", "user_scripts/lib", "samples/meters":
+        shutil.copytree(ROOT / part, project.folder / part)
+    visit().sees(".status.good", "11 records")

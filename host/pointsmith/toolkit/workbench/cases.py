@@ -36,6 +36,20 @@ def samples(job: Processing) -> dict[str, Case]:
     return {printable(str(case.sample.relative_to(job.samples))): case for case in list_cases(job.samples)}
 
 
+def first_sample(job: Processing) -> str | None:
+    """The one to open a job with: where there is a choice, not one that is meant to be rejected."""
+    cases = samples(job)
+    return next((name for name, case in cases.items() if not _starts_rejected(case)), next(iter(cases), None))
+
+
+def _starts_rejected(case: Case) -> bool:
+    try:
+        with open(case.expected, "rb") as expected:
+            return b'"reject"' in expected.readline()
+    except OSError:
+        return False
+
+
 def sample_messages(job: Processing, case: Case) -> list[Batch]:
     """The first ones, a batch each."""
     return list(islice((one for batch in case.batches(job) for one in one_by_one(batch)), MOST_MESSAGES))

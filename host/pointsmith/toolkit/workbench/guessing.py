@@ -6,10 +6,11 @@ from pointsmith.authoring.guesses import guess_fields
 from pointsmith.authoring.parsers import draft_parser
 from pointsmith.authoring.schemas import generate_schema, schema_text
 from pointsmith.errors import JobError
+from pointsmith.toolkit.workbench.folder import encodable
 
 
 def script_for(messages: list[Any]) -> str:
-    return draft_parser(messages)
+    return encodable(draft_parser(messages))
 
 
 def schema_for(messages: list[Any]) -> str:

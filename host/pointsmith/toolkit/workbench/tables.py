@@ -7,6 +7,7 @@ from pointsmith.errors import JobError
 from pointsmith.toolkit.shapes import Path, Shape, path_text, table_entry, table_names
 from pointsmith.toolkit.shapes.job import flow, job_text, table_lines
 from pointsmith.toolkit.workbench.draft import INBOX
+from pointsmith.toolkit.workbench.folder import encodable
 from pointsmith.toolkit.workbench.outline import Steps
 from pointsmith.toolkit.workbench.snippets import with_table
 
@@ -39,7 +40,7 @@ class TableOffer:
         return list(table_lines(self.shape, self.path, {self.path: self.name}))
 
     def as_job(self) -> str:
-        return job_text(INBOX, self.shape, {self.path: self.name})
+        return encodable(job_text(INBOX, self.shape, {self.path: self.name}))
 
     def added_to(self, job: str) -> str:
-        return with_table(job, self.entry, flow(table_entry(self.shape, self.path, self.name)))
+        return encodable(with_table(job, self.entry, flow(table_entry(self.shape, self.path, self.name))))

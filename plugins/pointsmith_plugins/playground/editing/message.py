@@ -8,7 +8,7 @@ from typing import Any
 from nicegui import run, ui
 
 from pointsmith import Batch
-from pointsmith.toolkit.workbench import Messages, Preview, Processing, Value, sample_messages, samples
+from pointsmith.toolkit.workbench import Messages, Preview, Processing, Value, first_sample, sample_messages, samples
 from pointsmith_plugins.playground.editing.editor import Editor
 from pointsmith_plugins.playground.editing.tree import Action, MessageTree
 from pointsmith_plugins.playground.widgets import box, button, icon, select, tab, telling_errors, text
@@ -17,7 +17,10 @@ from pointsmith_plugins.playground.widgets import box, button, icon, select, tab
 class MessagePane:
     def __init__(self, on_edit: Callable[[], None], actions: Callable[[Value], list[Action]]) -> None:
         self.messages = Messages()
+        self.unsaved = False
+        """Whether the text was typed or pasted here, and is in no sample."""
         self._on_edit = on_edit
+        self._viewed = "Text"
         self._job: Processing | None = None
         self._sample: str | None = None
         self._batches: list[Batch] = []
@@ -44,22 +47,27 @@ class MessagePane:
                 button("Indent the message", self._tidy, symbol="format_indent_increase", look="bare")
         self._view("Text")
 
-    def list_samples(self, job: Processing | None) -> list[str]:
+    def list_samples(self, job: Processing | None) -> None:
         self._job, names = job, list(samples(job)) if job else []
         self._choice.set_options(names, value=self._sample if self._sample in names else None)
         self._choice.set_visibility(bool(names))
-        return names
 
     async def open_first(self, job: Processing | None) -> None:
         self.open(Messages(topic=job.topic if job else ""))
-        if names := self.list_samples(job):
-            await self._open_sample(names[0])
+        self.list_samples(job)
+        await self._open_sample(first_sample(job) if job else None)
 
     def open(self, messages: Messages) -> None:
         """Messages that are from no sample."""
-        self._sample, self._batches = None, []
-        self._choice.value = None
+        unsaved = self.unsaved and messages.text == self.messages.text
+        self._leave_sample()
         self._load(messages)
+        self.set_unsaved(unsaved)
+
+    def set_unsaved(self, unsaved: bool) -> None:
+        if unsaved != self.unsaved:
+            self.unsaved = unsaved
+            self._view(self._viewed)
 
     def show(self, preview: Preview) -> None:
         self._editor.show_faults(
@@ -80,12 +88,18 @@ class MessagePane:
                 # A script with state needs the messages before to make sense of one.
                 self._step(None if self._job.stateful and self._job.reads_json else 0)
 
+    def _leave_sample(self) -> None:
+        self._sample, self._batches = None, []
+        self._choice.value = None
+        self._stepper.clear()
+
     def _step(self, index: int | None) -> None:
         self._index = index if index is None else index % max(len(self._batches), 1)
         self._load(Messages.of(self._batches if self._index is None else self._batches[self._index :][:1]))
 
     def _load(self, messages: Messages) -> None:
         self.messages = messages
+        self.set_unsaved(False)
         self._editor.value, self._topic.value = messages.text, messages.topic
         self._hint.set_visibility(not messages.text)
         if not messages.text:
@@ -111,11 +125,16 @@ class MessagePane:
         if (messages := replace(self.messages, **changed)) != self.messages:
             self.messages = messages
             self._hint.set_visibility(not messages.text)
+            if "text" in changed:
+                self._leave_sample()
+                self.set_unsaved(bool(messages.text.strip()))
             self._on_edit()
 
     def _view(self, chosen: str) -> None:
+        self._viewed = chosen
         self._text_frame.set_visibility(chosen == "Text")
         self._tree_frame.set_visibility(chosen == "Tree")
         with self._tabs.clear():
             for name in "Text", "Tree":
-                tab(name, partial(self._view, name), active=name == chosen)
+                made = tab(name, partial(self._view, name), active=name == chosen)
+                made.classes("edited" * (self.unsaved and name == "Text"))

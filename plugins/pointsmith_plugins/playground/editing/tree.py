@@ -9,7 +9,7 @@ from nicegui import ui
 from nicegui.events import ValueChangeEventArguments
 
 from pointsmith.toolkit.basics import shorten
-from pointsmith.toolkit.workbench import Value
+from pointsmith.toolkit.workbench import Value, encodable
 from pointsmith_plugins.playground.widgets import box, counted, empty, icon, text
 
 _MOST_NODES, _MOST_ITEMS, _OPEN_LINES = 3000, 50, 40
@@ -89,6 +89,6 @@ class MessageTree:
 
 def _node(value: Value) -> dict[str, Any]:
     sizes = {"object": counted(len(value.children), "key"), "array": counted(len(value.children), "item")}
-    label = shorten(str(value.steps[-1]) or '""', 60) if value.steps else "message"
+    label = shorten(encodable(str(value.steps[-1])) or '""', 60) if value.steps else "message"
     content = sizes.get(value.kind) or shorten(value.token, 80)
-    return {"id": "$" + value.pointer, "label": label, "kind": value.kind, "text": content, "children": []}
+    return {"id": ascii(value.pointer), "label": label, "kind": value.kind, "text": content, "children": []}

@@ -165,8 +165,9 @@ class Workspace:
             if name is None:
                 return
             job = await run.io_bound(self.draft.build)
-            files = await run.io_bound(new_case, job, name, self.message.messages)
+            files = await run.io_bound(new_case, job, name, messages := self.message.messages)
             if await self._write([*edited, *files]):
+                self.message.set_unsaved(self.message.messages != messages)
                 self.message.list_samples(job)
                 tell(f"Saved the case {self.folder.shown(files[0].path)}.")
 

@@ -37,10 +37,10 @@ window.playground = {
 addEventListener("keydown", (event) => {
   if ((event.ctrlKey || event.metaKey) && event.key === "s") {
     event.preventDefault();
-    emitEvent("save");
+    if (!event.repeat && !document.querySelector(".dialog")) emitEvent("save");
   }
 });
 
 addEventListener("beforeunload", (event) => {
-  if (document.querySelector(".file-tab.edited")) event.preventDefault();
+  if (document.querySelector(".tab.edited")) event.preventDefault();
 });
