@@ -176,6 +176,8 @@ class Ledger:
             sink.close()
 
     def _note_run(self, connection: "DuckDBPyConnection", summary: Summary) -> None:
+        if self.job.full_load:
+            rejects.remove_repeated(connection, self.job.name)
         last_run = {"ended": iso(to_datetime(clock())), "status": summary.exit_status, **vars(summary)}
         memory.save(connection, self.job.name, {memory.JOB: {"last_run": json.dumps(last_run)}})
 

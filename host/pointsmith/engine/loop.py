@@ -157,10 +157,12 @@ class Loop:
                 for outcome in pool.submit(head).outcomes(wait=True):
                     self._keep(outcome)
             self._commit_finished()
-        raise PointsmithError(
-            f"Stopped at {reject.origin}: {reject.reason}\n{self._too_many()} All before that message is "
-            f"{'shown' if self.dry else 'committed, and the next run starts with it'}."
-        )
+        standing = "All before that message is committed, and the next run starts with it"
+        if self.dry:
+            standing = "All before that message is shown"
+        elif self._job.full_load:
+            standing = "The replaced tables keep their old rows"
+        raise PointsmithError(f"Stopped at {reject.origin}: {reject.reason}\n{self._too_many()} {standing}.")
 
     def _too_many(self) -> str:
         if self._job.source.max_rejects == 0:

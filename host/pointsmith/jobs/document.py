@@ -4,8 +4,10 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -49,6 +51,7 @@ class Document:
         self.values = values
         self.reads_environment = True
         self._text = text
+        self._context = {"folder": path.parent.absolute()}
 
     @classmethod
     def read(cls, path: Path, text: str | None = None, *, what: str = "file", may_be_empty: bool = False) -> "Document":
@@ -74,9 +77,9 @@ class Document:
 
     def validate(self, model: type[M], values: Mapping[str, Any], at: Location, also: Sequence[str] = ()) -> M:
         """The block at `at` as `model`. `also` names the block's settings that another model takes."""
-        filled = self._fill(values, at)
+        filled = self._filled_for(model, values, at)
         try:
-            settings = model.model_validate(filled, context={"folder": self.path.parent.absolute()})
+            settings = model.model_validate(filled, context=self._context)
         except ValidationError as error:
             errors = error.errors(include_url=False)
             # A misspelt setting is also a missing one, and the misspelling is the news.
@@ -91,26 +94,57 @@ class Document:
         return f"{self.path}{self._line(at)}: {setting + ': ' if setting else ''}{problem}"
 
     def _line(self, at: Location) -> str:
-        from ruamel.yaml import YAML, MappingNode, SequenceNode
+        return f":{self._nodes(at)[0].start_mark.line + 1}" if self._text else ""
 
-        if not self._text:
-            return ""
-        node = named = YAML(typ="safe", pure=True).compose(self._text)
+    @cached_property
+    def _root(self) -> Any:
+        from ruamel.yaml import YAML
+
+        return YAML(typ="safe", pure=True).compose(self._text)
+
+    def _nodes(self, at: Location) -> tuple[Any, Any]:
+        """The nearest node that names the setting, and that of its value if it is in the text."""
+        from ruamel.yaml import MappingNode, SequenceNode
+
+        node = named = self._root
         for part in at:
             if isinstance(node, MappingNode):
                 named, node = next((pair for pair in node.value if pair[0].value == str(part)), (named, None))
             elif isinstance(node, SequenceNode) and isinstance(part, int) and part < len(node.value):
                 named = node = node.value[part]
-        return f":{named.start_mark.line + 1}"
+        return named, node
 
-    def _fill(self, value: Any, at: Location) -> Any:
+    def _fill(self, value: Any, at: Location, odd_number: Callable[[Location, Any, str], Any]) -> Any:
+        """`odd_number` gives the value for a number that is not spelt as Python would, such as 007 or 1.10."""
         if isinstance(value, Mapping):
-            return {key: self._fill(item, (*at, key)) for key, item in value.items()}
+            return {key: self._fill(item, (*at, key), odd_number) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._fill(item, (*at, index)) for index, item in enumerate(value)]
+            return [self._fill(item, (*at, index), odd_number) for index, item in enumerate(value)]
         if isinstance(value, str) and self.reads_environment:
             return _ENV.sub(lambda match: self._variable(match[1], match[2], at), value)
+        if type(value) in (int, float) and self._text:
+            spelling = getattr(self._nodes(at)[1], "value", None)
+            if isinstance(spelling, str) and spelling != str(value):
+                return odd_number(at, value, spelling)
         return value.isoformat() if isinstance(value, date) else value
+
+    def _filled_for(self, model: type[BaseModel], values: Mapping[str, Any], at: Location) -> Any:
+        """A setting that takes only text gets a number as it was written. What the model refuses shows which do."""
+        probes: dict[Location, object] = {}
+        filled = self._fill(values, at, lambda place, *_: probes.setdefault(place, object()))
+        if not probes:
+            return filled
+        wanted: dict[int, set[str]] = defaultdict(set)
+        try:
+            model.model_validate(filled, context=self._context)
+        except Exception as refusal:  # A plugin's validator may raise anything for a probe.
+            for error in refusal.errors() if isinstance(refusal, ValidationError) else ():
+                wanted[id(error["input"])].add(error["type"].partition("_")[0])
+
+        def choose(place: Location, number: Any, spelling: str) -> Any:
+            return spelling if wanted[id(probes[place])] & {"string", "int", "float"} == {"string"} else number
+
+        return self._fill(values, at, choose)
 
     def _variable(self, name: str, default: str | None, at: Location) -> str:
         value = os.environ.get(name)

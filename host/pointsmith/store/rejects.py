@@ -53,6 +53,15 @@ def remove(connection: "DuckDBPyConnection", job: str, ids: Sequence[int]) -> No
         connection.execute("DELETE FROM rejects WHERE job = ? AND id IN (SELECT unnest(?))", [job, ids])
 
 
+def remove_repeated(connection: "DuckDBPyConnection", job: str) -> None:
+    """Keeps the latest reject of each message, for a job that reads the same ones on every run."""
+    connection.execute(
+        "DELETE FROM rejects WHERE job = $job "
+        "AND id NOT IN (SELECT max(id) FROM rejects WHERE job = $job GROUP BY origin, raw, sink)",
+        {"job": job},
+    )
+
+
 def remove_reread(connection: "DuckDBPyConnection", job: str, read_from: Mapping[str, int]) -> None:
     """Removes the rejects of messages that the source could not read before and has now come to again."""
     connection.register("reread", pa.table({"stream": list(read_from), "sequence": list(read_from.values())}))

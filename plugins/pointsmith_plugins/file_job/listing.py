@@ -4,7 +4,6 @@ import glob
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -55,9 +54,7 @@ def _patterns(settings: FileSettings, job: JobContext, run: Run) -> Iterator[tup
     for path in settings.path:
         scopes: list[tuple[Scope, dict[str, Any]]] = [(plain, {})]
         if "ITEM" in path.uses:
-            scopes = [
-                (replace(plain, item=item, item_columns=items.columns), items.params(item)) for item in items.values
-            ]
+            scopes = [(items.scope(plain, item), items.params(item)) for item in items.values]
         for scope, params in scopes:
             try:
                 patterns = path.expand(scope, partial(_as_text, path))

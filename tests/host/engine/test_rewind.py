@@ -82,3 +82,11 @@ def test_a_reprocessed_point_never_replaces_that_of_a_file_that_is_left_alone(pr
     project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 3}])
     project.cli("run", job)
     assert project.query("SELECT name, value FROM points ORDER BY 1") == [("last", 3), ("new.v", 3), ("old.v", 2)]
+
+
+def test_a_full_load_keeps_one_reject_for_a_message_that_fails_every_time(project):
+    project.write_lines("inbox/a.jsonl", [{"n": 1}, 5, 5])
+    job = project.job(process={"type": "tables", "tables": [{"table": "t"}]}, targets={"t": {"mode": "replace"}})
+    for _ in range(2):
+        project.cli("run", job, status=3)
+    assert project.query("SELECT count(*) FROM rejects") == [(2,)]

@@ -77,3 +77,19 @@ def test_input_replaces_the_source_is_remembered_and_deletes_nothing(project):
         project.cli("run", job, "--input", file.relative_to(project.folder))
     assert project.query("SELECT value FROM points") == [(1,), (2,)]
     assert file.exists()
+
+
+def test_a_number_keeps_its_spelling_where_text_is_wanted(project):
+    project.write("007/1.10.json", {"v": 1})
+    job = """
+        params: {factor: 1.50}
+        batch_size: 1_000
+        source: {type: file, path: "../007/${ITEM}.json", item_list: [1.10], topic: 007}
+        process:
+          - {topic: 007, type: mapping, mappings: [{custom_tags: {fw: 1.10}}]}
+    """
+    project.cli("run", project.write("job/job.yaml", job))
+    assert project.query("SELECT tags->>'fw' FROM points") == [("1.10",)]
+    project.write("job/parser.py", "app.WritePoint('v', 2 * app.Params['factor'])")
+    scripted = project.write("job/job.yaml", "params: {factor: 1.50}\nprocess: {script: parser.py}")
+    assert project.cli("try", scripted, "007/1.10.json", "--format=jsonl").records[0]["value"] == 3
