@@ -59,3 +59,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 def shorten(text: str, width: int = 80) -> str:
     """Cuts a user's value to fit in a message."""
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    plurals = {"property": "properties"}
+    return f"{number:,} {noun if number == 1 else plurals.get(noun, noun + 's')}"

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import plotext
 
 from pointsmith.authoring.series import Series
-from pointsmith.cli.console import counted, harmless
-from pointsmith.errors import PointsmithError
+from pointsmith.cli.console import harmless
+from pointsmith.errors import PointsmithError, counted
 from pointsmith.records.times import iso, to_datetime
 
 _STYLES = (("cyan", "*"), ("orange", "o"), ("green", "+"), ("magenta", "x"), ("red", "#"), ("blue", "@"))

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pointsmith.engine.report import Reporter, Summary
-from pointsmith.errors import JobError
+from pointsmith.errors import JobError, counted
 
 if TYPE_CHECKING:
     from pointsmith.engine.rejects import Rejected
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _BAR_AFTER_SECONDS = 1.0
 _REMARKS_SHOWN = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_PLURALS = {"property": "properties"}
 
 
 def harmless(text: str) -> str:
@@ -30,10 +29,6 @@ def harmless(text: str) -> str:
 
 def say(text: str) -> None:
     print(harmless(text), file=sys.stderr, flush=True)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun if number == 1 else _PLURALS.get(noun, noun + 's')}"
 
 
 def pairs(given: Sequence[str], option: str) -> dict[str, str]:

@@ -74,7 +74,8 @@ def show(
 
 
 def _save_samples(job: Path, found: "list[Rejected]") -> None:
-    from pointsmith.cli.console import counted, say
+    from pointsmith.cli.console import say
+    from pointsmith.errors import counted
     from pointsmith.jobs.loader import load_processing
     from pointsmith.jobs.paths import shown
     from pointsmith.testing.meta import meta_of

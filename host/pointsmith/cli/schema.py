@@ -31,7 +31,8 @@ def schema(
 
     from pointsmith.authoring.reading import framing_of, read_messages
     from pointsmith.authoring.schemas import generate_schema, schema_text
-    from pointsmith.cli.console import counted, say
+    from pointsmith.cli.console import say
+    from pointsmith.errors import counted
 
     framing = framing_of(each=each, encoding=encoding)
     counts: Counter[str] = Counter()

@@ -23,6 +23,8 @@ class Settings(BaseModel):
 
 
 def _beside_job(path: Path, info: ValidationInfo) -> Path:
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a NUL character, which \\0 in double quotes is. Use single quotes")
     folder: Path = (info.context or {}).get("folder", Path())
     return folder / path.expanduser()
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import pytest
 
-from pointsmith.cli.console import counted, harmless
-from pointsmith.errors import PointsmithError
+from pointsmith.cli.console import harmless
+from pointsmith.errors import PointsmithError, counted
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.loader import load_processing, samples_folder
 from pointsmith.jobs.paths import shown

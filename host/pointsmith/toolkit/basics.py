@@ -2,7 +2,7 @@
 
 from pydantic import ByteSize
 
-from pointsmith.errors import did_you_mean, shorten
+from pointsmith.errors import counted, did_you_mean, shorten
 from pointsmith.jobs.types import Duration, TimeZone
 from pointsmith.plugins.settings import Limits
 from pointsmith.records.batch import read_records
@@ -19,6 +19,7 @@ __all__ = [
     "TimeZone",
     "as_text",
     "clock",
+    "counted",
     "did_you_mean",
     "iso",
     "keep_secret",

@@ -9,9 +9,9 @@ from typing import Any
 
 from nicegui import run, ui
 
-from pointsmith.toolkit.basics import shorten
+from pointsmith.toolkit.basics import counted, shorten
 from pointsmith.toolkit.workbench import Chart, JobStanding, Messages, Stored
-from pointsmith_plugins.playground.widgets import box, button, counted, empty, select, tell, telling_errors, text
+from pointsmith_plugins.playground.widgets import box, button, empty, select, tell, telling_errors, text
 
 _OUTCOMES = {0: ("good", "Done"), 3: ("warn", "Done, with rejects")}
 # These read well on the light page and on the dark one.

@@ -76,10 +76,6 @@ def grid(table: Table) -> ui.table:
     return made.props("flat dense square virtual-scroll hide-bottom :virtual-scroll-item-size=28")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
-
-
 def tell(message: str, *, bad: bool = False) -> None:
     ui.notify(
         encodable(redact(message)),

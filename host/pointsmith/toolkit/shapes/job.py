@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pointsmith.errors import counted
 from pointsmith.toolkit.shapes.entries import table_columns, table_entry
 from pointsmith.toolkit.shapes.tree import Path, Shape, path_text, percent_null
 
@@ -30,10 +31,6 @@ def job_text(source: Mapping[str, Any], shape: Shape, tables: Mapping[Path, str]
         lines += table_lines(shape, path, tables)
     lines.append(_TAIL.format(table=flow(next(iter(tables.values())))))
     return "\n".join(lines) + "\n"
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}" + "s" * (count != 1)
 
 
 def table_lines(shape: Shape, path: Path, tables: Mapping[Path, str]) -> Iterator[str]:

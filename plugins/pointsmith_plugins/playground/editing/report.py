@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from pointsmith.toolkit.basics import counted
 from pointsmith.toolkit.workbench import Folder, Preview, Verdict
-from pointsmith_plugins.playground.widgets import box, button, counted, empty, icon, tab, text
+from pointsmith_plugins.playground.widgets import box, button, empty, icon, tab, text
 
 
 class ReportPane:

@@ -5,8 +5,9 @@ from functools import partial
 
 from nicegui import ui
 
+from pointsmith.toolkit.basics import counted
 from pointsmith.toolkit.workbench import Folder, Preview, Problem, Table
-from pointsmith_plugins.playground.widgets import box, counted, empty, grid, icon, tab, text
+from pointsmith_plugins.playground.widgets import box, empty, grid, icon, tab, text
 
 _MOST_PROBLEMS = 20
 _HEADINGS = {
