@@ -111,6 +111,7 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every installed package.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own allocator holds on to more.
     if _NEED_A_WORKER.intersection(sys.argv[1:2]):
         from pointsmith.engine.launcher import start_spare
 
