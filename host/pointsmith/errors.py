@@ -64,3 +64,8 @@ def shorten(text: str, width: int = 80) -> str:
 def counted(number: int, noun: str) -> str:
     plurals = {"property": "properties"}
     return f"{number:,} {noun if number == 1 else plurals.get(noun, noun + 's')}"
+
+
+def encodable(text: str) -> str:
+    """Half a surrogate pair can be neither shown nor saved. JSON, Python and YAML all read its escape."""
+    return text.encode(errors="backslashreplace").decode()

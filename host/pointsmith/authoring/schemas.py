@@ -6,7 +6,7 @@ from typing import Any
 
 from genson import SchemaBuilder
 
-from pointsmith.errors import JobError
+from pointsmith.errors import JobError, encodable
 from pointsmith.toolkit.framing.settings import steps
 
 Schema = dict[str, Any]
@@ -36,7 +36,7 @@ def generate_schema(messages: Iterable[Any], *, strict: bool = False, required: 
 
 def schema_text(schema: Schema) -> str:
     """Indented JSON, with each value's own rules on one line."""
-    return _text(schema, "").encode(errors="backslashreplace").decode() + "\n"
+    return encodable(_text(schema, "")) + "\n"
 
 
 def _text(value: Any, indent: str) -> str:

@@ -63,7 +63,6 @@ class Ledger:
         # 2. The store takes records, rejects, state and position together. That decides where a next run resumes.
         with self.transaction() as connection:
             for name, sink in self.inside.items():
-                sink.redone = json.loads(self.saved[memory.JOB].get(REDONE, "[]"))
                 refused += as_rejects(name, sink.write(batch), outcomes, self.job.revision)
             done = _progress(outcomes, refused)
             self.job.source.advance(run, done)
@@ -134,6 +133,7 @@ class Ledger:
                 wanted = sink.settings.on_duplicate or self.job.settings.on_duplicate
                 reads_again = self.job.source.overlaps or self.job.full_load
                 sink.replace = wanted == "replace" if wanted else reads_again
+                sink.redone = json.loads(self.saved[memory.JOB].get(REDONE, "[]"))
                 sink.begin()
                 self._begun[name] = sink
             self._track_last_points(connection)
@@ -157,7 +157,8 @@ class Ledger:
         with self.transaction() as connection:
             for sink in self.inside.values():
                 sink.finish()
-            memory.save(connection, self.job.name, {memory.JOB: {REDONE: None}})
+            if REDONE in self.saved[memory.JOB]:
+                memory.save(connection, self.job.name, {memory.JOB: {REDONE: None}})
             self._note_run(connection, summary)
 
     def abort(self, summary: Summary) -> None:

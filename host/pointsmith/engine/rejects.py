@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from pointsmith.errors import encodable
 from pointsmith.plugins.message import Batch
 from pointsmith.secrets import redact
 
@@ -89,7 +90,7 @@ class Rejected:
 
 def printable(text: str) -> str:
     """Without secrets, and without the halves of surrogate pairs that no file or terminal takes."""
-    return redact(text).encode(errors="backslashreplace").decode()
+    return encodable(redact(text))
 
 
 def _as_text(data: bytes | None) -> str | None:

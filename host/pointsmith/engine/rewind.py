@@ -60,6 +60,8 @@ def _take_back(ledger: Ledger, streams: list[str] | None) -> None:
     with ledger.transaction() as connection:
         for sink in ledger.inside.values():
             _empty(sink, streams)
+            if streams is not None:
+                sink.redone = streams
         rejects.remove_streams(connection, ledger.job.name, streams)
         ledger.save_memory(connection, changes)
     settle(ledger)

@@ -31,7 +31,7 @@ def _entry(name: str, plugins: list[Plugin]) -> Entry:
     if name != HOST:
         # A fault behind an import path would otherwise show only when a job uses it.
         for kind, names in adds.items():
-            for added in filter(registry().names(kind).__contains__, names):
+            for added in sorted(set(names) & set(registry().names(kind))):  # A clash has its own line.
                 try:
                     registry().get(kind, added)
                 except JobError as error:

@@ -2,7 +2,7 @@
 
 from pydantic import ByteSize
 
-from pointsmith.errors import counted, did_you_mean, shorten
+from pointsmith.errors import counted, did_you_mean, encodable, shorten
 from pointsmith.jobs.types import Duration, TimeZone
 from pointsmith.plugins.settings import Limits
 from pointsmith.records.batch import read_records
@@ -21,6 +21,7 @@ __all__ = [
     "clock",
     "counted",
     "did_you_mean",
+    "encodable",
     "iso",
     "keep_secret",
     "read_records",

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
+from pointsmith.toolkit.basics import encodable
 from pointsmith.toolkit.files import File
 from pointsmith.toolkit.framing import Mark
 
@@ -55,7 +56,7 @@ class Position(NamedTuple):
 
 def name_of(url: str) -> str:
     """The file's origin, and its position's key. A file's name need not be valid text, but these must."""
-    return url.encode(errors="backslashreplace").decode()
+    return encodable(url)
 
 
 class Positions:

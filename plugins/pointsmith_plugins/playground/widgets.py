@@ -8,8 +8,8 @@ from typing import Any
 from nicegui import ui
 
 from pointsmith import PointsmithError
-from pointsmith.toolkit.basics import redact
-from pointsmith.toolkit.workbench import Table, encodable
+from pointsmith.toolkit.basics import encodable, redact
+from pointsmith.toolkit.workbench import Table
 
 _ROW = """
 <q-tr :props="props">

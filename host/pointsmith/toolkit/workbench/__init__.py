@@ -9,7 +9,7 @@ folder.save(draft.edited)
 from pointsmith.jobs.job import Processing
 from pointsmith.toolkit.workbench.cases import Verdict, check_samples, first_sample, new_case, sample_messages, samples
 from pointsmith.toolkit.workbench.draft import Draft
-from pointsmith.toolkit.workbench.folder import ChangedOnDisk, Folder, OpenFile, encodable
+from pointsmith.toolkit.workbench.folder import ChangedOnDisk, Folder, OpenFile
 from pointsmith.toolkit.workbench.guessing import schema_for, script_for
 from pointsmith.toolkit.workbench.messages import Messages
 from pointsmith.toolkit.workbench.outline import Value
@@ -37,7 +37,6 @@ __all__ = [
     "Value",
     "Verdict",
     "check_samples",
-    "encodable",
     "first_sample",
     "new_case",
     "sample_messages",

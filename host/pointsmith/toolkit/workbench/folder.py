@@ -111,11 +111,6 @@ class Folder:
                 raise PointsmithError(f"Cannot write {self.shown(file.path)}: {error.strerror}.") from error
 
 
-def encodable(text: str) -> str:
-    """Half a surrogate pair can be neither sent to a page nor saved. JSON, Python and YAML all read its escape."""
-    return text.encode(errors="backslashreplace").decode()
-
-
 def with_plain_line_ends(text: str) -> str:
     """An editor counts a line end as one character."""
     return text.replace("\r\n", "\n").replace("\r", "\n")

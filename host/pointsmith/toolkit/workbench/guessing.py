@@ -5,8 +5,7 @@ from typing import Any
 from pointsmith.authoring.guesses import guess_fields
 from pointsmith.authoring.parsers import draft_parser
 from pointsmith.authoring.schemas import generate_schema, schema_text
-from pointsmith.errors import JobError
-from pointsmith.toolkit.workbench.folder import encodable
+from pointsmith.errors import JobError, encodable
 
 
 def script_for(messages: list[Any]) -> str:

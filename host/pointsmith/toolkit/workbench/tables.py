@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pointsmith.errors import JobError
+from pointsmith.errors import JobError, encodable
 from pointsmith.toolkit.shapes import Path, Shape, path_text, table_entry, table_names
 from pointsmith.toolkit.shapes.job import flow, job_text, table_lines
 from pointsmith.toolkit.workbench.draft import INBOX
-from pointsmith.toolkit.workbench.folder import encodable
 from pointsmith.toolkit.workbench.outline import Steps
 from pointsmith.toolkit.workbench.snippets import with_table
 
