@@ -38,6 +38,13 @@ def test_the_meters_source_counts_across_a_wrap_and_a_repeat(project):
     assert litres == [("water-main", 340), ("water-kitchen", 13.5)]
 
 
+def run_through_a_reject_and_a_restart(project, job):
+    project.write_lines("inbox/a.jsonl", [{"n": 1}, {"n": -5}, {"n": 2}])
+    project.cli("run", job, status=3)
+    project.write_lines("inbox/b.jsonl", [{"n": 4}])
+    project.cli("run", job)
+
+
 def test_state_and_last_points_survive_a_restart_but_not_a_reject(project):
     job = project.job("""
         app.Tags = {"site": "x"}
@@ -47,10 +54,7 @@ def test_state_and_last_points_survive_a_restart_but_not_a_reject(project):
         assert input.Json["n"] > 0
         app.WritePoint("seen", len(app.State["seen"]))
     """)
-    project.write_lines("inbox/a.jsonl", [{"n": 1}, {"n": -5}, {"n": 2}])
-    project.cli("run", job, status=3)
-    project.write_lines("inbox/b.jsonl", [{"n": 4}])
-    project.cli("run", job)
+    run_through_a_reject_and_a_restart(project, job)
     totals = project.query("select name, list(value order by value) from points group by 1 order by 1")
     assert totals == [("seen", [1, 2, 3]), ("total", [1, 3, 7])]
 
@@ -62,10 +66,7 @@ def test_state_changed_through_the_methods_of_dict_and_list_is_saved_and_undone(
         assert input.Json["n"] > 0
         app.WritePoint("sum", sum(app.State["seen"]))
     """)
-    project.write_lines("inbox/a.jsonl", [{"n": 1}, {"n": -5}, {"n": 2}])
-    project.cli("run", job, status=3)
-    project.write_lines("inbox/b.jsonl", [{"n": 4}])
-    project.cli("run", job)
+    run_through_a_reject_and_a_restart(project, job)
     assert project.query("select value from points order by 1") == [(1,), (3,), (7,)]
 
 

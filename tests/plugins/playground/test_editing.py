@@ -287,14 +287,25 @@ def test_half_a_surrogate_pair_in_a_key_leaves_the_page_working(visit):
 
 
 @slow
-def test_an_action_that_fails_unforeseen_says_so_and_can_be_tried_again(project, visit):
+def test_an_action_that_fails_unforeseen_says_so_and_can_be_tried_again(project, visit, monkeypatch):
     job_with_sample(project)
+    fault = "import pointsmith.toolkit.workbench as workbench\nworkbench.check_samples = lambda *_: 1 / 0"
+    monkeypatch.setenv("PYTHONPATH", str(project.write("fault/sitecustomize.py", fault).parent))
     user = visit(may_fail=True)
+    user.press("Run samples")
+    user.sees(".toast.bad", "ZeroDivisionError")
+    user.sees(".report-pane .button", "Run samples")
+
+
+@slow
+def test_samples_of_a_job_that_cannot_load_say_why_and_can_be_tried_again(project, visit):
+    job_with_sample(project)
+    user = visit()
     user.tab("job.yaml")
     user.paste("script", r'process: {script: "a\0b"}')
     user.sees(".status", "Not run")
     user.press("Run samples")
-    user.sees(".toast.bad", "")
+    user.sees(".toast.bad", "NUL character")
     user.sees(".report-pane .button", "Run samples")
 
 
