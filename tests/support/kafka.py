@@ -132,6 +132,7 @@ class RealBroker(Broker):
             "process.roles": "broker,controller",
             "node.id": 1,
             "log.dirs": folder / "data",
+            "log.retention.ms": -1,  # Or a sweep deletes the messages that tests give old time stamps.
             "controller.quorum.voters": f"1@{controller}",
             "controller.listener.names": "CONTROLLER",
             "listeners": f"{listeners},CONTROLLER://{controller}",
