@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from pointsmith.errors import JobError
-from pointsmith.jobs.document import to_yaml
 from pointsmith.jobs.loader import load_processing
 from pointsmith.testing.cases import Case
 from pointsmith.testing.running import CaseResult, run_case, update_case
+from pointsmith.toolkit.yaml_text import to_yaml
 
 
 def source_folders(root: Path, name: str) -> tuple[Path, Path]:

@@ -56,17 +56,13 @@ def _free_folders(out: Path, jobs: "list[Imported]") -> list[Path]:
 
 
 def _job_text(job: "Imported") -> str:
-    from ruamel.yaml import YAML
+    from pointsmith.toolkit.yaml_text import to_yaml
 
     text = io.StringIO()
     for note in job.notes:
         printable = "".join(character if character.isprintable() else " " for character in note)
         print(textwrap.fill(printable, 118, initial_indent="# - ", subsequent_indent="#   "), file=text)
-    yaml = YAML()
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.width = 4096
-    yaml.dump(job.job, text)
-    return text.getvalue()
+    return text.getvalue() + to_yaml(job.job)
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:

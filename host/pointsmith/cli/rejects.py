@@ -1,4 +1,3 @@
-import json
 import sys
 from contextlib import closing
 from enum import StrEnum
@@ -8,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pointsmith.cli.options import DEFAULT_STORE, JobArgument, NowOption, StoreOption
-from pointsmith.errors import JobError
+from pointsmith.errors import JobError, encodable
 from pointsmith.records.formats import QueryFormat, print_rows
+from pointsmith.records.kinds import parse_values
 from pointsmith.records.times import iso, to_datetime
+from pointsmith.records.values import to_json
 
 if TYPE_CHECKING:
     from pointsmith.engine.rejects import Rejected
@@ -65,9 +66,10 @@ def show(
         if format == ShowFormat.raw:
             sys.stdout.buffer.write(reject.raw + b"\n")
         elif format == ShowFormat.jsonl:
-            typer.echo(json.dumps(_fields(reject)))
+            typer.echo(encodable(to_json(_fields(reject))))
         else:
-            lines = [f"{name + ':':10}{value}" for name, value in _fields(reject).items() if value]
+            texts = {name: one if type(one) is str else to_json(one) for name, one in _fields(reject).items() if one}
+            lines = [f"{name + ':':10}{text}" for name, text in texts.items()]
             typer.echo(harmless("\n".join(lines)) + "\n")
     if save_sample and found:
         _save_samples(job, found)
@@ -119,7 +121,7 @@ def _fields(reject: "Rejected") -> dict[str, Any]:
         "time": iso(to_datetime(reject.time)),
         **{name: getattr(reject, name) for name in ("origin", "stage", "sink", "reason")},
         **{name: reject.metadata[name] for name in ("topic", "key", "headers", "params")},
-        "refused": [json.loads(each["record"]) for each in reject.refused["records"]] if reject.refused else [],
+        "refused": [parse_values(each["record"]) for each in reject.refused["records"]] if reject.refused else [],
         "raw": reject.raw.decode(errors="backslashreplace"),
     }
 

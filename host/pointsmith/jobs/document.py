@@ -3,11 +3,9 @@
 import io
 import os
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import date
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -17,6 +15,7 @@ from pydantic_core import ErrorDetails
 from pointsmith.errors import JobError, did_you_mean, shorten
 from pointsmith.secrets import SECRET_NAME, keep_secret
 from pointsmith.toolkit.framing.unpack import Broken, as_utf8
+from pointsmith.toolkit.numerals import CLAIMED, Numeral
 
 Location = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
@@ -35,16 +34,6 @@ def read_text(path: Path, what: str) -> str:
         raise JobError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def to_yaml(values: Mapping[str, Any]) -> str:
-    """Text that `Document.read` gives back as these values."""
-    from ruamel.yaml import YAML
-
-    yaml, text = YAML(), io.StringIO()
-    yaml.width = sys.maxsize
-    yaml.dump(dict(values), text)
-    return text.getvalue()
-
-
 class Document:
     def __init__(self, path: Path, values: dict[str, Any], text: str = "") -> None:
         self.path = path
@@ -56,12 +45,13 @@ class Document:
     @classmethod
     def read(cls, path: Path, text: str | None = None, *, what: str = "file", may_be_empty: bool = False) -> "Document":
         """`text` stands in for the file's contents. `what` is the kind of file, for errors."""
-        from ruamel.yaml import YAML
         from ruamel.yaml.error import YAMLError
+
+        from pointsmith.toolkit.yaml_text import yaml_reader
 
         text = read_text(path, what) if text is None else text
         try:
-            values = YAML(typ="safe", pure=True).load(text)
+            values = yaml_reader().load(text)
         except (YAMLError, ValueError, RecursionError) as error:
             # The parser's own text quotes the line, which may hold a password.
             mark = getattr(error, "problem_mark", None)
@@ -94,55 +84,55 @@ class Document:
         return f"{self.path}{self._line(at)}: {setting + ': ' if setting else ''}{problem}"
 
     def _line(self, at: Location) -> str:
-        return f":{self._nodes(at)[0].start_mark.line + 1}" if self._text else ""
-
-    @cached_property
-    def _root(self) -> Any:
-        from ruamel.yaml import YAML
-
-        return YAML(typ="safe", pure=True).compose(self._text)
-
-    def _nodes(self, at: Location) -> tuple[Any, Any]:
-        """The nearest node that names the setting, and that of its value if it is in the text."""
+        """That of the nearest node that names the setting."""
         from ruamel.yaml import MappingNode, SequenceNode
 
-        node = named = self._root
+        from pointsmith.toolkit.yaml_text import yaml_reader
+
+        if not self._text:
+            return ""
+        node = named = yaml_reader().compose(self._text)
         for part in at:
             if isinstance(node, MappingNode):
                 named, node = next((pair for pair in node.value if pair[0].value == str(part)), (named, None))
             elif isinstance(node, SequenceNode) and isinstance(part, int) and part < len(node.value):
                 named = node = node.value[part]
-        return named, node
+        return f":{named.start_mark.line + 1}"
 
-    def _fill(self, value: Any, at: Location, odd_number: Callable[[Location, Any, str], Any]) -> Any:
-        """`odd_number` gives the value for a number that is not spelt as Python would, such as 007 or 1.10."""
+    def _fill(self, value: Any, at: Location, read: Callable[[Location, Numeral], Any]) -> Any:
         if isinstance(value, Mapping):
-            return {key: self._fill(item, (*at, key), odd_number) for key, item in value.items()}
+            return {
+                str(key) if isinstance(key, Numeral) else key: self._fill(item, (*at, key), read)
+                for key, item in value.items()
+            }
         if isinstance(value, list):
-            return [self._fill(item, (*at, index), odd_number) for index, item in enumerate(value)]
+            return [self._fill(item, (*at, index), read) for index, item in enumerate(value)]
         if isinstance(value, str) and self.reads_environment:
             return _ENV.sub(lambda match: self._variable(match[1], match[2], at), value)
-        if type(value) in (int, float) and self._text:
-            spelling = getattr(self._nodes(at)[1], "value", None)
-            if isinstance(spelling, str) and spelling != str(value):
-                return odd_number(at, value, spelling)
-        return value.isoformat() if isinstance(value, date) else value
+        return read(at, value) if isinstance(value, Numeral) else value
 
     def _filled_for(self, model: type[BaseModel], values: Mapping[str, Any], at: Location) -> Any:
-        """A setting that takes only text gets a number as it was written. What the model refuses shows which do."""
-        probes: dict[Location, object] = {}
-        filled = self._fill(values, at, lambda place, *_: probes.setdefault(place, object()))
+        """A numeral is text for a setting that takes only text, stays for an `AsWritten` one, and is else a number.
+
+        A trial shows which is which. Each place gets a copy for it, since an alias puts one numeral in several.
+        """
+        probes: dict[Location, Numeral] = {}
+        filled = self._fill(values, at, lambda place, numeral: probes.setdefault(place, replace(numeral)))
         if not probes:
             return filled
+        claimed: list[Numeral] = []
         wanted: dict[int, set[str]] = defaultdict(set)
         try:
-            model.model_validate(filled, context=self._context)
-        except Exception as refusal:  # A plugin's validator may raise anything for a probe.
+            model.model_validate(filled, context={**self._context, CLAIMED: claimed})
+        except Exception as refusal:  # A plugin's validator may raise anything for a numeral.
             for error in refusal.errors() if isinstance(refusal, ValidationError) else ():
                 wanted[id(error["input"])].add(error["type"].partition("_")[0])
+        kept = set(map(id, claimed))
 
-        def choose(place: Location, number: Any, spelling: str) -> Any:
-            return spelling if wanted[id(probes[place])] & {"string", "int", "float"} == {"string"} else number
+        def choose(place: Location, numeral: Numeral) -> Any:
+            if (probe := id(probes[place])) in kept:
+                return numeral
+            return numeral.text if wanted[probe] & {"string", "int", "float"} == {"string"} else numeral.number
 
         return self._fill(values, at, choose)
 

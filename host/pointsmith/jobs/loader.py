@@ -19,6 +19,7 @@ from pointsmith.plugins.registry import registry
 from pointsmith.plugins.settings import JobContext, Limits
 from pointsmith.plugins.sink import Sink
 from pointsmith.toolkit.framing import Framing
+from pointsmith.toolkit.numerals import plain
 from pointsmith.toolkit.tables.targets import check_targets
 from pointsmith.unsaved import read_bytes
 
@@ -104,7 +105,8 @@ def build_processing(document: Document, *, now: int | None = None, coverage: bo
         folder=folder,
         timezone=settings.timezone,
         limits=Limits(**dict(settings.limits)),
-        params=settings.params,
+        params=plain(settings.params),
+        written_params=settings.params,
         fixed_time=now,
         lookups=settings.lookups,
         script_helpers={

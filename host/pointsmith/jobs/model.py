@@ -1,7 +1,7 @@
 """The settings of a job file that the host reads. Each plugin has a model for the rest of its block."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, ByteSize, Field
@@ -10,6 +10,7 @@ from pointsmith.jobs.schedule import Schedule
 from pointsmith.jobs.types import Duration, TimeZone
 from pointsmith.plugins.settings import JobPath, Limits, Settings
 from pointsmith.scripting.lookups import Lookup
+from pointsmith.toolkit.numerals import AsWritten
 from pointsmith.toolkit.tables.targets import Target
 
 OnDuplicate = Literal["keep", "replace"]
@@ -46,7 +47,7 @@ class JobSettings(Settings):
         default=100, ge=0, description="One more stops the run. No default limit for a listener."
     )
     limits: LimitSettings = Field(default_factory=LimitSettings)
-    params: dict[str, Any] = Field(default_factory=dict, description="Values for scripts: app.Params.")
+    params: dict[str, AsWritten] = Field(default_factory=dict, description="Values for app.Params and from: params.")
     lookups: dict[str, Lookup] = Field(default_factory=dict, description="CSV or JSON tables for app.Lookup.")
     valid_times: ValidTimes | None = Field(default=None, description="The window that records' times must be in.")
     targets: dict[str, Target] = Field(default_factory=dict, description="How each table's rows are loaded.")

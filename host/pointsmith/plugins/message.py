@@ -28,7 +28,7 @@ class Batch:
     envelope: bytes | None = None
     """A JSON document that goes with every message: `input.Envelope`."""
     params: Mapping[str, Any] = field(default_factory=dict)
-    """JSON values that go with every message, such as the list item that it was fetched for."""
+    """JSON values that go with every message, such as its list item. A fraction may be a `Decimal`."""
     times: Sequence[int] = ()
     """Each message's time stamp, in microseconds since 1970. Default: when the batch was read."""
     keys: Sequence[bytes | None] = ()
@@ -65,3 +65,8 @@ class Message:
     envelope: Any = None
     """Decoded, and shared by the messages of a batch: do not change it."""
     params: Mapping[str, Any] = field(default_factory=dict)
+
+    # These serve the built-in plugins, and are as unstable as the toolkit.
+    exact_params: Mapping[str, Any] = field(default_factory=dict)
+    """As the source gave them. In `params`, every fraction is a float."""
+    envelope_json: bytes | None = None

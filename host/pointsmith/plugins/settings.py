@@ -54,6 +54,8 @@ class JobContext:
     """Set by `--now` and in tests. Use `now()`."""
 
     # The rest serves the built-in plugins, and is as unstable as the toolkit.
+    written_params: Mapping[str, Any] = field(default_factory=dict)
+    """`params` with their numerals, for `pointsmith.toolkit.numerals`."""
     lookups: Mapping[str, Any] = field(default_factory=dict)
     """The job file's `lookups`, as `pointsmith.scripting.lookups.Lookup` settings."""
     script_helpers: Mapping[str, object] = field(default_factory=dict)

@@ -1,6 +1,5 @@
 """The `rejects` table."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +7,8 @@ import pyarrow as pa
 
 from pointsmith.engine.rejects import REPLAY_MARK, Rejected
 from pointsmith.records.batch import TIME
+from pointsmith.records.kinds import parse_values
+from pointsmith.records.values import to_json
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -45,7 +46,7 @@ def add(connection: "DuckDBPyConnection", job: str, rejects: Sequence[Rejected])
 
 def _to_json(value: Any) -> str:
     """DuckDB refuses JSON that holds half a surrogate pair."""
-    return json.dumps(value, ensure_ascii=False, default=str).encode(errors="replace").decode()
+    return to_json(value).encode(errors="replace").decode()
 
 
 def remove(connection: "DuckDBPyConnection", job: str, ids: Sequence[int]) -> None:
@@ -99,4 +100,4 @@ def fetch(connection: "DuckDBPyConnection", job: str, ids: Sequence[int]) -> lis
         [job, min(ids), max(ids), list(ids)],
     )
     rows = [dict(zip(_COLUMNS, row, strict=True)) for row in found.fetchall()]
-    return [Rejected(**row | {name: json.loads(row[name] or "null") for name in _AS_JSON}) for row in rows]
+    return [Rejected(**row | {name: parse_values(row[name] or "null") for name in _AS_JSON}) for row in rows]

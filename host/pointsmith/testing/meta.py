@@ -1,6 +1,5 @@
 """A sample's NAME.meta.yaml: what a source would say of its messages."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +15,9 @@ from pointsmith.plugins.message import Batch
 from pointsmith.plugins.settings import Settings
 from pointsmith.records.times import iso, to_datetime, to_micros
 from pointsmith.records.values import to_json
+from pointsmith.toolkit.decoding import parse_json
 from pointsmith.toolkit.framing.settings import Format
+from pointsmith.toolkit.numerals import AsWritten, exact
 
 
 class Arrival(Settings):
@@ -26,8 +27,8 @@ class Arrival(Settings):
     headers: dict[str, str] = Field(default_factory=dict, description="input.Headers.")
     key: str | bytes | None = Field(default=None, description="input.Key.")
     retained: bool = Field(default=False, description="input.Retained.")
-    params: dict[str, Any] = Field(default_factory=dict, description="input.Params.")
-    envelope: Any = Field(default=None, description="input.Envelope.")
+    params: dict[str, AsWritten] = Field(default_factory=dict, description="input.Params.")
+    envelope: AsWritten = Field(default=None, description="input.Envelope.")
     origin: str | None = Field(default=None, description="input.Origin. Default: the sample's file name.")
     time: datetime | None = Field(default=None, description="input.Time, and for a whole sample the clock too.")
 
@@ -42,7 +43,8 @@ class Arrival(Settings):
             "headers": {"headers": [self.headers] * len(batch)},
             "key": {"keys": [key] * len(batch)},
             "time": {"times": [self.micros] * len(batch)},
-            "envelope": {"envelope": to_json(self.envelope).encode()},
+            "params": {"params": exact(self.params)},
+            "envelope": {"envelope": to_json(exact(self.envelope)).encode()},
         }
         for name in Arrival.model_fields:
             if name in self.model_fields_set and (value := getattr(self, name)) is not None:
@@ -84,7 +86,7 @@ def meta_of(batch: Batch) -> dict[str, Any]:
         "headers": batch.headers and batch.headers[0],
         "retained": batch.retained,
         "params": batch.params,
-        "envelope": batch.envelope and json.loads(batch.envelope),
+        "envelope": batch.envelope and parse_json(batch.envelope, exact=True),
     }
     return {name: value for name, value in settings.items() if value}
 

@@ -12,11 +12,11 @@ from typing import Any
 from pointsmith.engine.tasks import Outcome
 from pointsmith.engine.trial import Started, trial
 from pointsmith.errors import JobError, PointsmithError
-from pointsmith.jobs.document import to_yaml
 from pointsmith.jobs.job import Processing
 from pointsmith.testing.cases import CLOCK, Case
 from pointsmith.testing.diff import Difference, compare, stated_rejects
 from pointsmith.testing.expectations import Line, expected_text, lines_of, read_expected
+from pointsmith.toolkit.yaml_text import to_yaml
 
 _MOST_SHOWN = 20
 

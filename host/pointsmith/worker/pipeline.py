@@ -13,6 +13,7 @@ from pointsmith.plugins.message import Message
 from pointsmith.records.columns import build_tables
 from pointsmith.records.output import Output
 from pointsmith.toolkit.decoding import parse_json
+from pointsmith.toolkit.numerals import plain
 from pointsmith.worker.last_points import LastPoints
 from pointsmith.worker.routing import Router, Untaken, as_reject
 from pointsmith.worker.state import Journal
@@ -87,7 +88,13 @@ class Pipeline:
         for part in parts:
             choose = self._router.for_topic(part.topic)
             message = Message(
-                origin=part.origin, stream=part.stream, topic=part.topic, retained=part.retained, params=part.params
+                origin=part.origin,
+                stream=part.stream,
+                topic=part.topic,
+                retained=part.retained,
+                params=plain(part.params),
+                exact_params=part.params,
+                envelope_json=part.envelope,
             )
             if part.envelope is not None:
                 message.envelope = parse_json(part.envelope)

@@ -5,11 +5,12 @@ import json
 import posixpath
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pointsmith import Run
-from pointsmith.toolkit.basics import shorten
+from pointsmith.toolkit.basics import encodable, shorten, to_json
 from pointsmith.toolkit.files import File, FileError, Files, Missing, absolute, split_url
 from pointsmith_plugins.file_job.position import Positions
 from pointsmith_plugins.file_job.reading import Wanted
@@ -39,7 +40,8 @@ class Indexes:
     def remove(self, index: str, names: Collection[str]) -> None:
         """Reads the index again first, as its writer may have added to it."""
         if remaining := [entry for entry in self._entries(index) if entry["file"] not in names]:
-            self.files.write(index, io.BytesIO(json.dumps(remaining, indent=2).encode() + b"\n"))
+            text = "[\n" + ",\n".join(map(to_json, remaining)) + "\n]\n"
+            self.files.write(index, io.BytesIO(encodable(text).encode()))
         else:
             self.files.remove(index)
 
@@ -66,8 +68,8 @@ class Indexes:
         except Missing:
             return []
         try:
-            entries = json.loads(content)
-        except (ValueError, RecursionError) as error:
+            entries = json.loads(content, parse_float=Decimal)
+        except (ValueError, ArithmeticError, RecursionError) as error:
             raise FileError(f"The index file {index} is not JSON: {error}.") from None
         if not isinstance(entries, list):
             raise FileError(f'The index file {index} must be a list, such as [{{"file": "a.json", "params": {{}}}}].')
@@ -82,5 +84,5 @@ class Indexes:
                 fault = "repeats a file with other params, but a file is read only once"
             else:
                 continue
-            raise FileError(f"Entry {number} of the index file {index} {fault}: {shorten(json.dumps(entry))}")
+            raise FileError(f"Entry {number} of the index file {index} {fault}: {shorten(to_json(entry))}")
         return entries

@@ -1,17 +1,17 @@
 """Converts lists of `- do: json` actions, each of which loads one file or index of files into a table."""
 
-import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from pointsmith import Imported, Importer, JobError
 from pointsmith.toolkit.basics import shorten
+from pointsmith.toolkit.numerals import plain
+from pointsmith.toolkit.yaml_text import yaml_reader
 from pointsmith_plugins.tables.settings import TableSettings
 
 _LOOKS_LIKE_ACTIONS = re.compile(rb"""\bdo["']?\s*:\s*["']?json\b""")
@@ -56,7 +56,7 @@ class ActionImporter(Importer):
 def _read_actions(file: Path) -> list[dict[str, Any]]:
     content = file.read_bytes()
     try:
-        documents = list(YAML(typ="safe", pure=True).load_all(content))
+        documents = list(yaml_reader().load_all(content))
     except (YAMLError, ValueError, RecursionError) as error:
         if not _LOOKS_LIKE_ACTIONS.search(content):
             return []
@@ -90,9 +90,8 @@ def _process(action: dict[str, Any], table: str) -> dict[str, Any]:
     if not action.get("cols"):
         raise ValueError("it needs `cols`")
     entry: dict[str, Any] = {"table": table, **{key: action[key] for key in ("extract", "cols") if action.get(key)}}
-    entry = json.loads(json.dumps(entry, default=str))  # YAML reads 2030-01-31 as a date; a job takes it as text.
     try:
-        TableSettings.model_validate(entry)
+        TableSettings.model_validate(plain(entry))
     except ValidationError as error:
         first = error.errors()[0]
         place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"]).lstrip(".")

@@ -1,6 +1,7 @@
 """From a message to the rows of one table."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -8,6 +9,7 @@ from jmespath.exceptions import JMESPathError
 
 from pointsmith import JobContext, Message, Reject
 from pointsmith.toolkit.basics import shorten
+from pointsmith.toolkit.decoding import parse_json
 from pointsmith.toolkit.tables.columns import convert, show
 from pointsmith_plugins.tables.expressions import Search, compile_expression, plain_keys
 from pointsmith_plugins.tables.inferred import Flattener
@@ -106,7 +108,8 @@ def _reader(column: ColumnSettings, level: int, job: JobContext, current: Curren
     """The function that gives a column's value, from the record or child at its level."""
     data = column.data
     if column.source == "const":
-        return lambda _: data
+        value = column.numbers(data)
+        return lambda _: value
     if column.source == "row":
         facts: dict[str, Search] = {
             "id": lambda _: current.row_id(level),
@@ -116,10 +119,16 @@ def _reader(column: ColumnSettings, level: int, job: JobContext, current: Curren
         return facts[data]
     search = compile_expression(data)
     if column.source == "params":
-        return lambda _: search({**job.params, **current.message.params})
+        params = column.numbers(job.written_params)
+        return lambda _: search({**params, **current.message.exact_params})
     if column.source == "envelope":
-        return lambda _: search(current.message.envelope)
+        return lambda _: search(_exact_envelope(current.message.envelope_json))
     return search
+
+
+@lru_cache(maxsize=1)
+def _exact_envelope(text: bytes | None) -> Any:
+    return text and parse_json(text, exact=True)
 
 
 def _flattener(settings: TableSettings, job: JobContext) -> Flattener:

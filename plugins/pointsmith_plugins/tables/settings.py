@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from pointsmith import Settings
 from pointsmith.toolkit.basics import did_you_mean
+from pointsmith.toolkit.numerals import AsWritten, Numeral, exact, spelt
 from pointsmith.toolkit.tables.columns import convert, type_name
 from pointsmith_plugins.tables.expressions import check_expression, plain_keys
 
@@ -26,11 +27,16 @@ class ColumnSettings(Settings):
     source: Literal["data", "extract", "params", "envelope", "row", "const"] = Field(
         alias="from", description="What `data` is read from."
     )
-    data: Any = Field(description="A JMESPath expression. For const, the value; for row, one of id, index and file.")
+    data: AsWritten = Field(description="JMESPath. For const, the value; for row, one of id, index and file.")
     type: str = Field("text", description="The column's type. With auto, the sink infers and widens it.")
     level: int | None = Field(
         None, ge=0, description="For extract and row: which parent, counting `extract` steps from the record, 0."
     )
+
+    def numbers(self, written: Any) -> Any:
+        """A value from the job file, for this column. A text column that only copies it takes 007 as it is spelt."""
+        is_copied = self.source == "const" or plain_keys(self.data) is not None
+        return spelt(written) if is_copied and self.type in ("text", "text[]") else exact(written)
 
     @field_validator("type")
     @classmethod
@@ -44,11 +50,11 @@ class ColumnSettings(Settings):
         if self.type == "sql":
             if self.source != "const":
                 raise ValueError("the types sql and raw need from: const, so that no message can ever become SQL")
-            if not isinstance(self.data, str | int | float) or self.data == "":
+            if not isinstance(self.data, str | int | float | Numeral) or self.data == "":
                 raise ValueError("the types sql and raw need an SQL expression as `data`, such as current_timestamp")
         elif self.source == "const":
             if self.type != AUTO:
-                convert(self.data, self.type)
+                convert(self.numbers(self.data), self.type)
         elif not isinstance(self.data, str):
             raise ValueError(f"with from: {self.source}, `data` must be text. For a fixed value, use from: const")
         elif self.source != "row":

@@ -1,6 +1,5 @@
 """A job's test cases: opening their messages, running them on unsaved texts, and making new ones."""
 
-import json
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -12,6 +11,7 @@ from pointsmith.plugins.message import Batch
 from pointsmith.records.times import iso, to_datetime
 from pointsmith.testing.cases import Case, list_cases
 from pointsmith.testing.running import draft_case, run_case
+from pointsmith.toolkit.decoding import parse_json
 from pointsmith.toolkit.workbench.folder import OpenFile
 from pointsmith.toolkit.workbench.messages import MOST_MESSAGES, Messages, one_by_one
 from pointsmith.toolkit.workbench.stopping import Stopper
@@ -111,7 +111,7 @@ def _arrival(batch: Batch, job: Processing) -> dict[str, Any]:
         "headers": dict(batch.headers[0] or {}) if batch.headers else None,
         "retained": batch.retained,
         "params": dict(batch.params),
-        "envelope": batch.envelope and json.loads(batch.envelope),
+        "envelope": batch.envelope and parse_json(batch.envelope, exact=True),
         "time": iso(to_datetime(batch.times[0])) if batch.times else None,
     }
     topic = {"topic": batch.topic} if batch.topic != job.topic else {}

@@ -1,0 +1,63 @@
+"""Numbers that a float or an int would round or respell, and the three ways to read values that hold them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ValidationInfo
+
+CLAIMED = "claimed_numerals"
+"""In a validation's context: a list to which `AsWritten` settings add their numerals."""
+
+
+@dataclass(frozen=True, slots=True)
+class Numeral:
+    """A number in a YAML file that is not spelt as Python would spell it, such as 007 or 1.10."""
+
+    text: str
+    number: int | float
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def plain(value: Any) -> Any:
+    """With every number as an int or a float."""
+    return _mapped(value, lambda each: each.number if isinstance(each, Numeral) else float(each))
+
+
+def exact(value: Any) -> Any:
+    """With every digit: a numeral with a fraction becomes a `Decimal`."""
+    return _mapped(value, _with_every_digit)
+
+
+def spelt(value: Any) -> Any:
+    """With each numeral as its text."""
+    return _mapped(value, str)
+
+
+def _with_every_digit(each: Numeral | Decimal) -> int | float | Decimal:
+    if isinstance(each, Decimal):
+        return each
+    try:
+        return Decimal(each.text) if isinstance(each.number, float) else each.number
+    except InvalidOperation:  # .inf and .nan
+        return each.number
+
+
+def _mapped(value: Any, change: Callable[[Numeral | Decimal], Any]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _mapped(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mapped(item, change) for item in value]
+    return change(value) if isinstance(value, Numeral | Decimal) else value
+
+
+def _claim(value: Any, info: ValidationInfo) -> Any:
+    _mapped(value, (info.context or {}).get(CLAIMED, []).append)
+    return value
+
+
+AsWritten = Annotated[Any, BeforeValidator(_claim)]
+"""A setting of any JSON value whose use decides what its numbers are. Read it with `plain`, `exact` or `spelt`."""
