@@ -32,12 +32,14 @@ class Place:
     def __init__(self, folder):
         self.folder = folder
 
+    def context(self, job="job", targets=None, columns=None):
+        targets = {name: Target(**target) for name, target in (targets or {}).items()}
+        return JobContext(name=job, folder=self.folder, targets=targets, columns=columns or {})
+
     @contextmanager
     def sink(self, *, job="job", targets=None, columns=None, **settings):
         """A sink that has begun."""
-        targets = {name: Target(**target) for name, target in (targets or {}).items()}
-        context = JobContext(name=job, folder=self.folder, targets=targets, columns=columns or {})
-        with closing(self.build(context, **settings)) as sink:
+        with closing(self.build(self.context(job, targets, columns), **settings)) as sink:
             sink.begin()
             yield sink
 

@@ -68,7 +68,8 @@ class Ledger:
             self.job.source.advance(run, done)
             unsaved = [reject for reject in refused if not self.job.sinks[str(reject.sink)].transactional]
             self.save_rejects(connection, outcomes, unsaved)
-            self.save_memory(connection, self.memory_changes(outcomes))
+            notes = self._changed_notes(*self.outside) if len(batch) else {}
+            self.save_memory(connection, self.memory_changes(outcomes) | {memory.SINK: notes})
 
         # 3. Only now may the source let go of the messages.
         self.job.source.acknowledge(run, done)
@@ -77,12 +78,19 @@ class Ledger:
     def deliver(self, name: str, sink: Sink[Any], batch: Records, outcomes: Sequence[Outcome]) -> list[Rejected]:
         with _blamed(name):
             refused = as_rejects(name, sink.write(batch) or (), outcomes, self.job.revision)
-            if refused and sink.transactional:
-                # Once it has flushed it will drop these messages unseen, and so could never refuse them again.
+            # Once a transactional sink has flushed it drops these messages unseen, and could never refuse them again.
+            early, notes = refused if sink.transactional else [], {memory.SINK: self._changed_notes(name)}
+            if early or notes[memory.SINK]:
                 with self.transaction() as connection:
-                    rejects.add(connection, self.job.name, refused)
+                    rejects.add(connection, self.job.name, early)
+                    memory.save(connection, self.job.name, notes)
+                apply_changes(self.saved, notes)
             sink.flush()
         return refused
+
+    def _changed_notes(self, *names: str) -> dict[str, str | None]:
+        saved = self.saved[memory.SINK]
+        return {name: note for name in names if (note := self.outside[name].note) != saved.get(name)}
 
     def records_for_sinks(self, outcomes: Sequence[Outcome]) -> Records:
         return Records.concat([outcome.records for outcome in outcomes])
@@ -137,6 +145,8 @@ class Ledger:
                 sink.begin()
                 self._begun[name] = sink
             self._track_last_points(connection)
+        for name, outside in self.outside.items():
+            outside.note = self.saved[memory.SINK].get(name)
         self.on_outside_sinks(lambda sink: sink.begin())
 
     def load(self, connection: "DuckDBPyConnection") -> None:

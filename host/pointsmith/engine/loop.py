@@ -177,9 +177,7 @@ class Loop:
         self._last_commit = time.monotonic()
         for outcome in outcomes:
             self._summary.add(outcome)
-        for reject in refused:
-            self._summary.rejected += 1
-            self._summary.refused[str(reject.sink)] += len(reject.refused["records"]) if reject.refused else 0
+        self._summary.add_refused(refused, sinks=len(self._job.sinks))
         for reject in [each for outcome in outcomes for each in outcome.rejects] + refused:
             self._reporter.rejected(reject)
         self._reporter.committed(self._summary)

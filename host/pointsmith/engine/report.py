@@ -1,5 +1,6 @@
 """What a run tells its caller: events as it goes, and a summary."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ class Summary:
 
     read: int = 0
     written: Counter[str] = field(default_factory=Counter)
-    """By kind of record. A record that one sink refused is among them, and in `refused`."""
+    """By kind of record. A record counts unless every sink refused it."""
     refused: Counter[str] = field(default_factory=Counter)
     """Records, by sink."""
     skipped: Counter[str] = field(default_factory=Counter)
@@ -37,6 +38,18 @@ class Summary:
         for _, reason, count in outcome.skips:
             self.skipped[reason] += count
         self.rejected += len(outcome.rejects)
+
+    def add_refused(self, rejects: "list[Rejected]", *, sinks: int) -> None:
+        """Those of one commit."""
+        refusals: Counter[tuple[str, int, str, int]] = Counter()
+        for reject in rejects:
+            records = reject.refused["records"] if reject.refused else []
+            self.rejected += 1
+            self.refused[str(reject.sink)] += len(records)
+            refusals.update(
+                (json.loads(one["record"])["kind"], reject.message, one["label"], one["nth"]) for one in records
+            )
+        self.written -= Counter(kind for (kind, *_), count in refusals.items() if count == sinks)
 
 
 class Reporter:

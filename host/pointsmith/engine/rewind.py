@@ -56,6 +56,7 @@ def _take_back(ledger: Ledger, streams: list[str] | None) -> None:
         return
     replayed = ledger.saved[memory.REPLAYED].keys()
     changes[memory.REPLAYED] = dict.fromkeys(replayed if streams is None else replayed & set(streams))
+    changes[memory.SINK] = dict.fromkeys(ledger.saved[memory.SINK] if streams is None else ())
     changes[memory.JOB] = {_OWED: json.dumps(streams), **notes}
     with ledger.transaction() as connection:
         for sink in ledger.inside.values():

@@ -18,7 +18,9 @@ JOB = "job"
 """The host's own notes on the job."""
 REPLAYED = "replayed"
 """The streams that replays have written under."""
-KINDS = (POSITION, STATE, LAST_POINT, STATE_SOURCE, JOB, REPLAYED)
+SINK = "sink"
+"""Each sink's `note`, by its name."""
+KINDS = (POSITION, STATE, LAST_POINT, STATE_SOURCE, JOB, REPLAYED, SINK)
 
 
 def load(connection: "DuckDBPyConnection", job: str) -> dict[str, dict[str, str]]:

@@ -18,6 +18,8 @@ _NATIVE = {
     "timestamp": "timestamp with time zone",
     "local timestamp": "timestamp without time zone",
     "date": "date",
+    "time": "time with time zone",
+    "local time": "time without time zone",
 }
 _BITS = {"smallint": 16, "integer": 32}
 _TYPES = {native: name for name, native in _NATIVE.items()} | {"json": "json", "character varying": "text"}
@@ -58,21 +60,26 @@ def _facts(native: str, unlimited: str) -> dict[str, Any]:
         facts = {"type": "integer", "bounds": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)}
     elif limits and item == "numeric":
         facts |= {"whole": limits[0] - limits[1], "scale": limits[1]}
-    elif limits and item.startswith("timestamp"):
+    elif limits and item.startswith("time"):
         facts["scale"] = limits[0]
+    elif limits and item == "character varying":
+        facts["longest"] = limits[0]
     facts["type"] += "[]" * native.endswith("[]")
     return facts
 
 
 def would_round(field: Field, unlimited: str) -> str | None:
-    """For a type that the server parses, and silently rounds or cuts: SQL for whether it would do so to the text c1."""
-    if field.item_type != "other":
+    """For a type that the server parses, and rounds or cuts: SQL for whether it would do so to the text c1."""
+    item, whole = field.native.removesuffix("[]"), unlimited.removesuffix("[]")
+    if whole in ("interval", "bpchar", '"bit"', "bit varying") and item != whole:
+        condition = f"c1::{item} <> c1::{whole}"
+    elif whole == "money":
+        condition = "abs(c1::money::numeric) <> substring(replace(c1, ',', ''), '[0-9]*[.][0-9]+')::numeric"
+    elif whole in ("name", '"char"'):
+        condition = f"c1::{whole}::text <> c1"
+    else:
         return None
-    if unlimited.startswith(("time ", "interval")) and field.native != unlimited:
-        return f"c1::{field.native} <> c1::{unlimited}"
-    if unlimited == "money":
-        return "c1::money::numeric <> substring(c1, '^[-+]?[0-9]*[.][0-9]+$')::numeric"
-    return f"c1::{unlimited}::text <> c1" if unlimited in ("name", '"char"') else None
+    return condition if whole == unlimited else f"EXISTS (SELECT FROM unnest(c1::text[]) AS c1 WHERE {condition})"
 
 
 def native_type(field: Field) -> str:

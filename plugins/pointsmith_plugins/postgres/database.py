@@ -21,12 +21,15 @@ _WRONG_SETTINGS = re.compile(r"authentication failed|does not exist|no password 
 # A restart or a crash changes one of these. After that, the server may give a lost transaction's id to another.
 _SERVER_LIFE = "concat(pg_postmaster_start_time(), pg_stat_get_bgwriter_stat_reset_time())"
 
+TransactionId = tuple[int, str]
+"""Its number, and the server's life in which it had that number."""
+
 
 class Database:
     def __init__(self, dsn: str, schema: str | None) -> None:
         self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(dsn) | {"client_encoding": "UTF8"}
         self._connection: psycopg.Connection[Any] | None = None
-        self._unsure: tuple[int, str] | None = None
+        self._unsure: TransactionId | None = None
         self.schema = schema or ""
 
     @property
@@ -62,23 +65,30 @@ class Database:
     def check_deferred(self) -> None:
         self.run("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
 
+    def transaction_id(self) -> TransactionId:
+        number, life = self.run(f"SELECT txid_current(), {_SERVER_LIFE}")[0]
+        return number, life
+
+    def went_through(self, transaction: TransactionId) -> bool | None:
+        """Whether a transaction of another connection committed. None if the server can no longer tell."""
+        found = self.run(f"SELECT txid_status($1) WHERE {_SERVER_LIFE} = $2", *transaction)
+        self.connection.rollback()
+        if found == [("in progress",)]:
+            raise Unavailable("PostgreSQL has not yet ended the transaction whose connection was lost.")
+        return found[0][0] == "committed" if found and found[0][0] else None
+
     def commit(self) -> None:
         """Commits records. If the answer is lost, `has_committed` finds it out."""
         if self.in_transaction:
-            self._unsure = self.run(f"SELECT txid_current(), {_SERVER_LIFE}")[0]
+            self._unsure = self.transaction_id()
             self.connection.commit()
             self._unsure = None
 
     def has_committed(self) -> bool:
         """Whether the last commit is known to have gone through, although it raised."""
-        if self._unsure is None:
-            return False
-        status = self.run(f"SELECT txid_status($1) WHERE {_SERVER_LIFE} = $2", *self._unsure)
-        self.connection.rollback()
-        if status == [("in progress",)]:
-            raise Unavailable("PostgreSQL has not yet ended the transaction whose connection was lost.")
+        committed = self._unsure is not None and self.went_through(self._unsure)
         self._unsure = None
-        return status == [("committed",)]
+        return bool(committed)
 
     def close(self) -> None:
         """Rolls back what is not committed."""
@@ -103,4 +113,4 @@ class Database:
 
 def describe(error: psycopg.Error) -> str:
     said = filter(None, (error.diag.message_primary or str(error), error.diag.message_detail))
-    return " ".join(". ".join(said).split())
+    return " ".join(": ".join([*getattr(error, "__notes__", ()), ". ".join(said)]).split())

@@ -48,13 +48,16 @@ class PostgresSink(Sink[PostgresSettings]):
         return Writer(self.settings, self.job)
 
     def begin(self) -> None:
-        self._writer.begin()
+        self._writer.begin(self.note)
 
     def write(self, records: "Records") -> Iterable[Refusal]:
-        return self._writer.write(records)
+        refusals = self._writer.write(records)
+        self.note = self._writer.lead.note
+        return refusals
 
     def flush(self) -> None:
         self._writer.flush()
+        self.note = self._writer.lead.note
 
     def reset(self) -> None:
         self._writer.reset()

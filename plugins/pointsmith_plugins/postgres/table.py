@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from psycopg import DataError
 from psycopg.adapt import PyFormat, Transformer
 
 from pointsmith import PointsmithError
@@ -71,10 +72,21 @@ class PostgresTable(Table):
     def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
         changed = {}
         for field in self.fields or ():
-            if field.name in rows.columns and (condition := would_round(field, self._casts[field.name])):
-                source, _, texts = self._incoming(rows.select([field.name]))
-                for index, text in self._run(f"SELECT place - 1, c1 FROM {source} WHERE {condition}", *texts):
-                    changed[index] = f"the column {field.name!r}: {show(text)} does not fit the type {field.native}"
+            if field.name not in rows.columns or field.item_type != "other":
+                continue
+            condition = would_round(field, self._casts[field.name])
+            if condition is None and len(rows) > 1:
+                continue
+            # A row that the server refuses comes back alone. Its own error would not name the column.
+            condition = condition or f"c1::{self._casts[field.name]}::text IS NULL AND c1 IS NOT NULL"
+            source, _, texts = self._incoming(rows.select([field.name]))
+            try:
+                found = self._run(f"SELECT place - 1, c1 FROM {source} WHERE {condition}", *texts)
+            except DataError as error:
+                error.add_note(f"the table {self.name!r}: the column {field.name!r}")
+                raise
+            for index, text in found:
+                changed[index] = f"the column {field.name!r}: {show(text)} does not fit the type {field.native}"
         return changed
 
     def insert(self, rows: Cells) -> None:

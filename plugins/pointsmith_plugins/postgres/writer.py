@@ -1,6 +1,5 @@
 """The sink's transactions: one for each commit, or one for a whole full load."""
 
-import logging
 import pickle
 import tempfile
 from contextlib import suppress
@@ -16,13 +15,12 @@ from pointsmith.toolkit.tables.land import Plan, by_table, declare, land
 from pointsmith.toolkit.tables.series import KINDS, SERIES, holds_series, series_columns, series_of
 from pointsmith.toolkit.tables.table import Cells
 from pointsmith.toolkit.tables.targets import replaced_tables
-from pointsmith_plugins.postgres.bookkeeping import DEFINITIONS, MARKS, TABLES, TOMBSTONES, Bookkeeping
+from pointsmith_plugins.postgres.bookkeeping import DEFINITIONS, TABLES, TOMBSTONES, Bookkeeping
 from pointsmith_plugins.postgres.database import Database
 from pointsmith_plugins.postgres.isolation import Isolation
+from pointsmith_plugins.postgres.lead import Lead
 from pointsmith_plugins.postgres.sink import PostgresSettings
 from pointsmith_plugins.postgres.table import PostgresTable
-
-log = logging.getLogger(__name__)
 
 
 class Writer:
@@ -31,15 +29,17 @@ class Writer:
         self._database = Database(settings.dsn.get_secret_value(), settings.db_schema)
         self._books = Bookkeeping(self._database, job.name, create=settings.create)
         self._replaced = replaced_tables(job.targets)
+        self.lead = Lead()
         self._tables: dict[str, PostgresTable] = {}
         self._unflushed: list[tuple[Records, list[Refusal]]] = []
         self._last_refusals: list[Refusal] = []
         self._load: IO[bytes] | None = None
         """What a full load has flushed so far, to write again if the connection is lost."""
 
-    def begin(self) -> None:
+    def begin(self, note: str | None) -> None:
         with self._database.explained():
             self._database.run("SELECT 1")  # Connects, which settles the schema.
+            self.lead = Lead.resume(note, self._books)
             self._books.prepare()
             self._database.connection.commit()
             self._declare()
@@ -50,11 +50,6 @@ class Writer:
                 "delete_when needs a table that remembers deletions, and the sink has `create: false`. "
                 f"Run this in PostgreSQL: {self._books.definition(TOMBSTONES)};"
             )
-        if MARKS not in self._books.present:
-            log.warning(
-                "A crash just after PostgreSQL commits would repeat that batch. For exactly once, run this there: %s;",
-                self._books.definition(MARKS),
-            )
 
     def write(self, records: Records) -> list[Refusal]:
         with self._database.explained():
@@ -62,6 +57,8 @@ class Writer:
                 return self._last_refusals if records else []
             self._start()
             self._last_refusals = self._write(records)
+            if not self._replaced:
+                self.lead.before_commit(records.marks(), self._books)
         self._unflushed.append((records, self._last_refusals))
         return self._last_refusals
 
@@ -70,6 +67,7 @@ class Writer:
         if not self._replaced:
             with self._database.explained():
                 self._database.commit()
+            self.lead.after_commit()
             return
         self._load = self._load or tempfile.TemporaryFile()  # noqa: SIM115
         self._load.seek(0, 2)
@@ -104,6 +102,7 @@ class Writer:
                 if holds_series(table := PostgresTable(self._books, name), name):
                     self._database.run(f"DELETE FROM {table.qualified} WHERE job = $1", self._job.name)
             self._books.forget_marks()
+            self.lead = Lead()
             self._declare()
             self._database.connection.commit()
 
@@ -139,7 +138,7 @@ class Writer:
                     raise PointsmithError("PostgreSQL changed while its connection was lost. Run the full load again.")
 
     def _write(self, records: Records) -> list[Refusal]:
-        fresh = records.after(self._books.advance(records.marks()))
+        fresh = records.after(self._books.advance(records.marks())).after(self.lead.marks)
         rows = fresh.rows
         if self._replaced and len(rows) < len(records.rows):
             replaced = pc.field("table").isin(self._replaced)

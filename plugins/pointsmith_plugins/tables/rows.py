@@ -11,7 +11,7 @@ from pointsmith import JobContext, Message, Reject
 from pointsmith.toolkit.basics import shorten
 from pointsmith.toolkit.decoding import parse_json
 from pointsmith.toolkit.tables.columns import convert, show
-from pointsmith_plugins.tables.expressions import Search, compile_expression, plain_keys
+from pointsmith.toolkit.tables.expressions import Search, compile_expression, plain_keys
 from pointsmith_plugins.tables.inferred import Flattener
 from pointsmith_plugins.tables.settings import AUTO, ColumnSettings, TableSettings
 

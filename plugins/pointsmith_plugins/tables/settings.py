@@ -11,7 +11,7 @@ from pointsmith import Settings
 from pointsmith.toolkit.basics import did_you_mean
 from pointsmith.toolkit.numerals import AsWritten, Numeral, exact, spelt
 from pointsmith.toolkit.tables.columns import convert, type_name
-from pointsmith_plugins.tables.expressions import check_expression, plain_keys
+from pointsmith.toolkit.tables.expressions import check_expression, plain_keys
 
 AUTO = "auto"
 ROW_FACTS = ("id", "index", "file")

@@ -46,14 +46,13 @@ def relations(place):
     return place.query("SELECT relname, relnatts FROM pg_class WHERE oid > 16383 ORDER BY 1")
 
 
-def test_create_false_needs_no_right_but_to_write(place, caplog):
+def test_create_false_needs_no_right_but_to_write(place):
     place.query("CREATE TABLE t (v integer); CREATE ROLE writer LOGIN; GRANT INSERT, DELETE ON t TO writer")
     place.query("REVOKE TEMP ON DATABASE postgres FROM PUBLIC")
     before, options = relations(place), {"create": False, "dsn": place.database.dsn.replace("postgres@", "writer@")}
     place.load([{"v": 1}], **options)
     place.load([{"v": 2}], targets=REPLACE, **options)
     assert (place.values("v"), relations(place)) == ([2], before)
-    assert 'CREATE TABLE "public"."_pointsmith_marks"' in caplog.text
 
 
 def test_create_false_names_what_is_missing(place):
@@ -95,7 +94,7 @@ def test_a_refused_row_leaves_no_column_and_spares_the_rest_of_its_message(place
     place.query("CREATE DOMAIN code AS varchar(2); CREATE TABLE t (code code, id int GENERATED ALWAYS AS IDENTITY)")
     message = [Row(table="t", values=values) for values in ({"code": "long", "late": 1}, {"code": "ok"})]
     [refusal] = place.load(Records.of(message), columns={"t": [Column("at", "sql", "1")]})
-    assert "too long" in refusal.reason
+    assert "does not fit the type character varying(2)" in refusal.reason
     assert [list(row) for row in place.read()] == [["code", "id", "at"]]
 
 
@@ -195,10 +194,18 @@ def test_a_refused_row_is_a_reject_that_a_replay_delivers(project, place):
     place.query("CREATE TABLE t (v integer CONSTRAINT small CHECK (v < 2))")
     project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 2}])
     job = project.job("app.WriteRow('t', input.Json)", sinks=[place.block])
-    assert '"small"' in project.cli("run", job, status=3).stderr
+    said = project.cli("run", job, status=3).stderr
+    assert '"small"' in said and "1 row written" in said
     place.query("ALTER TABLE t DROP CONSTRAINT small")
     project.cli("rejects", "replay", job)
     assert place.values("v") == [1, 2]
+
+
+def test_a_row_that_one_sink_takes_counts_as_written(project, place):
+    place.query("CREATE TABLE t (v integer CHECK (v < 2))")
+    project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 2}])
+    job = project.job("app.WriteRow('t', input.Json)", sinks=[place.block, {"type": "store"}])
+    assert "2 rows written" in project.cli("run", job, status=3).stderr
 
 
 def test_a_trigger_may_fill_a_column_or_refuse_a_row(place):
@@ -233,6 +240,14 @@ def test_widening_never_rounds_what_another_writer_stored(place):
         ("interval day", "2 days", "2 days 1 hour"),
         ("name", "a", "a" * 64),
         ('"char"', "a", "abc"),
+        ("money", "-$1,234.50", "$1.239"),
+        ("money[]", [1.25], [1.25, 1.239]),
+        ("varchar(2)", "é ", "ab "),
+        ("varchar(2)", 12, 123),
+        ("varchar(2)[]", ["ab", None], ["ab "]),
+        ("char(2)", "ab ", "abc"),
+        ("bit(2)", "10", "101"),
+        ("name[]", ["a"], ["a" * 64]),
     ],
 )
 def test_what_the_server_would_round_is_rejected(place, native, fits, rounded):

@@ -20,8 +20,13 @@ _NATIVE = {
     "timestamp": "TIMESTAMP WITH TIME ZONE",
     "local timestamp": "TIMESTAMP",
     "date": "DATE",
+    "time": "TIME WITH TIME ZONE",
+    "local time": "TIME",
 }
-_TYPES = {native: name for name, native in _NATIVE.items()} | {"TIMESTAMP_NS": "local timestamp"}
+_TYPES = {native: name for name, native in _NATIVE.items()} | {
+    "TIMESTAMP_NS": "local timestamp",
+    "TIME_NS": "local time",
+}
 _BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128}
 _TIME_DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3}
 
@@ -61,8 +66,8 @@ def foreign_field(name: str, native: str, *, required: bool, has_default: bool) 
         facts = {"type": "decimal", "whole": int(match[1]) - int(match[2]), "scale": int(match[2])}
     elif item in _TIME_DIGITS:
         facts = {"type": "local timestamp", "scale": _TIME_DIGITS[item]}
-    elif item.startswith(("STRUCT", "MAP", "UNION")) or item.endswith("]"):
-        facts = {"type": "unsupported"}  # A cast from JSON would round the numbers inside.
+    elif item.startswith(("STRUCT", "MAP", "UNION", "BIGNUM")) or item.endswith("]"):
+        facts = {"type": "unsupported"}  # A cast from text would round its numbers.
     facts["type"] += "[]" * native.endswith("[]")
     return Field(name=name, native=native, required=required, has_default=has_default, **facts)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Any
 
 from pointsmith.errors import did_you_mean, shorten
@@ -28,6 +28,8 @@ TYPES = {
 """Every spelling of a type, and the name that the code knows it by."""
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,6})?", re.ASCII)
+EXACT = Context(prec=10_000)
+"""Python's own context rounds to 28 digits."""
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 _MOST_DIGITS = 1000
 

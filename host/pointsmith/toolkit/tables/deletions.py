@@ -1,26 +1,24 @@
 """`delete_when`. A flag means the same in a column of any type, since a column is text unless it is given one."""
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable
+from decimal import Decimal
 from typing import Any, ClassVar
 
-import jmespath
-from jmespath.functions import Functions
-from jmespath.visitor import TreeInterpreter
-
-from pointsmith.toolkit.tables.columns import convert, show
+from pointsmith.toolkit.numerals import exact, spelt
+from pointsmith.toolkit.tables.columns import NUMBER, convert, show
+from pointsmith.toolkit.tables.expressions import Interpreter, check_expression, nodes, parse
 from pointsmith.toolkit.tables.fields import text_of
 
 Condition = dict[str, Any] | str
 
 _FLAGS = {"true": "1", "false": "0"}
-_READ_THEIR_FIRST = ("subexpression", "index_expression", "projection", "filter_projection", "value_projection", "pipe")
+_ORDERS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
 
 
-def check_expression(expression: str) -> None:
+def check_condition(expression: str) -> None:
     """Raises ValueError."""
-    for node in _nodes(_parse(expression)):
-        if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:
-            raise ValueError(f"JMESPath has no function {node['value']!r}")
+    for node in nodes(parse(check_expression(expression))):
         if node["type"] == "comparator" and all(side["type"] == "field" for side in node["children"]):
             raise ValueError(
                 "this compares two columns. In JMESPath, text takes single quotes (op == 'D') "
@@ -31,15 +29,16 @@ def check_expression(expression: str) -> None:
 def columns_of(condition: Condition) -> set[str]:
     if not isinstance(condition, str):
         return set(condition)
-    return {node["value"] for node in _nodes(_parse(condition), of_row=True) if node["type"] == "field"}
+    return {node["value"] for node in nodes(parse(condition), of_root=True) if node["type"] == "field"}
 
 
 def deletion_test(condition: Condition) -> Callable[[dict[str, Any]], bool]:
     """The test raises ValueError for a row that it cannot judge."""
     if isinstance(condition, str):
-        tree, visit = _parse(condition), _Interpreter().visit
+        tree, visit = parse(condition), _Interpreter().visit
         return lambda row: _is_set(visit(tree, row))
-    wanted = {name: set(map(_spelling, one if isinstance(one, list) else [one])) for name, one in condition.items()}
+    lists = {name: one if isinstance(one, list) else [one] for name, one in condition.items()}
+    wanted = {name: set(map(_spelling, exact(values) + spelt(values))) for name, values in lists.items()}
     return lambda row: all(_spelling(row.get(name)) in values for name, values in wanted.items())
 
 
@@ -66,9 +65,21 @@ def _is_set(value: Any) -> bool:
     return True
 
 
-class _Interpreter(TreeInterpreter):
+def _in_order(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
+    def in_order(left: Any, right: Any) -> bool:
+        texts = text_of(left), text_of(right)
+        if all(map(NUMBER.fullmatch, texts)):
+            return compare(*map(Decimal, texts))
+        if type(left) is not str or type(right) is not str:
+            raise ValueError(f"delete_when cannot tell whether {show(left)} is more or less than {show(right)}")
+        return compare(left, right)
+
+    return in_order
+
+
+class _Interpreter(Interpreter):
     COMPARATOR_FUNC: ClassVar = {
-        **TreeInterpreter.COMPARATOR_FUNC,
+        **{name: _in_order(compare) for name, compare in _ORDERS.items()},
         "eq": lambda left, right: _spelling(left) == _spelling(right),
         "ne": lambda left, right: _spelling(left) != _spelling(right),
     }
@@ -78,15 +89,3 @@ class _Interpreter(TreeInterpreter):
 
     def visit_not_expression(self, node: Any, value: Any) -> bool:
         return not _is_set(self.visit(node["children"][0], value))
-
-
-def _parse(expression: str) -> Any:
-    return jmespath.compile(expression).parsed  # Its errors are ValueErrors.
-
-
-def _nodes(node: Any, *, of_row: bool = False) -> Iterator[dict[str, Any]]:
-    """With `of_row`, only those that read the row itself: `meta` in `meta.op`, and not `op`."""
-    if isinstance(node, dict):
-        yield node
-        for child in node["children"][: 1 if of_row and node["type"] in _READ_THEIR_FIRST else None]:
-            yield from _nodes(child, of_row=of_row)

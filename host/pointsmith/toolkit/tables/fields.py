@@ -2,24 +2,25 @@
 
 import json
 import math
+import re
 import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from datetime import UTC, date, tzinfo
-from decimal import Context, Decimal
+from datetime import UTC, date, time, tzinfo
+from decimal import Decimal
 from types import NoneType
 from typing import Any, Literal
 
 import ujson
 
 from pointsmith.records.values import to_json
-from pointsmith.toolkit.tables.columns import convert, show
+from pointsmith.toolkit.tables.columns import EXACT, convert, show
 
 DECIMAL_DIGITS = 38
 """The most that a decimal column holds in DuckDB and in Delta Lake."""
 EXACT_IN_DOUBLE = 2**53
 
-_EXACT = Context(prec=10_000)
+_TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-][\d:]+)?")
 _INTEGERS = ("int53", "integer", "decimal")
 _NOTED = ("name", "key", "type", "origin", "whole", "scale")
 
@@ -31,7 +32,8 @@ class Field:
     """A declared type, or one of these.
 
     Inferred columns: `null` (no value so far) and `int53` (integers that a double could take over).
-    Foreign columns: `real`, `local timestamp`, `other` (the target parses its text) and `unsupported`.
+    Foreign columns: `real`, `local timestamp`, `time`, `local time`, `other` (the target parses its text) and
+    `unsupported`.
     """
     origin: Literal["inferred", "declared", "foreign"] = "foreign"
     """A foreign column is one that Pointsmith did not make. Its type never changes."""
@@ -41,6 +43,8 @@ class Field:
     scale: int | None = None
     """A decimal's digits before and after the point, or a time's after it. None is no limit."""
     bounds: tuple[int, int] | None = None
+    longest: int | None = None
+    """The most characters of a text."""
     required: bool = False
     has_default: bool = False
     native: str = ""
@@ -122,6 +126,10 @@ def text_of(value: Any) -> str:
 
 
 def _holds_unchanged(field: Field, types: set[type], values: list[Any]) -> bool:
+    if field.longest is not None:
+        return (
+            field.type == "text" and types <= {str} and max(map(len, filter(None, values)), default=0) <= field.longest
+        )
     if not types or (field.type, *types) in (("text", str), ("boolean", bool), ("double", float)):
         return True
     if (field.type, *types) in (("int53", int), ("integer", int)) or (field.type == "double" and types <= {int, float}):
@@ -156,7 +164,7 @@ def _digits(number: Decimal) -> tuple[int, int]:
 
 
 def _with_room(field: Field, number: Decimal) -> Field:
-    for spelling in number, number.normalize(_EXACT):
+    for spelling in number, number.normalize(EXACT):
         whole, scale = map(max, _digits(spelling), (field.whole, field.scale or 0))
         if whole + scale <= DECIMAL_DIGITS:
             return field if (whole, scale) == (field.whole, field.scale) else replace(field, whole=whole, scale=scale)
@@ -169,32 +177,54 @@ def _with_room(field: Field, number: Decimal) -> Field:
 def _item(field: Field, type: str, value: Any, zone: tzinfo) -> Any:
     if value is None:
         return None
-    if type in ("text", "other"):
+    if type in ("text", "other") and field.longest is None:
         return text_of(value)
     if type == "json":
         return to_json(value)
     if type == "unsupported":
         raise ValueError(f"Pointsmith cannot write the type {field.native}")
-    if type == "local timestamp":
+    item: Any
+    if type == "text":
+        item = text_of(value)
+    elif type == "local timestamp":
         item = convert(value, "timestamp", UTC).replace(tzinfo=None)
+    elif type in ("time", "local time"):
+        item = _time_of_day(value, zone if type == "time" else None)
     else:
         item = convert(value, "double" if type == "real" else type, zone)
     if not _fits(field, type, item):
         raise ValueError(f"{show(value)} does not fit the type {field.native}")
     if type == "decimal" and field.scale is not None:
-        return item.quantize(Decimal(1).scaleb(-field.scale), context=_EXACT)
-    return item
+        return item.quantize(Decimal(1).scaleb(-field.scale), context=EXACT)
+    return item.isoformat() if isinstance(item, time) else item
+
+
+def _time_of_day(value: Any, zone: tzinfo | None) -> time:
+    """A database would drop a date or an offset that its column has no room for."""
+    if not (isinstance(value, str) and _TIME_OF_DAY.fullmatch(value)):
+        raise ValueError(f"{show(value)} is not an ISO 8601 time of day, such as 09:30:00")
+    moment = time.fromisoformat(value)
+    if zone is None:
+        if moment.tzinfo:
+            raise ValueError(f"{show(value)} has an offset, which a time without a time zone would lose")
+        return moment
+    moment = moment.replace(tzinfo=moment.tzinfo or zone)
+    if moment.utcoffset() is None:
+        raise ValueError(f"{show(value)} needs an offset, since that of {zone} depends on the date")
+    return moment
 
 
 def _fits(field: Field, type: str, item: Any) -> bool:
     if field.bounds and not field.bounds[0] <= item <= field.bounds[1]:
         return False
+    if field.longest is not None:
+        return len(item) <= field.longest
     if type == "real":
         return _survives_single(item)
     if field.scale is None:
         return True
     if type == "decimal":
-        whole, scale = _digits(item.normalize(_EXACT))
+        whole, scale = _digits(item.normalize(EXACT))
         return whole <= field.whole and scale <= field.scale
     return bool(item.microsecond % 10 ** (6 - field.scale) == 0)
 

@@ -35,19 +35,29 @@ def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], ord
         return
 
     columns = {name: [parts[part].columns[name][index] for *_, part, index in latest.values()] for name in key}
+    wanted = Cells(range(len(latest)), columns)
     stored: dict[int, Rank] = {}
-    for number, *order in table.find(Cells(range(len(latest)), columns), order_by):
+    repeated = set()
+    for number, *order in table.find(wanted, order_by):
+        if number in stored:
+            repeated.add(number)
         stored[number] = max(rank_of(order), stored.get(number, ()))
     keys = list(map(json.dumps, latest))
     deleted = table.tombstones(keys) if order_by else {}
 
     new: list[list[int]] = [[] for _ in parts]
     known: list[list[int]] = [[] for _ in parts]
-    tombstones = []
+    gone, tombstones = [], []
+    # Appending may have left a key several rows. A table of the user's may hold more in them than a merge writes.
+    keeps_one = table.field(key[0]).origin != "foreign"
     for number, (text, (rank, place, part, index)) in enumerate(zip(keys, latest.values(), strict=True)):
         if rank < stored.get(number, ()) or (text in deleted and rank < rank_of(json.loads(deleted[text]))):
             continue
-        (known if number in stored else new)[part].append(index)
+        if number in stored and (part == 0 or (keeps_one and number in repeated)):
+            gone.append(number)
+            new[part].append(index)
+        else:
+            (known if number in stored else new)[part].append(index)
         if part == 0 and order_by:
             order = [text_of(deletes.columns[name][index]) for name in order_by]
             tombstones.append(Tombstone(text, json.dumps(order), place))
@@ -55,7 +65,7 @@ def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], ord
     def chosen(indices: list[list[int]]) -> list[Cells]:
         return [rows.take(sorted(some)) for rows, some in zip(writes, indices[1:], strict=True) if some]
 
-    table.merge(Changes(key, chosen(new), chosen(known), deletes.select(key).take(known[0]), tombstones))
+    table.merge(Changes(key, chosen(new), chosen(known), wanted.take(gone), tombstones))
 
 
 def identities(rows: Cells, key: list[str]) -> Iterable[tuple[str, ...]]:

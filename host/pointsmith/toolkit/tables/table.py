@@ -44,7 +44,7 @@ class Tombstone:
 
 @dataclass(frozen=True)
 class Changes:
-    """What a merge does to a table. No key occurs twice."""
+    """What a merge does to a table. The deletes come first, and no key is written twice."""
 
     key: list[str]
     inserts: list[Cells]

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pointsmith.errors import did_you_mean
 from pointsmith.plugins.settings import Settings
+from pointsmith.toolkit.numerals import AsWritten
 from pointsmith.toolkit.tables.columns import Columns
 
 Names = Annotated[
@@ -21,7 +22,7 @@ class Target(Settings):
     )
     key: Names = Field((), description="For merge: the columns that identify a row.")
     order_by: Names = Field((), description="For merge: the columns whose highest value wins. Default: the later row.")
-    delete_when: dict[str, Any] | str | None = Field(
+    delete_when: dict[str, AsWritten] | str | None = Field(
         None, description="For merge: which rows delete their key, as {column: value or values} or JMESPath."
     )
     on_change: Literal["evolve", "reject"] = Field(
@@ -34,9 +35,9 @@ class Target(Settings):
         if condition == {}:
             raise ValueError("an empty delete_when would delete every row. Name a column, as in {op: delete}")
         if isinstance(condition, str):
-            from pointsmith.toolkit.tables.deletions import check_expression  # It loads jmespath.
+            from pointsmith.toolkit.tables.deletions import check_condition  # It loads jmespath.
 
-            check_expression(condition)
+            check_condition(condition)
         return condition
 
     @model_validator(mode="after")

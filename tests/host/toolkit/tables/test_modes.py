@@ -78,6 +78,14 @@ def test_with_no_order_the_later_row_replaces_the_whole_row(target):
     assert unordered(target.read()) == unordered([{"id": 1, "a": None, "b": 2}, {"id": 2, "a": None, "b": None}])
 
 
+def test_a_merge_leaves_one_row_of_a_key_that_was_appended_twice(target):
+    target.load([{"id": id, "at": at} for id in (1, 2, 3) for at in (1, 2)], [{"id": 4, "at": 1}])
+    target.load(
+        [{"id": 1, "at": 3}, {"id": 2, "at": 3, "op": "D"}, {"id": 3, "at": 1}, {"id": 4, "at": 2}], targets=BY_ID
+    )
+    assert sorted((row["id"], row["at"]) for row in target.read()) == [(1, 3), (3, 1), (3, 2), (4, 2)]
+
+
 def test_a_row_with_no_key_or_order_is_refused(target):
     refused = target.load([{"at": 1}, {"id": 1, "at": None}, {"id": [1], "at": 1}, {"id": 1, "at": 1}], targets=BY_ID)
     assert [refusal.reason[-4:] for refusal in refused] == ["'id'", "'at'", "'id'"]

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from pointsmith.toolkit.numerals import Numeral
 from pointsmith.toolkit.tables.columns import Column, convert
 from pointsmith.toolkit.tables.targets import Target, check_targets
 
@@ -71,7 +72,8 @@ def test_an_unknown_type_gets_the_nearest():
         ({"key": "id"}, "only to mode: merge"),
         ({"mode": "merge", "key": "id", "delete_when": {}}, "would delete every row"),
         ({"mode": "merge", "key": "id", "delete_when": 'op == "D"'}, "single quotes"),
-        ({"mode": "merge", "key": "id", "delete_when": "op = 'D'"}, "Unknown token"),
+        ({"mode": "merge", "key": "id", "delete_when": "op = 'D'"}, "Compare with =="),
+        ({"mode": "merge", "key": "id", "delete_when": "contains(op)"}, "takes 2 arguments, not 1"),
     ],
 )
 def test_a_target_that_cannot_be_meant_is_refused(settings, said):
@@ -98,6 +100,19 @@ def test_text_that_is_no_flag_deletes_only_if_it_is_a_time():
     assert deletes({"gone": "2024-05-01T10:00:00Z"})
     with pytest.raises(ValueError, match='whether "N" is true or false'):
         deletes({"gone": "N"})
+
+
+def test_delete_when_orders_numbers_as_numbers_in_a_column_of_any_type():
+    deletes = Target(mode="merge", key="id", delete_when="state >= `9` || abs(score) > `1.1`").deletes()
+    assert [deletes({"state": state, "score": 0}) for state in (10, "10", "8", None)] == [True, True, False, False]
+    assert [deletes({"score": Decimal(score)}) for score in ("1.10", "-1.100000000000000000001")] == [False, True]
+    with pytest.raises(ValueError, match='whether "new" is more or less than 9'):
+        deletes({"state": "new"})
+
+
+def test_delete_when_matches_a_code_as_it_is_written():
+    deletes = Target(mode="merge", key="id", delete_when={"op": [Numeral("03", 3)]}).deletes()
+    assert [deletes({"op": op}) for op in ("03", 3, "003")] == [True, True, False]
 
 
 def test_delete_when_reads_only_the_first_key_of_a_path_as_a_column():

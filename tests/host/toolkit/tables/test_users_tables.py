@@ -3,11 +3,13 @@
 from datetime import datetime
 from decimal import Decimal
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from pointsmith.toolkit.tables.columns import Column
-from tests.support.targets import place_of, unordered
+from pointsmith.toolkit.tables.fields import Field, cell
+from tests.support.targets import StorePlace, place_of, unordered
 
 
 @pytest.fixture(params=["store", "postgres"])
@@ -27,6 +29,45 @@ def test_their_types_stay_and_nothing_is_rounded_into_them(database):
     assert messages(database.load([*bad, good])) == list(range(len(bad)))
     stored = database.query("SELECT n, d, r::text, seen, id, ns FROM t")
     assert stored == [(7, Decimal("1.50"), "0.1", datetime(2024, 1, 1, 11), UUID(int=1), [1, None])]
+
+
+@pytest.mark.parametrize(
+    ("native", "fits", "stored", "misfit"),
+    [
+        ("time", "10:00:00.1234567", "10:00:00.123456", "10:00:00+02:00"),
+        ("time", "10:00", "10:00:00", "2024-01-01 10:00:00"),
+        ("timetz", "10:00+05:30", "10:00:00+05:30", "2024-01-01T10:00:00Z"),
+        ("timetz", "10:00", "10:00:00+00", "25:00"),
+        ("uuid", str(UUID(int=1)), str(UUID(int=1)), "nope"),
+        ("interval", "2 days", "2 days", "soon"),
+    ],
+)
+def test_what_does_not_fit_is_a_reject_that_names_its_column(database, native, fits, stored, misfit):
+    database.query(f"CREATE TABLE t (v {native})")
+    [refusal] = database.load([{"v": misfit}, {"v": fits}])
+    assert "the column 'v'" in refusal.reason
+    assert database.query("SELECT v::text FROM t") == [(stored,)]
+
+
+@pytest.mark.parametrize(("native", "value"), [("BIGNUM", 1.5), ("STRUCT(a int)", {"a": 1.5})])
+def test_a_type_that_the_store_would_round_into_takes_no_value(tmp_path, native, value):
+    store = StorePlace(tmp_path)
+    store.query(f"CREATE TABLE t (v {native})")
+    [refusal] = store.load([{"v": value}, {"v": None}])
+    assert "cannot write the type" in refusal.reason
+
+
+def test_a_time_of_day_needs_its_offset_where_the_jobs_zone_has_two():
+    with pytest.raises(ValueError, match="needs an offset"):
+        cell(Field(name="v", type="time"), "10:00", ZoneInfo("Europe/Berlin"))
+
+
+def test_a_merge_updates_each_of_their_rows_that_share_a_key(database):
+    database.query(
+        "CREATE TABLE t (id int, v int, note text DEFAULT ''); INSERT INTO t VALUES (1, 1, 'a'), (1, 2, 'b')"
+    )
+    database.load([{"id": 1, "v": 3}], targets={"t": {"mode": "merge", "key": "id"}})
+    assert database.query("SELECT * FROM t ORDER BY note") == [(1, 3, "a"), (1, 3, "b")]
 
 
 def test_a_key_finds_its_column_in_any_case_and_a_late_key_adds_one(database):

@@ -5,7 +5,7 @@ from decimal import Decimal
 import jmespath
 import pytest
 
-from pointsmith_plugins.tables.expressions import check_expression, compile_expression, plain_keys
+from pointsmith.toolkit.tables.expressions import check_expression, compile_expression, plain_keys
 
 KEYS = ["a", "b", "get", "pm2.5", "é", "0", 'q"']
 
@@ -53,6 +53,9 @@ def test_anything_else_goes_to_the_interpreter(expression):
         ("to_number('12')", 12),
         ("to_number('twelve')", None),
         ("to_string(lines[0])", '{"sku":"x","price":1.10}'),
+        ("sum([lines[0].price, `0.1`, to_number('1e30')])", Decimal("1000000000000000000000000000001.20")),
+        ("avg([lines[0].price, `0.1`])", Decimal("0.60")),
+        ("abs(to_number('-0.123456789012345678901234567890123'))", Decimal("0.123456789012345678901234567890123")),
         ("type(lines[0].price)", "number"),
     ],
 )
@@ -63,8 +66,21 @@ def test_functions_and_filters_work_on_decimals(expression, expected):
 
 @pytest.mark.parametrize(
     ("expression", "advice"),
-    [("air.pm2.5", "double quotes"), ("", "not valid JMESPath"), ("a[?lenght(b) > `1`]", "Did you mean 'length'")],
+    [
+        ("air.pm2.5", "double quotes"),
+        ("", "not valid JMESPath"),
+        ("a[?lenght(b) > `1`]", "Did you mean 'length'"),
+        ("a[].length(@, b)", r"length\(\) takes 1 argument, not 2"),
+        ("not_null()", "at least 1 argument, not 0"),
+        ("a || `[0.12345678901234567890]`", r"to_number\('0.12345678901234567890'\)"),
+    ],
 )
 def test_a_wrong_expression_is_refused_with_advice(expression, advice):
     with pytest.raises(ValueError, match=advice):
         check_expression(expression)
+
+
+@pytest.mark.parametrize("form", ["'`{}`'", '"{}"', '`"{}"`', "not_null(a, `1.50`, to_number('{}'))"])
+def test_long_digits_in_text_are_no_number(form):
+    expression = form.format("0.12345678901234567890")
+    assert check_expression(expression) == expression

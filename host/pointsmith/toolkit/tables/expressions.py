@@ -1,7 +1,8 @@
 """JMESPath expressions, as functions of a value."""
 
+import re
 from collections.abc import Callable, Iterator
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal, InvalidOperation, localcontext
 from functools import partial
 from typing import Any, ClassVar
 
@@ -10,38 +11,62 @@ from jmespath.exceptions import JMESPathError, ParseError
 from jmespath.functions import Functions, signature
 from jmespath.visitor import Options, TreeInterpreter
 
-from pointsmith.toolkit.basics import did_you_mean, shorten, to_json
+from pointsmith.errors import counted, did_you_mean, shorten
+from pointsmith.records.values import to_json
+from pointsmith.toolkit.tables.columns import EXACT
 
 Keys = tuple[str, ...]
 Search = Callable[[Any], Any]
+
+_READ_THEIR_FIRST = ("subexpression", "index_expression", "projection", "filter_projection", "value_projection", "pipe")
+_QUOTED = re.compile(r"""(["'`])((?:\\.|(?!\1).)*)\1""", re.DOTALL)
+_TEXT_OR_FRACTION = re.compile(r'"(?:\\.|[^"])*"|(\d+\.\d+(?:[eE][-+]?\d{1,6})?)')
 
 
 def check_expression(expression: str) -> str:
     """Raises ValueError for what could not be evaluated on any value."""
     try:
-        tree = _parse(expression)
+        tree = parse(expression)
     except JMESPathError as error:
-        place = f" at character {error.lex_position + 1}" if isinstance(error, ParseError) else ""
-        raise ValueError(
-            f"{shorten(expression)!r} is not valid JMESPath{place}. A key with anything but ASCII letters, digits and "
-            """_ goes in double quotes, as in: 'air."pm2.5"'"""
-        ) from None
-    for name in _called(tree):
-        if name not in Functions.FUNCTION_TABLE:
-            raise ValueError(f"JMESPath has no function {name!r}.{did_you_mean(name, Functions.FUNCTION_TABLE)}")
+        at = error.lex_position if isinstance(error, ParseError) else -1
+        place = f" at character {at + 1}" if at >= 0 else ""
+        advice = """A key with anything but ASCII letters, digits and _ goes in double quotes, as in: 'air."pm2.5"'"""
+        advice = "Compare with ==" if place and expression.startswith("=", at) else advice
+        raise ValueError(f"{shorten(expression)!r} is not valid JMESPath{place}. {advice}") from None
+    for node in nodes(tree):
+        if node["type"] == "function_expression":
+            _check_call(node["value"], len(node["children"]))
+    for number in _fractions(expression):
+        if Decimal(number) != _decimal(float(number)):
+            raise ValueError(f"JMESPath would round {shorten(number)}. Write to_number('{shorten(number)}')")
     return expression
+
+
+def _check_call(name: str, given: int) -> None:
+    if name not in Functions.FUNCTION_TABLE:
+        raise ValueError(f"JMESPath has no function {name!r}.{did_you_mean(name, Functions.FUNCTION_TABLE)}")
+    wanted = Functions.FUNCTION_TABLE[name]["signature"]
+    takes_more = wanted[-1].get("variadic", False)
+    if given < len(wanted) or (given > len(wanted) and not takes_more):
+        raise ValueError(f"{name}() takes {'at least ' * takes_more}{counted(len(wanted), 'argument')}, not {given}")
+
+
+def _fractions(expression: str) -> Iterator[str]:
+    """Those between backticks, which the library reads as floats."""
+    for quote, inside in _QUOTED.findall(expression):
+        yield from filter(None, _TEXT_OR_FRACTION.findall(inside)) if quote == "`" else ()
 
 
 def plain_keys(expression: str) -> Keys | None:
     """The keys of a path such as `a."b c".d`, or None if the expression does more than look keys up."""
-    return _keys(_parse(expression))
+    return _keys(parse(expression))
 
 
 def compile_expression(expression: str) -> Search:
     """Plain paths are nearly all that jobs use, and a direct look-up is many times as fast as the interpreter."""
     keys = plain_keys(expression)
     if keys is None:
-        return partial(_Interpreter(Options(custom_functions=_Functions())).visit, _parse(expression))
+        return partial(Interpreter().visit, parse(expression))
 
     def look_up(value: Any) -> Any:
         try:
@@ -54,7 +79,7 @@ def compile_expression(expression: str) -> Search:
     return look_up
 
 
-def _parse(expression: str) -> Any:
+def parse(expression: str) -> Any:
     return jmespath.compile(expression).parsed
 
 
@@ -73,12 +98,12 @@ def _keys(node: Any) -> Keys | None:
     return keys
 
 
-def _called(node: Any) -> Iterator[str]:
-    if node["type"] == "function_expression":
-        yield node["value"]
-    for child in node["children"]:
-        if isinstance(child, dict):
-            yield from _called(child)
+def nodes(node: Any, *, of_root: bool = False) -> Iterator[dict[str, Any]]:
+    """With `of_root`, only those that read the value that is searched: `meta` in `meta.op`, and not `op`."""
+    if isinstance(node, dict):
+        yield node
+        for child in node["children"][: 1 if of_root and node["type"] in _READ_THEIR_FIRST else None]:
+            yield from nodes(child, of_root=of_root)
 
 
 # The library does not know Decimal: it would refuse `sum(prices)`, truncate in `to_number`, and find 1.1 != 1.1.
@@ -97,8 +122,11 @@ def _on_decimals(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any
     return wrapped
 
 
-class _Interpreter(TreeInterpreter):
+class Interpreter(TreeInterpreter):
     COMPARATOR_FUNC: ClassVar = {name: _on_decimals(each) for name, each in TreeInterpreter.COMPARATOR_FUNC.items()}
+
+    def __init__(self) -> None:
+        super().__init__(Options(custom_functions=_Functions()))
 
 
 class _Functions(Functions):
@@ -111,6 +139,19 @@ class _Functions(Functions):
 
     def _convert_to_jmespath_type(self, name: str) -> Any:
         return super()._convert_to_jmespath_type("float" if name == "Decimal" else name)  # type: ignore[misc]
+
+    @signature({"types": ["number"]})
+    def _func_abs(self, number: Any) -> Any:
+        return number.copy_abs() if type(number) is Decimal else abs(number)
+
+    @signature({"types": ["array-number"]})
+    def _func_sum(self, numbers: list[Any]) -> Any:
+        with localcontext(EXACT):
+            return sum(map(_decimal, numbers) if Decimal in map(type, numbers) else numbers)
+
+    @signature({"types": ["array-number"]})
+    def _func_avg(self, numbers: list[Any]) -> Any:
+        return self._func_sum(numbers) / len(numbers) if numbers else None
 
     @signature({"types": []})
     def _func_type(self, value: Any) -> Any:

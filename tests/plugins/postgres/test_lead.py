@@ -1,0 +1,112 @@
+"""`create: false` with no table for marks, and a host that is killed around PostgreSQL's commit."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from pointsmith import Unavailable
+from tests.support.targets import PostgresPlace, rows
+
+KILLED_RUN = """
+import itertools, os, runpy, signal, sys
+from pointsmith_plugins.postgres.sink import PostgresSink
+
+moment, commits = sys.argv.pop(1), int(sys.argv.pop(1))
+flush, flushes = PostgresSink.flush, itertools.count(1)
+
+def flush_and_die(sink):
+    is_last = next(flushes) == commits
+    if not is_last or moment == "after":
+        flush(sink)
+    if is_last:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+PostgresSink.flush = flush_and_die
+runpy.run_module("pointsmith", run_name="__main__")
+"""
+
+
+@pytest.fixture
+def place(postgres, tmp_path):
+    postgres.query("CREATE TABLE t (v integer CHECK (v <> 13))")
+    return PostgresPlace(tmp_path, postgres)
+
+
+def job(project, place, **settings):
+    source = {"type": "file", "path": "../inbox", "delete": "always"}
+    process = {"type": "tables", "tables": [{"table": "t"}]}
+    return project.job(source=source, process=process, sinks=[place.block | {"create": False}], **settings)
+
+
+def kill(job, moment, commits):
+    done = subprocess.run([sys.executable, "-c", KILLED_RUN, moment, str(commits), "run", job], capture_output=True)
+    assert done.returncode == -9, done.stderr
+
+
+def notes(project):
+    return project.query("SELECT value FROM _pointsmith.memory WHERE kind = 'sink'")
+
+
+@pytest.mark.slow
+def test_no_file_is_loaded_twice_wherever_the_kills_come(project, place):
+    for file in range(4):
+        project.write_lines(f"inbox/{file}.jsonl", [{"v": file * 10 + line} for line in range(10)])
+    kill(job(project, place, batch_size=25), "after", 1)
+    assert len(place.read()) == 24
+    # Smaller batches leave PostgreSQL ahead of the store for several commits.
+    kill(job(project, place, batch_size=4), "after", 2)
+    kill(job(project, place, batch_size=4), "before", 2)
+    kill(job(project, place, batch_size=12), "before", 2)
+    kill(job(project, place, batch_size=12), "after", 1)
+    project.cli("run", job(project, place))
+    assert place.values("v") == [v for v in range(40) if v != 13]
+    assert project.query("SELECT decode(raw) FROM rejects") == [('{"v": 13}',)]
+    assert (notes(project), list(project.folder.glob("inbox/*"))) == ([], [])
+
+
+def test_a_full_refresh_after_a_kill_loads_everything(project, place):
+    project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 2}])
+    kill(job(project, place), "after", 1)
+    assert notes(project)
+    project.cli("run", job(project, place), "--full-refresh")
+    assert (place.values("v"), notes(project)) == ([1, 2], [])
+
+
+def resumed(place, note):
+    sink = place.build(place.context(), create=False)
+    sink.note = note
+    return sink
+
+
+def test_a_commit_that_is_still_under_way_is_waited_for(place):
+    batch = rows([{"v": 1}])
+    with place.sink(create=False) as first:
+        first.write(batch)
+        second = resumed(place, first.note)
+        with pytest.raises(Unavailable):
+            second.begin()
+        first.flush()
+    second.begin()
+    second.write(batch)
+    second.flush()
+    second.close()
+    assert place.values("v") == [1]
+
+
+def test_a_server_that_cannot_tell_gets_the_batch_again_with_a_warning(place, caplog):
+    batch = rows([{"v": 1}])
+    with place.sink(create=False) as first:
+        first.write(batch)
+        note = json.loads(first.note)
+        first.flush()
+    assert not caplog.text
+    note["transaction"][1] = "before a restart"
+    second = resumed(place, json.dumps(note))
+    second.begin()
+    second.write(batch)
+    second.flush()
+    second.close()
+    assert place.values("v") == [1, 1]
+    assert 'CREATE TABLE "public"."_pointsmith_marks"' in caplog.text
