@@ -90,7 +90,7 @@ class Ledger:
 
     def _changed_notes(self, *names: str) -> dict[str, str | None]:
         saved = self.saved[memory.SINK]
-        return {name: note for name in names if (note := self.outside[name].note) != saved.get(name)}
+        return {name: note for name in names if (note := self.outside[name].store_note) != saved.get(name)}
 
     def records_for_sinks(self, outcomes: Sequence[Outcome]) -> Records:
         return Records.concat([outcome.records for outcome in outcomes])
@@ -146,7 +146,7 @@ class Ledger:
                 self._begun[name] = sink
             self._track_last_points(connection)
         for name, outside in self.outside.items():
-            outside.note = self.saved[memory.SINK].get(name)
+            outside.store_note = self.saved[memory.SINK].get(name)
         self.on_outside_sinks(lambda sink: sink.begin())
 
     def load(self, connection: "DuckDBPyConnection") -> None:

@@ -19,7 +19,7 @@ JOB = "job"
 REPLAYED = "replayed"
 """The streams that replays have written under."""
 SINK = "sink"
-"""Each sink's `note`, by its name."""
+"""Each sink's `store_note`, by its name."""
 KINDS = (POSITION, STATE, LAST_POINT, STATE_SOURCE, JOB, REPLAYED, SINK)
 
 

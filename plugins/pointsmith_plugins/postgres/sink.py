@@ -48,16 +48,16 @@ class PostgresSink(Sink[PostgresSettings]):
         return Writer(self.settings, self.job)
 
     def begin(self) -> None:
-        self._writer.begin(self.note)
+        self._writer.begin(self.store_note)
 
     def write(self, records: "Records") -> Iterable[Refusal]:
         refusals = self._writer.write(records)
-        self.note = self._writer.lead.note
+        self.store_note = self._writer.lead.note
         return refusals
 
     def flush(self) -> None:
         self._writer.flush()
-        self.note = self._writer.lead.note
+        self.store_note = self._writer.lead.note
 
     def reset(self) -> None:
         self._writer.reset()

@@ -76,7 +76,7 @@ def test_a_full_refresh_after_a_kill_loads_everything(project, place):
 
 def resumed(place, note):
     sink = place.build(place.context(), create=False)
-    sink.note = note
+    sink.store_note = note
     return sink
 
 
@@ -84,7 +84,7 @@ def test_a_commit_that_is_still_under_way_is_waited_for(place):
     batch = rows([{"v": 1}])
     with place.sink(create=False) as first:
         first.write(batch)
-        second = resumed(place, first.note)
+        second = resumed(place, first.store_note)
         with pytest.raises(Unavailable):
             second.begin()
         first.flush()
@@ -99,7 +99,7 @@ def test_a_server_that_cannot_tell_gets_the_batch_again_with_a_warning(place, ca
     batch = rows([{"v": 1}])
     with place.sink(create=False) as first:
         first.write(batch)
-        note = json.loads(first.note)
+        note = json.loads(first.store_note)
         first.flush()
     assert not caplog.text
     note["transaction"][1] = "before a restart"
