@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from pointsmith.engine.ahead import Ahead
 from pointsmith.engine.positions import Positions
 from pointsmith.engine.refusals import as_rejects
 from pointsmith.engine.rejects import Rejected
@@ -44,6 +45,7 @@ class Ledger:
         self.outside = {name: sink for name, sink in job.sinks.items() if name not in self.inside}
         self.saved: SavedState = {kind: {} for kind in memory.KINDS}
         self.positions = Positions({})
+        self.ahead = Ahead(job, {})
         self._begun: dict[str, Sink[Any]] = {}
         self._has_unread = False
 
@@ -68,8 +70,8 @@ class Ledger:
             self.job.source.advance(run, done)
             unsaved = [reject for reject in refused if not self.job.sinks[str(reject.sink)].transactional]
             self.save_rejects(connection, outcomes, unsaved)
-            notes = self._changed_notes(*self.outside) if len(batch) else {}
-            self.save_memory(connection, self.memory_changes(outcomes) | {memory.SINK: notes})
+            self.ahead.with_position(done)
+            self.save_memory(connection, self.memory_changes(outcomes) | self.notes(*self.outside))
 
         # 3. Only now may the source let go of the messages.
         self.job.source.acknowledge(run, done)
@@ -78,19 +80,24 @@ class Ledger:
     def deliver(self, name: str, sink: Sink[Any], batch: Records, outcomes: Sequence[Outcome]) -> list[Rejected]:
         with _blamed(name):
             refused = as_rejects(name, sink.write(batch) or (), outcomes, self.job.revision)
-            # Once a transactional sink has flushed it drops these messages unseen, and could never refuse them again.
-            early, notes = refused if sink.transactional else [], {memory.SINK: self._changed_notes(name)}
-            if early or notes[memory.SINK]:
-                with self.transaction() as connection:
-                    rejects.add(connection, self.job.name, early)
-                    memory.save(connection, self.job.name, notes)
-                apply_changes(self.saved, notes)
+            if sink.transactional:
+                self._write_ahead(name, outcomes, refused)
             sink.flush()
         return refused
 
-    def _changed_notes(self, *names: str) -> dict[str, str | None]:
-        saved = self.saved[memory.SINK]
-        return {name: note for name in names if (note := self.outside[name].store_note) != saved.get(name)}
+    def _write_ahead(self, sink: str, outcomes: Sequence[Outcome], refused: list[Rejected]) -> None:
+        """Once the sink has flushed, it drops these messages unseen. So it could never refuse them again."""
+        if not self.job.full_load:
+            self.ahead.before_flush(outcomes, _progress(outcomes, []))
+        notes = self.notes(sink)
+        if refused or notes[memory.AHEAD]:
+            with self.transaction() as connection:
+                rejects.add(connection, self.job.name, refused)
+                memory.save(connection, self.job.name, notes)
+            apply_changes(self.saved, notes)
+
+    def notes(self, *sinks: str) -> StateChanges:
+        return {memory.AHEAD: self.ahead.changes(self.saved[memory.AHEAD], sinks)}
 
     def records_for_sinks(self, outcomes: Sequence[Outcome]) -> Records:
         return Records.concat([outcome.records for outcome in outcomes])
@@ -145,13 +152,12 @@ class Ledger:
                 sink.begin()
                 self._begun[name] = sink
             self._track_last_points(connection)
-        for name, outside in self.outside.items():
-            outside.store_note = self.saved[memory.SINK].get(name)
         self.on_outside_sinks(lambda sink: sink.begin())
 
     def load(self, connection: "DuckDBPyConnection") -> None:
         self.saved = memory.load(connection, self.job.name)
         self.positions = Positions(self.saved.pop(memory.POSITION))
+        self.ahead = Ahead(self.job, self.saved[memory.AHEAD])
         self._has_unread = rejects.any_unread(connection, self.job.name)
 
     def _track_last_points(self, connection: "DuckDBPyConnection") -> None:

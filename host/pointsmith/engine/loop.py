@@ -99,7 +99,7 @@ class Loop:
             stop = min(len(batch), start + most_at_once - self._forming_messages)
             if not self._forming:
                 self._forming_since = time.monotonic()
-            self._forming.append(span := Span(batch, start, stop, now))
+            self._forming.append(span := Span(batch, start, stop, now, self._ledger.ahead.rejects.get(batch.stream)))
             self._forming_messages += len(span)
             self._forming_bytes += span.size
             if self._forming_messages >= most or self._forming_bytes >= _TASK_BYTES // 2:

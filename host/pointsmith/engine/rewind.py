@@ -50,13 +50,14 @@ def _take_back(ledger: Ledger, streams: list[str] | None) -> None:
     forgotten = (memory.STATE, memory.LAST_POINT, memory.STATE_SOURCE)
     changes: StateChanges = {kind: dict.fromkeys(ledger.saved[kind]) for kind in forgotten}
     notes = {_REFRESHED: "true"} if streams is None else {REDONE: json.dumps(streams)}
+    ledger.ahead.take_back(streams)
     if ledger.dry:
         ledger.saved |= {kind: {} for kind in forgotten}
         ledger.saved[memory.JOB] |= notes
         return
     replayed = ledger.saved[memory.REPLAYED].keys()
     changes[memory.REPLAYED] = dict.fromkeys(replayed if streams is None else replayed & set(streams))
-    changes[memory.SINK] = dict.fromkeys(ledger.saved[memory.SINK] if streams is None else ())
+    changes |= ledger.notes(*ledger.outside)
     changes[memory.JOB] = {_OWED: json.dumps(streams), **notes}
     with ledger.transaction() as connection:
         for sink in ledger.inside.values():

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pointsmith.engine.blocks import Plan
 from pointsmith.engine.launcher import WorkerProcess, launch
 from pointsmith.engine.rejects import printable
-from pointsmith.engine.tasks import Outcome, Task
+from pointsmith.engine.tasks import Causes, Outcome, Task
 from pointsmith.errors import JobError, PointsmithError
 from pointsmith.records.arrays import add_origin
 from pointsmith.records.batch import SCHEMAS, WORKER_SCHEMAS, Records
@@ -113,7 +113,7 @@ class Supervisor:
             self._worker = None
 
     def _exchange(self, task: Task, lethal: dict[int, str]) -> Outcome:
-        known = {index: ("read", reason) for index, reason in task.faults().items()}
+        known = task.faults()
         known |= {at - task.first: ("process", why) for at, why in lethal.items() if 0 <= at - task.first < len(task)}
         worker = self.start()
         self._send(worker, pickle.dumps(task.parts(without=set(known)), pickle.HIGHEST_PROTOCOL))
@@ -178,9 +178,7 @@ def apply_changes(state: SavedState, changes: StateChanges) -> None:
                 saved[key] = text
 
 
-def _read_outcome(
-    task: Task, report: dict[str, Any], frames: list[bytearray | None], known: dict[int, tuple[str, str]]
-) -> Outcome:
+def _read_outcome(task: Task, report: dict[str, Any], frames: list[bytearray | None], known: Causes) -> Outcome:
     """Origins come from the host's own task, so that a worker cannot forge them."""
     count = report["count"]
     if not 1 <= count <= len(task) or report["state"].keys() - {"state", "last_point"}:

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -17,6 +17,9 @@ from pointsmith.records.batch import CODED, Records
 from pointsmith.toolkit.spread import HeldPayloads
 from pointsmith.worker.wire import Part, StateChanges
 
+Causes = dict[int, tuple[str, str]]
+"""For messages that are rejected unseen: the stage and the reason."""
+
 
 @dataclass(frozen=True)
 class Span:
@@ -26,6 +29,8 @@ class Span:
     start: int
     stop: int
     read_at: int
+    rejected: Causes | None = None
+    """By sequence, the messages of its stream that an interrupted run rejected."""
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -77,18 +82,21 @@ class Task:
         """The first `count` messages, fewer than it has, and the rest."""
         number = self.span_number(count)
         span, at = self.locate(count)
-        head = [Span(span.batch, span.start, at, span.read_at)] if at > span.start else []
-        rest = [Span(span.batch, at, span.stop, span.read_at), *self.spans[number + 1 :]]
+        head = [replace(span, stop=at)] if at > span.start else []
+        rest = [replace(span, start=at), *self.spans[number + 1 :]]
         return Task(self.spans[:number] + head, self.first), Task(rest, self.first + count)
 
-    def faults(self) -> dict[int, str]:
-        """What the source could not read, by index in the task."""
-        return {
-            start + index - span.start: reason
-            for span, start in zip(self.spans, self.starts, strict=False)
-            for index, reason in span.batch.faults.items()
-            if span.start <= index < span.stop
-        }
+    def faults(self) -> Causes:
+        """What the source could not read, and what an interrupted run rejected, by index in the task."""
+        found: Causes = {}
+        for span, start in zip(self.spans, self.starts, strict=False):
+            if rejected := span.rejected:
+                sequences = enumerate(span.batch.sequences[span.start : span.stop], start)
+                found |= {index: rejected[sequence] for index, sequence in sequences if sequence in rejected}
+            for index, reason in span.batch.faults.items():
+                if span.start <= index < span.stop:
+                    found[start + index - span.start] = "read", reason
+        return found
 
     def parts(self, without: set[int]) -> list[Part]:
         parts = []

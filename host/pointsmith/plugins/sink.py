@@ -31,11 +31,6 @@ class Sink(Component[S], ABC):
     """Whether it saves `records.marks()` with the data, and writes only `records.after(saved marks)`."""
     can_delete: bool = False
     """Whether it implements `delete`."""
-    store_note: str | None = None
-    """JSON that the store keeps for it: set before `begin`, and saved before `flush` and with the position after it.
-
-    This serves the built-in plugins, and is as unstable as the toolkit.
-    """
 
     def begin(self) -> None:
         """Connects, before anything is read."""

@@ -84,6 +84,9 @@ class Source(Component[S], ABC):
         `PointsmithError`, what it yielded before is committed and the run fails.
         """
 
+    def foresee(self, done: Sequence[Progress]) -> None:
+        """A transactional sink is about to commit these messages: set `store_note`. As unstable as the toolkit."""
+
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
         """Moves `run.positions` past these messages. The change is committed in one transaction with their records."""
 

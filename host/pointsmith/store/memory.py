@@ -18,9 +18,9 @@ JOB = "job"
 """The host's own notes on the job."""
 REPLAYED = "replayed"
 """The streams that replays have written under."""
-SINK = "sink"
-"""Each sink's `store_note`, by its name."""
-KINDS = (POSITION, STATE, LAST_POINT, STATE_SOURCE, JOB, REPLAYED, SINK)
+AHEAD = "ahead"
+"""Notes on a commit that a sink may have finished, and the store has not."""
+KINDS = (POSITION, STATE, LAST_POINT, STATE_SOURCE, JOB, REPLAYED, AHEAD)
 
 
 def load(connection: "DuckDBPyConnection", job: str) -> dict[str, dict[str, str]]:

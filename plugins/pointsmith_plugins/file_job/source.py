@@ -9,6 +9,7 @@ from pointsmith.toolkit.files import FileError, Files, Missing
 from pointsmith.toolkit.framing import read_pipe
 from pointsmith.toolkit.spread import Cluster, Spreads
 from pointsmith.toolkit.tables.targets import replaced_tables
+from pointsmith_plugins.file_job.ahead import Ahead
 from pointsmith_plugins.file_job.listing import list_wanted
 from pointsmith_plugins.file_job.position import Position, Positions, name_of
 from pointsmith_plugins.file_job.reading import Reader, Receipt, Wanted
@@ -80,7 +81,8 @@ class FileSource(Source[FileSettings], Spreads):
         """The arguments for `Reader.read` of each file that needs it, in order. The rest are settled and counted."""
         wanted_files = self._list(run) if self._rewound is None else self._rewound
         self._rewound = None
-        positions, fingerprint = Positions(run.positions), self.reader(run).fingerprint
+        reader, ahead = self.reader(run), Ahead(self.store_note)
+        positions, fingerprint = Positions(run.positions), reader.fingerprint
         plan, unchanged, outdated = [], [], False
         for wanted in wanted_files:
             position = positions[wanted.file.url]
@@ -89,7 +91,7 @@ class FileSource(Source[FileSettings], Spreads):
                 unchanged.append(wanted)
                 self._report_end(run, wanted, position)
             else:
-                plan.append((wanted, start))
+                plan.append((wanted, ahead.start(reader, wanted, start)))
             if start is None and position.mark.sequence:
                 outdated |= position.revision != run.revision or position.framing[:2] != fingerprint[:2]
                 outdated |= position.cut and position.framing != fingerprint
@@ -183,7 +185,15 @@ class FileSource(Source[FileSettings], Spreads):
         if is_empty:
             run.notice(f"{'Standard input' if path == '-' else path} is empty.")
 
+    def foresee(self, done: Sequence[Progress]) -> None:
+        ahead = Ahead(self.store_note)
+        ahead.reach(done)
+        self.store_note = ahead.note
+
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
+        ahead = Ahead(self.store_note)
+        ahead.catch_up(done)
+        self.store_note = ahead.note
         positions = Positions(run.positions)
         for progress in done:
             receipt: Receipt | None = progress.batch.receipt

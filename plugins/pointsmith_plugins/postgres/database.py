@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import blake2b
 from typing import Any
 
 import psycopg
@@ -48,6 +49,12 @@ class Database:
     def in_transaction(self) -> bool:
         return self._connection is not None and self._connection.info.transaction_status != TransactionStatus.IDLE
 
+    @property
+    def place(self) -> str:
+        """Tells this server, database and schema from others."""
+        info = self.connection.info
+        return blake2b(ascii((info.host, info.port, info.dbname, self.schema)).encode(), digest_size=8).hexdigest()
+
     def run(self, sql: str, *values: object) -> list[Any]:
         cursor = self.connection.execute(sql, values or None)
         return cursor.fetchall() if cursor.description is not None else []
@@ -84,11 +91,11 @@ class Database:
             self.connection.commit()
             self._unsure = None
 
-    def has_committed(self) -> bool:
-        """Whether the last commit is known to have gone through, although it raised."""
+    def has_committed(self) -> bool | None:
+        """Whether the last commit went through, although it raised. None if the server can no longer tell."""
         committed = self._unsure is not None and self.went_through(self._unsure)
         self._unsure = None
-        return bool(committed)
+        return committed
 
     def close(self) -> None:
         """Rolls back what is not committed."""

@@ -1,20 +1,19 @@
 """Exactly once in a database that has no table for marks, and may not be given one."""
 
 import json
-import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
 from pointsmith_plugins.postgres.bookkeeping import MARKS, Bookkeeping
 from pointsmith_plugins.postgres.database import TransactionId
 
-log = logging.getLogger(__name__)
-
 
 @dataclass
 class Lead:
     """How far PostgreSQL is ahead of the store. The store keeps it as the sink's note."""
 
+    place: str = ""
+    """A sink that is pointed elsewhere is not ahead there."""
     marks: dict[str, int] = field(default_factory=dict)
     """What a run committed here before it was killed, and the source will send again."""
     transaction: TransactionId | None = None
@@ -24,16 +23,12 @@ class Lead:
 
     @classmethod
     def resume(cls, note: str | None, books: Bookkeeping) -> "Lead":
-        lead = cls(**json.loads(note or "{}"))
-        committed = lead.transaction is not None and books.database.went_through(lead.transaction)
-        if committed is None:
-            log.warning(
-                "The last run ended during a commit, and PostgreSQL has restarted or forgotten how that ended. "
-                "That batch is written again, so its rows may be there twice. To rule this out, run there: %s;",
-                books.definition(MARKS),
-            )
-        done = lead.pending if committed else {}
-        return cls(lead.marks | {stream: mark for stream, mark in done.items() if mark > lead.marks.get(stream, -1)})
+        lead, database = cls(**json.loads(note or "{}")), books.database
+        if lead.place != database.place:
+            return cls(database.place)
+        if lead.transaction and books.warn_if_unsure(database.went_through(lead.transaction)):
+            lead.marks |= {stream: mark for stream, mark in lead.pending.items() if mark > lead.marks.get(stream, -1)}
+        return cls(lead.place, lead.marks)
 
     @property
     def note(self) -> str | None:

@@ -39,9 +39,9 @@ class Writer:
     def begin(self, note: str | None) -> None:
         with self._database.explained():
             self._database.run("SELECT 1")  # Connects, which settles the schema.
-            self.lead = Lead.resume(note, self._books)
             self._books.prepare()
             self._database.connection.commit()
+            self.lead = Lead.resume(note, self._books)
             self._declare()
             self._database.connection.commit()
         needs_tombstones = any(target.delete_when and target.order_by for target in self._job.targets.values())
@@ -53,7 +53,7 @@ class Writer:
 
     def write(self, records: Records) -> list[Refusal]:
         with self._database.explained():
-            if self._database.has_committed() or not records:
+            if self._books.warn_if_unsure(self._database.has_committed()) or not records:
                 return self._last_refusals if records else []
             self._start()
             self._last_refusals = self._write(records)
@@ -102,7 +102,7 @@ class Writer:
                 if holds_series(table := PostgresTable(self._books, name), name):
                     self._database.run(f"DELETE FROM {table.qualified} WHERE job = $1", self._job.name)
             self._books.forget_marks()
-            self.lead = Lead()
+            self.lead = Lead(self.lead.place)
             self._declare()
             self._database.connection.commit()
 

@@ -1,31 +1,12 @@
 """`create: false` with no table for marks, and a host that is killed around PostgreSQL's commit."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
 from pointsmith import Unavailable
+from tests.support.kills import kill
 from tests.support.targets import PostgresPlace, rows
-
-KILLED_RUN = """
-import itertools, os, runpy, signal, sys
-from pointsmith_plugins.postgres.sink import PostgresSink
-
-moment, commits = sys.argv.pop(1), int(sys.argv.pop(1))
-flush, flushes = PostgresSink.flush, itertools.count(1)
-
-def flush_and_die(sink):
-    is_last = next(flushes) == commits
-    if not is_last or moment == "after":
-        flush(sink)
-    if is_last:
-        os.kill(os.getpid(), signal.SIGKILL)
-
-PostgresSink.flush = flush_and_die
-runpy.run_module("pointsmith", run_name="__main__")
-"""
 
 
 @pytest.fixture
@@ -40,13 +21,8 @@ def job(project, place, **settings):
     return project.job(source=source, process=process, sinks=[place.block | {"create": False}], **settings)
 
 
-def kill(job, moment, commits):
-    done = subprocess.run([sys.executable, "-c", KILLED_RUN, moment, str(commits), "run", job], capture_output=True)
-    assert done.returncode == -9, done.stderr
-
-
 def notes(project):
-    return project.query("SELECT value FROM _pointsmith.memory WHERE kind = 'sink'")
+    return project.query("SELECT value FROM _pointsmith.memory WHERE kind = 'ahead'")
 
 
 @pytest.mark.slow
@@ -66,12 +42,13 @@ def test_no_file_is_loaded_twice_wherever_the_kills_come(project, place):
     assert (notes(project), list(project.folder.glob("inbox/*"))) == ([], [])
 
 
-def test_a_full_refresh_after_a_kill_loads_everything(project, place):
+def test_a_sink_that_is_pointed_elsewhere_after_a_kill_gets_every_row(project, place):
+    place.query("CREATE SCHEMA prod; CREATE TABLE prod.t (v integer)")
     project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 2}])
-    kill(job(project, place), "after", 1)
-    assert notes(project)
-    project.cli("run", job(project, place), "--full-refresh")
-    assert (place.values("v"), notes(project)) == ([1, 2], [])
+    kill(job(project, place))
+    place.block["schema"] = "prod"
+    project.cli("run", job(project, place))
+    assert place.query("SELECT v FROM prod.t") == [(1,), (2,)]
 
 
 def resumed(place, note):
