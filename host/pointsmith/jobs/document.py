@@ -74,6 +74,7 @@ class Document:
             errors = error.errors(include_url=False)
             # A misspelt setting is also a missing one, and the misspelling is the news.
             errors = [each for each in errors if each["type"] == "extra_forbidden"] or errors
+            errors = [each for each in errors if each["type"] != "too_short" or not each["input"]] or errors
             found = dict(_explain(each, model, filled, also) for each in errors)
             raise JobError("\n".join(self.describe(at + loc, text) for loc, text in found.items())) from None
         _keep_secrets(settings)

@@ -1,13 +1,12 @@
 """The settings of a job file that the host reads. Each plugin has a model for the rest of its block."""
 
-from datetime import datetime
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, ByteSize, Field
 
 from pointsmith.jobs.schedule import Schedule
-from pointsmith.jobs.types import Duration, TimeZone
+from pointsmith.jobs.types import Duration, Moment, TimeZone
 from pointsmith.plugins.settings import JobPath, Limits, Settings
 from pointsmith.scripting.lookups import Lookup
 from pointsmith.toolkit.numerals import AsWritten
@@ -25,8 +24,8 @@ class LimitSettings(Settings):
 
 
 class ValidTimes(Settings):
-    earliest: datetime | None = Field(default=None, description="A record before this time rejects its message.")
-    latest: datetime | None = Field(default=None, description="A record after this time rejects its message.")
+    earliest: Moment | None = Field(default=None, description="A record before this time rejects its message.")
+    latest: Moment | None = Field(default=None, description="A record after this time rejects its message.")
     past: Duration | None = Field(
         default=None, description="The most that a record may be older than its message's arrival."
     )

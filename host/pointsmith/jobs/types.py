@@ -1,6 +1,7 @@
 """Types of setting that several blocks use."""
 
 import re
+from datetime import datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
@@ -22,6 +23,12 @@ def parse_duration(value: object) -> object:
 
 Duration = Annotated[float, Field(ge=0), BeforeValidator(parse_duration, json_schema_input_type=float | str)]
 """Seconds, written as a number or as 500ms, 30s, 5m, 2h, 1d."""
+
+
+Moment = Annotated[
+    datetime, BeforeValidator(lambda value: re.sub(r" +(?=[-+Z])", "", value) if isinstance(value, str) else value)
+]
+"""ISO 8601, or with a space before its offset."""
 
 
 def _parse_zone(value: object) -> ZoneInfo:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import Field
 
 from pointsmith.jobs.document import Document
+from pointsmith.jobs.types import Moment
 from pointsmith.plugins.message import Batch
 from pointsmith.plugins.settings import Settings
 from pointsmith.records.times import iso, to_datetime, to_micros
@@ -30,7 +31,7 @@ class Arrival(Settings):
     params: dict[str, AsWritten] = Field(default_factory=dict, description="input.Params.")
     envelope: AsWritten = Field(default=None, description="input.Envelope.")
     origin: str | None = Field(default=None, description="input.Origin. Default: the sample's file name.")
-    time: datetime | None = Field(default=None, description="input.Time, and for a whole sample the clock too.")
+    time: Moment | None = Field(default=None, description="input.Time, and for a whole sample the clock too.")
 
     @property
     def micros(self) -> int | None:

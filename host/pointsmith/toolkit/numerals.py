@@ -28,30 +28,29 @@ def plain(value: Any) -> Any:
 
 
 def exact(value: Any) -> Any:
-    """With every digit: a numeral with a fraction becomes a `Decimal`."""
+    """With every digit: a number with a fraction becomes a `Decimal`."""
     return _mapped(value, _with_every_digit)
 
 
 def spelt(value: Any) -> Any:
-    """With each numeral as its text."""
+    """With each numeral and fraction as its text."""
     return _mapped(value, str)
 
 
-def _with_every_digit(each: Numeral | Decimal) -> int | float | Decimal:
-    if isinstance(each, Decimal):
-        return each
+def _with_every_digit(each: Numeral | Decimal | float) -> int | float | Decimal:
+    number = each.number if isinstance(each, Numeral) else each
     try:
-        return Decimal(each.text) if isinstance(each.number, float) else each.number
+        return Decimal(str(each)) if isinstance(number, float) else number
     except InvalidOperation:  # .inf and .nan
-        return each.number
+        return number
 
 
-def _mapped(value: Any, change: Callable[[Numeral | Decimal], Any]) -> Any:
+def _mapped(value: Any, change: Callable[[Numeral | Decimal | float], Any]) -> Any:
     if isinstance(value, Mapping):
         return {key: _mapped(item, change) for key, item in value.items()}
     if isinstance(value, list):
         return [_mapped(item, change) for item in value]
-    return change(value) if isinstance(value, Numeral | Decimal) else value
+    return change(value) if isinstance(value, Numeral | Decimal | float) else value
 
 
 def _claim(value: Any, info: ValidationInfo) -> Any:

@@ -1,6 +1,7 @@
 """From a message to the rows of one table."""
 
 from collections.abc import Callable
+from decimal import Decimal
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -12,6 +13,8 @@ from pointsmith.toolkit.basics import shorten
 from pointsmith.toolkit.decoding import parse_json
 from pointsmith.toolkit.tables.columns import convert, show
 from pointsmith.toolkit.tables.expressions import Search, compile_expression, plain_keys
+from pointsmith.toolkit.tables.fields import text_of
+from pointsmith.toolkit.tables.targets import APPEND
 from pointsmith_plugins.tables.inferred import Flattener
 from pointsmith_plugins.tables.settings import AUTO, ColumnSettings, TableSettings
 
@@ -57,11 +60,18 @@ class Table:
         self._current = current
         self._steps = [(expression, compile_expression(expression)) for expression in settings.extract]
         self._zone = job.timezone
+        key = _text_keys(settings, job)
         self._columns = [
-            (column.name, level, _reader(column, level, job, current), None if column.type == AUTO else column.type)
+            (
+                column.name,
+                level,
+                _as_key(read) if column.name in key else read,
+                None if column.type == AUTO else column.type,
+            )
             for column in settings.cols
             if column.type != "sql"
             for level in [settings.level_of(column)]
+            for read in [_reader(column, level, job, current)]
         ]
         self._flattener = _flattener(settings, job) if settings.infers else None
 
@@ -124,6 +134,16 @@ def _reader(column: ColumnSettings, level: int, job: JobContext, current: Curren
     if column.source == "envelope":
         return lambda _: search(_exact_envelope(current.message.envelope_json))
     return search
+
+
+def _text_keys(settings: TableSettings, job: JobContext) -> set[str]:
+    key = job.targets.get(settings.table, APPEND).key
+    return {column.name for column in settings.cols if column.type == "text" and column.name in key}
+
+
+def _as_key(read: Search) -> Search:
+    """In a text column, 1 and 1.0 would be two keys."""
+    return lambda value: text_of(found) if type(found := read(value)) in (float, Decimal) else found
 
 
 @lru_cache(maxsize=1)

@@ -11,7 +11,7 @@ from pointsmith import Settings
 from pointsmith.toolkit.basics import did_you_mean
 from pointsmith.toolkit.numerals import AsWritten, Numeral, exact, spelt
 from pointsmith.toolkit.tables.columns import convert, type_name
-from pointsmith.toolkit.tables.expressions import check_expression, plain_keys
+from pointsmith.toolkit.tables.expressions import check_expression, only_selects, plain_keys
 
 AUTO = "auto"
 ROW_FACTS = ("id", "index", "file")
@@ -35,7 +35,7 @@ class ColumnSettings(Settings):
 
     def numbers(self, written: Any) -> Any:
         """A value from the job file, for this column. A text column that only copies it takes 007 as it is spelt."""
-        is_copied = self.source == "const" or plain_keys(self.data) is not None
+        is_copied = self.source == "const" or only_selects(self.data)
         return spelt(written) if is_copied and self.type in ("text", "text[]") else exact(written)
 
     @field_validator("type")

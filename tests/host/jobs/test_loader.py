@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from pointsmith import JobError
@@ -48,6 +50,12 @@ def test_a_wrong_job_file_is_an_error_with_its_line(project, text, expected):
 def test_a_job_file_saved_on_windows_reads_the_same(project):
     job = load(project, ("\ufeff" + JOB + "name: no\nlimits: {message_size: 1MiB}\n").replace("\n", "\r\n").encode())
     assert (job.name, job.context.limits.message_size) == ("no", 2**20)
+
+
+@pytest.mark.parametrize("time", ["2040-01-01 10:00:00 +02:00", "2040-01-01T08:00:00Z", "2040-01-01 08:00:00 Z"])
+def test_a_time_may_have_a_space_before_its_offset(project, time):
+    job = load(project, JOB + f"valid_times:\n  latest: {time}\n")
+    assert job.settings.valid_times.latest == datetime(2040, 1, 1, 8, tzinfo=UTC)
 
 
 def test_defaults(project):

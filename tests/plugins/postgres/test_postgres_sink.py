@@ -158,6 +158,19 @@ def test_a_commit_whose_answer_is_lost_is_not_repeated(place, lose_the_answer, s
     assert place.values("v") == [1, 2]
 
 
+def test_a_lost_answer_that_a_restarted_server_cannot_give_is_a_warning(place, lose_the_answer, monkeypatch, caplog):
+    place.query("CREATE TABLE t (v integer)")
+    batch = rows([{"v": 1}])
+    with place.sink(create=False) as sink:
+        sink.write(batch)
+        lose_the_answer()
+        with pytest.raises(Unavailable):
+            sink.flush()
+        monkeypatch.setattr("pointsmith_plugins.postgres.database._SERVER_LIFE", "'another'::text")
+        sink.write(batch)
+    assert "may be there twice" in caplog.text
+
+
 def test_a_full_load_survives_a_lost_connection_and_a_lost_answer(place, lose_the_answer):
     place.load([{"v": 0}], targets=REPLACE)
     with place.sink(targets=REPLACE) as sink:
@@ -246,6 +259,9 @@ def test_widening_never_rounds_what_another_writer_stored(place):
         ("varchar(2)", 12, 123),
         ("varchar(2)[]", ["ab", None], ["ab "]),
         ("char(2)", "ab ", "abc"),
+        ("numeric(5,-1)", 20, 25),
+        ("numeric(2,5)", 0.00012, 0.0012),
+        ("timetz", "10:00+15:59", "10:00+05:99"),
         ("bit(2)", "10", "101"),
         ("name[]", ["a"], ["a" * 64]),
     ],

@@ -49,10 +49,28 @@ def test_a_text_column_gets_a_number_or_a_time_as_it_is_written(project):
 def test_a_number_that_only_its_float_would_fit_is_refused(project, type, said):
     almost_one = "1.00000000000000000001"
     project.write("inbox/a.json", {})
-    assert said in project.cli("check", job(project, f"from: const, data: {almost_one}, type: {type}"), status=2).stderr
+    told = project.cli("check", job(project, f"from: const, data: {almost_one}, type: {type}"), status=2).stderr
+    assert said in told and told.count("job.yaml:") == 1
     from_params = job(project, f"from: params, data: p, type: {type}", more=f"params: {{p: {almost_one}}}")
     told = project.cli("run", from_params, status=3).stderr
     assert said in told and "column 'c0'" in told
+
+
+def test_job_params_add_up_exactly_and_keep_their_spelling_where_they_are_only_selected(project):
+    project.write("inbox/a.json", '{"tiny": 0.0000001}')
+    cols = (
+        "from: params, data: 'sum(fees)', type: dec",
+        "from: params, data: 'no || codes[0]'",
+        "from: data, data: tiny",
+    )
+    project.cli("run", job(project, *cols, more="params: {fees: [0.1, 0.2], codes: [007]}"))
+    assert project.query("FROM t") == [(Decimal("0.3"), "007", "0.0000001")]
+
+
+def test_equal_numbers_are_one_key_in_a_text_column(project):
+    project.write("inbox/a.jsonl", '{"id": 1}\n{"id": 1.0}\n{"id": "1"}\n{"id": 1.10}\n{"id": 1.1}\n{"id": "1.10"}\n')
+    project.cli("run", job(project, "from: data, data: id", more="targets: {t: {mode: merge, key: c0}}"))
+    assert project.query("FROM t ORDER BY 1") == [("1",), ("1.1",), ("1.10",)]
 
 
 def test_an_envelope_keeps_every_digit(project):

@@ -86,6 +86,8 @@ def _misfit(value: Any, wanted: str) -> ValueError:
 def _text(value: Any) -> str:
     if isinstance(value, dict | list):
         raise _misfit(value, "text; the type json holds objects and lists")
+    if isinstance(value, Decimal) and -_MOST_DIGITS < value.adjusted() < 0:
+        return f"{value:f}"  # Not 1E-7 for 0.0000001.
     return as_text(value, "a value")
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from decimal import Decimal, InvalidOperation, localcontext
+from decimal import Decimal, Inexact, InvalidOperation, localcontext
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ from jmespath.visitor import Options, TreeInterpreter
 
 from pointsmith.errors import counted, did_you_mean, shorten
 from pointsmith.records.values import to_json
+from pointsmith.toolkit.numerals import exact
 from pointsmith.toolkit.tables.columns import EXACT
 
 Keys = tuple[str, ...]
@@ -20,7 +21,7 @@ Search = Callable[[Any], Any]
 
 _READ_THEIR_FIRST = ("subexpression", "index_expression", "projection", "filter_projection", "value_projection", "pipe")
 _QUOTED = re.compile(r"""(["'`])((?:\\.|(?!\1).)*)\1""", re.DOTALL)
-_TEXT_OR_FRACTION = re.compile(r'"(?:\\.|[^"])*"|(\d+\.\d+(?:[eE][-+]?\d{1,6})?)')
+_TEXT_OR_FRACTION = re.compile(r'"(?:\\.|[^"])*"|(\d+(?=[.eE])(?:\.\d+)?(?:[eE][-+]?\d{1,6})?)')
 
 
 def check_expression(expression: str) -> str:
@@ -36,8 +37,13 @@ def check_expression(expression: str) -> str:
     for node in nodes(tree):
         if node["type"] == "function_expression":
             _check_call(node["value"], len(node["children"]))
+    arguments = [
+        id(child) for node in nodes(tree) if node["type"] == "function_expression" for child in node["children"]
+    ]
+    if any(node["type"] == "expref" and id(node) not in arguments for node in nodes(tree)):
+        raise ValueError("& belongs only before a function's argument, as in sort_by(items, &price)")
     for number in _fractions(expression):
-        if Decimal(number) != _decimal(float(number)):
+        if Decimal(number) != exact(float(number)):
             raise ValueError(f"JMESPath would round {shorten(number)}. Write to_number('{shorten(number)}')")
     return expression
 
@@ -60,6 +66,11 @@ def _fractions(expression: str) -> Iterator[str]:
 def plain_keys(expression: str) -> Keys | None:
     """The keys of a path such as `a."b c".d`, or None if the expression does more than look keys up."""
     return _keys(parse(expression))
+
+
+def only_selects(expression: str) -> bool:
+    """Whether it neither computes nor compares, so that it does not matter to it what is a number."""
+    return not any(node["type"] in ("function_expression", "comparator") for node in nodes(parse(expression)))
 
 
 def compile_expression(expression: str) -> Search:
@@ -109,17 +120,8 @@ def nodes(node: Any, *, of_root: bool = False) -> Iterator[dict[str, Any]]:
 # The library does not know Decimal: it would refuse `sum(prices)`, truncate in `to_number`, and find 1.1 != 1.1.
 
 
-def _decimal(value: Any) -> Any:
-    return Decimal(repr(value)) if type(value) is float else value
-
-
 def _on_decimals(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    def wrapped(left: Any, right: Any) -> Any:
-        return (
-            compare(_decimal(left), _decimal(right)) if Decimal in (type(left), type(right)) else compare(left, right)
-        )
-
-    return wrapped
+    return lambda left, right: compare(exact(left), exact(right))
 
 
 class Interpreter(TreeInterpreter):
@@ -147,11 +149,16 @@ class _Functions(Functions):
     @signature({"types": ["array-number"]})
     def _func_sum(self, numbers: list[Any]) -> Any:
         with localcontext(EXACT):
-            return sum(map(_decimal, numbers) if Decimal in map(type, numbers) else numbers)
+            return sum(exact(numbers) if Decimal in map(type, numbers) else numbers)
 
     @signature({"types": ["array-number"]})
     def _func_avg(self, numbers: list[Any]) -> Any:
-        return self._func_sum(numbers) / len(numbers) if numbers else None
+        if not numbers or type(total := self._func_sum(numbers)) is float:
+            return total / len(numbers) if numbers else None
+        with localcontext(EXACT) as context:
+            mean = Decimal(total) / len(numbers)
+            # One that never ends is a double, unless that would pass for a whole number.
+            return float(mean) if context.flags[Inexact] and not float(mean).is_integer() else mean
 
     @signature({"types": []})
     def _func_type(self, value: Any) -> Any:
@@ -175,4 +182,4 @@ class _Functions(Functions):
 
     @signature({"types": ["string", "array"]}, {"types": []})
     def _func_contains(self, subject: Any, wanted: Any) -> bool:
-        return wanted in subject if isinstance(subject, str) else _decimal(wanted) in map(_decimal, subject)
+        return wanted in subject if isinstance(subject, str) else exact(wanted) in exact(subject)

@@ -20,7 +20,7 @@ DECIMAL_DIGITS = 38
 """The most that a decimal column holds in DuckDB and in Delta Lake."""
 EXACT_IN_DOUBLE = 2**53
 
-_TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-][\d:]+)?")
+_TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-](0\d|1[0-5])(:?[0-5]\d){0,2})?")
 _INTEGERS = ("int53", "integer", "decimal")
 _NOTED = ("name", "key", "type", "origin", "whole", "scale")
 
@@ -224,8 +224,9 @@ def _fits(field: Field, type: str, item: Any) -> bool:
     if field.scale is None:
         return True
     if type == "decimal":
-        whole, scale = _digits(item.normalize(EXACT))
-        return whole <= field.whole and scale <= field.scale
+        # PostgreSQL's scale may be below zero, or above the precision.
+        number = item.normalize(EXACT)
+        return not number or (number.adjusted() < field.whole and -number.as_tuple().exponent <= field.scale)
     return bool(item.microsecond % 10 ** (6 - field.scale) == 0)
 
 

@@ -12,7 +12,9 @@ from pointsmith.toolkit.tables.columns import Columns
 
 Names = Annotated[
     tuple[str, ...],
-    BeforeValidator(lambda names: [names] if isinstance(names, str) else names, json_schema_input_type=str | list[str]),
+    BeforeValidator(
+        lambda names: names if isinstance(names, list | tuple) else [names], json_schema_input_type=str | list[str]
+    ),
 ]
 
 

@@ -1,13 +1,13 @@
 """Fills in the URL, headers and payload of a request."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
-from pointsmith.toolkit.basics import as_text
+from pointsmith.toolkit.basics import as_text, to_json
 from pointsmith.toolkit.http.pools import Pool
 from pointsmith.toolkit.http.settings import check_url
+from pointsmith.toolkit.numerals import Numeral, exact
 from pointsmith.toolkit.placeholders import Scope, Template
 from pointsmith_plugins.json_job.http import escaping
 from pointsmith_plugins.json_job.http.settings import HttpSettings, templates_in
@@ -78,12 +78,12 @@ class Requests:
             pairs = [(name, one) for name, part in payload.items() for one in (part if type(part) is list else [part])]
             payload = urlencode([(name, _form_value(value)) for name, value in pairs])
         elif isinstance(payload, dict | list):
-            payload = json.dumps(payload, ensure_ascii=False, default=str)
+            payload = to_json(exact(payload))
         return None if payload is None else payload.encode()
 
 
 def _form_value(value: Any) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else str(value) if isinstance(value, str | Numeral) else to_json(exact(value))
 
 
 def _leaves(value: Any) -> Iterator[Template]:

@@ -11,6 +11,7 @@ from pointsmith.toolkit.framing.settings import Pointer
 from pointsmith.toolkit.http import Connection
 from pointsmith.toolkit.http.pools import PoolOrName
 from pointsmith.toolkit.items import ItemList
+from pointsmith.toolkit.numerals import AsWritten
 from pointsmith.toolkit.placeholders import Placeholders, Template
 from pointsmith.toolkit.time_patterns import TimeWriter
 from pointsmith_plugins.json_job.http.driver.script import Driver
@@ -85,7 +86,9 @@ class HttpSettings(Framing, Connection):
     method: Annotated[Literal["GET", "POST"] | None, BeforeValidator(lambda name: name and str(name).upper())] = Field(
         None, description="Default: POST with a payload, and else GET."
     )
-    payload: str | dict[str, Any] | list[Any] | None = Field(None, description="The body: text, or YAML sent as JSON.")
+    payload: str | dict[str, AsWritten] | list[AsWritten] | None = Field(
+        None, description="The body: text, or YAML sent as JSON."
+    )
     pool: PoolOrName | None = Field(None, description="A pool's name in pools.yaml, or its settings.")
     item_list: ItemList | None = Field(None, description="A request is made for each item, as ${ITEM}.")
     paging: Paging | None = Field(None, description="Follows a listing over its pages.")

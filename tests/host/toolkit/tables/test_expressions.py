@@ -56,6 +56,9 @@ def test_anything_else_goes_to_the_interpreter(expression):
         ("sum([lines[0].price, `0.1`, to_number('1e30')])", Decimal("1000000000000000000000000000001.20")),
         ("avg([lines[0].price, `0.1`])", Decimal("0.60")),
         ("abs(to_number('-0.123456789012345678901234567890123'))", Decimal("0.123456789012345678901234567890123")),
+        ("avg(`[9007199254740993]`)", Decimal(9007199254740993)),
+        ("avg([lines[0].price, `1`, `1`])", 3.1 / 3),
+        ("lines[].price == `[1.1, 2.2]`", True),
         ("type(lines[0].price)", "number"),
     ],
 )
@@ -71,6 +74,8 @@ def test_functions_and_filters_work_on_decimals(expression, expected):
         ("", "not valid JMESPath"),
         ("a[?lenght(b) > `1`]", "Did you mean 'length'"),
         ("a[].length(@, b)", r"length\(\) takes 1 argument, not 2"),
+        ("a || `1e-400`", "would round 1e-400"),
+        ("&a", "only before a function's argument"),
         ("not_null()", "at least 1 argument, not 0"),
         ("a || `[0.12345678901234567890]`", r"to_number\('0.12345678901234567890'\)"),
     ],

@@ -38,6 +38,7 @@ def test_their_types_stay_and_nothing_is_rounded_into_them(database):
         ("time", "10:00", "10:00:00", "2024-01-01 10:00:00"),
         ("timetz", "10:00+05:30", "10:00:00+05:30", "2024-01-01T10:00:00Z"),
         ("timetz", "10:00", "10:00:00+00", "25:00"),
+        ("timetz", "10:00Z", "10:00:00+00", "10:00+16:00"),
         ("uuid", str(UUID(int=1)), str(UUID(int=1)), "nope"),
         ("interval", "2 days", "2 days", "soon"),
     ],

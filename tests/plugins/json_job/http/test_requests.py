@@ -209,7 +209,22 @@ def test_a_form_spells_its_values_as_json_does(poll, web):
     web.routes["/"] = {}
     payload = {"on": True, "none": None, "n": [1, 2.5], "filter": {"a": "b"}}
     poll(url=web.url, payload=payload, headers={"Content-Type": "application/x-www-form-urlencoded"})
-    assert unquote(web.asked[0].body.decode()) == 'on=true&none=&n=1&n=2.5&filter={"a":+"b"}'
+    assert unquote(web.asked[0].body.decode()) == 'on=true&none=&n=1&n=2.5&filter={"a":"b"}'
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("application/json", '{"zip":1234,"at":0.12345678901234567890}'),
+        ("application/x-www-form-urlencoded", "zip=01234&at=0.12345678901234567890"),
+    ],
+)
+def test_a_payloads_numbers_keep_their_digits(project, web, kind, body):
+    web.routes["/"] = {}
+    payload = "{zip: 01234, at: 0.12345678901234567890}"
+    source = f"{{type: http, url: '{web.url}', headers: {{Content-Type: {kind}}}, payload: {payload}}}"
+    project.cli("run", project.write("job/job.yaml", f"source: {source}\nprocess: {{type: skip}}"))
+    assert web.asked[0].body.decode() == body
 
 
 def test_columns_are_split_at_the_lists_separator(poll, web):
