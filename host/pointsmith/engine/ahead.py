@@ -27,6 +27,7 @@ class Ahead:
         self.rejects: dict[str, Causes] = {
             stream: {sequence: (stage, reason) for sequence, stage, reason in causes}
             for stream, causes in json.loads(saved.get(REJECTS, "{}")).items()
+            if not job.full_load
         }
 
     def before_flush(self, outcomes: Sequence[Outcome], done: Sequence[Progress]) -> None:

@@ -175,6 +175,7 @@ class Ledger:
                 sink.finish()
             if REDONE in self.saved[memory.JOB]:
                 memory.save(connection, self.job.name, {memory.JOB: {REDONE: None}})
+            self.save_memory(connection, self.notes())
             self._note_run(connection, summary)
 
     def abort(self, summary: Summary) -> None:

@@ -37,7 +37,7 @@ class Loop:
         self._batch_size = job.source.batch_size or job.settings.batch_size
         self._max_rejects = ledger.max_rejects
         self._pool: Pool | RemotePool | None = None
-        self._next_message = 0
+        self._next_message = self._rejects = 0
         self._forming: list[Span] = []
         self._forming_messages = self._forming_bytes = 0
         self._in_flight: deque[Ticket | RemoteTicket] = deque()
@@ -131,10 +131,12 @@ class Loop:
     def _accept(self, outcome: Outcome) -> None:
         if sum(len(each.task) for each in (*self._finished, outcome)) > self._batch_size:
             self._commit_finished()
-        if self._max_rejects is not None:
-            allowed = self._max_rejects - self._summary.rejected - sum(len(each.rejects) for each in self._finished)
-            if len(outcome.rejects) > allowed:
-                self._stop_at(outcome.task, outcome.rejects[allowed])
+        # What an interrupted run rejected was within its limit, and no mending would make it pass now.
+        remembered = self._ledger.ahead.rejects
+        rejects = [each for each in outcome.rejects if each.sequence not in remembered.get(each.stream, ())]
+        if self._max_rejects is not None and self._rejects + len(rejects) > self._max_rejects:
+            self._stop_at(outcome.task, rejects[self._max_rejects - self._rejects])
+        self._rejects += len(rejects)
         self._keep(outcome)
         if (
             sum(len(each.records) for each in self._finished) >= _COMMIT_RECORDS
@@ -181,7 +183,8 @@ class Loop:
         for reject in [each for outcome in outcomes for each in outcome.rejects] + refused:
             self._reporter.rejected(reject)
         self._reporter.committed(self._summary)
-        if refused and self._max_rejects is not None and self._summary.rejected > self._max_rejects:
+        self._rejects += len(refused)
+        if refused and self._max_rejects is not None and self._rejects > self._max_rejects:
             raise PointsmithError(f"Stopped after {refused[-1].origin}: {refused[-1].reason}\n{self._too_many()}")
 
     @contextmanager

@@ -33,6 +33,20 @@ class Position(NamedTuple):
     modified: str = ""
     version: str = ""
     identity: str = ""
+    earlier: Sequence[str] = ()
+    """The names that its stream had before, for messages that are still at the file's start."""
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> "Position":
+        return cls(**fields)._replace(mark=Mark(*fields["mark"]))
+
+    def as_json(self) -> dict[str, Any]:
+        """Defaults are left out, as there may be very many."""
+        return {name: value for name, value in self._asdict().items() if value} | {"mark": list(self.mark)}
+
+    @property
+    def streams(self) -> list[str]:
+        return [*self.earlier, self.stream]
 
     @property
     def complete(self) -> bool:
@@ -60,19 +74,16 @@ def name_of(url: str) -> str:
 
 
 class Positions:
-    """`run.positions`, typed. Defaults are left out, as there may be very many."""
+    """`run.positions`, typed."""
 
     def __init__(self, saved: MutableMapping[str, Any]) -> None:
         self._saved = saved
 
     def __getitem__(self, url: str) -> Position:
-        if not (fields := self._saved.get(name_of(url))):
-            return Position()
-        return Position(**fields | {"mark": Mark(*fields["mark"])})
+        return Position.of(fields) if (fields := self._saved.get(name_of(url))) else Position()
 
     def __setitem__(self, url: str, position: Position) -> None:
-        fields = {name: value for name, value in zip(Position._fields, position, strict=True) if value}
-        self._saved[name_of(url)] = fields | {"mark": list(position.mark)}
+        self._saved[name_of(url)] = position.as_json()
 
     def forget(self, url: str) -> None:
         self._saved.pop(name_of(url), None)

@@ -128,6 +128,7 @@ class Reader:
             modified=file.modified,
             version="" if file.is_fresh else file.version,
             identity=file.identity,
+            earlier=old.earlier,
         )
         for current, last in _without_empty(batch, following):
             span: Span = current.receipt

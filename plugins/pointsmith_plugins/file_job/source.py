@@ -32,6 +32,7 @@ class FileSource(Source[FileSettings], Spreads):
         self._rewound: list[Wanted] | None = None
         """What `rewind` listed, for the read that follows it."""
         self._cluster: Cluster | None = None
+        self._ahead: Ahead | None = None
         self._notices = 0
         self._told_of_outdated = False
 
@@ -81,8 +82,7 @@ class FileSource(Source[FileSettings], Spreads):
         """The arguments for `Reader.read` of each file that needs it, in order. The rest are settled and counted."""
         wanted_files = self._list(run) if self._rewound is None else self._rewound
         self._rewound = None
-        reader, ahead = self.reader(run), Ahead(self.store_note)
-        positions, fingerprint = Positions(run.positions), reader.fingerprint
+        positions, fingerprint = Positions(run.positions), self.reader(run).fingerprint
         plan, unchanged, outdated = [], [], False
         for wanted in wanted_files:
             position = positions[wanted.file.url]
@@ -91,7 +91,7 @@ class FileSource(Source[FileSettings], Spreads):
                 unchanged.append(wanted)
                 self._report_end(run, wanted, position)
             else:
-                plan.append((wanted, ahead.start(reader, wanted, start)))
+                plan.append((wanted, start))
             if start is None and position.mark.sequence:
                 outdated |= position.revision != run.revision or position.framing[:2] != fingerprint[:2]
                 outdated |= position.cut and position.framing != fingerprint
@@ -100,6 +100,8 @@ class FileSource(Source[FileSettings], Spreads):
         if outdated:
             self._notice_outdated(run)
         self._settler(run).settle(run, unchanged)
+        self._ahead = Ahead(self.store_note, self.reader(run))
+        plan, self.store_note = self._ahead.adjusted(plan), self._ahead.note
         return plan
 
     def _list(self, run: Run) -> list[Wanted]:
@@ -186,14 +188,14 @@ class FileSource(Source[FileSettings], Spreads):
             run.notice(f"{'Standard input' if path == '-' else path} is empty.")
 
     def foresee(self, done: Sequence[Progress]) -> None:
-        ahead = Ahead(self.store_note)
-        ahead.reach(done)
-        self.store_note = ahead.note
+        if self._ahead:
+            self._ahead.reach(done)
+            self.store_note = self._ahead.note
 
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
-        ahead = Ahead(self.store_note)
-        ahead.catch_up(done)
-        self.store_note = ahead.note
+        if self._ahead:
+            self._ahead.catch_up(done)
+            self.store_note = self._ahead.note
         positions = Positions(run.positions)
         for progress in done:
             receipt: Receipt | None = progress.batch.receipt
@@ -201,7 +203,7 @@ class FileSource(Source[FileSettings], Spreads):
                 continue
             url = receipt.wanted.file.url
             old, new = positions[url], receipt.position(progress.stop, len(progress.batch))
-            if old.stream != new.stream or not receipt.span.start.sequence + progress.start:
+            if old.stream not in new.streams or not receipt.span.start.sequence + progress.start:
                 old = Position()
             new = new._replace(records=old.records + progress.records, cut=old.cut or new.cut)
             positions[url] = new._replace(doomed=True) if may_delete(self.settings, new) else new
@@ -219,7 +221,7 @@ class FileSource(Source[FileSettings], Spreads):
             position = positions[wanted.file.url]
             if position.stream and reader.still_starts(wanted.file, position):
                 positions[wanted.file.url] = position.rewound()
-                streams.append(position.stream)
+                streams += position.streams
         return streams
 
     def close(self) -> None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from hashlib import blake2b
 from typing import Any
 
 import psycopg
@@ -51,9 +50,8 @@ class Database:
 
     @property
     def place(self) -> str:
-        """Tells this server, database and schema from others."""
-        info = self.connection.info
-        return blake2b(ascii((info.host, info.port, info.dbname, self.schema)).encode(), digest_size=8).hexdigest()
+        """The database and the schema, by whatever address they are reached."""
+        return f"{quoted(self.connection.info.dbname)}.{quoted(self.schema)}"
 
     def run(self, sql: str, *values: object) -> list[Any]:
         cursor = self.connection.execute(sql, values or None)

@@ -13,7 +13,7 @@ from pointsmith.toolkit.basics import shorten
 from pointsmith.toolkit.decoding import parse_json
 from pointsmith.toolkit.tables.columns import convert, show
 from pointsmith.toolkit.tables.expressions import Search, compile_expression, plain_keys
-from pointsmith.toolkit.tables.fields import text_of
+from pointsmith.toolkit.tables.merge import key_text
 from pointsmith.toolkit.tables.targets import APPEND
 from pointsmith_plugins.tables.inferred import Flattener
 from pointsmith_plugins.tables.settings import AUTO, ColumnSettings, TableSettings
@@ -143,7 +143,12 @@ def _text_keys(settings: TableSettings, job: JobContext) -> set[str]:
 
 def _as_key(read: Search) -> Search:
     """In a text column, 1 and 1.0 would be two keys."""
-    return lambda value: text_of(found) if type(found := read(value)) in (float, Decimal) else found
+
+    def read_key(value: Any) -> Any:
+        found = read(value)
+        return key_text(convert(found, "decimal")) if type(found) in (float, Decimal) else found
+
+    return read_key
 
 
 @lru_cache(maxsize=1)

@@ -51,6 +51,14 @@ def test_a_sink_that_is_pointed_elsewhere_after_a_kill_gets_every_row(project, p
     assert place.query("SELECT v FROM prod.t") == [(1,), (2,)]
 
 
+def test_another_spelling_of_the_servers_address_is_the_same_place(project, place):
+    project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 2}])
+    kill(job(project, place))
+    place.block["dsn"] = place.block["dsn"].replace("127.0.0.1", "localhost")
+    project.cli("run", job(project, place))
+    assert place.values("v") == [1, 2]
+
+
 def resumed(place, note):
     sink = place.build(place.context(), create=False)
     sink.store_note = note

@@ -14,7 +14,7 @@ SPELLINGS = ["007", "1.10", "2024_01", "12e34", "0x1F", "+5", ".5", LONG, "2030-
 def job(project, *cols, source="path: ../inbox", more=""):
     lines = "".join(f"        - {{name: c{number}, {col}}}\n" for number, col in enumerate(cols))
     process = f"process:\n  type: tables\n  tables:\n    - table: t\n      cols:\n{lines}"
-    return project.write("job/job.yaml", f"{more}\nsource: {{type: file, {source}}}\n{process}")
+    return project.write("job/job.yaml", f"{more}\nsamples: samples\nsource: {{type: file, {source}}}\n{process}")
 
 
 def test_a_const_and_a_param_keep_every_digit_in_every_target(project, target):  # noqa: F811
@@ -68,9 +68,10 @@ def test_job_params_add_up_exactly_and_keep_their_spelling_where_they_are_only_s
 
 
 def test_equal_numbers_are_one_key_in_a_text_column(project):
-    project.write("inbox/a.jsonl", '{"id": 1}\n{"id": 1.0}\n{"id": "1"}\n{"id": 1.10}\n{"id": 1.1}\n{"id": "1.10"}\n')
+    ids = ["1", "1.0", '"1"', "1.10", "1.1", '"1.10"', "0.00001", '"0.00001"', "1e16", str(10**16)]
+    project.write("inbox/a.jsonl", "".join(f'{{"id": {id}}}\n' for id in ids))
     project.cli("run", job(project, "from: data, data: id", more="targets: {t: {mode: merge, key: c0}}"))
-    assert project.query("FROM t ORDER BY 1") == [("1",), ("1.1",), ("1.10",)]
+    assert [id for (id,) in project.query("FROM t ORDER BY 1")] == ["0.00001", "1", "1.1", "1.10", str(10**16)]
 
 
 def test_an_envelope_keeps_every_digit(project):

@@ -121,7 +121,13 @@ def nodes(node: Any, *, of_root: bool = False) -> Iterator[dict[str, Any]]:
 
 
 def _on_decimals(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return lambda left, right: compare(exact(left), exact(right))
+    def on_decimals(left: Any, right: Any) -> Any:
+        try:
+            return compare(exact(left), exact(right))
+        except InvalidOperation:  # NaN is neither more nor less than a number.
+            return False
+
+    return on_decimals
 
 
 class Interpreter(TreeInterpreter):
@@ -157,8 +163,10 @@ class _Functions(Functions):
             return total / len(numbers) if numbers else None
         with localcontext(EXACT) as context:
             mean = Decimal(total) / len(numbers)
+            if not context.flags[Inexact]:
+                return mean
             # One that never ends is a double, unless that would pass for a whole number.
-            return float(mean) if context.flags[Inexact] and not float(mean).is_integer() else mean
+            return round(mean, 6) if float(mean).is_integer() else float(mean)
 
     @signature({"types": []})
     def _func_type(self, value: Any) -> Any:

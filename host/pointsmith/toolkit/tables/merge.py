@@ -70,10 +70,10 @@ def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], ord
 
 def identities(rows: Cells, key: list[str]) -> Iterable[tuple[str, ...]]:
     """Each row's key as text, which stays the same when its columns widen."""
-    return zip(*(map(_key_text, rows.columns[name]) for name in key), strict=True)
+    return zip(*(map(key_text, rows.columns[name]) for name in key), strict=True)
 
 
-def _key_text(value: Any) -> str:
+def key_text(value: Any) -> str:
     if isinstance(value, Decimal):
         whole, _, fraction = f"{value:f}".partition(".")
         return f"{whole}.{fraction.rstrip('0')}".rstrip(".")

@@ -59,6 +59,11 @@ def test_anything_else_goes_to_the_interpreter(expression):
         ("avg(`[9007199254740993]`)", Decimal(9007199254740993)),
         ("avg([lines[0].price, `1`, `1`])", 3.1 / 3),
         ("lines[].price == `[1.1, 2.2]`", True),
+        (
+            "avg(`[1700000000000000000, 1700000000000000000, 1700000000000000001]`)",
+            Decimal("1700000000000000000.333333"),
+        ),
+        ("lines[0].price > `NaN`", False),
         ("type(lines[0].price)", "number"),
     ],
 )
