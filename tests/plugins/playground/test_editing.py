@@ -255,6 +255,7 @@ def test_a_pasted_message_is_not_lost(project, visit):
     user.paste("message", '{"mine": 1}')
     user.sees(".message-pane .tab.edited", "Text")
     assert not user.page.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+    user.page.wait_for_timeout(600)  # The editor undoes changes together that are under 500 ms apart.
     user.choose("Sample", "one.json")
     user.sees(".grid", "temp_f")
     user.sees_no(".tab.edited")
