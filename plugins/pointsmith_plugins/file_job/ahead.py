@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import blake2b
-from itertools import product
 from typing import Any, NamedTuple
 
 from pointsmith import Progress
@@ -62,11 +61,8 @@ class Ahead:
         # A kill may leave thousands of entries, for thousands of files.
         found: dict[tuple[str, str], list[_Reached]] = defaultdict(list)
         for each in sorted(self._by_stream.values(), key=_age, reverse=True):
-            for key in (
-                ("url", each.url),
-                ("identity", each.position.identity),
-                *product(["stream"], each.position.streams),
-            ):
+            streams = [("stream", stream) for stream in each.position.streams]
+            for key in ("url", each.url), ("identity", each.position.identity), *streams:
                 found[key].append(each)
         starts = [self._continued(wanted, start, found["stream", start.stream]) for wanted, start in plan]
         # A rotated log has a better claim than the new file under its old name.
