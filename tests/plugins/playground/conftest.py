@@ -90,7 +90,10 @@ class Visitor:
         self.page.get_by_role("button", name=name, exact=True).last.click()
 
     def tab(self, name):
-        self.page.get_by_role("tab", name=re.compile(f"^{name}")).click()
+        """The server does the switch, so what the old tab showed is still there just after the click."""
+        tab = self.page.get_by_role("tab", name=re.compile(f"^{name}"))
+        tab.click()
+        self.expect(tab).to_have_attribute("aria-selected", "true")
 
     def choose(self, label, option):
         self.page.locator(f".q-select:has([aria-label='{label}'])").click()
