@@ -93,7 +93,7 @@ class Ledger:
         if refused or notes[memory.AHEAD]:
             with self.transaction() as connection:
                 rejects.add(connection, self.job.name, refused)
-                memory.save(connection, self.job.name, notes)
+                memory.save(connection, self.job.name, notes)  # Not `save_memory`: the positions have to wait.
             apply_changes(self.saved, notes)
 
     def notes(self, *sinks: str) -> StateChanges:

@@ -3,10 +3,10 @@
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, ByteSize, Field
+from pydantic import ByteSize, Field
 
 from pointsmith.jobs.schedule import Schedule
-from pointsmith.jobs.types import Duration, Moment, TimeZone
+from pointsmith.jobs.types import Duration, Moment, OneOrMore, TimeZone
 from pointsmith.plugins.settings import JobPath, Limits, Settings
 from pointsmith.scripting.lookups import Lookup
 from pointsmith.toolkit.numerals import AsWritten
@@ -61,12 +61,7 @@ class JobSettings(Settings):
     schedule: Schedule | None = Field(default=None, description="When `serve` runs the job.")
 
 
-Topics = Annotated[
-    list[str],
-    BeforeValidator(
-        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=str | list[str]
-    ),
-]
+Topics = Annotated[list[str], OneOrMore]
 
 
 class SourceBlock(Settings):

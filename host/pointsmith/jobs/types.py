@@ -25,6 +25,11 @@ Duration = Annotated[float, Field(ge=0), BeforeValidator(parse_duration, json_sc
 """Seconds, written as a number or as 500ms, 30s, 5m, 2h, 1d."""
 
 
+OneOrMore = BeforeValidator(
+    lambda value: value if isinstance(value, list | tuple) else [value], json_schema_input_type=str | list[str]
+)
+"""For a list of texts, of which a single one needs no brackets."""
+
 Moment = Annotated[
     datetime, BeforeValidator(lambda value: re.sub(r" +(?=[-+Z])", "", value) if isinstance(value, str) else value)
 ]

@@ -84,9 +84,9 @@ def meta_of(batch: Batch) -> dict[str, Any]:
         "time": batch.times and iso(to_datetime(batch.times[0])),
         "topic": batch.topic,
         "key": key,
-        "headers": batch.headers and batch.headers[0],
+        "headers": batch.headers and dict(batch.headers[0] or {}),
         "retained": batch.retained,
-        "params": batch.params,
+        "params": dict(batch.params),
         "envelope": batch.envelope and parse_json(batch.envelope, exact=True),
     }
     return {name: value for name, value in settings.items() if value}

@@ -22,6 +22,9 @@ class Numeral:
         return self.text
 
 
+_NUMBERS = (Numeral, Decimal, float)
+
+
 def plain(value: Any) -> Any:
     """With every number as an int or a float."""
     return _mapped(value, lambda each: each.number if isinstance(each, Numeral) else float(each))
@@ -46,11 +49,13 @@ def _with_every_digit(each: Numeral | Decimal | float) -> int | float | Decimal:
 
 
 def _mapped(value: Any, change: Callable[[Numeral | Decimal | float], Any]) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _mapped(item, change) for key, item in value.items()}
+    if type(value) in (str, int):  # Every JMESPath comparison comes here, and the test for a Mapping is slow.
+        return value
+    if isinstance(value, _NUMBERS):
+        return change(value)
     if isinstance(value, list):
         return [_mapped(item, change) for item in value]
-    return change(value) if isinstance(value, Numeral | Decimal | float) else value
+    return {key: _mapped(item, change) for key, item in value.items()} if isinstance(value, Mapping) else value
 
 
 def _claim(value: Any, info: ValidationInfo) -> Any:

@@ -13,9 +13,7 @@ from typing import Any, NamedTuple
 from pointsmith import Progress
 from pointsmith.toolkit.files import FileError
 from pointsmith_plugins.file_job.position import Position, name_of
-from pointsmith_plugins.file_job.reading import Reader, Wanted
-
-Plan = list[tuple[Wanted, Position]]
+from pointsmith_plugins.file_job.reading import Plan, Reader, Wanted
 
 
 class _Reached(NamedTuple):

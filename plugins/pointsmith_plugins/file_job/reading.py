@@ -31,6 +31,10 @@ class Wanted:
         return blake2b(ascii(sorted(self.params.items())).encode(), digest_size=8).hexdigest() if self.index else ""
 
 
+Plan = list[tuple[Wanted, Position]]
+"""The arguments for `Reader.read`, of each file in order."""
+
+
 @dataclass(slots=True)
 class Receipt:
     wanted: Wanted

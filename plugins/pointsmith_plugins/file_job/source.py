@@ -12,7 +12,7 @@ from pointsmith.toolkit.tables.targets import replaced_tables
 from pointsmith_plugins.file_job.ahead import Ahead
 from pointsmith_plugins.file_job.listing import list_wanted
 from pointsmith_plugins.file_job.position import Position, Positions, name_of
-from pointsmith_plugins.file_job.reading import Reader, Receipt, Wanted
+from pointsmith_plugins.file_job.reading import Plan, Reader, Receipt, Wanted
 from pointsmith_plugins.file_job.settings import FileSettings
 from pointsmith_plugins.file_job.settling import Settler, may_delete
 from pointsmith_plugins.file_job.spreading import RemoteReader
@@ -78,11 +78,12 @@ class FileSource(Source[FileSettings], Spreads):
             self._files, settings, self.job.limits, run.reads_json, run.revision, settings.topic, bool(settings.delete)
         )
 
-    def plan(self, run: Run) -> list[tuple[Wanted, Position]]:
+    def plan(self, run: Run) -> Plan:
         """The arguments for `Reader.read` of each file that needs it, in order. The rest are settled and counted."""
         wanted_files = self._list(run) if self._rewound is None else self._rewound
         self._rewound = None
-        positions, fingerprint = Positions(run.positions), self.reader(run).fingerprint
+        reader = self.reader(run)
+        positions, fingerprint = Positions(run.positions), reader.fingerprint
         plan, unchanged, outdated = [], [], False
         for wanted in wanted_files:
             position = positions[wanted.file.url]
@@ -100,7 +101,7 @@ class FileSource(Source[FileSettings], Spreads):
         if outdated:
             self._notice_outdated(run)
         self._settler(run).settle(run, unchanged)
-        self._ahead = Ahead(self.store_note, self.reader(run))
+        self._ahead = Ahead(self.store_note, reader)
         plan, self.store_note = self._ahead.adjusted(plan), self._ahead.note
         return plan
 

@@ -15,14 +15,14 @@ from pointsmith.toolkit.files import File, FileError, Missing, split_url
 from pointsmith.toolkit.framing import Mark
 from pointsmith.toolkit.spread import Cluster, Held, HeldPayloads, Parcel, label_of, shelf
 from pointsmith_plugins.file_job.position import Position, name_of
-from pointsmith_plugins.file_job.reading import Reader, Wanted
+from pointsmith_plugins.file_job.reading import Plan, Reader, Wanted
 
 _BYTES_IN_A_CALL = 2**21
 _FILES_IN_A_SHARE = 500
 _SHARES_AHEAD = 2
 """For each of the cluster's threads."""
 
-Share = list[tuple[Wanted, Position]]
+Share = Plan
 
 
 class _Place(NamedTuple):

@@ -56,9 +56,10 @@ class Writer:
             if self._books.warn_if_unsure(self._database.has_committed()) or not records:
                 return self._last_refusals if records else []
             self._start()
-            self._last_refusals = self._write(records)
+            marks = records.marks()
+            self._last_refusals = self._write(records, marks)
             if not self._replaced:
-                self.lead.before_commit(records.marks(), self._books)
+                self.lead.before_commit(marks, self._books)
         self._unflushed.append((records, self._last_refusals))
         return self._last_refusals
 
@@ -134,11 +135,11 @@ class Writer:
             self._load.seek(0)
             while self._load.tell() < end:
                 records, refused = pickle.load(self._load)
-                if len(self._write(records)) > refused:
+                if len(self._write(records, records.marks())) > refused:
                     raise PointsmithError("PostgreSQL changed while its connection was lost. Run the full load again.")
 
-    def _write(self, records: Records) -> list[Refusal]:
-        fresh = records.after(self._books.advance(records.marks())).after(self.lead.marks)
+    def _write(self, records: Records, marks: dict[str, int]) -> list[Refusal]:
+        fresh = records.after(self._books.advance(marks)).after(self.lead.marks)
         rows = fresh.rows
         if self._replaced and len(rows) < len(records.rows):
             replaced = pc.field("table").isin(self._replaced)

@@ -60,19 +60,16 @@ class Table:
         self._current = current
         self._steps = [(expression, compile_expression(expression)) for expression in settings.extract]
         self._zone = job.timezone
-        key = _text_keys(settings, job)
-        self._columns = [
-            (
-                column.name,
-                level,
-                _as_key(read) if column.name in key else read,
-                None if column.type == AUTO else column.type,
-            )
-            for column in settings.cols
-            if column.type != "sql"
-            for level in [settings.level_of(column)]
-            for read in [_reader(column, level, job, current)]
-        ]
+        key = job.targets.get(settings.table, APPEND).key
+        self._columns: list[tuple[str, int, Search, str | None]] = []
+        for column in settings.cols:
+            if column.type == "sql":
+                continue
+            level = settings.level_of(column)
+            read = _reader(column, level, job, current)
+            if column.type == "text" and column.name in key:
+                read = _as_key(read)
+            self._columns.append((column.name, level, read, None if column.type == AUTO else column.type))
         self._flattener = _flattener(settings, job) if settings.infers else None
 
     def write(self, lineages: list[Lineage], write_row: Callable[[str, dict[str, Any]], None]) -> None:
@@ -134,11 +131,6 @@ def _reader(column: ColumnSettings, level: int, job: JobContext, current: Curren
     if column.source == "envelope":
         return lambda _: search(_exact_envelope(current.message.envelope_json))
     return search
-
-
-def _text_keys(settings: TableSettings, job: JobContext) -> set[str]:
-    key = job.targets.get(settings.table, APPEND).key
-    return {column.name for column in settings.cols if column.type == "text" and column.name in key}
 
 
 def _as_key(read: Search) -> Search:

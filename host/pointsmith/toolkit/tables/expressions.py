@@ -34,12 +34,10 @@ def check_expression(expression: str) -> str:
         advice = """A key with anything but ASCII letters, digits and _ goes in double quotes, as in: 'air."pm2.5"'"""
         advice = "Compare with ==" if place and expression.startswith("=", at) else advice
         raise ValueError(f"{shorten(expression)!r} is not valid JMESPath{place}. {advice}") from None
-    for node in nodes(tree):
-        if node["type"] == "function_expression":
-            _check_call(node["value"], len(node["children"]))
-    arguments = [
-        id(child) for node in nodes(tree) if node["type"] == "function_expression" for child in node["children"]
-    ]
+    calls = [node for node in nodes(tree) if node["type"] == "function_expression"]
+    for call in calls:
+        _check_call(call["value"], len(call["children"]))
+    arguments = {id(child) for call in calls for child in call["children"]}
     if any(node["type"] == "expref" and id(node) not in arguments for node in nodes(tree)):
         raise ValueError("& belongs only before a function's argument, as in sort_by(items, &price)")
     for number in _fractions(expression):
@@ -159,8 +157,10 @@ class _Functions(Functions):
 
     @signature({"types": ["array-number"]})
     def _func_avg(self, numbers: list[Any]) -> Any:
-        if not numbers or type(total := self._func_sum(numbers)) is float:
-            return total / len(numbers) if numbers else None
+        if not numbers:
+            return None
+        if type(total := self._func_sum(numbers)) is float:
+            return total / len(numbers)
         with localcontext(EXACT) as context:
             mean = Decimal(total) / len(numbers)
             if not context.flags[Inexact]:

@@ -177,14 +177,12 @@ def _with_room(field: Field, number: Decimal) -> Field:
 def _item(field: Field, type: str, value: Any, zone: tzinfo) -> Any:
     if value is None:
         return None
-    if type in ("text", "other") and field.longest is None:
-        return text_of(value)
     if type == "json":
         return to_json(value)
     if type == "unsupported":
         raise ValueError(f"Pointsmith cannot write the type {field.native}")
     item: Any
-    if type == "text":
+    if type in ("text", "other"):
         item = text_of(value)
     elif type == "local timestamp":
         item = convert(value, "timestamp", UTC).replace(tzinfo=None)

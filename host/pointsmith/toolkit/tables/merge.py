@@ -53,11 +53,10 @@ def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], ord
     for number, (text, (rank, place, part, index)) in enumerate(zip(keys, latest.values(), strict=True)):
         if rank < stored.get(number, ()) or (text in deleted and rank < rank_of(json.loads(deleted[text]))):
             continue
-        if number in stored and (part == 0 or (keeps_one and number in repeated)):
+        is_updated = number in stored and part > 0 and not (keeps_one and number in repeated)
+        (known if is_updated else new)[part].append(index)
+        if number in stored and not is_updated:
             gone.append(number)
-            new[part].append(index)
-        else:
-            (known if number in stored else new)[part].append(index)
         if part == 0 and order_by:
             order = [text_of(deletes.columns[name][index]) for name in order_by]
             tombstones.append(Tombstone(text, json.dumps(order), place))

@@ -3,19 +3,15 @@
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from pointsmith.errors import did_you_mean
+from pointsmith.jobs.types import OneOrMore
 from pointsmith.plugins.settings import Settings
 from pointsmith.toolkit.numerals import AsWritten
 from pointsmith.toolkit.tables.columns import Columns
 
-Names = Annotated[
-    tuple[str, ...],
-    BeforeValidator(
-        lambda names: names if isinstance(names, list | tuple) else [names], json_schema_input_type=str | list[str]
-    ),
-]
+Names = Annotated[tuple[str, ...], OneOrMore]
 
 
 class Target(Settings):

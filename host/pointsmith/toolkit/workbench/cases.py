@@ -8,10 +8,9 @@ from pointsmith.engine.rejects import printable
 from pointsmith.errors import JobError, PointsmithError
 from pointsmith.jobs.job import Processing
 from pointsmith.plugins.message import Batch
-from pointsmith.records.times import iso, to_datetime
 from pointsmith.testing.cases import Case, list_cases
+from pointsmith.testing.meta import meta_of
 from pointsmith.testing.running import draft_case, run_case
-from pointsmith.toolkit.decoding import parse_json
 from pointsmith.toolkit.workbench.folder import OpenFile
 from pointsmith.toolkit.workbench.messages import MOST_MESSAGES, Messages, one_by_one
 from pointsmith.toolkit.workbench.stopping import Stopper
@@ -105,14 +104,6 @@ def new_case(job: Processing, name: str, messages: Messages) -> list[OpenFile]:
 
 
 def _arrival(batch: Batch, job: Processing) -> dict[str, Any]:
-    key = batch.keys[0] if batch.keys else None
-    facts = {
-        "key": key.decode() if key and key.isascii() else key,
-        "headers": dict(batch.headers[0] or {}) if batch.headers else None,
-        "retained": batch.retained,
-        "params": dict(batch.params),
-        "envelope": batch.envelope and parse_json(batch.envelope, exact=True),
-        "time": iso(to_datetime(batch.times[0])) if batch.times else None,
-    }
+    """The page's messages have no origin of their own, and need no topic that the job gives them."""
     topic = {"topic": batch.topic} if batch.topic != job.topic else {}
-    return topic | {name: value for name, value in facts.items() if value}
+    return topic | {name: value for name, value in meta_of(batch).items() if name not in ("origin", "topic")}
