@@ -6,9 +6,10 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import ROUND_FLOOR, Decimal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from pointsmith.base.times.instants import EARLIEST, LATEST, to_micros
+from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, split_pattern
+from pointsmith.base.times.local import in_utc
 from pointsmith.errors import shorten
-from pointsmith.records.times import EARLIEST, LATEST, in_utc, to_micros
-from pointsmith.toolkit.time_patterns.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, split_pattern
 
 _OFFSET = r"Z|[+-]\d\d(?::?\d\d)?"
 _WORDS = {

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from pointsmith.records.times import to_micros
-from pointsmith.toolkit.time_patterns.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, split_pattern
+from pointsmith.base.times.instants import to_micros
+from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, split_pattern
 
 _NAMED = {"iso": "yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "tivoli": "yyMMddHHmmssSSS"}
 
