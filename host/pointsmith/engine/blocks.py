@@ -1,5 +1,6 @@
 """What the host sends a worker at its start."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 from pointsmith.engine.schemas import Schema
 from pointsmith.plugins.processor import Processor
 from pointsmith.plugins.settings import JobContext
+
+STATE_STAGE = "state"
 
 _WILDCARDS = {"/#": "(?:/.*)?", "#": ".*", "+": "[^/]*", "*": ".*"}
 
@@ -46,3 +49,7 @@ class Plan:
     """The earliest and latest valid time."""
     around: tuple[int, int] | None
     """How far a valid time may be before and after its message's arrival."""
+    report_seconds: float = math.inf
+    """A worker reports a task as far as it got after this long, so that a slow script delays no commit."""
+    replay: bool = False
+    """Whether the state is later than the messages. One that reads or changes it is then rejected at `STATE_STAGE`."""
