@@ -1,7 +1,7 @@
 """Sinks take records out. A run calls `begin`, then `write` and `flush` for each commit, then `finish` or `abort`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,18 @@ class Refusal:
     reason: str
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SinkRun:
+    """What a sink may know of the run. The host sets it before `begin`."""
+
+    full_refresh: bool = False
+    """Whether this run's records take the place of all that the job has written before."""
+    replace_duplicates: bool = False
+    """Whether the last record wins for a series and a time, as `on_duplicate: replace` asks."""
+    accept_loss: bool = False
+    """Whether to go on although the target has lost records that it had taken."""
+
+
 class Sink(Component[S], ABC):
     """Any method may raise `Unavailable`. The host then waits and calls it again, from `write` if it was `flush`.
 
@@ -31,6 +43,12 @@ class Sink(Component[S], ABC):
     """Whether it saves `records.marks()` with the data, and writes only `records.after(saved marks)`."""
     can_delete: bool = False
     """Whether it implements `delete`."""
+    stages_refresh: bool = False
+    """Whether, if `run.full_refresh`, it keeps the old data and marks until `finish` swaps in the new.
+
+    It is then never `reset`. A listener has no end, so there `finish` follows the first commit, and then `begin` again.
+    """
+    run: SinkRun = SinkRun()
 
     def begin(self) -> None:
         """Connects, before anything is read."""
@@ -47,7 +65,14 @@ class Sink(Component[S], ABC):
         raise NotImplementedError
 
     def reset(self) -> None:
-        """For `--full-refresh`, after `begin`: durably empties the job's tables. It may be repeated."""
+        """For `--full-refresh`: durably empties the job's tables. It may be repeated.
+
+        The host holds the new records back until the source has ended, then calls this and writes them.
+        """
+
+    def count(self) -> Mapping[str, int] | None:
+        """After `begin`: how many records of the job each table holds, for a refresh that is refused. None if unknown."""
+        return None
 
     def finish(self) -> None:
         """The source was read to its end with no error: swap in a full load."""

@@ -37,7 +37,7 @@ class Run(Protocol):
 
     @property
     def from_start(self) -> bool:
-        """Whether to read everything again, whatever any position says: for a full load, or after a full refresh."""
+        """Whether to read everything again, whatever any position says: for a full load or a full refresh."""
 
     @property
     def reads_json(self) -> bool:
@@ -75,6 +75,8 @@ class Source(Component[S], ABC):
     """Overrides the job's `max_rejects`: 0 stops at the first bad message and leaves it uncommitted."""
     batch_size: int | None = None
     """Overrides the job's `batch_size`, the most messages in one commit."""
+    lasting_positions: tuple[str, ...] = ()
+    """The keys of `run.positions` that `--full-refresh` keeps, such as the name of a session at a broker."""
 
     @abstractmethod
     def read(self, run: Run) -> Iterator[Batch | None]:
@@ -102,6 +104,13 @@ class Source(Component[S], ABC):
         Returns those streams. The host deletes their records in the transaction that saves the positions.
         """
         raise JobError("This job's source cannot read its messages again, so --reprocess is not possible.")
+
+    def cannot_read_again(self, run: Run) -> str | None:
+        """Before a `--full-refresh`, with the old positions: why some of what the job has loaded is gone from here.
+
+        A clause, such as "an MQTT broker keeps no message that it has delivered". The refresh then needs `--discard`.
+        """
+        return None
 
     def close(self) -> None:
         """Called last, however the run ended."""
