@@ -1,25 +1,44 @@
-"""Lets an editor's texts stand in for files while a job is built, so that trying an edit writes nothing."""
+"""Lets texts in memory stand in for files while a job is built: an editor's, or the files as they were at a load."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-_texts: ContextVar[Mapping[str, str] | None] = ContextVar("unsaved", default=None)
-
-
-@contextmanager
-def unsaved(texts: Mapping[Path, str]) -> Iterator[None]:
-    """Within the block, and on this thread alone, `read_bytes` gives these texts. The files need not exist."""
-    token = _texts.set({os.path.realpath(path): text for path, text in texts.items()})
-    try:
-        yield
-    finally:
-        _texts.reset(token)
+_reader: ContextVar[Callable[[Path], bytes]] = ContextVar("reader", default=Path.read_bytes)
 
 
 def read_bytes(path: Path) -> bytes:
-    texts = _texts.get()
-    text = texts.get(os.path.realpath(path)) if texts else None
-    return path.read_bytes() if text is None else text.encode(errors="replace")
+    return _reader.get()(path)
+
+
+def unsaved(texts: Mapping[Path, str]) -> AbstractContextManager[None]:
+    """Within the block, and on this thread alone, `read_bytes` gives these texts. The files need not exist."""
+    by_path = {os.path.realpath(path): text for path, text in texts.items()}
+
+    def read(path: Path) -> bytes:
+        text = by_path.get(os.path.realpath(path))
+        return path.read_bytes() if text is None else text.encode(errors="replace")
+
+    return _reading_with(read)
+
+
+def snapshot(contents: dict[Path, bytes]) -> AbstractContextManager[None]:
+    """Within the block, `read_bytes` gives what is in `contents`, and adds to it each file that is not."""
+
+    def read(path: Path) -> bytes:
+        if path not in contents:
+            contents[path] = path.read_bytes()
+        return contents[path]
+
+    return _reading_with(read)
+
+
+@contextmanager
+def _reading_with(read: Callable[[Path], bytes]) -> Iterator[None]:
+    token = _reader.set(read)
+    try:
+        yield
+    finally:
+        _reader.reset(token)

@@ -16,6 +16,7 @@ from pointsmith.errors import JobError, did_you_mean, shorten
 from pointsmith.secrets import SECRET_NAME, keep_secret
 from pointsmith.toolkit.framing.unpack import Broken, as_utf8
 from pointsmith.toolkit.numerals import CLAIMED, Numeral
+from pointsmith.unsaved import read_bytes
 
 Location = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
@@ -26,7 +27,7 @@ _ENV = re.compile(r"\$\{ENV\.(\w+)(?::-([^}]*))?\}")
 def read_text(path: Path, what: str) -> str:
     """UTF-8, or what a byte order mark says. Every line ends in a line feed."""
     try:
-        data = b"".join(as_utf8(iter([path.read_bytes()]), None))
+        data = b"".join(as_utf8(iter([read_bytes(path)]), None))
         return io.TextIOWrapper(io.BytesIO(data), "utf-8").read()
     except OSError as error:
         raise JobError(f"Cannot read the {what} {path}: {error.strerror}.") from error

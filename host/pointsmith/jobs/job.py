@@ -1,5 +1,7 @@
-"""A job, checked and built."""
+"""A job: its description, which lasts, and what is built from that for one run."""
 
+import pickle
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -59,6 +61,11 @@ class Processing:
         # Each processor holds the context too, so it is swapped wherever the copy meets it.
         return deepcopy(self, {id(self.context): replace(self.context, fixed_time=now)})
 
+    def copy(self) -> Self:
+        """With a context and processors of its own, which a run may change."""
+        context, blocks = pickle.loads(pickle.dumps((self.context, self.blocks)))
+        return replace(self, context=context, blocks=blocks)
+
     def plan(self) -> Plan:
         """What a worker needs. The processors first fetch what they could not at load."""
         for block in self.blocks:
@@ -79,6 +86,8 @@ class Processing:
 
 @dataclass(frozen=True, kw_only=True)
 class Job(Processing):
+    """Built for one run, and then dropped."""
+
     source: Source[Any]
     sinks: dict[str, Sink[Any]]
     """By the name that rejects use."""
@@ -93,3 +102,16 @@ class Job(Processing):
     @property
     def full_load(self) -> bool:
         return any(target.mode == "replace" for target in self.settings.targets.values())
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobDescription:
+    """A checked job that can run any number of times. A later change of its files does not touch it."""
+
+    name: str
+    settings: JobSettings
+    listens: bool
+    files: tuple[Path, ...]
+    """Everything that it was read from."""
+    build: Callable[[], Job]
+    """Gives a source, processors and sinks that no run has used."""

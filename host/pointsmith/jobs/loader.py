@@ -12,7 +12,7 @@ from pointsmith.engine.blocks import Block
 from pointsmith.engine.schemas import Schema
 from pointsmith.errors import JobError
 from pointsmith.jobs.document import Document, Location
-from pointsmith.jobs.job import Job, Processing
+from pointsmith.jobs.job import Job, JobDescription, Processing
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
 from pointsmith.jobs.paths import find_samples, job_file, literal_pattern
 from pointsmith.plugins.registry import registry
@@ -21,7 +21,7 @@ from pointsmith.plugins.sink import Sink
 from pointsmith.toolkit.framing import Framing
 from pointsmith.toolkit.numerals import plain
 from pointsmith.toolkit.tables.targets import check_targets
-from pointsmith.unsaved import read_bytes
+from pointsmith.unsaved import read_bytes, snapshot
 
 Header = TypeVar("Header", SourceBlock, ProcessBlock, SinkBlock)
 
@@ -33,7 +33,26 @@ _NOT_FOR_INPUT = ("delete", "archive", "file_is_index", "item_list")
 def load_job(path: Path, *, input_path: str | None = None, now: int | None = None) -> Job:
     """`path` is a job file or its folder. With `input_path`, those files take the place of the job's source."""
     document = _read(path)
+    return _with_source_and_sinks(document, build_processing(document, now=now), input_path)
+
+
+def describe_job(path: Path, *, now: int | None = None) -> JobDescription:
+    """For a job that runs more than once in this process. It is built once here, to find its errors."""
+    document = _read(path)
     processing = build_processing(document, now=now)
+    contents: dict[Path, bytes] = {}
+
+    def build() -> Job:
+        with snapshot(contents):
+            return _with_source_and_sinks(document, processing.copy())
+
+    job = build()
+    return JobDescription(
+        name=job.name, settings=job.settings, listens=job.source.listens, files=tuple(job.files), build=build
+    )
+
+
+def _with_source_and_sinks(document: Document, processing: Processing, input_path: str | None = None) -> Job:
     source = _mapping(document, document.values.get("source"), ("source",))
     if input_path is not None:
         if source.get("type") == "file":

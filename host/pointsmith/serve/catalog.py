@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pointsmith.engine.trial import start_up
-from pointsmith.jobs.job import Job
-from pointsmith.jobs.loader import load_job
+from pointsmith.jobs.job import JobDescription
+from pointsmith.jobs.loader import describe_job
 from pointsmith.jobs.paths import JOB_FILES
 
 _SWEEP_SECONDS = 5
@@ -37,13 +37,13 @@ def find_jobs(folder: Path) -> list[Path]:
 class Loaded:
     """A job, and its files as they were when it was read."""
 
-    job: Job
+    job: JobDescription
     stamps: dict[Path, Stamp]
 
     @classmethod
     def read(cls, path: Path) -> "Loaded":
         began = time.time_ns()
-        job = load_job(path)
+        job = describe_job(path)
         stamps = _stamps(job.files)
         # A file that was saved meanwhile may have been read before that: it counts as changed.
         now = time.time_ns()
@@ -55,7 +55,7 @@ class Loaded:
 
     def prove(self) -> None:
         """Runs its start-up code, which may fail though the syntax is right."""
-        start_up(self.job)
+        start_up(self.job.build())
 
 
 def changes(folder: Path, is_source: Callable[[Path], bool], stop: threading.Event) -> Iterator[None]:

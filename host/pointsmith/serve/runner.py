@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from pointsmith.engine.run import RunOptions, run_job
-from pointsmith.jobs.job import Job
+from pointsmith.jobs.job import JobDescription
 from pointsmith.serve.log import log
 from pointsmith.serve.monitor import STEADY_SECONDS, JobStatus
 from pointsmith.serve.reporting import RunReporter
@@ -22,24 +22,24 @@ class Runner:
         self.status = JobStatus()
         self._name, self._store, self._options, self._slots = name, store, options, slots
         self._changed = threading.Condition()
-        self._job: Job | None = None
+        self._job: JobDescription | None = None
         self._due: datetime | None = None
-        self._running: Job | None = None
+        self._running: JobDescription | None = None
         self._stop = threading.Event()
         self._pause = _FIRST_PAUSE
         self._closed = False
         self._thread = threading.Thread(target=self._work, name=f"job {name}")
         self._thread.start()
 
-    def assign(self, job: Job | None) -> None:
+    def assign(self, job: JobDescription | None) -> None:
         """A scheduled run that is under way ends with the version that it began with. A listener is restarted."""
         with self._changed:
             old, self._job = self._job, job
-            if self._running and (self._running.source.listens or not _is_on(job)):
+            if self._running and (self._running.listens or not _is_on(job)):
                 self._stop.set()
             if job is None or not _is_on(job):
                 self._due = None
-            elif job.source.listens or old is None or _timing(old) != _timing(job):
+            elif job.listens or old is None or _timing(old) != _timing(job):
                 self._due, self._pause = self._first_start(job), _FIRST_PAUSE
             self._show_plan()
             self._changed.notify()
@@ -56,14 +56,14 @@ class Runner:
     def _work(self) -> None:
         while job := self._next_run():
             started = time.monotonic()
-            if job.source.listens:
+            if job.listens:
                 self._run(job)
             else:
                 with self._slots:
                     self._run(job)
             with self._changed:
                 self._running = None
-                if self._job and self._job.source.listens:
+                if self._job and self._job.listens:
                     if not self._stop.is_set() and self._job is job:
                         self._back_off(time.monotonic() - started)
                 elif self._job and self._due and self._due < _now() and _timing(self._job) == _timing(job):
@@ -72,7 +72,7 @@ class Runner:
                     self._due = _after(self._job, _now())
                 self._show_plan()
 
-    def _next_run(self) -> Job | None:
+    def _next_run(self) -> JobDescription | None:
         """Waits until a run is due. None means that the runner is closed."""
         with self._changed:
             while not self._closed:
@@ -83,17 +83,17 @@ class Runner:
                 else:
                     # Counted from when it was due, so that intervals do not drift; from now after a long sleep.
                     start = self._due if left > -_CLOCK_CHECK else _now()
-                    self._due = None if self._job.source.listens else _after(self._job, start)
+                    self._due = None if self._job.listens else _after(self._job, start)
                     self._running, self._stop = self._job, threading.Event()
                     return self._job
             return None
 
-    def _run(self, job: Job) -> None:
+    def _run(self, job: JobDescription) -> None:
         if self._stop.is_set():  # While it waited for a slot.
             return
-        reporter, summary = RunReporter(self._name, self.status, self._stop, listens=job.source.listens), None
+        reporter, summary = RunReporter(self._name, self.status, self._stop, listens=job.listens), None
         try:
-            summary = run_job(job, self._store, self._options, reporter, self._stop)
+            summary = run_job(job.build(), self._store, self._options, reporter, self._stop)
         except BaseException as error:  # Even a plugin's SystemExit is the failure of one run.
             reporter.crashed(error)
         reporter.finished(summary)
@@ -103,9 +103,9 @@ class Runner:
         self._due, self._pause = _now() + timedelta(seconds=pause), min(2 * pause, _LONGEST_PAUSE)
         log("warning", "restart", f"The listener has ended, and starts again in {pause:g} s.", job=self._name)
 
-    def _first_start(self, job: Job) -> datetime | None:
+    def _first_start(self, job: JobDescription) -> datetime | None:
         schedule = job.settings.schedule
-        return _after(job, _now()) if schedule and schedule.cron and not job.source.listens else _now()
+        return _after(job, _now()) if schedule and schedule.cron and not job.listens else _now()
 
     def _show_plan(self) -> None:
         self.status.next_run = self._due.timestamp() if self._due else None
@@ -113,13 +113,13 @@ class Runner:
             self.status.state = "waiting" if self._due else "off"
 
 
-def describe_plan(job: Job) -> str:
+def describe_plan(job: JobDescription) -> str:
     schedule = job.settings.schedule
     if not _is_on(job):
         return (
             "Its schedule is not enabled, so it is not run." if schedule else "It has no `schedule`, so it is not run."
         )
-    if job.source.listens or schedule is None:
+    if job.listens or schedule is None:
         return "It runs as a listener."
     if schedule.every:
         return f"It runs every {schedule.every:g} s."
@@ -127,17 +127,17 @@ def describe_plan(job: Job) -> str:
     return f"It runs at {schedule.cron}, next at {due.isoformat()}." if due else f"{schedule.cron} never comes again."
 
 
-def _is_on(job: Job | None) -> bool:
+def _is_on(job: JobDescription | None) -> bool:
     if job is None:
         return False
-    return job.settings.schedule.enabled if job.settings.schedule else job.source.listens
+    return job.settings.schedule.enabled if job.settings.schedule else job.listens
 
 
-def _timing(job: Job) -> object:
-    return job.settings.schedule, job.settings.timezone, job.source.listens
+def _timing(job: JobDescription) -> object:
+    return job.settings.schedule, job.settings.timezone, job.listens
 
 
-def _after(job: Job, moment: datetime) -> datetime | None:
+def _after(job: JobDescription, moment: datetime) -> datetime | None:
     schedule = job.settings.schedule
     return schedule.next_after(moment, job.settings.timezone, job.name) if schedule else None
 

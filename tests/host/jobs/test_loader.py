@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pointsmith import JobError
-from pointsmith.jobs.loader import load_job, load_processing
+from pointsmith.jobs.loader import describe_job, load_job, load_processing
 from pointsmith.secrets import redact
 
 JOB = "source:\n  type: file\n  path: inbox\nprocess:\n  script: parser.py\n"
@@ -101,3 +101,23 @@ def test_a_number_keeps_its_spelling_where_text_is_wanted(project):
     project.write("job/parser.py", "app.WritePoint('v', 2 * app.Params['factor'])")
     scripted = project.write("job/job.yaml", "params: {factor: 1.50}\nprocess: {script: parser.py}")
     assert project.cli("try", scripted, "007/1.10.json", "--format=jsonl").records[0]["value"] == 3
+
+
+def test_each_build_of_a_description_has_parts_of_its_own(project):
+    described = describe_job(project.job(sinks=[{"type": "file", "path": "out.jsonl"}]))
+    first = described.build()
+    first.context.columns["left"] = {}
+    first.context.outputs.add("left")
+    second = described.build()
+    assert second.source is not first.source and second.sinks["file"] is not first.sinks["file"]
+    assert second.blocks[0].processor is not first.blocks[0].processor
+    assert second.blocks[0].processor.job is second.source.job is second.context
+    assert (second.context.columns, second.context.outputs) == ({}, {str(project.folder / "job/out.jsonl")})
+
+
+def test_a_description_outlasts_a_broken_change_of_its_files(project):
+    pools = project.write("job/pools.yaml", "api: {base_url: 'http://127.0.0.1:1'}")
+    described = describe_job(project.job(source={"type": "http", "pool": "api", "url": "/"}))
+    for file in pools, pools.with_name("parser.py"), pools.with_name("job.yaml"):
+        file.write_text("{ (")
+    assert described.build().source.settings.pool == "api"

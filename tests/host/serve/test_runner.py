@@ -16,7 +16,8 @@ from tests.support.servers import wait_for
 
 def job(schedule=None, listens=False):
     settings = SimpleNamespace(schedule=schedule and Schedule.model_validate(schedule), timezone=UTC)
-    return SimpleNamespace(name="job", settings=settings, source=SimpleNamespace(listens=listens))
+    described = SimpleNamespace(name="job", settings=settings, listens=listens, build=lambda: described)
+    return described
 
 
 @pytest.fixture

@@ -8,9 +8,11 @@ import pytest
 from paho.mqtt.publish import single as publish
 
 from tests.support.http import Reply, web_server
+from tests.support.postgres import postgres, postgres_server  # noqa: F401
 from tests.support.project import ROOT
 from tests.support.servers import free_port, program, server, wait_for
 from tests.support.serving import Served
+from tests.support.targets import DeltaPlace
 
 
 def polling(web, path="/", schedule="300ms", **source):
@@ -65,6 +67,30 @@ def test_jobs_that_fail_hang_or_do_not_load_leave_the_others_running_and_sigterm
         release.set()
     assert project.query("SELECT name FROM points WHERE job = 'hung'") == [("early",)]
     assert served.events("run_finished", job="hung")[0]["result"] == "stopped"
+
+
+def serve_a_full_load_four_times(project, sink):
+    project.write_lines("inbox/a.jsonl", [{"number": 1}, {"number": 2}])
+    script = "app.WriteRow('readings', {'number': input.Json['number']})"
+    project.job(script, targets={"readings": {"mode": "replace"}}, sinks=[{"type": "store"}, sink], schedule="100ms")
+    served = Served(project)
+    served.wait("run_finished", 4)
+    project.job(script, schedule={"enabled": False})
+    served.wait("job_reloaded")
+    assert served.stop() == 0
+    assert [entry["result"] for entry in served.events("run_finished")[:4]] == ["ok"] * 4
+    assert project.query("SELECT number FROM readings") == [(1,), (2,)]
+
+
+def test_each_run_replaces_a_delta_table(project):
+    place = DeltaPlace(project.folder)
+    serve_a_full_load_four_times(project, {"type": "delta", **place.settings})
+    assert sorted(place.values("number", "readings")) == [1, 2]
+
+
+def test_each_run_replaces_a_postgres_table(project, postgres):  # noqa: F811
+    serve_a_full_load_four_times(project, {"type": "postgres", "dsn": postgres.dsn})
+    assert postgres.query("SELECT number FROM readings ORDER BY 1") == [(1,), (2,)]
 
 
 @pytest.mark.slow
