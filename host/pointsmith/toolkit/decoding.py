@@ -49,8 +49,8 @@ def parse_text(payload: bytes) -> str:
         return payload.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Reject(
-            f"the byte 0x{error.object[error.start]:02X} is not UTF-8. For a file in another encoding, set "
-            "`encoding:` on the source (latin-1, cp1252...) and use `run --reprocess`",
+            f"the byte 0x{error.object[error.start]:02X} is not UTF-8. For text in another encoding, set "
+            "`encoding:` on the source (latin-1, cp1252...)",
             line=error.object.count(b"\n", 0, error.start) + 1,
             column=error.start - error.object.rfind(b"\n", 0, error.start),
         ) from None

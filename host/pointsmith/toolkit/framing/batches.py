@@ -13,19 +13,28 @@ from pointsmith.toolkit.framing.marks import Changed, Mark, Piece, Span, checked
 from pointsmith.toolkit.framing.scanner import is_unfinished, syntax_error
 from pointsmith.toolkit.framing.settings import Format, Framing
 from pointsmith.toolkit.framing.text import EXCERPT, USE_EACH, Text
-from pointsmith.toolkit.framing.unpack import BLOCK, Broken, as_utf8, unpacked
+from pointsmith.toolkit.framing.unpack import BLOCK, Broken, Unpackable, as_utf8, unpacked
 
 STANDARD_INPUT = "-"
 _START = Mark()
 
 
 def read_batches(
-    stream: BinaryIO, framing: Framing, *, origin: str, name: str, limits: Limits, reads_json: bool = True
+    stream: BinaryIO,
+    framing: Framing,
+    *,
+    origin: str,
+    name: str,
+    limits: Limits,
+    reads_json: bool = True,
+    reads_bytes: bool = False,
 ) -> Iterator[Batch]:
-    """The messages of one whole input. `name` gives the compression and the default format."""
-    for batch in frame(stream, framing, origin=origin, name=name, limits=limits, reads_json=reads_json):
+    """The messages of an input, whose `name` gives the default format. Only a fault that ends it has a receipt."""
+    for batch in frame(
+        stream, framing, origin=origin, name=name, limits=limits, reads_json=reads_json, reads_bytes=reads_bytes
+    ):
         if batch.payloads:
-            batch.receipt = None
+            batch.receipt = batch.receipt if batch.receipt.broken else None
             yield batch
 
 
@@ -37,6 +46,7 @@ def frame(
     name: str,
     limits: Limits,
     reads_json: bool,
+    reads_bytes: bool = False,
     resume: Mark | None = None,
 ) -> Iterator[Batch]:
     """Batches whose receipts are `Span`s. The last one tells how the input ended, and may be empty.
@@ -50,7 +60,14 @@ def frame(
     text = lines = None
     with ExitStack() as cleanup:
         try:
-            blocks, name = unpacked(stream, name, cleanup, live=name == STANDARD_INPUT)
+            blocks, name = unpacked(
+                stream,
+                name,
+                cleanup,
+                compression=framing.compression,
+                reads_bytes=reads_bytes,
+                live=name == STANDARD_INPUT,
+            )
             blocks = as_utf8(blocks, framing.encoding) if is_text else blocks
             text = Text(checked(blocks, start) if start.size else blocks, limits)
             text.skip_to(start.restart)
@@ -80,7 +97,7 @@ def frame(
                 unit="line",
                 places=[error.line or (text.line if text else 1)],
                 faults={0: error.reason},
-                receipt=Span(start=mark, end=mark, broken=error.reason),
+                receipt=Span(start=mark, end=mark, broken=error.reason, damaged=isinstance(error, Unpackable)),
             )
 
 

@@ -17,7 +17,9 @@ from pointsmith.toolkit.framing.settings import Framing
 _QUIET_SECONDS = 0.1
 
 
-def read_file(path: Path | str, framing: Framing, *, limits: Limits, reads_json: bool = True) -> Iterator[Batch]:
+def read_file(
+    path: Path | str, framing: Framing, *, limits: Limits, reads_json: bool = True, reads_bytes: bool = False
+) -> Iterator[Batch]:
     """The messages of a local file, or of standard input for "-"."""
     name = str(path)
     origin = "standard input" if name == STANDARD_INPUT else name
@@ -25,7 +27,9 @@ def read_file(path: Path | str, framing: Framing, *, limits: Limits, reads_json:
         with _open(name) as stream:
             if Path(name).is_fifo() and not Path(name).suffix:
                 name = STANDARD_INPUT  # Such as /dev/fd/63, which says no more about its format.
-            yield from read_batches(stream, framing, origin=origin, name=name, limits=limits, reads_json=reads_json)
+            yield from read_batches(
+                stream, framing, origin=origin, name=name, limits=limits, reads_json=reads_json, reads_bytes=reads_bytes
+            )
     except OSError as error:
         raise PointsmithError(f"Cannot read {origin}: {error.strerror or error}.") from error
 
@@ -40,13 +44,15 @@ def _open(name: str) -> BinaryIO:
         return io.BytesIO(sys.stdin.buffer.read())
 
 
-def read_pipe(path: str, framing: Framing, *, limits: Limits, reads_json: bool) -> Iterator[Batch | None]:
+def read_pipe(
+    path: str, framing: Framing, *, limits: Limits, reads_json: bool, reads_bytes: bool = False
+) -> Iterator[Batch | None]:
     """As `read_file`, but yields None while the pipe is quiet."""
     arrived: queue.Queue[Batch | Exception | None] = queue.Queue(maxsize=2)
 
     def pump() -> None:
         try:
-            for batch in read_file(path, framing, limits=limits, reads_json=reads_json):
+            for batch in read_file(path, framing, limits=limits, reads_json=reads_json, reads_bytes=reads_bytes):
                 arrived.put(batch)
             arrived.put(None)
         except Exception as error:

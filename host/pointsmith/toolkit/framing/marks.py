@@ -72,6 +72,8 @@ class Span:
     """The batch is a fault, and its reject will not hold all that could not be read."""
     broken: str = ""
     """The batch is this fault, which ended the input. `end` is before it."""
+    damaged: bool = False
+    """The fault is in the input's compression."""
     unfinished: int = 0
     """The number of a last line that was left unread."""
     piece: Piece | None = None

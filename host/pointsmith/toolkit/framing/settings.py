@@ -1,4 +1,4 @@
-"""The settings that say how an input is cut into messages."""
+"""The settings that say how an input is unpacked and cut into messages."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from pointsmith.plugins.settings import Settings
 
+Compression = Literal["auto", "none", "gzip", "zstd"]
 Format = Literal["lines", "document", "whole"]
 
 _POINTER = re.compile(r"(/([^~/]|~[01])*)*")
@@ -26,16 +27,13 @@ def steps(pointer: str) -> tuple[str, ...]:
     return tuple(step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:])
 
 
-class Framing(Settings):
-    format: Format | None = Field(
-        default=None,
-        description="lines: a message a line. document: a sequence of JSON values. whole: one message for the file. "
-        "The default goes by the file's name.",
+class Packing(Settings):
+    """How a file or payload is compressed and encoded."""
+
+    compression: Compression = Field(
+        default="auto", description="auto goes by the first bytes, unless the job decodes `bytes`."
     )
-    each: Pointer | None = Field(default=None, description='The array whose elements are the messages; "" is the root.')
-    keep: tuple[Pointer, ...] = Field(default=(), description="With `each`: other parts, for input.Envelope.")
     encoding: str | None = Field(default=None, description="The text's encoding, unless it has a byte order mark.")
-    as_array: bool = Field(default=False, description="Wraps the lines in one array, which is one message.")
 
     @field_validator("encoding")
     @classmethod
@@ -45,6 +43,17 @@ class Framing(Settings):
         except LookupError:
             raise ValueError(f"there is no text encoding {name!r}. Examples: utf-8, latin-1, cp1252") from None
         return name
+
+
+class Framing(Packing):
+    format: Format | None = Field(
+        default=None,
+        description="lines: a message a line. document: a sequence of JSON values. whole: one message for the file. "
+        "The default goes by the file's name.",
+    )
+    each: Pointer | None = Field(default=None, description='The array whose elements are the messages; "" is the root.')
+    keep: tuple[Pointer, ...] = Field(default=(), description="With `each`: other parts, for input.Envelope.")
+    as_array: bool = Field(default=False, description="Wraps the lines in one array, which is one message.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

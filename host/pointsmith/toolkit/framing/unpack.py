@@ -1,18 +1,18 @@
 """From a stream as it is stored to blocks of plain bytes: decompressed, and recoded as UTF-8."""
 
 import codecs
-import io
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from importlib import import_module
 from itertools import chain
 from typing import Any, BinaryIO
 
+from pointsmith.toolkit.framing.compression import MAGIC_SIZE, Damaged, codec_of, decompressed
+from pointsmith.toolkit.framing.settings import Compression
+
 BLOCK = 2**20
 
-_STANDARD_CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-_ARROW_CODECS = {".zst": "zstd", ".lz4": "lz4"}
+_SUFFIXES = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd", ".lz4": "lz4", ".zip": "zip"}
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32-le",  # Before UTF-16, whose mark it starts with.
@@ -36,66 +36,58 @@ class Broken(Exception):
         self.payload = payload
 
 
-class _Watched(io.RawIOBase):
-    """Remembers the stream's own failure, to tell a lost connection from damaged data."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-        self.failure: Exception | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def read(self, size: int = -1) -> bytes:
-        try:
-            return self._stream.read(size)
-        except Exception as error:
-            self.failure = error
-            raise
+class Unpackable(Broken):
+    """The input's compression is cut off or damaged."""
 
 
-def unpacked(stream: BinaryIO, name: str, cleanup: ExitStack, *, live: bool) -> tuple[Iterator[bytes], str]:
+def unpacked(
+    stream: BinaryIO, name: str, cleanup: ExitStack, *, compression: Compression, reads_bytes: bool, live: bool
+) -> tuple[Iterator[bytes], str]:
     """The stream's blocks, and the name of what they hold. `live` hands on each read at once, however small."""
-    suffix = os.path.splitext(name)[1].lower()
-    if suffix not in (*_STANDARD_CODECS, *_ARROW_CODECS, ".zip"):
-        read = getattr(stream, "read1", stream.read)
-        blocks = iter(lambda: read(BLOCK), b"")
-        return (blocks if live else _gathered(blocks)), name
+    read = getattr(stream, "read1", stream.read)
+    blocks: Iterator[bytes] = iter(lambda: read(BLOCK), b"")
+    codec: str | None = None if compression == "none" else compression
+    if compression == "auto":
+        head = b""
+        # No magic number holds a line end, and a live input may be quiet after its first line.
+        while len(head) < MAGIC_SIZE and b"\n" not in head and (block := next(blocks, b"")):
+            head += block
+        blocks = chain([head] if head else [], blocks)
+        # A browser or proxy may unpack a file and leave its name.
+        named = None if head.startswith((b"{", b"[")) else _SUFFIXES.get(os.path.splitext(name)[1].lower())
+        codec = named if reads_bytes else codec_of(head) or named
+    if codec == "zip":
+        blocks, name = _only_member(blocks, cleanup)
+    elif codec:
+        blocks = _decompressed(blocks, codec)
+    return (blocks if live else _gathered(blocks)), name
 
-    watched = _Watched(stream)
+
+def _decompressed(blocks: Iterator[bytes], codec: str) -> Iterator[bytes]:
+    try:
+        yield from decompressed(blocks, codec)
+    except Damaged as error:
+        raise Unpackable(f"{error}. Fetch the file again") from None
+
+
+def _only_member(blocks: Iterator[bytes], cleanup: ExitStack) -> tuple[Iterator[bytes], str]:
+    import tempfile
+    import zipfile
 
     def guarded(action: Callable[[], Any]) -> Any:
         try:
             return action()
-        except Broken:
-            raise
-        except Exception as error:  # Each decompressor has errors of its own.
-            if watched.failure:
-                raise watched.failure from None
-            raise Broken(f"the {suffix} data is cut off or damaged ({error}). Fetch the file again") from None
-
-    if suffix == ".zip":
-        member = guarded(lambda: _only_member(watched, cleanup))
-        name, read = member.name, member.read1
-    elif suffix in _STANDARD_CODECS:
-        read = import_module(_STANDARD_CODECS[suffix]).open(watched).read1
-    else:
-        read = import_module("pyarrow").CompressedInputStream(watched, _ARROW_CODECS[suffix]).read
-    return _gathered(iter(lambda: guarded(lambda: read(BLOCK)), b"")), name
-
-
-def _only_member(stream: _Watched, cleanup: ExitStack) -> Any:
-    import shutil
-    import tempfile
-    import zipfile
+        except Exception as error:  # Each of its decompressors has errors of its own.
+            raise Unpackable(f"{Damaged('zip', error)}. Fetch the file again") from None
 
     copy = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115  A zip file's directory is at its end.
-    shutil.copyfileobj(stream, copy)
-    archive = zipfile.ZipFile(copy)
+    copy.writelines(blocks)
+    archive = guarded(lambda: zipfile.ZipFile(copy))
     names = [name for name in archive.namelist() if name.rpartition("/")[2][:1] not in ("", ".")]
     if len(names) != 1:
         raise Broken(f"the zip archive holds {len(names)} files, and only one can be read. Unpack it first")
-    return archive.open(names[0])
+    member = guarded(lambda: archive.open(names[0]))
+    return iter(lambda: guarded(lambda: member.read1(BLOCK)), b""), names[0]
 
 
 def _gathered(blocks: Iterator[bytes]) -> Iterator[bytes]:
@@ -114,14 +106,19 @@ def _gathered(blocks: Iterator[bytes]) -> Iterator[bytes]:
         yield b"".join(parts)
 
 
+def without_mark(head: bytes, encoding: str | None) -> tuple[bytes, str | None]:
+    """What follows a byte order mark, and the encoding, which such a mark overrides."""
+    for mark, marked_encoding in _BYTE_ORDER_MARKS.items():
+        if head.startswith(mark):
+            return head[len(mark) :], marked_encoding
+    return head, encoding
+
+
 def as_utf8(blocks: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
     head = b""
     while head in _MARK_STARTS and (block := next(blocks, b"")):
         head += block
-    for mark, marked_encoding in _BYTE_ORDER_MARKS.items():
-        if head.startswith(mark):
-            head, encoding = head[len(mark) :], marked_encoding
-            break
+    head, encoding = without_mark(head, encoding)
     if encoding is None and head[:2].count(0) == 1:
         raise Broken("this looks like UTF-16 with no byte order mark. Set `encoding:` to utf-16-le or utf-16-be")
     blocks = chain([head], blocks)
