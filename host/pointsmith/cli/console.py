@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from pointsmith.base.times import REPEATED
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.errors import JobError, counted
 
@@ -111,7 +112,7 @@ def summarize(name: str, summary: Summary, *, verb: str = "written") -> None:
     took = f" in {summary.seconds:.1f} s" if summary.seconds else ""
     say(f"{name}: {counted(summary.read, 'message')} read, {written} {verb}, {summary.rejected:,} rejected{took}")
     for reason, count in summary.skipped.most_common():
-        say(f"  skipped {count:,}: {reason}")
+        say(f"  {'counted' if reason == REPEATED else 'skipped'} {count:,}: {reason}")
     for sink, count in summary.refused.items():
         say(f"  refused by the sink {sink!r}: {counted(count, 'record')}")
 

@@ -1,23 +1,21 @@
 """Arguments and options that several commands take."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from pointsmith.base.times import read_iso, to_micros
 from pointsmith.records.formats import Format
-from pointsmith.records.times import to_micros
 
 DEFAULT_STORE = Path("pointsmith.duckdb")
 
 
 def _parse_time(text: str) -> int:
     try:
-        moment = datetime.fromisoformat(text)
+        return to_micros(read_iso(text))
     except ValueError:
         raise typer.BadParameter(f"{text!r} is not an ISO 8601 time, such as 2024-05-01T12:00:00Z.") from None
-    return to_micros(moment.replace(tzinfo=moment.tzinfo or UTC))
 
 
 JobArgument = Annotated[Path, typer.Argument(metavar="JOB", help="A job file, or its folder.")]

@@ -32,7 +32,7 @@ OWN_COLUMNS = {
     },
     "property": {"entity": TEXT, "type": TEXT, "time": TIME, "key": TEXT, "values": TEXT},
     "event": {"entity": TEXT, "time": TIME, "text": TEXT, "tags": TEXT},
-    "row": {"table": TEXT, "values": TEXT},
+    "row": {"table": TEXT, "values": TEXT, "types": TEXT},
 }
 WORKER_COLUMNS = {"message": pa.int64(), "group": pa.int32(), "command": TEXT}
 HOST_COLUMNS = {"stream": CODED, "sequence": pa.int64()}
@@ -46,6 +46,7 @@ class Records:
 
     For speed, read the tables. Their columns are the records' fields, with mappings as JSON text. A point's value
     is in `value` (numbers and booleans) or `text`, as its `type` says; `digits` has an integer that `value` rounds.
+    A row's `types` is null, or as `Row.types`.
     """
 
     points: pa.Table
@@ -113,6 +114,8 @@ def read_records(kind: str, table: pa.Table) -> Iterator[Record]:
             columns["value"] = list(map(point_value, *parts))
         for name in columns.keys() & {"tags", "key", "values"}:
             columns[name] = list(map(parse_values if kind == "row" else ujson.loads, columns[name]))
+        if "types" in columns:
+            columns["types"] = [text and ujson.loads(text) for text in columns["types"]]
         build = _CLASSES[kind]
         for fields in zip(*columns.values(), strict=True):
             yield build(**dict(zip(columns, fields, strict=True)))

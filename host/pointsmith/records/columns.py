@@ -59,7 +59,7 @@ def _write(record: Record, output: Output) -> None:
     elif isinstance(record, Event):
         output.event(record.entity, to_micros(record.time), record.text, tags=record.tags, command=record.command)
     else:
-        output.row(record.table, record.values)
+        output.row(record.table, record.values, types=record.types)
 
 
 def _from_rows(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:

@@ -79,6 +79,8 @@ class Row(_Record):
     table: str
     values: dict[str, Any]
     """JSON values. A number with more digits than a float keeps is a `Decimal`."""
+    types: dict[str, str] | None = field(default=None, compare=False, repr=False)
+    """The column types that JSON cannot show, such as `{"at": "timestamp"}` for what was a datetime."""
 
 
 Record = Point | Property | Event | Row

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
+from pointsmith.base.times import EARLIEST, LATEST, Pick, by_arrival, iso, to_datetime
 from pointsmith.errors import Reject, shorten
 from pointsmith.records.kinds import GOOD, Point
-from pointsmith.records.times import EARLIEST, LATEST, iso, to_datetime
-from pointsmith.records.values import NO_TAGS, Scalar, as_text, tags_json, to_json
+from pointsmith.records.values import NO_TAGS, Scalar, as_text, tags_json, to_json, types_json
 
 SCALAR_TYPES = frozenset({float, int, bool, str, type(None)})
+_EXACT_IN_FLOAT, _LONGEST_INTEGER = 2**53, 10**1000
 
 
 class Output:
@@ -88,17 +90,24 @@ class Output:
         head = as_text(entity, "an entity"), self.valid(time)
         self._other("event", command, *head, as_text(text, "an event's text"), tags_json(tags))
 
-    def row(self, table: str, values: dict[str, Any]) -> None:
-        """Writes a row of JSON values, decimals and datetimes."""
+    def row(self, table: str, values: dict[str, Any], *, types: Mapping[str, str] | None = None) -> None:
+        """Writes a row of JSON values, decimals, dates and datetimes.
+
+        A key whose column is new takes its type in `types`: timestamp, date or decimal. Dates and datetimes need none.
+        """
         if not isinstance(table, str) or not table:
             raise TypeError(f"a table's name must be text, not {shorten(repr(table))}")
         if not isinstance(values, dict):
             raise TypeError(f"a row's values must be a dict, not {shorten(repr(values))}")
-        self._other("row", None, table, to_json(values))
+        self._other("row", None, table, to_json(values), types_json(values, types))
 
     def skip(self, reason: str, count: int = 1) -> None:
         """Counts something passed over, for the summary: `skip("records before minimum_time")`."""
         self.skips.append((self.message, reason, count))
+
+    def by_arrival(self, arrival: int) -> Pick:
+        """For the time parser: settles a local time that occurred twice by `message.time`, or counts it."""
+        return partial(by_arrival, arrival, self.skip)
 
     def log(self, text: str) -> None:
         self.logs.append((self.message, text))
@@ -156,6 +165,8 @@ def scalar(value: Any, name: str) -> Scalar:
         return value  # type: ignore[no-any-return]
     if isinstance(value, int):
         return int(value)
+    if isinstance(value, Decimal) and value.is_finite() and _EXACT_IN_FLOAT < value.copy_abs() < _LONGEST_INTEGER:
+        return int(value) if value == value.to_integral_value() else float(value)
     if isinstance(value, float | Decimal):
         return float(value)
     return str(as_text(value, f"the value of {name!r}"))

@@ -8,12 +8,14 @@ from typing import Any
 
 import ujson
 
+from pointsmith.base.times import iso
 from pointsmith.errors import shorten
-from pointsmith.records.times import iso
 
 Scalar = bool | int | float | str | None
 
 NO_TAGS = "{}"
+_MOST_ZEROS = 1000
+_COLUMN_TYPES = {datetime: "timestamp", date: "date"}
 
 
 def as_text(value: object, what: str) -> str:
@@ -22,9 +24,11 @@ def as_text(value: object, what: str) -> str:
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
+    if isinstance(value, Decimal) and -_MOST_ZEROS < value.adjusted() < 0:
+        return f"{value:f}"  # Not 1E-7 for 0.0000001.
     if isinstance(value, int | float | Decimal):
         return str(value)
-    if isinstance(value, datetime):
+    if isinstance(value, date):
         return _date_text(value)
     raise TypeError(f"{what} must be text, a number or a boolean, not {shorten(repr(value))}")
 
@@ -49,6 +53,14 @@ def to_json(value: Any) -> str:
         except OverflowError:
             pass
     return ujson.dumps(_jsonable(value), ensure_ascii=False, escape_forward_slashes=False)
+
+
+def types_json(row: dict[Any, Any], given: Mapping[str, str] | None) -> str | None:
+    """The column types that a row's JSON text cannot show, by key. None if there are none."""
+    if not given and _COLUMN_TYPES.keys().isdisjoint(map(type, row.values())):
+        return None
+    found = {key: _COLUMN_TYPES[type(value)] for key, value in row.items() if type(value) in _COLUMN_TYPES}
+    return to_json({**found, **given} if given else found)
 
 
 class _Digits:

@@ -1,7 +1,6 @@
 """The date helpers. Each gives an aware UTC datetime, or raises ValueError: none falls back on the current time."""
 
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
@@ -9,22 +8,28 @@ from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
+from pointsmith.base.times import (
+    EPOCH,
+    NotIso,
+    Pick,
+    clock,
+    codes_reader,
+    epoch_unit,
+    in_utc,
+    read_epoch,
+    read_text,
+    to_datetime,
+    to_micros,
+)
 from pointsmith.errors import shorten
-from pointsmith.records.times import EARLIEST, EPOCH, LATEST, clock, in_utc, to_datetime, to_micros
 from pointsmith.scripting.values import DECIMAL, unwrap
 
 _MILLISECONDS_ABOVE = 10 * (2**31 - 1)
 _SECONDS_ABOVE = 20_000
 _EXACT_MILLISECONDS_BELOW = 2**32 * 1000  # Up to here, a float of seconds is exact to the microsecond.
-_POWERS = {"s": 6, "ms": 3, "us": 0, "ns": -3}
 _CUT = Context(prec=40, rounding=ROUND_FLOOR, traps=[])
 _OA_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _DAY_MILLISECONDS = 86_400_000
-# fromisoformat alone is too willing: it reads "1701011200123" as a day in 1701.
-_ISO = re.compile(
-    r"(\d{4}-?(?:\d\d-?\d\d|W\d\d-?\d))(?:[T ](\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?)?)?) ?(Z|[+-]\d\d(?::?\d\d)?)?)?",
-    re.ASCII,
-)
 _from_timestamp = datetime.fromtimestamp
 
 
@@ -34,6 +39,10 @@ class Calendar:
 
     zone: tzinfo = UTC
     now: Callable[[], int] = clock
+    pick: Pick | None = None
+    """Settles a local time that occurred twice, by the current message's arrival."""
+    yearless: datetime | None = None
+    """What `ParseDate` last read with no year. A script may complete it, but no record may take it as it is."""
     last: datetime = EPOCH
     """With `last_micros`, the latest conversion: a script usually hands straight back the date that it was given."""
     last_micros: int = 0
@@ -44,7 +53,7 @@ calendar = Calendar()
 
 
 def GetDate(value: Any) -> datetime:
-    """Reads text as ISO 8601 and a number as `DoubleToDateTime` does. A datetime stays the same instant."""
+    """Reads text as `DateFromIsoString` does, and a number as `DoubleToDateTime`. A datetime stays the same instant."""
     if type(value) is int and _MILLISECONDS_ABOVE < value < _EXACT_MILLISECONDS_BELOW:
         calendar.last = moment = _from_timestamp(value / 1000, UTC)
         calendar.last_micros = value * 1000
@@ -53,7 +62,9 @@ def GetDate(value: Any) -> datetime:
     if isinstance(value, str):
         return DateFromIsoString(value)
     if isinstance(value, datetime):
-        return in_utc(value, calendar.zone)
+        if value is calendar.yearless:
+            raise ValueError("this time has no year, as its pattern has none. Give it one with .replace(year=...).")
+        return in_utc(value, calendar.zone, calendar.pick)
     if isinstance(value, date):
         return in_utc(datetime(value.year, value.month, value.day), calendar.zone)
     return DoubleToDateTime(value)
@@ -83,15 +94,13 @@ def DateFromJsonTime(milliseconds: Any) -> datetime:
     return DateFromEpoch(milliseconds, "ms")
 
 
-def DateFromEpoch(value: Any, unit: Literal["s", "ms", "us", "ns"]) -> datetime:
+def DateFromEpoch(value: Any, unit: Literal["d", "s", "ms", "us", "ns"]) -> datetime:
     """From a count of `unit` since 1970, as a number or as text, with no float error."""
-    if unit not in _POWERS:
-        raise ValueError(f"the unit must be 's', 'ms', 'us' or 'ns', not {shorten(repr(unit))}")
     number = _number(value)
-    scaled = number.scaleb(_POWERS[unit], _CUT)
-    if EARLIEST <= scaled < LATEST + 1:
-        return to_datetime(math.floor(scaled))
-    raise ValueError(f"{shorten(str(number))} {unit} since 1970 is outside the years 1 to 9999. {_epoch_hint(number)}")
+    try:
+        return to_datetime(read_epoch(number, unit))
+    except ValueError as error:
+        raise ValueError(f"{error}. {_epoch_hint(number)}") from None
 
 
 def DateFromOADate(days: Any) -> datetime:
@@ -107,57 +116,28 @@ def DateFromOADate(days: Any) -> datetime:
 
 
 def DateFromIsoString(text: Any) -> datetime:
-    """From ISO 8601. A time with no offset is in the job's time zone. Digits beyond microseconds are cut."""
+    """From ISO 8601, or `/Date(milliseconds)/`. A time with no offset is in the job's time zone."""
     text = unwrap(text)
     if not isinstance(text, str):
         raise ValueError(f"{shorten(repr(text))} is not ISO 8601 text. GetDate and DateFromEpoch read numbers.")
-    detail = ""
-    if parts := _ISO.fullmatch(text.strip().upper()):
-        try:
-            moment = datetime.fromisoformat(f"{parts[1]}T{parts[2] or '00'}{parts[3] or ''}")
-        except ValueError as error:
-            detail = f" ({error})"
-        else:
-            return in_utc(moment, calendar.zone)
-    if DECIMAL.fullmatch(text):
-        hint = _epoch_hint(_number(text))
-    else:
+    try:
+        return read_text(text, calendar.zone, calendar.pick)
+    except NotIso as error:
         hint = 'ParseDate(text, format) reads other forms, with strptime codes such as "%d/%m/%Y %H:%M".'
-    raise ValueError(f"{shorten(repr(text))} is not an ISO 8601 date{detail}. {hint}")
+        raise ValueError(f"{error}. {_epoch_hint(_number(text)) if DECIMAL.fullmatch(text) else hint}") from None
 
 
 def ParseDate(text: Any, format: str, zone: str | None = None) -> datetime:
     """Reads text by strptime codes, in `zone` (an IANA name) or the job's. `%Z` reads that zone's abbreviations."""
-    text, format, where = unwrap(text), unwrap(format), _zone(unwrap(zone))
+    text, reader, zone = unwrap(text), codes_reader(unwrap(format)), unwrap(zone)
     if type(text) is int:
         text = str(text)
     if not isinstance(text, str):
         raise ValueError(f"ParseDate reads text, not {shorten(repr(text))}. GetDate and DateFromEpoch read numbers.")
-    pieces = re.split("(%.)", format)
-    if "%f" in pieces:
-        text = re.sub(r"(?<=\d\d[.,]\d{6})\d+", "", text)
-    if "%Z" not in pieces:
-        return in_utc(datetime.strptime(text, format), where)
-    # strptime knows only the machine's abbreviations, so each word of the text is tried in that place.
-    for word in re.findall(r"[A-Za-z]+|[+-]\d+", text)[:20]:
-        try:
-            moment = datetime.strptime(text, "".join(word if piece == "%Z" else piece for piece in pieces))
-        except ValueError:
-            continue
-        return in_utc(moment, where) if moment.tzinfo else _by_abbreviation(moment, word, where)
-    raise ValueError(f"time data {shorten(repr(text))} does not match format {format!r}")
-
-
-def _by_abbreviation(moment: datetime, word: str, zone: tzinfo) -> datetime:
-    if word.upper() in ("UTC", "GMT", "Z"):
-        return moment.replace(tzinfo=UTC)
-    folds = {(moment.replace(tzinfo=zone, fold=fold).tzname() or "").upper(): fold for fold in (1, 0)}
-    if word.upper() not in folds:
-        raise ValueError(
-            f"at {moment}, the time in {zone} is called {' or '.join(folds)}, not {word!r}. "
-            "Pass ParseDate the zone that the text is in."
-        )
-    return in_utc(moment.replace(fold=folds[word.upper()]), zone)
+    moment = reader.read(text, UTC if reader.says_utc and zone is None else _zone(zone), calendar.pick)
+    if not reader.has_year:
+        calendar.yearless = moment
+    return moment
 
 
 def _zone(name: str | None) -> tzinfo:
@@ -176,6 +156,4 @@ def _number(value: Any) -> Decimal:
 
 
 def _epoch_hint(number: Decimal) -> str:
-    digits = number.adjusted() + 1
-    unit = "s" if digits <= 11 else "ms" if digits <= 14 else "us" if digits <= 17 else "ns"
-    return f'DateFromEpoch(value, "{unit}") reads a count of that size.'
+    return f'DateFromEpoch(value, "{epoch_unit(number)}") reads a count of that size.'

@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn
 
+from pointsmith.base.times import occurs_twice, to_datetime
 from pointsmith.errors import shorten
 from pointsmith.records.kinds import GOOD
 from pointsmith.records.output import SCALAR_TYPES, Output, scalar
-from pointsmith.records.times import to_datetime
 from pointsmith.records.values import NO_TAGS, as_text, tags_json
 from pointsmith.scripting import dates
 from pointsmith.scripting.quality import Quality
 from pointsmith.scripting.tokens import JObject, JValue
 from pointsmith.scripting.values import number_or_text, to_data, unwrap
+from pointsmith.toolkit.tables.columns import Column, convert
 
-Value = bool | int | float | str | datetime | JValue | None
+Value = bool | int | float | Decimal | str | datetime | JValue | None
 When = datetime | int | float | str | JValue
 Fields = Mapping[str, Any] | JObject
 
 UNSET: Any = object()
+_TYPED = frozenset({datetime, Decimal})
 _GOOD = Quality.Good
 _QUALITIES: dict[int, Quality] = {quality.value: quality for quality in Quality}
 
@@ -41,7 +44,7 @@ class LastPoint(NamedTuple):
 class Writer:
     __slots__ = (
         *("Entity", "NumericStrings", "Tags", "_time"),
-        *("_ending", "_full_at", "_most_records", "_names", "_output", "_values"),
+        *("_columns", "_ending", "_full_at", "_most_records", "_names", "_output", "_values"),
         *("_group", "_seen_entity", "_seen_quality", "_seen_tags", "_seen_time", "_tags_text"),
     )
 
@@ -64,7 +67,10 @@ class Writer:
     _seen_entity: object
     _seen_quality: object
 
-    def __init__(self, output: Output, most_records: int) -> None:
+    def __init__(
+        self, output: Output, most_records: int, columns: Mapping[str, Sequence[Column]] | None = None
+    ) -> None:
+        self._columns = columns or {}
         self._output, self._names, self._values = output, output.names, output.values
         self._most_records, self._full_at = most_records, -1
         self._time = self._ending = self._group = None
@@ -147,9 +153,17 @@ class Writer:
         self._output.event(self._entity(entity), self._micros(time), unwrap(text), tags=self._all_tags(tags))
 
     def WriteRow(self, table: str | JValue, values: Fields) -> None:
-        """Writes a row, whose values may be any JSON and datetimes."""
+        """Writes a row of any JSON. A datetime, a date or a Decimal gives a new column its type."""
         self._before_other()
-        self._output.row(unwrap(table), to_data(values))
+        name, row = unwrap(table), to_data(values)
+        types = None
+        if isinstance(name, str) and isinstance(row, dict):
+            if name in self._columns:
+                _convert_declared(row, self._columns[name])
+            if not _TYPED.isdisjoint(map(type, row.values())):
+                types = {key: "decimal" for key, value in row.items() if type(value) is Decimal}
+                row = {key: _settled(value) for key, value in row.items()}
+        self._output.row(name, row, types=types)
 
     def _write_points(self, names: Sequence[str], values: Sequence[Any]) -> None:
         """As `WritePoint` for each, with plain names and values."""
@@ -223,6 +237,29 @@ class Writer:
         if self._full_at < 0:
             self._end("records can be written only for a message, and there is none yet")
         self._end(f"the message gives more than {self._most_records:,} records, the limit that limits.records sets")
+
+
+def _convert_declared(row: dict[str, Any], columns: Sequence[Column]) -> None:
+    """Here, and not only in each sink, so that `try` shows a misfit and the reject names the script's line."""
+    for column in columns:
+        if (value := row.get(column.name)) is not None and column.expression is None and not _is_gap(value):
+            try:
+                row[column.name] = convert(value, column.type, dates.calendar.zone, dates.calendar.pick)
+            except ValueError as error:
+                raise ValueError(f"the column {column.name!r} is declared {column.type}: {error}") from None
+
+
+def _is_gap(value: Any) -> bool:
+    """NaN and infinity are null in a row."""
+    return isinstance(value, float | Decimal) and not Decimal(value).is_finite()
+
+
+def _settled(value: Any) -> Any:
+    """A sink puts a datetime with no zone in the job's, but cannot tell which of two instants it is."""
+    if type(value) is not datetime:
+        return value
+    is_doubtful = value is dates.calendar.yearless or occurs_twice(value, dates.calendar.zone)
+    return dates.GetDate(value) if is_doubtful else value
 
 
 def _text(value: Any, what: str) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from pointsmith.base.times import parse_iso, to_datetime
 from pointsmith.errors import did_you_mean
-from pointsmith.records.times import to_datetime
 
 _ELAPSED = {"millisecond": 0.001, "second": 1, "minute": 60, "hour": 3600}
 _DAYS = {"day": 1, "week": 7}
@@ -51,7 +51,7 @@ class CalendarExpression:
         start: str | datetime
         if match["literal"]:
             try:
-                start = datetime.fromisoformat(match["literal"].upper())
+                start = parse_iso(match["literal"])
             except ValueError as error:
                 raise _mistake(text, match.start("literal"), str(error)) from None
         else:

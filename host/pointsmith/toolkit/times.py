@@ -1,5 +1,5 @@
 """The host's time parser, for plugins."""
 
-from pointsmith.base.times import Pick, TimeReader, TimeWriter, by_arrival, parse_iso, read_epoch, read_iso
+from pointsmith.base.times import Pick, TimeReader, TimeWriter, parse_iso, read_epoch, read_iso
 
-__all__ = ["Pick", "TimeReader", "TimeWriter", "by_arrival", "parse_iso", "read_epoch", "read_iso"]
+__all__ = ["Pick", "TimeReader", "TimeWriter", "parse_iso", "read_epoch", "read_iso"]

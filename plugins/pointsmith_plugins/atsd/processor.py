@@ -4,12 +4,12 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from datetime import datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from pointsmith import Message, Processor, Reject, Settings
 from pointsmith.toolkit.basics import GOOD, shorten, to_micros
+from pointsmith.toolkit.times import parse_iso
 from pointsmith_plugins.atsd.limits import check_severity, check_tag_count, check_time
 from pointsmith_plugins.atsd.syntax import Field, Invalid, Parsed, split_commands
 
@@ -132,9 +132,9 @@ def _date(text: str) -> int:
     if not _DATE.fullmatch(text):
         raise ValueError(f"{shorten(text)!r} is not a time with a zone, such as 2024-05-01T12:00:00Z")
     try:
-        moment = datetime.fromisoformat(text)
-    except ValueError as fault:
-        raise ValueError(f"there is no time {text}: {fault}") from None
+        moment = parse_iso(text)
+    except ValueError:
+        raise ValueError(f"there is no time {text}") from None
     return check_time(to_micros(moment))
 
 

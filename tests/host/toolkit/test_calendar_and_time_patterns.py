@@ -4,9 +4,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from pointsmith.base.times import TimeReader, TimeWriter
 from pointsmith.records.times import iso, to_datetime, to_micros
 from pointsmith.toolkit.calendar_expressions import CalendarExpression
-from pointsmith.toolkit.time_patterns import TimeReader, TimeWriter
 
 BERLIN = ZoneInfo("Europe/Berlin")
 SUNDAY = datetime(2024, 3, 31, 14, 5, 9, 123456, BERLIN)  # The clocks went forward that night.

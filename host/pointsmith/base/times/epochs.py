@@ -28,5 +28,5 @@ def read_epoch(count: int | float | Decimal | str, unit: str) -> int:
 
 def epoch_unit(count: int | float | Decimal) -> str:
     """The unit in which a count of that size is a time between 1973 and 5138: `s`, `ms`, `us` or `ns`."""
-    size = abs(count)
+    size = count.copy_abs() if isinstance(count, Decimal) else abs(count)
     return "s" if size < 10**11 else "ms" if size < 10**14 else "us" if size < 10**17 else "ns"

@@ -1,8 +1,10 @@
-"""ISO 8601. Python's `fromisoformat` alone is too willing: it reads "1701011200123" as a day in 1701."""
+"""Times that need no pattern. Python's `fromisoformat` alone is too willing: it reads "1701011200123" as 1701."""
 
 import re
 from datetime import UTC, date, datetime, time, tzinfo
 
+from pointsmith.base.times.epochs import read_epoch
+from pointsmith.base.times.instants import to_datetime
 from pointsmith.base.times.local import Pick, in_utc
 from pointsmith.errors import shorten
 
@@ -12,6 +14,7 @@ _USUAL = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:[
 _ANY = re.compile(rf"({_DATE})(?:(?:T| +)(\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?)?)?) *({_OFFSET})?)?", re.ASCII).fullmatch
 _DATE_ONLY = re.compile(_DATE, re.ASCII).fullmatch
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-](0\d|1[0-5])(:?[0-5]\d){0,2})?", re.ASCII).fullmatch
+_DOT_NET = re.compile(r"\\?/Date\((-?\d{1,20})(?:[+-]\d{4})?\)\\?/", re.ASCII).fullmatch
 
 
 class NotIso(ValueError):
@@ -38,6 +41,16 @@ def read_iso(text: str, zone: tzinfo = UTC, pick: Pick | None = None) -> datetim
     """The instant, in UTC. `zone` is for a time with no offset."""
     moment = parse_iso(text)
     return moment if moment.tzinfo is UTC else in_utc(moment, zone, pick)
+
+
+def read_text(text: str, zone: tzinfo = UTC, pick: Pick | None = None) -> datetime:
+    """As `read_iso`, and also .NET's `/Date(1700000000123)/`, whose count is in UTC whatever offset follows it."""
+    try:
+        return read_iso(text, zone, pick)
+    except NotIso:
+        if not (count := _DOT_NET(text.strip())):
+            raise
+    return to_datetime(read_epoch(int(count[1]), "ms"))
 
 
 def parse_iso_date(text: str) -> date:

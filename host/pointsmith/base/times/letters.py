@@ -1,12 +1,15 @@
-"""Splits a pattern into its parts."""
+"""Splits a Java pattern into its parts, and checks it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
+from pointsmith.base.times.checks import JAVA, check_letters, says_utc
 from pointsmith.errors import did_you_mean
 
-EPOCH_UNITS = {"seconds": 10**9, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
-"""The named formats that count from 1970, with the nanoseconds in each unit."""
+EPOCH_UNITS = {"seconds": "s", "milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
+"""The named formats that count from 1970."""
 NAMED_FORMATS = ("iso", "tivoli", *EPOCH_UNITS)
 
 MONTHS = (
@@ -21,7 +24,10 @@ _PART = re.compile(r"'(?P<quoted>(?:[^']|'')*)'|(?P<run>(?P<letter>[A-SU-Za-z])(
 
 @dataclass(frozen=True)
 class Field:
-    """A run of one letter. Synonyms are spelt one way: `ZZZ` is `VV`, `Z` is `XX`, `ZZ` is `XXX`, `eee` is `EEE`."""
+    """A run of one letter.
+
+    Synonyms are spelt one way: `ZZZ` is `VV`, `Z` is `XX`, `ZZ` is `XXX`, `eee` is `EEE`, and `uuuu` is `yyyy`.
+    """
 
     letter: str
     width: int
@@ -35,7 +41,29 @@ Part = str | Field | list["Part"]
 """Literal text, a field, or an optional section."""
 
 
-def split_pattern(pattern: str) -> list[Part]:
+class Pattern:
+    """A checked pattern."""
+
+    def __init__(self, text: str, *, reading: bool) -> None:
+        self.parts = _split(text)
+        flat = list(_flattened(self.parts))
+        fields = [part for part in flat if isinstance(part, Field)]
+        self.letters = "".join("N" if one.letter == "M" and not one.numeric else one.letter for one in fields)
+        if reading and not fields:
+            raise ValueError(f"in the time pattern {text!r}: it has no pattern letters")
+        if "u" in self.letters and "M" in self.letters and not set(self.letters) & set("yY"):
+            raise ValueError(f"in the time pattern {text!r}: one u is the day of the week. For the year write yyyy")
+        check_letters(text, self.letters, JAVA, reading=reading)
+        ending = takewhile(lambda part: isinstance(part, str), reversed(flat))
+        self.says_utc = says_utc(self.letters, "".join(map(str, reversed(list(ending)))))
+
+
+def _flattened(parts: list[Part]) -> Iterator[str | Field]:
+    for part in parts:
+        yield from _flattened(part) if isinstance(part, list) else [part]
+
+
+def _split(pattern: str) -> list[Part]:
     sections: list[list[Part]] = [[]]
     for match in _PART.finditer(pattern):
         text, position = match[0], match.start()
@@ -65,6 +93,8 @@ def split_pattern(pattern: str) -> list[Part]:
 def _field(letter: str, width: int) -> Field:
     if letter == "Z":
         return Field("V", 2) if width >= 3 else Field("X", width + 1)
+    if letter == "u" and width > 1:  # Java's older formatter has u for the weekday, and its newer one for the year.
+        return Field("y", width)
     return Field("E" if letter == "e" and width >= 3 else letter, width)
 
 

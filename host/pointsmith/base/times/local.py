@@ -31,6 +31,13 @@ def in_utc(moment: datetime, zone: tzinfo, pick: Pick | None = None) -> datetime
     return pick(instant, other) if pick and not moment.fold else instant
 
 
+def occurs_twice(moment: datetime, zone: tzinfo) -> bool:
+    """Whether it has no offset, and the clocks of `zone` went back over it."""
+    if moment.tzinfo is not None:
+        return False
+    return moment.replace(tzinfo=zone, fold=0).timestamp() < moment.replace(tzinfo=zone, fold=1).timestamp()
+
+
 def by_arrival(arrival: int, count: Callable[[str], object], earlier: datetime, later: datetime) -> datetime:
     """With its first two arguments bound, a `Pick`: the instant nearer the arrival, if that is within two hours.
 
@@ -41,3 +48,16 @@ def by_arrival(arrival: int, count: Callable[[str], object], earlier: datetime, 
         return nearer
     count(REPEATED)
     return earlier
+
+
+def by_abbreviation(moment: datetime, word: str, zone: tzinfo, pick: Pick | None = None) -> datetime:
+    """A local time with a word such as CEST. Those mean different things in different places, so `zone` must agree."""
+    if word.upper() in ("UTC", "GMT", "Z"):
+        return moment.replace(tzinfo=UTC)
+    names = [(moment.replace(tzinfo=zone, fold=fold).tzname() or "").upper() for fold in (0, 1)]
+    if word.upper() not in names:
+        called = " or ".join(dict.fromkeys(names))
+        raise ValueError(
+            f"at {moment}, the time in {zone} is called {called}, not {word!r}. Set the time zone that the text is in"
+        )
+    return in_utc(moment.replace(fold=names.index(word.upper())), zone, pick if names[0] == names[1] else None)

@@ -1,14 +1,16 @@
-"""Reads a time in a pattern. Parts that the pattern leaves out take their lowest value."""
+"""Reads a time in a Java pattern or a named format. Finer parts than the pattern has take their lowest value."""
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta, tzinfo
-from decimal import ROUND_FLOOR, Decimal
+from datetime import date, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pointsmith.base.times.instants import EARLIEST, LATEST, to_micros
-from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, split_pattern
-from pointsmith.base.times.local import in_utc
+from pointsmith.base.times.checks import with_meridiem
+from pointsmith.base.times.epochs import read_epoch
+from pointsmith.base.times.instants import to_micros
+from pointsmith.base.times.iso8601 import NotIso, parse_iso, read_text
+from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, Pattern
+from pointsmith.base.times.local import Pick, by_abbreviation, in_utc
 from pointsmith.errors import shorten
 
 _OFFSET = r"Z|[+-]\d\d(?::?\d\d)?"
@@ -32,51 +34,40 @@ class TimeReader:
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
         self._name = pattern.lower()
-        self._nanos = EPOCH_UNITS.get(self._name, 0)
+        self._unit = EPOCH_UNITS.get(self._name)
         self._letters: list[str] = []
         self._regex = None
+        self.says_utc = False
+        """Whether the pattern ends in a literal Z, UTC or GMT. The caller then passes UTC as the zone."""
         if self._name == "tivoli":
             self._letters, self._regex = list("CyMdHmsS"), re.compile(r"(\d)" + r"(\d\d)" * 6 + r"(\d{3})", re.ASCII)
-        elif self._name != "iso" and not self._nanos:
-            self._regex = re.compile(self._expression(split_pattern(pattern)), re.IGNORECASE | re.ASCII)
-            self._check_letters()
+        elif self._name != "iso" and not self._unit:
+            checked = Pattern(pattern, reading=True)
+            if not set(checked.letters) & set("yY"):
+                raise ValueError(
+                    f"in the time pattern {pattern!r}: it has no year (yyyy), so every time would be in 1970. "
+                    "Join a field or a placeholder that has the year to the time"
+                )
+            self._regex = re.compile(self._expression(checked.parts), re.IGNORECASE | re.ASCII)
+            self.says_utc = checked.says_utc
 
     def __str__(self) -> str:
         return self.pattern
 
-    def read(self, value: object, zone: ZoneInfo) -> int:
+    def read(self, value: object, zone: tzinfo, pick: Pick | None = None) -> int:
         """Microseconds since 1970. `zone` is for a time with no offset. Raises ValueError."""
-        if self._nanos and type(value) is int and EARLIEST <= (micros := value * self._nanos // 1000) <= LATEST:
-            return micros
-        text = str(value).strip()
         try:
-            if self._nanos:
-                return self._from_count(text)
+            if self._unit:
+                return _from_count(value, self._unit)
+            text = str(value).strip()
             if self._regex is None:
-                return to_micros(in_utc(self._from_iso(text), zone))
+                return to_micros(_from_iso(text, zone, pick))
             if not (match := self._regex.fullmatch(text)):
                 raise ValueError("its layout differs")
             found = {letter: part for letter, part in zip(self._letters, match.groups(), strict=True) if part}
-            return _from_fields(found, zone)
+            return to_micros(_from_fields(found, zone, pick))
         except (ValueError, OverflowError) as error:
             raise ValueError(f"the time {shorten(repr(value))} does not fit {self.pattern!r}: {error}") from None
-
-    def _from_count(self, text: str) -> int:
-        if not _NUMBER.fullmatch(text):
-            raise ValueError("it is not a number")
-        micros = int((Decimal(text) * self._nanos / 1000).to_integral_value(ROUND_FLOOR))
-        if not EARLIEST <= micros <= LATEST:
-            raise ValueError("it is outside the years 1 to 9999. Is it in a smaller unit?")
-        return micros
-
-    @staticmethod
-    def _from_iso(text: str) -> datetime:
-        if _NUMBER.fullmatch(text):
-            raise ValueError(f"it is a number. Give its format: {', '.join(EPOCH_UNITS)}, or a pattern")
-        try:
-            return datetime.fromisoformat(text.upper())
-        except ValueError:
-            raise ValueError("it is not an ISO 8601 date and time. Give its pattern") from None
 
     def _expression(self, parts: list[Part]) -> str:
         pieces = []
@@ -90,25 +81,24 @@ class TimeReader:
                 pieces.append(f"({_field_expression(part, parts[max(index - 1, 0) : index] + parts[index + 1 :][:1])})")
         return "".join(pieces)
 
-    def _check_letters(self) -> None:
-        """Refuses the slips that would misread every time without a word."""
-        letters = set(self._letters)
-        slips = {
-            "it has no pattern letters": not letters,
-            "Y is the year of a numbered week, and needs w. For the calendar year write yyyy": (
-                "Y" in letters and "w" not in letters
-            ),
-            "D is the day of the year. For the day of the month write dd": {"D", "M"} <= letters,
-            "h and K count to 12, and need a for AM or PM. For hours from 0 to 23 write HH": (
-                letters & set("hK") and "a" not in letters
-            ),
-            "m is the minute. For the month write MM": {"m", "d"} <= letters and "M" not in letters,
-            "M is the month. For the minute write mm": self._letters.count("M") > 1 and "m" not in letters,
-            "S is a fraction of a second. For the second write ss": {"S", "m"} <= letters and "s" not in letters,
-        }
-        for slip, made in slips.items():
-            if made:
-                raise ValueError(f"in the time pattern {self.pattern!r}: {slip}")
+
+def _from_count(value: object, unit: str) -> int:
+    count = value if type(value) is int else str(value).strip()
+    if isinstance(count, str) and not _NUMBER.fullmatch(count):
+        raise ValueError("it is not a number")
+    try:
+        return read_epoch(count, unit)
+    except ValueError:
+        raise ValueError("it is outside the years 1 to 9999. Is it in a smaller unit?") from None
+
+
+def _from_iso(text: str, zone: tzinfo, pick: Pick | None) -> datetime:
+    if _NUMBER.fullmatch(text):
+        raise ValueError(f"it is a number. Give its format: {', '.join(EPOCH_UNITS)}, or a pattern")
+    try:
+        return read_text(text, zone, pick)
+    except NotIso:
+        raise ValueError("it is not an ISO 8601 date and time. Give its pattern") from None
 
 
 def _field_expression(field: Field, neighbours: list[Part]) -> str:
@@ -122,22 +112,21 @@ def _field_expression(field: Field, neighbours: list[Part]) -> str:
     return rf"\d{{1,{max(field.width, _MOST_DIGITS.get(field.letter, 2))}}}"
 
 
-def _from_fields(found: dict[str, str], zone: ZoneInfo) -> int:
+def _from_fields(found: dict[str, str], zone: tzinfo, pick: Pick | None) -> datetime:
     day = _date(found)
     nanos = int(found["S"][:9].ljust(9, "0") if "S" in found else found.get("n", 0))
     minute, second = int(found.get("m", 0)), int(found.get("s", 0))
     local = datetime(day.year, day.month, day.day, _hour(found), minute, second, nanos // 1000)
     name = found.get("X") or found.get("x") or found.get("V") or found.get("z")
     if not name:
-        return to_micros(in_utc(local, zone))
-    for fold in 0, 1:
-        if (moment := local.replace(tzinfo=zone, fold=fold)).tzname() == name:
-            return to_micros(moment)
-    return to_micros(in_utc(local, _zone_named(name, zone)))
+        return in_utc(local, zone, pick)
+    named = _zone_named(name)
+    return in_utc(local, named, pick) if named else by_abbreviation(local, name, zone, pick)
 
 
 def _date(found: dict[str, str]) -> date:
-    digits = found.get("y") or found.get("Y") or "1970"
+    if not (digits := found.get("y") or found.get("Y")):
+        raise ValueError("it has no year")
     year = int(digits)
     if len(digits) == 2:
         year += 1900 + 100 * int(found.get("C", year < 70))
@@ -165,21 +154,19 @@ def _weekday(found: dict[str, str]) -> int:
 
 
 def _hour(found: dict[str, str]) -> int:
-    afternoon = 12 if found.get("a", "").upper() == "PM" else 0
-    for letter, (lowest, highest) in _HOURS.items():
-        if letter in found:
-            if not lowest <= (hour := int(found[letter])) <= highest:
-                raise ValueError(f"the hour must be from {lowest} to {highest}")
-            return hour % 24 if highest > 12 else hour % 12 + afternoon
-    return afternoon
+    letter = next((letter for letter in _HOURS if letter in found), "H")
+    (lowest, highest), hour = _HOURS[letter], int(found.get(letter, 0))
+    if not lowest <= hour <= highest:
+        raise ValueError(f"the hour must be from {lowest} to {highest}")
+    return with_meridiem(hour % 24, found["a"]) if "a" in found else hour % 24
 
 
-def _zone_named(name: str, zone: ZoneInfo) -> tzinfo:
+def _zone_named(name: str) -> tzinfo | None:
+    """An offset or an IANA name. None for an abbreviation."""
     offset = name.upper().removeprefix("GMT").removeprefix("UTC") or "Z"
     if re.fullmatch(_OFFSET, offset):
-        return datetime.fromisoformat(f"1970-01-01T00:00{offset}").tzinfo or UTC
-    # An abbreviation such as CST or IST means different things in different places.
+        return parse_iso(f"1970-01-01T00:00{offset}").tzinfo
     if "/" in name:
         with suppress(ZoneInfoNotFoundError, OSError):
             return ZoneInfo(name)
-    raise ValueError(f"{name!r} is no zone, nor what {zone} is called then. Set the time zone")
+    return None

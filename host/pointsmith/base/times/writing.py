@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
+from pointsmith.base.times.epochs import NANOSECONDS
 from pointsmith.base.times.instants import to_micros
-from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, split_pattern
+from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, Pattern
 
 _NAMED = {"iso": "yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "tivoli": "yyMMddHHmmssSSS"}
 
@@ -32,14 +33,25 @@ _NUMBERS: dict[str, Callable[[datetime], int]] = {
 class TimeWriter:
     def __init__(self, pattern: str) -> None:
         self._name = pattern.lower()
-        self._parts = [] if self._name in EPOCH_UNITS else split_pattern(_NAMED.get(self._name, pattern))
+        pattern = "" if self._name in EPOCH_UNITS else _NAMED.get(self._name, pattern)
+        checked = Pattern(pattern, reading=False)
+        self._parts, self._in_utc = checked.parts, checked.says_utc or self._name == "iso"
+        if "w" in checked.letters and not set(checked.letters) & set("MNdD"):
+            self._parts = list(map(_with_week_year, self._parts))
 
     def write(self, moment: datetime) -> str:
-        """An aware time as text, in its own zone. `iso` is always in UTC."""
+        """An aware time as text, in its own zone. `iso`, and a pattern that ends in a literal Z, are in UTC."""
         if self._name in EPOCH_UNITS:
-            return str(to_micros(moment) * 1000 // EPOCH_UNITS[self._name])
+            return str(to_micros(moment) * 1000 // NANOSECONDS[EPOCH_UNITS[self._name]])
         century = str(moment.year // 100 - 19) if self._name == "tivoli" else ""
-        return century + _text(self._parts, moment.astimezone(UTC) if self._name == "iso" else moment)
+        return century + _text(self._parts, moment.astimezone(UTC) if self._in_utc else moment)
+
+
+def _with_week_year(part: Part) -> Part:
+    """Beside a week alone, the year is the week's, as in reading: 31 December 2024 is in week 1 of 2025."""
+    if isinstance(part, list):
+        return list(map(_with_week_year, part))
+    return Field("Y", part.width) if isinstance(part, Field) and part.letter == "y" else part
 
 
 def _text(part: Part, moment: datetime) -> str:

@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
+from pointsmith.base.times import TimeWriter
 from pointsmith.errors import did_you_mean, shorten
 from pointsmith.records.times import to_micros
 from pointsmith.records.values import as_text
@@ -18,7 +19,6 @@ from pointsmith.toolkit.calendar_expressions import CalendarExpression, shift
 from pointsmith.toolkit.placeholders.field_names import FieldPath, spell_name, value_at
 from pointsmith.toolkit.placeholders.functions import FUNCTIONS, to_number
 from pointsmith.toolkit.placeholders.scope import Missing, Scope
-from pointsmith.toolkit.time_patterns import TimeWriter
 
 MOST_DATE_STEPS = 10_000
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}

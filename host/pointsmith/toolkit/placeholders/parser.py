@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
+from pointsmith.base.times import TimeWriter
 from pointsmith.errors import did_you_mean, shorten
 from pointsmith.toolkit.calendar_expressions import CalendarExpression, unit_named
 from pointsmith.toolkit.placeholders import nodes
 from pointsmith.toolkit.placeholders.field_names import FieldPath, parse_name, read_name, unescape
 from pointsmith.toolkit.placeholders.functions import FUNCTIONS, to_number
 from pointsmith.toolkit.placeholders.nodes import Node
-from pointsmith.toolkit.time_patterns import TimeWriter
 
 USAGE = {
     "ITEM": "ITEM",

@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Context, Decimal
 from typing import Any
 
+from pointsmith.base.times import NotIso, Pick, in_utc, parse_iso_date, read_text
 from pointsmith.errors import did_you_mean, shorten
-from pointsmith.records.times import in_utc
 from pointsmith.records.values import as_text, to_json
 
 _ALIASES = {
@@ -63,15 +64,15 @@ class Columns(list[Column]):
     row_keys: frozenset[str] | None = None
 
 
-def convert(value: Any, type: str, zone: tzinfo = UTC) -> Any:
+def convert(value: Any, type: str, zone: tzinfo = UTC, pick: Pick | None = None) -> Any:
     """The value as `Column.type`, fit for `Output.row`. `zone` is for times with no offset. Raises ValueError."""
     if value is None or type == "json":
         return value
     if type.endswith("[]"):
         if not isinstance(value, list):
             raise _misfit(value, "a list")
-        return [convert(item, type[:-2], zone) for item in value]
-    return _timestamp(value, zone) if type == "timestamp" else _CONVERTERS[type](value)
+        return [convert(item, type[:-2], zone, pick) for item in value]
+    return _timestamp(value, zone, pick) if type == "timestamp" else _CONVERTERS[type](value)
 
 
 def show(value: Any) -> str:
@@ -86,8 +87,6 @@ def _misfit(value: Any, wanted: str) -> ValueError:
 def _text(value: Any) -> str:
     if isinstance(value, dict | list):
         raise _misfit(value, "text; the type json holds objects and lists")
-    if isinstance(value, Decimal) and -_MOST_DIGITS < value.adjusted() < 0:
-        return f"{value:f}"  # Not 1E-7 for 0.0000001.
     return as_text(value, "a value")
 
 
@@ -124,19 +123,22 @@ def _boolean(value: Any) -> bool:
     raise _misfit(value, "true or false")
 
 
-def _timestamp(value: Any, zone: tzinfo) -> datetime:
-    try:
-        moment = value if isinstance(value, datetime) else datetime.fromisoformat(value)
-    except (TypeError, ValueError):
-        raise _misfit(value, "an ISO 8601 time") from None
-    return in_utc(moment, zone)
+def _timestamp(value: Any, zone: tzinfo, pick: Pick | None) -> datetime:
+    if isinstance(value, date):
+        return in_utc(value if isinstance(value, datetime) else datetime.combine(value, time()), zone, pick)
+    if isinstance(value, str):
+        with suppress(NotIso):
+            return read_text(value, zone, pick)
+    raise _misfit(value, "an ISO 8601 time")
 
 
 def _date(value: Any) -> date:
-    try:
-        return value if type(value) is date else date.fromisoformat(value)
-    except (TypeError, ValueError):
-        raise _misfit(value, "an ISO 8601 date") from None
+    if type(value) is date:
+        return value
+    if isinstance(value, str):
+        with suppress(NotIso):
+            return parse_iso_date(value)
+    raise _misfit(value, "an ISO 8601 date")
 
 
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import struct
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from typing import Any, Literal
 
 import ujson
 
+from pointsmith.base.times import parse_iso_time
 from pointsmith.records.values import to_json
 from pointsmith.toolkit.tables.columns import EXACT, convert, show
 
@@ -20,8 +20,8 @@ DECIMAL_DIGITS = 38
 """The most that a decimal column holds in DuckDB and in Delta Lake."""
 EXACT_IN_DOUBLE = 2**53
 
-_TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-](0\d|1[0-5])(:?[0-5]\d){0,2})?")
 _INTEGERS = ("int53", "integer", "decimal")
+_GIVEN_TYPES = ("timestamp", "date", "decimal")
 _NOTED = ("name", "key", "type", "origin", "whole", "scale")
 
 
@@ -87,6 +87,16 @@ def widened(field: Field, value: Any) -> Field:
         return field
     whole, scale = (DECIMAL_DIGITS, 0) if wider == "decimal" else (0, None)
     return replace(field, type=wider, whole=whole, scale=scale)
+
+
+def first_typed(field: Field, type: str | None, value: Any, *, unlimited_decimals: bool) -> Field:
+    """A column with no value so far takes the type that a row gives its value, and is then as if declared."""
+    if field.type != "null" or type not in _GIVEN_TYPES or value is None:
+        return field
+    limited = type == "decimal" and not unlimited_decimals
+    if limited and sum(_digits(convert(value, "decimal"))) > DECIMAL_DIGITS:
+        return field  # It becomes text, which keeps any number.
+    return replace(field, type=type, origin="declared", scale=0 if limited else None)
 
 
 def cells(field: Field, values: list[Any], zone: tzinfo, *, has_decimals: bool) -> list[Any]:
@@ -199,9 +209,10 @@ def _item(field: Field, type: str, value: Any, zone: tzinfo) -> Any:
 
 def _time_of_day(value: Any, zone: tzinfo | None) -> time:
     """A database would drop a date or an offset that its column has no room for."""
-    if not (isinstance(value, str) and _TIME_OF_DAY.fullmatch(value)):
-        raise ValueError(f"{show(value)} is not an ISO 8601 time of day, such as 09:30:00")
-    moment = time.fromisoformat(value)
+    try:
+        moment = parse_iso_time(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{show(value)} is not an ISO 8601 time of day, such as 09:30:00") from None
     if zone is None:
         if moment.tzinfo:
             raise ValueError(f"{show(value)} has an offset, which a time without a time zone would lose")

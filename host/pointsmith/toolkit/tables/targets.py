@@ -9,7 +9,7 @@ from pointsmith.errors import did_you_mean
 from pointsmith.jobs.types import OneOrMore
 from pointsmith.plugins.settings import Settings
 from pointsmith.toolkit.numerals import AsWritten
-from pointsmith.toolkit.tables.columns import Columns
+from pointsmith.toolkit.tables.columns import Column, Columns, type_name
 
 Names = Annotated[tuple[str, ...], OneOrMore]
 
@@ -26,6 +26,18 @@ class Target(Settings):
     on_change: Literal["evolve", "reject"] = Field(
         "evolve", description="Whether a late key or a wider type changes the table, or rejects the row."
     )
+
+    columns: dict[str, str] = Field(
+        {}, description="Column types by key, such as {at: timestamp, price: decimal}. Other columns are inferred."
+    )
+
+    @field_validator("columns")
+    @classmethod
+    def _are_types(cls, columns: dict[str, str]) -> dict[str, str]:
+        types = {name: type_name(spelling) for name, spelling in columns.items()}
+        if "sql" in types.values():
+            raise ValueError("a column of the type sql needs an expression, which only the `tables` processor takes")
+        return types
 
     @field_validator("delete_when")
     @classmethod
@@ -68,6 +80,17 @@ def replaced_tables(targets: Mapping[str, Target]) -> list[str]:
     return [name for name, target in targets.items() if target.mode == "replace"]
 
 
+def declare_columns(targets: Mapping[str, Target], tables: dict[str, Any]) -> None:
+    """Adds each target's `columns` to those that processors have declared in `tables`. Raises ValueError."""
+    for table, target in targets.items():
+        for name, type in target.columns.items():
+            declared, column = tables.setdefault(table, Columns()), Column(name, type)
+            if column not in declared:
+                if any(other.name == name for other in declared):
+                    raise ValueError(f"the column {name!r} of {table!r} has another type in the `process` block")
+                declared.append(column)
+
+
 def check_targets(targets: Mapping[str, Target], tables: Mapping[str, object], *, complete: bool = False) -> None:
     """Raises ValueError. `tables` are those that the job is known to write, and `complete` says that it has no more."""
     for name, target in targets.items():
@@ -82,7 +105,12 @@ def check_targets(targets: Mapping[str, Target], tables: Mapping[str, object], *
 
 
 def _check_columns(table: str, target: Target, keys: frozenset[str]) -> None:
-    named = {"key": target.key, "order_by": target.order_by, "delete_when": sorted(target.delete_columns())}
+    named = {
+        "columns": tuple(target.columns),
+        "key": target.key,
+        "order_by": target.order_by,
+        "delete_when": sorted(target.delete_columns()),
+    }
     for setting, names in named.items():
         for name in names:
             if name not in keys:

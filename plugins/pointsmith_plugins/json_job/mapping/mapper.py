@@ -113,7 +113,7 @@ class Mapper:
     def _convert(self, scope: RecordScope, arrival: int, output: Output) -> None:
         if self._editor:
             self._editor.edit(scope)
-        time = self._timing.of(scope, arrival)
+        time = self._timing.of(scope, arrival, output)
         if self._minimum is not None and time < self._minimum:
             output.skip("objects before minimum_time")
             return

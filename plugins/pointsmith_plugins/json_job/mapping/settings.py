@@ -12,7 +12,7 @@ from pointsmith.toolkit.calendar_expressions import CalendarExpression
 from pointsmith.toolkit.items import ItemList
 from pointsmith.toolkit.placeholders import Placeholders, Template
 from pointsmith.toolkit.placeholders.field_names import parse_name
-from pointsmith.toolkit.time_patterns import TimeReader
+from pointsmith.toolkit.times import TimeReader
 from pointsmith_plugins.json_job.mapping.json_path import JsonPath
 from pointsmith_plugins.json_job.mapping.references import (
     MESSAGE_PLACEHOLDERS,
