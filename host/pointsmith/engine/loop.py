@@ -3,10 +3,11 @@
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from threading import Event
 from typing import Any
 
+from pointsmith.engine.arrivals import Arrivals
 from pointsmith.engine.ledger import Ledger
 from pointsmith.engine.pool import Pool, Ticket
 from pointsmith.engine.positions import Positions
@@ -16,6 +17,7 @@ from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.tasks import Outcome, Span, Task
 from pointsmith.errors import PointsmithError
 from pointsmith.plugins.message import Batch
+from pointsmith.store import memory
 from pointsmith.worker.wire import SavedState
 
 # A task is large enough that its overhead is small, and a commit that the store's is. Together with the number
@@ -23,8 +25,15 @@ from pointsmith.worker.wire import SavedState
 _TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
 _COMMIT_RECORDS, _COMMIT_BYTES = 310_000, 2**25
 _TASKS_IN_FLIGHT = 8
+_STOP_SECONDS = 3.0
+"""How long a stop waits for messages that are in flight, if the next run can read them again."""
+_ARRIVALS = "arrivals"
 
 StartPool = Callable[[SavedState], Pool | RemotePool]
+
+
+class _Stopped(BaseException):
+    """Messages in flight were dropped. It passes through the source, which must not take them for committed."""
 
 
 class Loop:
@@ -43,16 +52,22 @@ class Loop:
         self._in_flight: deque[Ticket | RemoteTicket] = deque()
         self._finished: list[Outcome] = []
         self._forming_since = self._last_commit = time.monotonic()
+        self._arrivals = Arrivals(job.context.now)
+        self._stop = Event()
+        self._stop_seen: float | None = None
         self._failure: BaseException | None = None
         """Once the host's side has failed, nothing more may be committed, whatever the source does with the error."""
 
         self.dry = ledger.dry
         self.from_start = job.full_load
         self.reads_json = job.reads_json
+        self.reads_bytes = job.reads_bytes
         self.revision = job.revision
 
     def run(self, stop: Event) -> bool:
         """Returns whether the source came to its end."""
+        self._stop = stop
+        self._arrivals = Arrivals(self._job.context.now, self._ledger.saved[memory.JOB].get(_ARRIVALS))
         batches = self._job.source.read(self)
         ended = True
         try:
@@ -68,10 +83,13 @@ class Loop:
         except BaseException as error:
             self._failure = self._failure or error
         try:
-            self.commit()
+            with suppress(_Stopped):
+                self.commit()
         finally:
             if isinstance(batches, Generator):
                 batches.close()
+        if isinstance(self._failure, _Stopped):
+            self._failure, ended = None, False
         if self._failure:
             raise self._failure
         return ended
@@ -87,19 +105,23 @@ class Loop:
         if batch is None or time.monotonic() - self._forming_since > _TASK_SECONDS:
             self._submit()
         self._collect(leaving=len(self._in_flight))
+        self._commit_if_due()
+
+    def _commit_if_due(self) -> None:
         waited = time.monotonic() - self._last_commit >= self._job.settings.commit_interval
         if waited and (self._finished or self.positions.changes):
             self._commit_finished()
 
     def _add(self, batch: Batch) -> None:
-        most, now, start = min(_TASK_MESSAGES, self._batch_size), self._job.context.now(), 0
+        most, times, start = min(_TASK_MESSAGES, self._batch_size), self._arrivals.times(batch), 0
         # A batch a little over the size stays whole: its sliver would cost a task of its own.
         most_at_once = min(2 * most, self._batch_size)
         while True:
             stop = min(len(batch), start + most_at_once - self._forming_messages)
             if not self._forming:
                 self._forming_since = time.monotonic()
-            self._forming.append(span := Span(batch, start, stop, now, self._ledger.ahead.rejects.get(batch.stream)))
+            span = Span(batch, start, stop, times, self._ledger.ahead.rejects.get(batch.stream))
+            self._forming.append(span)
             self._forming_messages += len(span)
             self._forming_bytes += span.size
             if self._forming_messages >= most or self._forming_bytes >= _TASK_BYTES // 2:
@@ -121,12 +143,30 @@ class Loop:
     def _collect(self, leaving: int) -> None:
         """Takes the outcomes that are ready, in order, and waits for more while over `leaving` tasks are in flight."""
         while self._in_flight:
-            ticket = self._in_flight[0]
-            for outcome in ticket.outcomes(wait=len(self._in_flight) > leaving):
+            ticket, wait = self._in_flight[0], len(self._in_flight) > leaving
+            if outcome := next(ticket.outcomes(wait=wait), None):
                 self._accept(outcome)
-            if not ticket.finished:
+            if ticket.finished:
+                self._in_flight.popleft()
+            elif wait:
+                self._commit_if_due()
+                self._drop_if_stopped()
+            elif outcome is None:
                 return
-            self._in_flight.popleft()
+
+    def _drop_if_stopped(self) -> None:
+        """A slow script may need minutes for what has been read. What no run could read again is waited for."""
+        if not self._stop.is_set():
+            return
+        self._stop_seen = self._stop_seen or time.monotonic()
+        if time.monotonic() - self._stop_seen < _STOP_SECONDS:
+            return
+        spans = (span for ticket in self._in_flight for span in ticket.task.spans)
+        if self._job.source.overlaps or all(span.batch.stream or not len(span) for span in spans):
+            self.close()
+            self._in_flight.clear()
+            self._commit_finished()
+            raise _Stopped
 
     def _accept(self, outcome: Outcome) -> None:
         if sum(len(each.task) for each in (*self._finished, outcome)) > self._batch_size:
@@ -156,8 +196,10 @@ class Loop:
         head = task.split(reject.message - task.first)[0]
         if head.spans:
             with closing(self._start_pool(self._ledger.state)) as pool:
-                for outcome in pool.submit(head).outcomes(wait=True):
-                    self._keep(outcome)
+                ticket = pool.submit(head)
+                while not ticket.finished:
+                    for outcome in ticket.outcomes(wait=True):
+                        self._keep(outcome)
             self._commit_finished()
         standing = "All before that message is committed, and the next run starts with it"
         if self.dry:
@@ -175,6 +217,8 @@ class Loop:
         if not (self._finished or self.positions.changes):
             return
         outcomes, self._finished = self._finished, []
+        if arrivals := self._arrivals.committed(span for outcome in outcomes for span in outcome.task.spans):
+            outcomes[-1].state[memory.JOB] = {_ARRIVALS: arrivals}
         refused = self._ledger.commit(self, outcomes)
         self._last_commit = time.monotonic()
         for outcome in outcomes:

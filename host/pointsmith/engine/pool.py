@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from queue import Empty, SimpleQueue
-from threading import Semaphore, Thread
+from threading import Condition, Thread
 
 from pointsmith.engine.blocks import Plan
 from pointsmith.engine.supervisor import Supervisor
@@ -12,6 +13,9 @@ from pointsmith.worker.wire import SavedState
 
 _MOST_DEFAULT_WORKERS = 4
 """One host commits about as fast as this many workers process."""
+_REPORT_SECONDS = 0.25
+_WAIT_SECONDS = 0.1
+_MOST_WAITING_RECORDS = 300_000
 
 
 def default_workers() -> int:
@@ -20,19 +24,21 @@ def default_workers() -> int:
 
 
 class Ticket:
-    """A task's outcomes, as they come. Only two wait at a time, however many records the task gives."""
+    """A task's outcomes, as they come. Its worker pauses while many records wait here."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
-        self.room = Semaphore(2)
-        self.answers: SimpleQueue[Outcome | BaseException | None] = SimpleQueue()
         self.finished = False
+        self._answers: SimpleQueue[Outcome | BaseException | None] = SimpleQueue()
+        self._room = Condition()
+        self._waiting_records = 0
+        self._dropped = False
 
     def outcomes(self, *, wait: bool) -> Iterator[Outcome]:
-        """Without `wait`, it may end before the ticket is `finished`."""
+        """It may end before the ticket is `finished`: at once, or with `wait` when nothing comes for a moment."""
         while not self.finished:
             try:
-                answer = self.answers.get(block=wait)
+                answer = self._answers.get(block=wait, timeout=_WAIT_SECONDS)
             except Empty:
                 return
             if isinstance(answer, BaseException):
@@ -40,8 +46,24 @@ class Ticket:
             if answer is None:
                 self.finished = True
             else:
-                self.room.release()
+                with self._room:
+                    self._waiting_records -= len(answer.records)
+                    self._room.notify()
                 yield answer
+
+    def add(self, outcome: Outcome) -> None:
+        with self._room:
+            self._room.wait_for(lambda: self._dropped or self._waiting_records < _MOST_WAITING_RECORDS)
+            self._waiting_records += len(outcome.records)
+        self._answers.put(outcome)
+
+    def end(self, error: BaseException | None) -> None:
+        self._answers.put(error)
+
+    def drop(self) -> None:
+        with self._room:
+            self._dropped = True
+            self._room.notify()
 
 
 class Pool:
@@ -51,7 +73,7 @@ class Pool:
     """Of payloads in flight."""
 
     def __init__(self, plan: Plan, state: SavedState, size: int) -> None:
-        self._plan = plan
+        self._plan = replace(plan, report_seconds=_REPORT_SECONDS)
         self._state = state
         self.size = 1 if plan.stateful else size
         self._queue: SimpleQueue[Ticket | None] = SimpleQueue()
@@ -73,7 +95,7 @@ class Pool:
         """Drops the tasks that are still open."""
         self._closed = True
         for ticket in list(self._open):
-            ticket.room.release()
+            ticket.drop()
         for supervisor, _ in self._workers:
             supervisor.kill()
             self._queue.put(None)
@@ -85,12 +107,11 @@ class Pool:
             ending: BaseException | None = None
             try:
                 for outcome in supervisor.run(ticket.task):
-                    ticket.room.acquire()
+                    ticket.add(outcome)
                     if self._closed:
                         break
-                    ticket.answers.put(outcome)
             except BaseException as error:
                 ending = error
             self._open.discard(ticket)
-            ticket.answers.put(ending)
+            ticket.end(ending)
         supervisor.close()

@@ -7,11 +7,11 @@ That still finds it after the script has been mended.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
 
+from pointsmith.base.times import read_iso
 from pointsmith.engine.rejects import Rejected
 from pointsmith.engine.tasks import Outcome
 from pointsmith.errors import shorten
@@ -112,7 +112,7 @@ def _records_of(records: Records, messages: Sequence[int]) -> dict[int, list[Rec
 def _from_json(text: str) -> Record:
     fields = parse_values(text)
     if "time" in fields:
-        fields["time"] = datetime.fromisoformat(fields["time"])
+        fields["time"] = read_iso(fields["time"])
     classes: dict[str, Any] = {each.kind: each for each in (Point, Property, Event, Row)}
     record: Record = classes[fields.pop("kind")](**fields)
     return record

@@ -40,7 +40,7 @@ class Rejected:
     column: int | None = None
 
     @classmethod
-    def of(cls, batch: Batch, index: int, read_at: int, *, reason: str, **cause: Any) -> "Rejected":
+    def of(cls, batch: Batch, index: int, time: int, *, reason: str, **cause: Any) -> "Rejected":
         if cause.get("line") and not cause.get("file"):
             line = cause["line"] + (batch.places[index] - 1 if batch.unit == "line" else 0)
             reason = f"line {line}, column {cause.get('column') or 1}: {reason}"
@@ -60,7 +60,7 @@ class Rejected:
             raw=bytes(batch.payloads[index]),
             origin=cls.place(batch, index),
             reason=printable(reason[:_LONGEST_REASON]),
-            time=batch.times[index] if batch.times else read_at,
+            time=time,
             stream=batch.stream,
             sequence=batch.sequences[index],
             metadata=metadata,

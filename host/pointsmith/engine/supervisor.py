@@ -30,10 +30,11 @@ _MOST_IDLE_DEATHS = 3
 
 
 class _Died(Exception):
-    def __init__(self, doing: int, reason: str, maybe_memory: bool) -> None:
+    def __init__(self, doing: int, reason: str, *, crashed: bool = False) -> None:
         self.doing = doing
         self.reason = reason
-        self.maybe_memory = maybe_memory
+        self.crashed = crashed
+        """The worker ended, and perhaps not by its message's doing: it may have been killed, or short of memory."""
 
 
 class Supervisor:
@@ -50,15 +51,18 @@ class Supervisor:
         """Starts the worker, if there is none, and runs the job's start-up code in it."""
         if self._worker:
             return self._worker
-        self._worker = worker = launch()
-        if self._killed:
-            worker.kill()
-        try:
-            self._send(worker, self._plan, pickle.dumps(self._state))
-            greeting = json.loads(self._receive(worker))
-        except _Died as death:
-            who = "The job's start-up code (init)" if death.doing == wire.STARTING else "Starting a worker"
-            raise PointsmithError(f"{who} failed: {death.reason}.") from None
+        for may_retry in True, False:
+            self._worker = worker = launch()
+            if self._killed:
+                worker.kill()
+            try:
+                self._send(worker, self._plan, pickle.dumps(self._state))
+                greeting = json.loads(self._receive(worker))
+                break
+            except _Died as death:
+                if self._killed or not (may_retry and death.crashed):
+                    who = "The job's start-up code (init)" if death.doing == wire.STARTING else "Starting a worker"
+                    raise PointsmithError(f"{who} failed: {death.reason}.") from None
         if "error" in greeting:
             self.close()
             raise (JobError if greeting["status"] == JobError.exit_status else PointsmithError)(greeting["error"])
@@ -72,6 +76,7 @@ class Supervisor:
             return
         waiting = [task]
         lethal: dict[int, str] = {}
+        retried: set[int] = set()
         idle_deaths = 0
         while waiting:
             task = waiting.pop()
@@ -80,16 +85,15 @@ class Supervisor:
             except _Died as death:
                 if self._killed:
                     return
-                if 0 <= death.doing < len(task) and not (death.maybe_memory and death.doing > 0):
-                    lethal[task.first + death.doing] = death.reason
-                    waiting.append(task)
-                elif 0 < death.doing < len(task):
-                    # The earlier messages' records may have taken the memory: give it a worker's whole share.
-                    waiting += reversed(task.split(death.doing))
-                elif death.doing == wire.BUILDING and len(task) > 1:
+                index = 0 if death.doing == wire.BUILDING else death.doing
+                message = task.first + index
+                if death.doing == wire.BUILDING and len(task) > 1:
                     waiting += reversed(task.split(len(task) // 2))
-                elif death.doing == wire.BUILDING and task.first not in lethal:
-                    lethal[task.first] = death.reason
+                elif 0 <= index < len(task) and death.crashed and message not in retried:
+                    retried.add(message)
+                    waiting += reversed(task.isolate(index))
+                elif 0 <= index < len(task) and message not in lethal:
+                    lethal[message] = death.reason
                     waiting.append(task)
                 elif (idle_deaths := idle_deaths + 1) < _MOST_IDLE_DEATHS:
                     waiting.append(task)
@@ -123,7 +127,7 @@ class Supervisor:
             return _read_outcome(task, report, frames, known)
         except (ValueError, TypeError, LookupError, pa.ArrowException) as error:
             self.close()
-            raise _Died(wire.BUILDING, f"its worker's answer was not valid ({error})", False) from error
+            raise _Died(wire.BUILDING, f"its worker's answer was not valid ({error})") from error
 
     def _send(self, worker: WorkerProcess, *frames: bytes) -> None:
         with suppress(BrokenPipeError):  # The next read finds out why.
@@ -153,7 +157,7 @@ class Supervisor:
                 if time.monotonic() - since > allowed:
                     self.close()
                     advice = "Look for an endless loop or a slow regex, or raise limits.seconds"
-                    raise _Died(doing, f"it ran for more than the time limit of {allowed:g} s. {advice}", False)
+                    raise _Died(doing, f"it ran for more than the time limit of {allowed:g} s. {advice}")
         return data
 
     def _death(self, worker: WorkerProcess) -> _Died:
@@ -165,7 +169,7 @@ class Supervisor:
         else:
             reason = f"its worker crashed ({signal.strsignal(-status) if status < 0 else last_words or status})"
             reason += f", perhaps by passing {memory}" if status in _MEMORY_DEATHS else ""
-        return _Died(worker.slot[0], reason, status in _MEMORY_DEATHS)
+        return _Died(worker.slot[0], reason, crashed=True)
 
 
 def apply_changes(state: SavedState, changes: StateChanges) -> None:

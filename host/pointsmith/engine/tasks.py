@@ -28,7 +28,8 @@ class Span:
     batch: Batch
     start: int
     stop: int
-    read_at: int
+    times: Sequence[int]
+    """When each message of the batch arrived."""
     rejected: Causes | None = None
     """By sequence, the messages of its stream that an interrupted run rejected."""
 
@@ -76,7 +77,7 @@ class Task:
 
     def reject(self, index: int, **cause: Any) -> Rejected:
         span, at = self.locate(index)
-        return Rejected.of(span.batch, at, span.read_at, message=self.first + index, **cause)
+        return Rejected.of(span.batch, at, span.times[at], message=self.first + index, **cause)
 
     def split(self, count: int) -> tuple["Task", "Task"]:
         """The first `count` messages, fewer than it has, and the rest."""
@@ -85,6 +86,11 @@ class Task:
         head = [replace(span, stop=at)] if at > span.start else []
         rest = [replace(span, start=at), *self.spans[number + 1 :]]
         return Task(self.spans[:number] + head, self.first), Task(rest, self.first + count)
+
+    def isolate(self, index: int) -> list["Task"]:
+        """The messages before this one, if any; this one alone; and those after it, if any."""
+        *before, rest = self.split(index) if index else (self,)
+        return [*before, *(rest.split(1) if len(rest) > 1 else (rest,))]
 
     def faults(self) -> Causes:
         """What the source could not read, and what an interrupted run rejected, by index in the task."""
@@ -105,7 +111,7 @@ class Task:
             part = Part(
                 list(batch.payloads[cut]),
                 batch.sequences[cut],
-                batch.times[cut] or span.read_at,
+                span.times[cut],
                 batch.keys[cut],
                 batch.headers[cut],
                 batch.origin,

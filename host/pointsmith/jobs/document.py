@@ -81,6 +81,10 @@ class Document:
         _keep_secrets(settings)
         return settings
 
+    def filled(self, value: Any, at: Location) -> Any:
+        """One value, with its references filled in."""
+        return self._fill(value, at, lambda place, numeral: numeral.number)
+
     def describe(self, at: Location, problem: str) -> str:
         setting = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in at).lstrip(".")
         return f"{self.path}{self._line(at)}: {setting + ': ' if setting else ''}{problem}"

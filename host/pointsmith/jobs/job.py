@@ -32,6 +32,8 @@ class Processing:
     """How the job's source cuts a file into messages."""
     topic: str
     """The topic for sample messages that name none: the source's, if it has just one."""
+    from_mqtt: bool
+    skips_retained: bool
     files: list[Path]
     """Everything that it was built from."""
     revision: str
@@ -55,6 +57,15 @@ class Processing:
     @property
     def reads_json(self) -> bool:
         return any(block.reads_json for block in self.blocks)
+
+    def reads_bytes(self, topic: str) -> bool:
+        return any(block.decode == "bytes" and block.takes(topic) for block in self.blocks)
+
+    def why_skipped(self, retained: bool, payload: bytes) -> str | None:
+        """Why the job's source would pass over a sample message, if it would."""
+        if retained and self.skips_retained:
+            return "retained messages"
+        return "empty messages" if self.from_mqtt and not payload and self.reads_json else None
 
     def at(self, now: int) -> Self:
         """A copy whose clock is fixed at that time."""

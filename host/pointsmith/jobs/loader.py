@@ -150,7 +150,8 @@ def build_processing(document: Document, *, now: int | None = None, coverage: bo
     source = document.values.get("source")
     source = source if isinstance(source, dict) else {}
     framing = {name: source[name] for name in Framing.model_fields if name in source}
-    topic = source.get("topic")
+    topic, from_mqtt = source.get("topic"), source.get("type") == "mqtt"
+    retained = document.filled(source.get("retained", "skip"), ("source", "retained")) if from_mqtt else None
     return Processing(
         path=document.path,
         settings=settings,
@@ -158,6 +159,8 @@ def build_processing(document: Document, *, now: int | None = None, coverage: bo
         blocks=blocks,
         framing=document.validate(Framing, framing if source.get("type") in ("file", "http") else {}, ("source",)),
         topic=topic if isinstance(topic, str) and not set(topic) & set("+#*^$") else "",
+        from_mqtt=from_mqtt,
+        skips_retained=retained == "skip",
         files=[folder / document.path.name, *files],
         revision=revision.hexdigest()[:16],
     )

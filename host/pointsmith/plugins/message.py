@@ -30,7 +30,10 @@ class Batch:
     params: Mapping[str, Any] = field(default_factory=dict)
     """JSON values that go with every message, such as its list item. A fraction may be a `Decimal`."""
     times: Sequence[int] = ()
-    """Each message's time stamp, in microseconds since 1970. Default: when the batch was read."""
+    """Each message's time stamp, in microseconds since 1970. Default: when the batch was read.
+
+    The host moves equal times a microsecond apart.
+    """
     keys: Sequence[bytes | None] = ()
     headers: Sequence[Mapping[str, str] | None] = ()
     faults: Mapping[int, str] = field(default_factory=dict)

@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from heapq import merge
 from json import JSONDecodeError
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from pointsmith.base.times import iso, read_iso
 from pointsmith.engine.rejects import Rejected
 from pointsmith.engine.tasks import Outcome
 from pointsmith.errors import JobError, did_you_mean
 from pointsmith.jobs.document import read_text
 from pointsmith.records.kinds import GOOD, Event, Point, Property, Row, parse_values
-from pointsmith.records.times import iso
 from pointsmith.records.values import to_json
 
 Line = dict[str, Any]
@@ -89,7 +88,6 @@ def _complete(given: Any) -> Line:
 
 def _in_utc(text: str) -> str:
     try:
-        moment = datetime.fromisoformat(text)
+        return iso(read_iso(text))
     except ValueError:
         raise ValueError(f"{text!r} is not an ISO 8601 time, such as 2024-05-01T12:00:00Z.") from None
-    return iso(moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC))
