@@ -17,10 +17,13 @@ OnDuplicate = Literal["keep", "replace"]
 
 class LimitSettings(Settings):
     message_size: ByteSize = Field(default=ByteSize(Limits.message_size), gt=0, description="The largest message.")
-    depth: int = Field(default=Limits.depth, gt=0, le=1000, description="The most levels of nesting in a message.")
+    depth: int = Field(default=Limits.depth, gt=0, le=1000, description="The most levels in a message or state.")
     records: int = Field(default=Limits.records, gt=0, description="The most records from one message.")
     seconds: Duration = Field(default=Limits.seconds, gt=0, description="The longest that one message may take.")
     memory: ByteSize = Field(default=ByteSize(Limits.memory), ge=2**26, description="The most memory of one worker.")
+    state_size: ByteSize | None = Field(
+        default=None, gt=0, description="The largest app.State. Default: an eighth of `memory`."
+    )
 
 
 class ValidTimes(Settings):

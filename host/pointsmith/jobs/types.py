@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
+from pointsmith.base.times import parse_iso
 from pointsmith.errors import did_you_mean
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "": 1}
@@ -30,9 +31,7 @@ OneOrMore = BeforeValidator(
 )
 """For a list of texts, of which a single one needs no brackets."""
 
-Moment = Annotated[
-    datetime, BeforeValidator(lambda value: re.sub(r" +(?=[-+Z])", "", value) if isinstance(value, str) else value)
-]
+Moment = Annotated[datetime, BeforeValidator(lambda value: parse_iso(value) if isinstance(value, str) else value)]
 """ISO 8601, or with a space before its offset."""
 
 

@@ -40,6 +40,8 @@ class Limits:
     records: int = 1_000_000
     seconds: float = 5.0
     memory: int = 2 * 2**30
+    state_size: int | None = None
+    """None for an eighth of `memory`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +70,8 @@ class JobContext:
     """The local files and folders that sinks write: they add them when they are built, and sources pass them over."""
     coverage: bool = False
     """Whether scripts note the lines that they run."""
+    stateful: bool = False
+    """For a source: whether the job's processors keep state, which is right only if one host sees every message."""
 
     def now(self) -> int:
         """The job's clock, in microseconds since 1970."""

@@ -78,7 +78,9 @@ class App(Writer):
 
     @State.setter
     def State(self, values: Mapping[str, Any]) -> None:
-        replacement = dict(to_data(values))
+        if values is self._output.state:  # As after `app.State |= ...`
+            return
+        replacement = dict(values if isinstance(values, dict) else to_data(values))
         self._output.state.clear()
         self._output.state.update(replacement)
 

@@ -36,8 +36,7 @@ class ScriptProcessor(Processor[ScriptSettings]):
         self._modules: dict[str, Module] = {}
         self.files = [*(Path(script.file) for script in self._program.scripts), *(one.path for one in lookups.values())]
         self.reads_points = "ReadPoint" in self._program.attributes
-        # A topic has one first message only if one worker sees them all.
-        self.stateful = not self._program.attributes.isdisjoint({"State", "ReadPoint", "TopicInitialization"})
+        self.stateful = self._program.stateful
 
     def load(self) -> None:
         for name in self._program.imports - self._program.helpers.keys() - {EDITOR_MODULE}:
@@ -48,7 +47,8 @@ class ScriptProcessor(Processor[ScriptSettings]):
     def start(self, output: Output) -> None:
         params = {**self.job.params, **self.settings.params}
         self._runtime = Runtime(self._program, self.job, params, self._tables, self._modules, output)
-        self.process = self._runtime.run  # type: ignore[method-assign]  # Saves a call for each message.
+        # Saves a call for each message.
+        self.process = self._runtime.run_with_decimals if "decimal" in self._modules else self._runtime.run  # type: ignore[method-assign]
 
     def process(self, message: Message, output: Output) -> None:
         self._runtime.run(message, output)

@@ -37,6 +37,11 @@ class Program:
     """Whether any of the code might use `app.Token` or change the message."""
 
     @property
+    def stateful(self) -> bool:
+        # A topic has one first message only if one worker sees them all.
+        return not self.attributes.isdisjoint({"State", "ReadPoint", "TopicInitialization"})
+
+    @property
     def scripts(self) -> list[Script]:
         return [script for script in (self.parser, self.init, *self.helpers.values()) if script]
 

@@ -1,8 +1,10 @@
 """In a worker: runs init once, and the parser for each message from the same starting point."""
 
+import decimal
 import gc
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -12,6 +14,7 @@ from pointsmith.plugins.settings import JobContext
 from pointsmith.records.output import Output
 from pointsmith.scripting import dates
 from pointsmith.scripting.app import App
+from pointsmith.scripting.containers import log
 from pointsmith.scripting.failures import explain
 from pointsmith.scripting.input import Input
 from pointsmith.scripting.program import Program
@@ -48,14 +51,16 @@ class Runtime:
 
         modules = dict(modules)
         own = {"app": self.app, "input": self.input, "print": self._printer(), LINE_COUNTER: self._count_line}
-        builtins = script_builtins(own, modules)
+        builtins = script_builtins(own, modules, stateful=program.stateful)
         self.variables: dict[str, Any] = {"__builtins__": builtins}
         try:
-            for name, helper in program.helpers.items():
-                exec(helper.code(), names := {"__builtins__": builtins})
-                modules[name] = Module(names)
-            if program.init:
-                exec(program.init.code(), self.variables)
+            with decimal.localcontext():
+                for name, helper in program.helpers.items():
+                    exec(helper.code(), names := {"__builtins__": builtins})
+                    modules[name] = Module(names)
+                if program.init:
+                    exec(program.init.code(), self.variables)
+                self.decimal_context = decimal.getcontext().copy()
             if self.app._ending:
                 raise self.app._ending
             self.defaults = self._settings()
@@ -121,6 +126,12 @@ class Runtime:
             self._finish()
         if topic_defaults is not None:  # Not after a reject, which undoes what the topic's function wrote.
             self.topics[message.topic] = topic_defaults
+            log.on_undo.append(partial(self.topics.pop, message.topic))  # The host may yet reject it.
+
+    def run_with_decimals(self, message: Message, output: Output) -> None:
+        """Each message starts from the precision and rounding that init set."""
+        with decimal.localcontext(self.decimal_context):
+            self.run(message, output)
 
     def _sweep(self, size: int) -> None:
         """Tokens form cycles. The collector counts objects and not bytes, so it would let large messages pile up."""

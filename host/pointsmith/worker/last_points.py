@@ -46,12 +46,9 @@ class LastPoints:
     def save(self) -> dict[str, str | None]:
         changes: dict[str, str | None] = {json.dumps(key): json.dumps(value) for key, value in self._unsaved.items()}
         self._saved |= self._unsaved
-        self.revert()
-        return changes
-
-    def revert(self) -> None:
         self._unsaved.clear()
         self._seen = 0
+        return changes
 
     def _catch_up(self) -> None:
         """Takes in the points written since the last look."""

@@ -7,6 +7,7 @@ import os
 import pickle
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,19 +33,21 @@ def main(slot_descriptor: int) -> None:
 
 def _serve(tasks: IO[bytes], answers: IO[bytes], slot: Any) -> None:
     gc.disable()
+    _import_heapq()
     _import_arrow()
     from pointsmith.worker.lockdown import lock_down
     from pointsmith.worker.pipeline import Pipeline
 
     plan, saved = _receive(tasks), _receive(tasks)
+    # The messages' depth is limited; a script's own recursion needs room beyond it.
+    sys.setrecursionlimit(1100 + 5 * plan.job.limits.depth)
     pipeline = Pipeline(plan, saved, slot)
+    del saved
     layers = lock_down(plan.job.limits.memory, private=[plan.job.folder, Path.cwd()])
     # Parsed messages hold no cycles, so frequent collections would find nothing.
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
-    # The messages' depth is limited; a script's own recursion needs room beyond it.
-    sys.setrecursionlimit(1000 + 5 * plan.job.limits.depth)
     slot[0] = STARTING
     try:
         pipeline.start()
@@ -59,6 +62,13 @@ def _serve(tasks: IO[bytes], answers: IO[bytes], slot: Any) -> None:
         send(answers, json.dumps(report).encode(), *(_serialize(table) for table in tables if len(table)))
         del report, tables
         slot[0] = IDLE
+
+
+def _import_heapq() -> None:
+    """Its C functions write to a list directly, so state would miss the change. Its Python ones use the methods."""
+    sys.modules["_heapq"] = None  # type: ignore[assignment]
+    sys.modules.pop("heapq", None)
+    import_module("heapq")
 
 
 def _import_arrow() -> None:

@@ -1,14 +1,15 @@
 """Runs a task's messages, each all or nothing."""
 
 import sys
-from collections.abc import Iterator, MutableSequence
-from itertools import pairwise, repeat
+from collections.abc import Iterable, Iterator, MutableSequence
+from itertools import chain, pairwise, repeat, takewhile
+from time import monotonic
 from typing import Any
 
 import pyarrow as pa
 
 from pointsmith.engine.blocks import Plan
-from pointsmith.errors import Reject
+from pointsmith.errors import PointsmithError, Reject
 from pointsmith.plugins.message import Message
 from pointsmith.records.columns import build_tables
 from pointsmith.records.output import Output
@@ -31,7 +32,7 @@ class Pipeline:
         self._plan = plan
         self._slot = slot
         self._output = output = Output(plan.window)
-        self._journal = Journal(saved.get("state", {}))
+        self._journal = Journal(saved.get("state", {}), plan.job.limits)
         self._memories: dict[str, Journal | LastPoints] = {"state": self._journal} if plan.stateful else {}
         output.state = self._journal.state
         if plan.reads_points:
@@ -44,7 +45,10 @@ class Pipeline:
         """Runs the users' start-up code. Its records go nowhere, and its changes of state go with the first task."""
         for block in self._plan.blocks:
             block.processor.start(self._output)
-        self._journal.keep()
+        try:
+            self._journal.keep()
+        except (TypeError, Reject) as error:
+            raise PointsmithError(f"The job's start-up code (init) failed: {as_reject(error).reason}.") from None
         self._output.discard()
 
     def run(self, parts: list[Part]) -> tuple[dict[str, Any], list[pa.Table]]:
@@ -58,14 +62,12 @@ class Pipeline:
                 tables = build_tables(output)
                 break
             except ValueError:
-                # Rare, so it is looked for only now. State may depend on those messages: run the others again.
-                found = dict(_unstorable(output))
+                # Rare, so it is looked for only now. A job with state has had each message checked.
+                found = {index: ("process", reject) for index, reject in _unstorable(output)}
                 if not found:
                     raise
                 unstorable |= found
                 output.clear()
-                for memory in self._memories.values():
-                    memory.revert()
         report = {
             "count": count,
             "rejects": [
@@ -85,6 +87,7 @@ class Pipeline:
         largest, most_records = plan.job.limits.message_size, plan.job.limits.records
         failures: Failures = {}
         index = written = 0
+        deadline = monotonic() + plan.report_seconds
         for part in parts:
             choose = self._router.for_topic(part.topic)
             message = Message(
@@ -114,8 +117,10 @@ class Pipeline:
                     now_written = len(names) + len(others)
                     if now_written - written > most_records:
                         raise Reject(f"the message gives more than {most_records:,} records, past limits.records")
-                    for memory in memories:
-                        memory.keep()
+                    if memories:
+                        _check_storable(output)  # Later messages will build on this one's state.
+                        for memory in memories:
+                            memory.keep()
                     written = now_written
                 except MemoryError:
                     raise
@@ -125,7 +130,7 @@ class Pipeline:
                     stage, cause = (error.stage, error.reject) if isinstance(error, Untaken) else ("process", error)
                     failures[index] = stage, as_reject(cause).with_traceback(None)
                 index += 1
-                if written >= _ENOUGH_RECORDS:
+                if written >= _ENOUGH_RECORDS or monotonic() > deadline:
                     return index, failures | {at: failure for at, failure in unstorable.items() if at < index}
         return index, failures | unstorable
 
@@ -142,18 +147,37 @@ def _too_large(size: int, largest: int) -> Untaken:
     return Untaken("decode", Reject(f"{reason}. Raise it, or read a large array element by element with `each:`"))
 
 
-def _unstorable(output: Output) -> Iterator[tuple[int, tuple[str, Reject]]]:
-    """Messages that wrote half a surrogate pair, or an integer too long to be text."""
+def _check_storable(output: Output) -> None:
+    """Of the current message's records."""
+    groups = list(takewhile(lambda group: group[1] == output.message, reversed(output.groups)))
+    others = takewhile(lambda other: other[1] == output.message, reversed(output.others))
+    first = groups[-1][0] if groups else len(output.names)
+    if reject := _refusal(chain(output.names[first:], output.values[first:], *groups, *others)):
+        raise reject
+
+
+def _unstorable(output: Output) -> Iterator[tuple[int, Reject]]:
     ends = pairwise([*(group[0] for group in output.groups), len(output.names)])
     writes: list[tuple[Any, ...]] = [
         (*group, *output.names[first:end], *output.values[first:end])
         for group, (first, end) in zip(output.groups, ends, strict=True)
     ]
     for write in writes + output.others:
-        try:
-            "".join(str(field) for field in write if isinstance(field, str | int)).encode()
-        except UnicodeEncodeError as error:
-            yield write[1], ("process", as_reject(error))
-        except ValueError:
-            digits = sys.get_int_max_str_digits()
-            yield write[1], ("process", Reject(f"an integer has more than {digits:,} digits, and cannot be stored"))
+        if reject := _refusal(write):
+            yield write[1], reject
+
+
+def _refusal(fields: Iterable[Any]) -> Reject | None:
+    """For half a surrogate pair, or an integer too long to be text."""
+    try:
+        for field in fields:
+            if type(field) is int:
+                if field.bit_length() > 64:
+                    str(field)
+            elif isinstance(field, str) and not field.isascii():
+                field.encode()
+    except UnicodeEncodeError as error:
+        return as_reject(error)
+    except ValueError:
+        return Reject(f"an integer has more than {sys.get_int_max_str_digits():,} digits, and cannot be stored")
+    return None

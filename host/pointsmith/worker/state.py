@@ -1,186 +1,290 @@
-"""`app.State`: dicts and lists that note their changes, so that a failed message is undone without copying them."""
+"""`app.State`: checks what each message changed, keeps or undoes it, and saves it at the cost of the change."""
 
 import json
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from itertools import count
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
-from pointsmith.errors import shorten
+from pointsmith.errors import Reject
+from pointsmith.plugins.settings import Limits
+from pointsmith.scripting.containers import (
+    SCALARS,
+    TRACKED,
+    Change,
+    TrackedDict,
+    as_json,
+    log,
+    not_a_key,
+    track,
+    values_of,
+)
+from pointsmith.worker.saved_state import PAGE_PREFIX, page_key, read_containers
 
-_SCALARS = frozenset({str, int, float, bool, type(None)})
-_ABSENT: Any = object()
+# What counts towards limits.state_size, beside the length of text. It is about what they take in memory.
+_VALUE_BYTES, _KEY_BYTES, _CONTAINER_BYTES = 24, 48, 200
+_FIXED_SIZE = frozenset({float, bool, type(None)})
+_PAGE_BYTES = 1000
+"""What a page is taken to cost the store beside its text, so that small ones do not pile up."""
+
+
+class _Node:
+    """A dict or list that is part of the state."""
+
+    __slots__ = ("container", "depth", "number", "places")
+
+    def __init__(self, container: Any, number: int) -> None:
+        self.container = container
+        self.number = number
+        self.places = 0
+        """How many keys and items hold it."""
+        self.depth = 0
+        """More than that of any container that holds it. It is not lowered when the container moves up."""
+
+
+class _Edits:
+    """What has changed in a container since it was saved."""
+
+    __slots__ = ("keys", "removed", "splices", "weight")
+
+    def __init__(self) -> None:
+        self.keys: dict[str, None] = {}
+        self.removed: dict[str, None] = {}
+        self.splices: list[tuple[int, int, list[Any]]] = []
+        self.weight = 0
+
+    def add(self, change: Change) -> None:
+        container, at, removed, added = change
+        if type(container) is not TrackedDict:
+            self.splices.append((at, len(removed), list(added)))
+            self.weight += 2 + len(added)
+            return
+        if added:
+            self.keys[at] = None
+        else:
+            self.keys.pop(at, None)
+            self.removed[at] = None
+        self.weight = len(self.removed)
+
+
+class _Tally:
+    """What a message's changes would do to the state's size and shape. Nothing is changed until they are accepted."""
+
+    __slots__ = ("containers", "growth", "nodes", "places")
+
+    def __init__(self, nodes: Mapping[int, _Node]) -> None:
+        self.nodes = nodes
+        self.growth = 0
+        self.places: dict[int, int] = {}
+        self.containers: dict[int, Any] = {}
+
+    def count(self, values: Collection[Any], step: int) -> None:
+        """Counts values in (step 1) or out (-1), with all that is inside a container which enters or leaves."""
+        waiting = [values]
+        while waiting:
+            values = waiting.pop()
+            size = _VALUE_BYTES * len(values)
+            for value in () if len(values) > 8 and _are_plain_numbers(values) else values:
+                if type(value) is str:
+                    size += len(encode_basestring_ascii(value))
+                elif type(value) is int:
+                    size += _extra_digits(value)
+                elif type(value) in TRACKED:
+                    key = id(value)
+                    before = self.places.get(key, self.nodes[key].places if key in self.nodes else 0)
+                    self.places[key], self.containers[key] = before + step, value
+                    if not before or not before + step:
+                        _convert(value)
+                        size += _CONTAINER_BYTES + (sum(map(_key_size, value)) if type(value) is TrackedDict else 0)
+                        waiting.append(values_of(value))
+            self.growth += step * size
 
 
 class Journal:
-    """Holds the state. What a message assigns stays the script's own object until `keep` copies it in."""
+    def __init__(self, saved: Mapping[str, str], limits: Limits) -> None:
+        containers = read_containers(saved)
+        self.state: dict[str, Any] = containers[0]
+        track(self.state)
+        self._nodes: dict[int, _Node] = {}
+        """By the container's id."""
+        self._size = 0
+        self._numbers = count(max(containers) + 1)
+        self._unsaved: dict[int, _Edits | None] = {}
+        """By id. None for a container that is to be saved whole."""
+        log.clear()
+        log.in_state = self._nodes
 
-    def __init__(self, saved: Mapping[str, str]) -> None:
-        self._saved = dict(saved)
-        self._unsaved: set[str] = set()
-        self.entries: dict[tuple[int, Any], tuple[_Dict | _List, Any, Any]] = {}
-        """What the current message changed: (container, key, what was there before)."""
-        self.state = _Dict()
-        self.state._journal, self.state._top = self, None
-        self._restore(list(saved))
+        tally = _Tally(self._nodes)
+        tally.count([self.state], 1)
+        depths = self._all_depths(sys.maxsize)
+        self._accept(tally, depths)
+        self._unsaved.clear()
+        for number, container in containers.items():
+            if id(container) in self._nodes:
+                self._nodes[id(container)].number = number
+        self._most_bytes = limits.state_size or limits.memory // 8
+        self._most_levels = max(limits.depth, *depths.values())
+
+        self._pages = sorted(saved)
+        self._paged = all(key.startswith(PAGE_PREFIX) for key in saved)
+        self._page_numbers = count(int(self._pages[-1].removeprefix(PAGE_PREFIX)) + 1 if saved and self._paged else 0)
+        self._stored = sum(len(text) + _PAGE_BYTES for text in saved.values())
+        self._first_page_size = len(saved[self._pages[0]]) if saved else 0
 
     def keep(self) -> None:
-        """Ends a message that passed. Raises TypeError, with nothing kept, if it stored what is not JSON."""
-        settled = [(container, key, container._settled(key, old)) for container, key, old in self.entries.values()]
-        for container, key, value in settled:
-            container._put(key, value)
-            self._unsaved.add(key if container._top is None else container._top)
-        self.entries.clear()
+        """Ends a message that passed. Raises, with nothing kept, if the state would not be JSON or is past a limit."""
+        if log.changes:
+            nodes = self._nodes
+            changes = [change for change in log.changes if id(change[0]) in nodes]
+            tally = _Tally(nodes)
+            # What came in is counted first, so that a container which only moves is not walked.
+            tally.count([value for change in changes for value in change[3]], 1)
+            depths = self._new_depths(changes) if tally.places else {}
+            tally.count([value for change in changes for value in change[2]], -1)
+            for container, key, removed, added in changes:
+                if len(removed) != len(added) and type(container) is TrackedDict:
+                    tally.growth += _key_size(key) if added else -_key_size(key)
+            if tally.growth > 0 and self._size + tally.growth > self._most_bytes:
+                raise Reject(
+                    f"app.State would grow past limits.state_size ({self._most_bytes / 2**20:,.4g} MiB). "
+                    "Remove old entries from it, or raise that limit and limits.memory"
+                )
+            self._note(changes)
+            self._accept(tally, depths)
+        log.clear()
 
     def undo(self) -> None:
-        for container, key, old in reversed(self.entries.values()):
-            container._put(key, old)
-        self.entries.clear()
+        log.undo()
 
     def save(self) -> dict[str, str | None]:
-        """The top-level keys that changed since the last save, as JSON; None for a deleted one."""
-        changes = {key: json.dumps(self.state[key]) if key in self.state else None for key in sorted(self._unsaved)}
-        changes = {key: text for key, text in changes.items() if text != self._saved.get(key)}
-        for key, text in changes.items():
-            if text is None:
-                del self._saved[key]
-            else:
-                self._saved[key] = text
+        """A page with the changes since the last save; or, once the pages outweigh the state, one in place of all."""
+        if not self._unsaved:
+            return {}
+        page = self._page(self._unsaved)
         self._unsaved.clear()
+        self._stored += len(page) + _PAGE_BYTES
+        changes: dict[str, str | None] = {}
+        worth_keeping = min(2 * self._first_page_size, 1.5 * self._size) + 4 * _PAGE_BYTES
+        if self._pages and (self._stored > worth_keeping or not self._paged):
+            del page  # It may be large.
+            page = self._page(dict.fromkeys(self._nodes))
+            changes = dict.fromkeys(self._pages)
+            self._pages, self._paged, self._stored = [], True, len(page)
+        if not self._pages:
+            self._first_page_size = len(page)
+        self._pages.append(page_key(next(self._page_numbers)))
+        changes[self._pages[-1]] = page
         return changes
 
-    def revert(self) -> None:
-        """Goes back to the last save."""
-        self._restore(sorted(self._unsaved))
-        self._unsaved.clear()
+    def _note(self, changes: list[Change]) -> None:
+        unsaved = self._unsaved
+        for change in changes:
+            key = id(change[0])
+            if key not in unsaved:
+                unsaved[key] = _Edits()
+            if edits := unsaved[key]:
+                edits.add(change)
+                if edits.weight > len(change[0]):
+                    unsaved[key] = None
 
-    def _restore(self, keys: list[str]) -> None:
-        for key in keys:
-            self.state._put(key, self.adopt(json.loads(self._saved[key]), key) if key in self._saved else _ABSENT)
+    def _accept(self, tally: _Tally, depths: Mapping[int, int]) -> None:
+        nodes = self._nodes
+        self._size += tally.growth
+        for key, places in tally.places.items():
+            if not places:
+                nodes.pop(key, None)
+                self._unsaved.pop(key, None)
+                continue
+            if key not in nodes:
+                nodes[key] = _Node(tally.containers[key], next(self._numbers))
+                self._unsaved[key] = None
+            nodes[key].places = places
+        for key, depth in depths.items():
+            if key in nodes:
+                nodes[key].depth = depth
 
-    def adopt(self, value: Any, top: str) -> Any:
-        """A copy that notes its changes, as it would read after a restart."""
-        copy: _Dict | _List
-        if type(value) in _SCALARS:
-            return value
-        if isinstance(value, dict):
-            copy = _Dict({_text_key(key): self.adopt(item, top) for key, item in value.items()})
-        elif isinstance(value, list | tuple):
-            copy = _List([self.adopt(item, top) for item in value])
-        elif hasattr(type(value), "__json_value__"):
-            return self.adopt(value.__json_value__(), top)
-        elif isinstance(value, int):
-            return int(value)
-        else:
-            hint = ". Store its .isoformat() or .timestamp()" if hasattr(value, "isoformat") else ""
-            raise TypeError(f"app.State holds JSON values, and {shorten(repr(value))} is not one{hint}")
-        copy._journal, copy._top = self, top
-        return copy
+    def _new_depths(self, changes: list[Change]) -> dict[int, int]:
+        nodes, depths = self._nodes, dict[int, int]()
+        waiting = [(value, nodes[id(change[0])].depth + 1) for change in changes for value in _containers(change[3])]
+        while waiting:
+            container, depth = waiting.pop()
+            key = id(container)
+            if depth > depths.get(key, nodes[key].depth if key in nodes else -1):
+                if depth > self._most_levels:
+                    return self._all_depths(self._most_levels)  # The known depths may be too high.
+                depths[key] = depth
+                waiting += [(inner, depth + 1) for inner in _containers(values_of(container))]
+        return depths
+
+    def _all_depths(self, most: int) -> dict[int, int]:
+        depths: dict[int, int] = {}
+        level, depth = {id(self.state): self.state}, 0
+        while level:
+            if depth > most:
+                raise Reject(
+                    f"app.State would have more than {most} levels of nesting (limits.depth), or hold itself. "
+                    "Keep a flat list or dict instead"
+                )
+            depths |= dict.fromkeys(level, depth)
+            level = {id(inner): inner for outer in level.values() for inner in _containers(values_of(outer))}
+            depth += 1
+        return depths
+
+    def _page(self, unsaved: Mapping[int, _Edits | None]) -> str:
+        page: list[tuple[Any, ...]] = []
+        for key, edits in unsaved.items():
+            container, number = self._nodes[key].container, self._nodes[key].number
+            if type(container) is TrackedDict:
+                keys = edits.keys if edits else container
+                content = dict(zip(keys, self._flat([container[key] for key in keys]), strict=True))
+                page.append((number, content, list(edits.removed)) if edits else (number, content))
+            elif edits:
+                page += [(number, self._flat(items), start, removed) for start, removed, items in edits.splices]
+            else:
+                page.append((number, self._flat(container)))
+        return json.dumps(page, separators=(",", ":"), check_circular=False)
+
+    def _flat(self, values: list[Any]) -> list[Any]:
+        if SCALARS.issuperset(map(type, values)):
+            return values
+        # A container that has left the state since is removed by a later edit.
+        return [
+            value if type(value) in SCALARS else [node.number] if (node := self._nodes.get(id(value))) else None
+            for value in values
+        ]
 
 
-def _text_key(key: object) -> str:
+def _containers(values: Collection[Any]) -> Iterable[Any]:
+    return () if TRACKED.isdisjoint(map(type, values)) else [value for value in values if type(value) in TRACKED]
+
+
+def _convert(container: Any) -> None:
+    """Turns the tuples and tokens in a container that joins the state into JSON values."""
+    if SCALARS.issuperset(map(type, values_of(container))):
+        return
+    plain: Any = dict if type(container) is TrackedDict else list
+    for at, value in container.items() if plain is dict else enumerate(container):
+        if type(value) not in SCALARS and type(value) not in TRACKED:
+            track(value := as_json(value))
+            plain.__setitem__(container, at, value)
+
+
+def _are_plain_numbers(values: Collection[Any]) -> bool:
+    types = set(map(type, values))
+    return types <= _FIXED_SIZE or (types == {int} and min(values) > -(2**63) and max(values) < 2**63)
+
+
+def _extra_digits(number: int) -> int:
+    if number.bit_length() < 64:
+        return 0
+    try:
+        return len(str(number))
+    except ValueError:
+        raise Reject(f"an integer in app.State has more than {sys.get_int_max_str_digits():,} digits") from None
+
+
+def _key_size(key: object) -> int:
     if type(key) is not str:
-        raise TypeError(f"a key in app.State must be text, not {shorten(repr(key))}. Use str(key)")
-    return key
-
-
-class _Dict(dict[str, Any]):
-    __slots__ = ("_journal", "_top")
-    _journal: Journal
-    _top: str | None
-    """The top-level key that it is under."""
-
-    def _note(self, key: str) -> None:
-        self._journal.entries.setdefault((id(self), key), (self, key, self.get(key, _ABSENT)))
-
-    def _settled(self, key: str, old: Any) -> Any:
-        value = self.get(key, _ABSENT)
-        if value is old or value is _ABSENT:
-            return value
-        return self._journal.adopt(value, key if self._top is None else self._top)
-
-    def _put(self, key: str, value: Any) -> None:
-        if value is _ABSENT:
-            dict.pop(self, key, None)
-        else:
-            dict.__setitem__(self, key, value)
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        if type(value) not in _SCALARS and not isinstance(value, dict | list):
-            value = self._journal.adopt(value, key if self._top is None else self._top)
-        self._note(_text_key(key))
-        dict.__setitem__(self, key, value)
-
-    def __delitem__(self, key: str) -> None:
-        self.pop(key)
-
-    def __ior__(self, other: Any) -> "_Dict":  # type: ignore[override,misc]
-        self.update(other)
-        return self
-
-    def pop(self, key: str, *default: Any) -> Any:
-        if key in self:
-            self._note(key)
-        return dict.pop(self, key, *default)
-
-    def popitem(self) -> tuple[str, Any]:
-        if self:
-            self._note(next(reversed(self)))
-        return dict.popitem(self)
-
-    def setdefault(self, key: str, default: Any = None) -> Any:
-        if key not in self:
-            self[key] = default
-        return self[key]
-
-    def update(self, *others: Any, **named: Any) -> None:
-        for key, value in dict(*others, **named).items():
-            self[key] = value
-
-    def clear(self) -> None:
-        for key in list(self):
-            del self[key]
-
-
-def _noting(method: Callable[..., Any]) -> Any:
-    def noted(self: "_List", /, *arguments: Any, **options: Any) -> Any:
-        self._note(0)
-        return method(self, *arguments, **options)
-
-    return noted
-
-
-class _List(list[Any]):
-    """Its journal entry is the index from which it changed, and the items that were there."""
-
-    __slots__ = ("_journal", "_top")
-    _journal: Journal
-    _top: str
-
-    def _note(self, start: int) -> None:
-        entries = self._journal.entries
-        _, earlier, old = entries.get((id(self), None), (self, len(self), []))
-        if start < earlier or (id(self), None) not in entries:
-            entries[id(self), None] = self, start, self[start:earlier] + old
-
-    def _settled(self, start: int, old: list[Any]) -> list[Any]:
-        # An item that was here before needs no copy, unless it is now here twice.
-        own = {id(item): item for item in old}
-        return [own.pop(id(item)) if id(item) in own else self._journal.adopt(item, self._top) for item in self[start:]]
-
-    def _put(self, start: int, items: list[Any]) -> None:
-        list.__setitem__(self, slice(start, None), items)
-
-    def append(self, item: Any) -> None:
-        self._note(len(self))
-        list.append(self, item)
-
-    __setitem__ = _noting(list.__setitem__)
-    __delitem__ = _noting(list.__delitem__)
-    __iadd__ = _noting(list.__iadd__)
-    __imul__ = _noting(list.__imul__)
-    clear = _noting(list.clear)
-    extend = _noting(list.extend)
-    insert = _noting(list.insert)
-    pop = _noting(list.pop)
-    remove = _noting(list.remove)
-    reverse = _noting(list.reverse)
-    sort = _noting(list.sort)
+        raise not_a_key(key)
+    return _KEY_BYTES + len(encode_basestring_ascii(key))

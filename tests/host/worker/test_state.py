@@ -1,72 +1,189 @@
 import copy
+import heapq
 import json
 import random
+from collections import Counter, OrderedDict, defaultdict, deque
 from datetime import datetime
+from decimal import Decimal
 
 import pytest
 
+from pointsmith import Reject
 from pointsmith.engine.supervisor import apply_changes
+from pointsmith.plugins.settings import Limits
+from pointsmith.scripting.sandbox.classes import script_class
+from pointsmith.worker.saved_state import read_state
 from pointsmith.worker.state import Journal
 
 
-def change(container, chance):
-    """One random change, somewhere at or below the container."""
-    children = container.values() if isinstance(container, dict) else container
-    inner = [child for child in children if isinstance(child, dict | list)]
-    if isinstance(container, dict):
-        inner = [container[key] for key in sorted(container) if isinstance(container[key], dict | list)]
-    if inner and chance.random() < 0.6:
-        return change(chance.choice(inner), chance)
-    key, value = chance.choice("abc"), chance.choice([1, "x", None, [], {}, [1, {}], {"a": [2]}])
-    if isinstance(container, dict):
-        calls = [("__setitem__", key, value), ("setdefault", key, value), ("pop", key, 0), ("update", {key: value})]
+class Kept:
+    """A journal, and what a store would hold of it."""
+
+    def __init__(self, texts=None, **limits):
+        self.saved, self.limits = {"state": dict(texts or {})}, Limits(**limits)
+        self.restart()
+
+    def restart(self):
+        self.journal = Journal(self.saved["state"], self.limits)
+        self.state = self.journal.state
+
+    def commit(self):
+        """Returns how many characters were saved."""
+        self.journal.keep()
+        changes = self.journal.save()
+        apply_changes(self.saved, {"state": changes})
+        return sum(len(text or "") for text in changes.values())
+
+
+def containers(value, found=None):
+    """Each dict and list once, in document order."""
+    found = {} if found is None else found
+    if isinstance(value, dict | list) and id(value) not in found:
+        found[id(value)] = value
+        for inner in value.values() if isinstance(value, dict) else value:
+            containers(inner, found)
+    return found
+
+
+def shape(state):
+    """Shows order, types, and which containers are one object."""
+    found = containers(state)
+    numbers = {key: number for number, key in enumerate(found)}
+
+    def shown(value):
+        return numbers.get(id(value), repr(value))
+
+    return [
+        {"items": [(key, shown(value)) for key, value in each.items()]}
+        if isinstance(each, dict)
+        else [*map(shown, each)]
+        for each in found.values()
+    ]
+
+
+def change(state, aliases, chance, class_of):
+    """One random change: to any container, or through an alias to one that may have left the state."""
+    reachable = list(containers(state).values())
+    target = chance.choice(chance.choice([reachable, reachable, [state], aliases or reachable]))
+    value = chance.choice([1, 1.0, True, "x", None, [], {}, [1, {}], {"b": [2], "a": 0}, list(range(12))])
+    if chance.random() < 0.25:
+        other = chance.choice(reachable + aliases)
+        value = value if id(target) in containers(other) else other
+    if isinstance(value, dict | list):
+        aliases[:] = [*aliases[-3:], value]
+    key, at, to = chance.choice("abcdef"), chance.randrange(-4, 5), chance.randrange(-4, 5)
+    if isinstance(target, dict):
+        calls = [("__setitem__", key, value)] * 3 + [("setdefault", key, value), ("update", {key: value, "z": 0})]
+        calls += [("pop", key, 0), ("pop", next(iter(target), "")), ("popitem",), ("__delitem__", key)]
         calls += [("__ior__", {key: value})]
     else:
-        calls = [("append", value), ("append", value), ("insert", 0, value), ("__iadd__", [value]), ("reverse",)]
-        calls += [("__delitem__", slice(0, 1)), ("__setitem__", slice(1, 2), [value])]
-    name, *arguments = chance.choice(calls * 4 + [("clear",)])
-    return getattr(container, name)(*arguments)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_state_follows_a_plain_dict_that_is_copied_before_each_message(seed):
-    chance, journal, plain, saved = random.Random(seed), Journal({}), {}, {}
-    for _ in range(200):
-        before = copy.deepcopy(plain)
-        for step in [chance.random() for _ in range(chance.randrange(5))]:
-            change(plain, random.Random(step))
-            change(journal.state, random.Random(step))
-        if chance.random() < 0.3:
-            journal.undo()
-            plain = before
+        calls = [("append", value), ("insert", at, value), ("__iadd__", [value, 2]), ("extend", [value]), ("reverse",)]
+        calls += [("pop", at), ("pop",), ("remove", 1), ("__delitem__", at), ("__setitem__", at, value), ("sort",)]
+        calls += [("__delitem__", slice(at, to)), ("__setitem__", slice(at, to), [value]), ("__imul__", at % 2 + 1)]
+        calls += [("__delitem__", slice(None, None, 2))]
+    name, *arguments = chance.choice(calls * 6 + [("clear",)])
+    options = {"key": lambda item: isinstance(item, int)} if name == "sort" else {}
+    try:
+        if chance.random() < 0.3 and name[0] != "_":
+            getattr(class_of(type(target)), name)(target, *arguments, **options)
         else:
-            journal.keep()
-        assert journal.state == plain
-        if chance.random() < 0.2:
-            apply_changes(saved, {"state": journal.save()})
-            assert {key: json.loads(text) for key, text in saved["state"].items()} == plain
+            getattr(target, name)(*arguments, **options)
+    except (LookupError, ValueError) as error:
+        return type(error)
 
 
-def test_an_assigned_container_can_still_be_changed_through_its_old_name():
-    journal = Journal({})
-    pump = journal.state["pump"] = {}
-    pump["starts"] = 1
-    journal.keep()
-    journal.state["spare"] = journal.state["pump"]
-    journal.keep()
-    journal.state["spare"]["starts"] += 1
-    journal.keep()
-    assert journal.save() == {"pump": '{"starts": 1}', "spare": '{"starts": 2}'}
+@pytest.mark.parametrize("seed", range(30))
+def test_state_follows_plain_python_through_aliases_rejects_and_restarts(seed):
+    chance, kept, plain = random.Random(seed), Kept(), {}
+    aliases, plain_aliases = [], []
+    for _ in range(300):
+        before, aliases_before = copy.deepcopy((plain, plain_aliases)), [*aliases]
+        for step in [chance.random() for _ in range(chance.randrange(6))]:
+            expected = change(plain, plain_aliases, random.Random(step), lambda kind: kind)
+            assert change(kept.state, aliases, random.Random(step), script_class) == expected
+        if chance.random() < 0.3:
+            kept.journal.undo()
+            # An alias that state never held is the script's own, and is not undone.
+            plain, held = before[0], containers(kept.state)
+            plain_aliases = [twin for twin, own in zip(before[1], aliases_before, strict=True) if id(own) in held]
+            aliases = [own for own in aliases_before if id(own) in held]
+        else:
+            kept.journal.keep()
+        assert shape(kept.state) == shape(plain)
+        if chance.random() < 0.3:
+            kept.commit()
+            assert shape(read_state(kept.saved["state"])) == shape(plain)
+            if chance.random() < 0.2:
+                size = kept.journal._size
+                kept.restart()
+                aliases, plain_aliases = [], []
+                assert kept.journal._size == size
 
 
-@pytest.mark.parametrize(("key", "value"), [(7, 1), ("a", {7: 1}), ("a", datetime(2024, 1, 1)), ("a", [{1}])])
-def test_what_would_read_differently_after_a_restart_is_refused(key, value):
-    journal = Journal({})
+def test_state_in_the_first_stored_form_loads_whole_and_is_carried_over():
+    values = {"": None, "a": {"z": [1, {"y": 2.5}], "b": [[0]]}, "n": 2**70, "é\n": "text"}
+    kept = Kept({key: json.dumps(value) for key, value in values.items()}, state_size=100, depth=2)
+    assert json.dumps(kept.state) == json.dumps(values)
+    kept.state["a"]["z"][1]["y"] = values["a"]["z"][1]["y"] = 3
+    del kept.state[""], values[""]
+    kept.commit()
+    kept.restart()
+    assert json.dumps(kept.state) == json.dumps(values)
+
+
+def test_a_small_change_to_a_large_state_saves_little():
+    kept = Kept()
+    kept.state.update(window=list(range(3600)), seen={str(key): key for key in range(20_000)})
+    kept.commit()
+    for number in range(20):
+        window, seen = kept.state["window"], kept.state["seen"]
+        kept.state["window"] += [number]
+        window.pop(0)
+        seen[f"new {number}"] = seen.pop(next(iter(seen)))
+        assert kept.commit() < 100
+
+
+def test_what_is_stored_does_not_grow_with_the_number_of_commits():
+    kept = Kept()
+    for number in range(500):
+        kept.state["last"] = {"n": [number]}
+        kept.commit()
+    assert len(kept.saved["state"]) < 8
+
+
+def test_a_container_may_move_up_for_ever_but_not_down():
+    kept = Kept(depth=5)
+    kept.state["head"] = {"next": {}}
+    for _ in range(20):
+        head = kept.state["head"] = kept.state["head"]["next"]
+        head["next"] = {}
+        kept.commit()
+    for _ in range(3):
+        kept.state["head"] = [kept.state["head"]]
+        kept.commit()
+    kept.state["head"] = [kept.state["head"]]
+    with pytest.raises(Reject, match=r"5 levels of nesting \(limits.depth\)"):
+        kept.commit()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [{7: 1}, datetime(2024, 1, 1), [{1}], Counter("a"), OrderedDict(), defaultdict(int), [deque()], Decimal("1.10")],
+)
+def test_what_would_read_differently_after_a_restart_is_refused(value):
+    kept = Kept()
     with pytest.raises(TypeError, match=r"app\.State"):
-        journal.state[key] = value
-        journal.keep()
-    journal.undo()
-    assert journal.state == {}
+        kept.state["a"] = value
+        kept.commit()
+    kept.journal.undo()
+    assert kept.state == {}
+
+
+def test_a_copy_of_state_is_plain():
+    kept = Kept({"a": "[[3, 1]]"})
+    copied = copy.deepcopy(kept.state)
+    heapq.heapify(copied["a"][0])
+    assert (type(copied), type(copied["a"]), kept.state) == (dict, list, {"a": [[3, 1]]})
 
 
 def test_read_point_sees_stored_points_and_forgets_a_rejected_message(project):

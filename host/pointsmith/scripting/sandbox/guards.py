@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
+from decimal import Context
 from functools import lru_cache
 from string import Formatter
-from types import BuiltinMethodType, MethodDescriptorType
+from types import BuiltinMethodType
 from typing import Any
 
 from pointsmith.scripting.app import App
@@ -15,19 +16,17 @@ from pointsmith.scripting.tokens import JProperty, JValue
 
 def writable(target: object) -> object:
     """Comes before every assignment to an attribute."""
-    if type(target) is App or type(target) is JValue or type(target) is JProperty:
+    if type(target) is App or type(target) is JValue or type(target) is JProperty or type(target) is Context:
         return target
     raise TypeError(
-        f"a script cannot set an attribute of this {type(target).__name__}: only those of app, and a token's Value"
+        f"a script cannot set an attribute of this {type(target).__name__}: "
+        "only those of app and of a decimal context, and a token's Value"
     )
 
 
 def read(owner: object, name: str) -> Any:
-    """Stands in for reading one of the `GUARDED_ATTRIBUTES`, or one of `dict` or `list`. It judges what it finds."""
+    """Stands in for reading one of the `GUARDED_ATTRIBUTES`. It judges what it finds."""
     found = getattr(owner, name)
-    if (owner is dict or owner is list) and isinstance(found, MethodDescriptorType):
-        # `dict.update(app.State, ...)` must reach the state's own method, which notes the change.
-        return lambda target, /, *values, **named: getattr(target, name)(*values, **named)
     if found is str.format or found is str.format_map:
         return _checking_template(found)
     if isinstance(found, BuiltinMethodType) and isinstance(found.__self__, str):

@@ -9,6 +9,7 @@ from typing import Any
 from pointsmith import script
 from pointsmith.errors import did_you_mean
 from pointsmith.scripting.sandbox import guards
+from pointsmith.scripting.sandbox.classes import script_class
 from pointsmith.scripting.sandbox.rules import (
     BUILTINS,
     EDITOR_MODULE,
@@ -36,7 +37,7 @@ def standard_module(name: str) -> Module:
     names = {member: getattr(real, member) for member in STANDARD_MODULES[name]}
     if name == "json":
         names["dumps"] = lambda value, **options: real.dumps(to_data(value), **options)
-    if name in ("base64", "json", "re", "struct"):
+    if name in ("base64", "hashlib", "json", "re", "struct", "zlib"):
         names = {member: _taking_tokens(value) for member, value in names.items()}
     return Module(names)
 
@@ -68,11 +69,11 @@ def _frozen(value: Any) -> Any:
     return frozenset(value) if isinstance(value, set) else value
 
 
-def script_builtins(own: Mapping[str, Any], modules: dict[str, Module]) -> dict[str, Any]:
+def script_builtins(own: Mapping[str, Any], modules: dict[str, Module], *, stateful: bool) -> dict[str, Any]:
     """`own` has the names that belong to one processor: `app`, `input`, `print`."""
     api = {name: own.get(name, getattr(script, name)) for name in script.__all__}
     modules[EDITOR_MODULE] = Module(api)
-    return {
+    names = {
         **{name: getattr(builtins, name) for name in BUILTINS},
         **api,
         **own,
@@ -83,6 +84,12 @@ def script_builtins(own: Mapping[str, Any], modules: dict[str, Module]) -> dict[
         READ_GUARD: guards.read,
         WRITE_GUARD: guards.writable,
     }
+    if stateful:
+        names |= {"dict": script_class(dict), "list": script_class(list), "type": _type_with_state}
+        if collections := modules.get("collections"):
+            classes = {name: script_class(kind) for name, kind in vars(collections).items() if isinstance(kind, type)}
+            modules["collections"] = Module(vars(collections) | classes)
+    return names
 
 
 def _type(value: object, *more: object) -> object:
@@ -90,6 +97,11 @@ def _type(value: object, *more: object) -> object:
     if more:
         raise TypeError("type() takes one argument in scripts, which cannot make classes")
     return _type if isinstance(value, type) else type(value)
+
+
+def _type_with_state(value: object, *more: object) -> object:
+    kind = _type(value, *more)
+    return script_class(kind) if isinstance(kind, type) else _type_with_state
 
 
 def _isinstance(value: object, kinds: Any) -> bool:

@@ -129,7 +129,7 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
             if isinstance(node.value, ast.Name) and node.value.id == "app":
                 self._app_writes.append(node)
             node.value = call(WRITE_GUARD, node.value, at=node)
-        elif node.attr in GUARDED_ATTRIBUTES or getattr(node.value, "id", None) in ("dict", "list"):
+        elif node.attr in GUARDED_ATTRIBUTES:
             return call(READ_GUARD, node.value, ast.Constant(node.attr), at=node)
         return node
 

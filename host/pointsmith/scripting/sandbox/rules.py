@@ -54,7 +54,21 @@ STANDARD_MODULES = {
         a85decode a85encode b16decode b16encode b32decode b32encode b32hexdecode b32hexencode b64decode b64encode
         b85decode b85encode standard_b64decode standard_b64encode urlsafe_b64decode urlsafe_b64encode
     """),
+    "collections": _names("ChainMap Counter OrderedDict defaultdict deque namedtuple"),
     "datetime": _names("MAXYEAR MINYEAR UTC date datetime time timedelta timezone"),
+    "decimal": _names("""
+        Clamped Context ConversionSyntax Decimal DecimalException DivisionByZero FloatOperation Inexact InvalidOperation
+        Overflow ROUND_05UP ROUND_CEILING ROUND_DOWN ROUND_FLOOR ROUND_HALF_DOWN ROUND_HALF_EVEN ROUND_HALF_UP ROUND_UP
+        Rounded Subnormal Underflow getcontext localcontext setcontext
+    """),
+    "hashlib": _names("""
+        blake2b blake2s md5 new pbkdf2_hmac sha1 sha224 sha256 sha384 sha3_224 sha3_256 sha3_384 sha3_512 sha512
+        shake_128 shake_256
+    """),
+    "itertools": _names("""
+        accumulate chain combinations combinations_with_replacement compress count cycle dropwhile filterfalse groupby
+        islice pairwise permutations product repeat starmap takewhile tee zip_longest
+    """),
     "json": _names("JSONDecodeError dumps loads"),
     "math": _names("""
         acos acosh asin asinh atan atan2 atanh cbrt ceil comb copysign cos cosh degrees dist e erf erfc exp exp2 expm1
@@ -70,4 +84,8 @@ STANDARD_MODULES = {
         median_grouped median_high median_low mode multimode pstdev pvariance quantiles stdev variance
     """),
     "struct": _names("Struct calcsize error iter_unpack pack pack_into unpack unpack_from"),
+    "zlib": _names("""
+        DEFLATED MAX_WBITS Z_BEST_COMPRESSION Z_BEST_SPEED Z_DEFAULT_COMPRESSION Z_FINISH Z_FULL_FLUSH Z_NO_COMPRESSION
+        Z_SYNC_FLUSH adler32 compress compressobj crc32 decompress decompressobj error
+    """),
 }

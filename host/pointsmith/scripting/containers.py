@@ -1,0 +1,268 @@
+"""Dicts and lists that log their changes, so that a message can be undone and saved without copying them.
+
+`track` gives an existing dict or list this behaviour in place. Every name that it goes by then sees one object.
+"""
+
+import ctypes
+import operator
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from typing import Any, SupportsIndex
+
+from pointsmith.errors import shorten
+
+SCALARS = frozenset({str, int, float, bool, type(None)})
+
+Change = tuple[Any, Any, Sequence[Any], Sequence[Any]]
+"""A container, a key or an index, the values taken out there, and the values put in."""
+
+
+class ChangeLog:
+    """What the current message has changed."""
+
+    def __init__(self) -> None:
+        self.changes: list[Change] = []
+        self.in_state: Container[int] = ()
+        """The ids of the containers that may hold only JSON values."""
+        self.ranks: dict[int, dict[Any, int]] = {}
+        """For each dict that has lost a key, by id: numbers that rise with its keys' order."""
+        self.lost_ranks: list[int] = []
+        self.next_rank = 0
+        self.on_undo: list[Callable[[], None]] = []
+        """For what lives outside tracked containers."""
+
+    def clear(self) -> None:
+        self.changes.clear()
+        self.lost_ranks.clear()
+        self.on_undo.clear()
+
+    def undo(self) -> None:
+        disordered = {}
+        for container, at, removed, added in reversed(self.changes):
+            if type(container) is TrackedList:
+                list.__setitem__(container, slice(at, at + len(added)), removed)
+            elif not removed:
+                dict.pop(container, at, None)
+                self.ranks.get(id(container), {}).pop(at, None)
+            elif added:
+                dict.__setitem__(container, at, removed[0])
+            else:
+                ranks = self.ranks[id(container)]
+                ranks[at] = self.lost_ranks.pop()
+                if container and ranks[next(reversed(container))] > ranks[at]:
+                    disordered[id(container)] = container
+                dict.__setitem__(container, at, removed[0])
+        for container in disordered.values():
+            # A dict can take a key only at its end.
+            ordered = {key: container[key] for key in sorted(container, key=self.ranks[id(container)].__getitem__)}
+            dict.clear(container)
+            dict.update(container, ordered)
+        for restore in self.on_undo:
+            restore()
+        self.clear()
+
+
+log = ChangeLog()
+"""A worker runs one job, and one message at a time."""
+
+
+class TrackedDict(dict[Any, Any]):
+    __slots__ = ()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if type(key) is not str and id(self) in log.in_state:
+            raise not_a_key(key)
+        if type(value) not in SCALARS:
+            value = _incoming(self, value)
+        if key not in self:
+            log.changes.append((self, key, (), (value,)))
+            if (ranks := log.ranks.get(id(self))) is not None:
+                ranks[key] = log.next_rank = log.next_rank + 1
+        elif (old := self[key]) is not value:
+            log.changes.append((self, key, (old,), (value,)))
+        dict.__setitem__(self, key, value)
+
+    def _ranks(self) -> dict[Any, int]:
+        if (ranks := log.ranks.get(id(self))) is None:
+            ranks = log.ranks[id(self)] = dict(zip(self, range(-len(self), 0), strict=True))
+        return ranks
+
+    def __delitem__(self, key: Any) -> None:
+        log.changes.append((self, key, (self[key],), ()))
+        log.lost_ranks.append(self._ranks().pop(key))
+        dict.__delitem__(self, key)
+
+    def __ior__(self, other: Any) -> "TrackedDict":  # type: ignore[override,misc]
+        self.update(other)
+        return self
+
+    def __del__(self) -> None:
+        log.ranks.pop(id(self), None)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return dict, (), None, None, iter(self.items())
+
+    def pop(self, key: Any, /, *default: Any) -> Any:
+        if key not in self:
+            return dict.pop(self, key, *default)
+        value = self[key]
+        del self[key]
+        return value
+
+    def popitem(self) -> tuple[Any, Any]:
+        ranks = self._ranks()
+        key, value = dict.popitem(self)
+        log.lost_ranks.append(ranks.pop(key))
+        log.changes.append((self, key, (value,), ()))
+        return key, value
+
+    def setdefault(self, key: Any, default: Any = None, /) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def update(self, /, *others: Any, **named: Any) -> None:
+        for key, value in dict(*others, **named).items():
+            self[key] = value
+
+    def clear(self) -> None:
+        while self:
+            self.popitem()
+
+
+class TrackedList(list[Any]):
+    __slots__ = ()
+
+    def _splice(self, start: int, stop: int, items: Iterable[Any]) -> None:
+        added = [item if type(item) in SCALARS else _incoming(self, item) for item in items]
+        log.changes.append((self, start, self[start:stop], added))
+        list.__setitem__(self, slice(start, stop), added)
+
+    def _on_copy(self, change: Callable[..., None], *arguments: Any, **options: Any) -> None:
+        """For a change that may touch any item."""
+        copy = self[:]
+        change(copy, *arguments, **options)
+        self._splice(0, len(self), copy)
+
+    def _position(self, index: SupportsIndex, action: str) -> int:
+        position = operator.index(index)
+        if not -len(self) <= position < len(self):
+            raise IndexError(f"{action} index out of range")
+        return position % len(self)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if not isinstance(index, slice):
+            start = self._position(index, "list assignment")
+            self._splice(start, start + 1, (value,))
+        elif index.step in (None, 1):
+            start, stop, _ = index.indices(len(self))
+            self._splice(start, max(start, stop), value)
+        else:
+            self._on_copy(list.__setitem__, index, value)
+
+    def __delitem__(self, index: Any) -> None:
+        if not isinstance(index, slice):
+            self.pop(index)
+        elif index.step in (None, 1):
+            self[index] = ()
+        else:
+            self._on_copy(list.__delitem__, index)
+
+    def __iadd__(self, items: Iterable[Any]) -> "TrackedList":  # type: ignore[misc]
+        self.extend(items)
+        return self
+
+    def __imul__(self, times: SupportsIndex) -> "TrackedList":
+        self._on_copy(list.__imul__, times)  # type: ignore[arg-type]
+        return self
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        return list, (), None, iter(self)
+
+    def append(self, item: Any, /) -> None:
+        if type(item) not in SCALARS:
+            item = _incoming(self, item)
+        log.changes.append((self, len(self), (), (item,)))
+        list.append(self, item)
+
+    def extend(self, items: Iterable[Any], /) -> None:
+        items = list(items)  # A generator might change this list.
+        self._splice(len(self), len(self), items)
+
+    def insert(self, index: SupportsIndex, item: Any, /) -> None:
+        position = operator.index(index)
+        self[position:position] = (item,)
+
+    def pop(self, index: SupportsIndex = -1, /) -> Any:
+        item = list.pop(self, index)
+        log.changes.append((self, operator.index(index) % (len(self) + 1), (item,), ()))
+        return item
+
+    def remove(self, item: Any, /) -> None:
+        self.pop(self.index(item))
+
+    def clear(self) -> None:
+        self._splice(0, len(self), ())
+
+    def reverse(self) -> None:
+        self._on_copy(list.reverse)
+
+    def sort(self, **options: Any) -> None:  # type: ignore[override]
+        self._on_copy(list.sort, **options)
+
+
+# Python's own error messages name the class.
+TrackedDict.__name__, TrackedList.__name__ = "dict", "list"
+
+TRACKED = frozenset({TrackedDict, TrackedList})
+_TRACKED_CLASS: dict[type, type] = {dict: TrackedDict, list: TrackedList}
+CONTAINERS = TRACKED | _TRACKED_CLASS.keys()
+_CLASS_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
+_add_reference = ctypes.pythonapi.Py_IncRef
+
+
+def values_of(container: Any) -> Collection[Any]:
+    return container.values() if isinstance(container, dict) else container  # type: ignore[no-any-return]
+
+
+def track(value: Any) -> None:
+    """Makes a plain dict or list, and those in it, log their changes from now on."""
+    waiting = [value]
+    while waiting:
+        container = waiting.pop()
+        if tracked := _TRACKED_CLASS.get(type(container)):
+            # This is `container.__class__ = tracked`, which Python refuses for built-in types because it shares
+            # their immutable instances. A subclass with empty `__slots__` has the same layout.
+            _add_reference(ctypes.py_object(tracked))
+            ctypes.c_void_p.from_address(id(container) + _CLASS_OFFSET).value = id(tracked)
+            if not SCALARS.issuperset(map(type, values_of(container))):
+                waiting += values_of(container)
+
+
+def as_json(value: Any) -> Any:
+    """The value as it would read after a restart, or TypeError. What a dict or list holds is not looked at."""
+    if type(value) in SCALARS or type(value) in CONTAINERS:
+        return value
+    if isinstance(value, tuple):
+        return [as_json(item) for item in value]
+    if hasattr(type(value), "__json_value__"):
+        return as_json(value.__json_value__())
+    if isinstance(value, int):
+        return int(value)
+    if hasattr(value, "isoformat"):
+        hint = ". Store its .isoformat() or .timestamp()"
+    elif isinstance(value, Collection) and not isinstance(value, str | bytes):
+        hint = f". Store {'dict' if hasattr(value, 'keys') else 'list'}(...) of it"
+    else:
+        hint = ". Store str(...) of it" if hasattr(value, "as_tuple") else ""
+    raise TypeError(f"app.State holds JSON values, and {shorten(repr(value))} is not one{hint}")
+
+
+def not_a_key(key: object) -> TypeError:
+    return TypeError(f"a key in app.State must be text, not {shorten(repr(key))}. Use str(key)")
+
+
+def _incoming(container: Any, value: Any) -> Any:
+    if id(container) in log.in_state:
+        value = as_json(value)
+    track(value)
+    return value
