@@ -72,6 +72,46 @@ def influx(influxd):
 
 
 @contextmanager
+def v3_server(answers, *, most_tables):
+    """A stand-in for InfluxDB 3, whose `stored` has the lines that it took. The table `taken` holds another type.
+
+    `answers` is how it refuses: "partial" stores the other lines, "whole" and "v2" store none.
+    """
+    tables = set()
+
+    def cause(table, known):
+        if table == "taken":
+            return "invalid column type for column 'value', expected iox::column_type::field::string"
+        if table not in known and len(known) >= most_tables:
+            return f"Update to schema would exceed number of tables limit of {most_tables} tables"
+        known.add(table)
+        return None
+
+    def write(asked):
+        known, good, data = set(tables), [], []
+        for number, line in enumerate(asked.body.decode().splitlines(), 1):
+            if message := cause(re.split("[ ,]", line)[0], known):
+                data.append({"original_line": line[:20], "line_number": number, "error_message": message})
+            else:
+                good.append(line)
+        if answers == "partial" or not data:
+            tables.update(known)
+            stand_in.stored.update(good)
+        if not data:
+            return Reply(status=204)
+        status = 422 if any("would exceed" in each["error_message"] for each in data) else 400
+        if answers == "partial":
+            return Reply({"error": "partial write of line protocol occurred", "data": data}, status)
+        if answers == "whole":
+            return Reply({"error": "parsing failed for write_lp endpoint", "data": data[0]}, 400)
+        return Reply({"code": "invalid", "message": data[0]["error_message"]}, 400)
+
+    with web_server({"*": write}) as stand_in:
+        stand_in.stored = set()
+        yield stand_in
+
+
+@contextmanager
 def v2_server(database, *, token, org, bucket):
     """Speaks the v2 API's paths, sign-in, statuses and error bodies. The real server parses and stores the lines."""
 

@@ -13,6 +13,9 @@ class InfluxSettings(Connection):
     bucket: str | None = Field(None, min_length=1, description="Writes to this bucket, with the v2 API.")
     org: str | None = Field(None, description="The bucket's organisation.")
     token: SecretStr | None = Field(None, description="An API token, in place of `auth`.")
+    measurement: str | None = Field(
+        None, min_length=1, description="Puts every name in this measurement, as a field. Default: one for each name."
+    )
     batch_size: int = Field(5000, ge=1, description="The most records in one request.")
 
     @field_validator("url")

@@ -19,20 +19,27 @@ if TYPE_CHECKING:
 Line = tuple[int, str]
 """A record's place in the commit, and its text."""
 
-_ABOUT_LINES = re.compile(r"partial write|(unable|failed) to parse|parsing failed|type conflict|line protocol|on line")
+_ABOUT_LINES = re.compile(
+    r"partial write|(unable|failed) to parse|parsing failed|type conflict|line protocol|on line|invalid column type"
+    r"|reserved column"
+)
+_SCHEMA_LIMIT = re.compile(r"would exceed (number of|the)|service limit reached")
+_TABLE_LIMIT = "number of tables"
+_DATABASE_LIMIT = "new database would exceed"
+_MEASUREMENT = re.compile(r"(?<!\\)[ ,]")
 _DROPPED = re.compile(r"dropped=(\d+)[^=]*$")
 
 
 class InfluxSink(PostingSink[InfluxSettings]):
     def write(self, records: "Records") -> list[Refusal]:
         reasons: dict[int, str] = {}
-        for block in blocks(enumerate(protocol_lines(records)), self.settings.batch_size):
+        for block in blocks(enumerate(protocol_lines(records, self.settings.measurement)), self.settings.batch_size):
             lines = [(place, text) for place, text in block if isinstance(text, str)]
             if len(lines) < len(block):
                 reasons |= {place: f"InfluxDB cannot hold {why}" for place, why in block if not isinstance(why, str)}
             if not len(records.properties):  # Their several lines would have to keep their order.
                 # A conflict costs a whole measurement. Side by side, its lines are found in a few requests.
-                lines.sort(key=lambda line: line[1].partition(" ")[0].partition(",")[0])
+                lines.sort(key=lambda line: _measurement(line))
             if lines:
                 reasons |= {place: reason for (place, _), reason in find_failures(lines, self._send)}
         if not reasons:
@@ -48,6 +55,8 @@ class InfluxSink(PostingSink[InfluxSettings]):
         )
         if _lacks_policy(response):
             raise HttpError(url, f"{_message(response)}. Create it, or check `retention_policy`.")
+        if _DATABASE_LIMIT in response.text:
+            raise HttpError(url, f"{_message(response)}. Write to a database that exists.")
         if response.status_code == 404:
             hint = (
                 "Create the database" if self.settings.database else "Create the bucket (InfluxDB 1 needs `database`)"
@@ -57,15 +66,42 @@ class InfluxSink(PostingSink[InfluxSettings]):
             raise HttpError(url, "the answer is a web page, so nothing was stored. Check `url`.")
         if response.is_success:
             return None
-        dropped = _DROPPED.search(response.text)
-        all_dropped = dropped is not None and int(dropped[1]) == body.count("\n")
-        return Failure(f"InfluxDB answered {response.status_code}: {_message(response)}", all_dropped)
+        reason = f"InfluxDB answered {response.status_code}: {_message(response)}"
+        if _TABLE_LIMIT in reason and not self.settings.measurement:
+            reason += ". Each name is a table: set `measurement` on the sink to keep the job's names in one"
+        return Failure(reason, _blames_all(response, lines))
+
+
+def _measurement(line: Line) -> str:
+    return _MEASUREMENT.split(line[1], maxsplit=1)[0]
 
 
 def _blames_lines(response: "httpx.Response") -> bool:
     """A 400 may be about the request instead, or come from a proxy. That must not make rejects of good records."""
     status = response.status_code
+    if status in (400, 500) and (_SCHEMA_LIMIT.search(response.text) or _DATABASE_LIMIT in response.text):
+        return True
     return status in (413, 422) or (status == 400 and _ABOUT_LINES.search(response.text) is not None)
+
+
+def _blames_all(response: "httpx.Response", lines: Sequence[Line]) -> bool:
+    """Whether every line is refused for the one reason, which saves asking about each."""
+    count = sum(text.count("\n") for _, text in lines)
+    if dropped := _DROPPED.search(response.text):
+        return int(dropped[1]) == count
+    causes = _causes(response)
+    if _TABLE_LIMIT in response.text and count == len(lines) and len(set(map(_measurement, lines))) == 1:
+        return True
+    return len(causes) == count and len(set(causes)) == 1
+
+
+def _causes(response: "httpx.Response") -> list[str]:
+    """InfluxDB 3 lists the lines that it refused under `data`, or gives the first there."""
+    try:
+        data = response.json()["data"]
+        return [str(each["error_message"]) for each in (data if isinstance(data, list) else [data])]
+    except (ValueError, TypeError, KeyError):
+        return []
 
 
 def _lacks_policy(response: "httpx.Response") -> bool:
@@ -79,4 +115,5 @@ def _message(response: "httpx.Response") -> str:
         text = str(answer.get("error") or answer["message"])
     except (ValueError, AttributeError, KeyError):
         text = response.text or response.reason_phrase
+    text = ": ".join([text, *_causes(response)[:1]])
     return shorten(" ".join(redact(text).split()), 400)

@@ -1,4 +1,4 @@
-"""The v1 API is tested on a real InfluxDB, and the v2 API on a stand-in in front of it."""
+"""The v1 API is tested on a real InfluxDB, the v2 API on a stand-in in front of it, and InfluxDB 3 on a stand-in."""
 
 import re
 from contextlib import closing
@@ -13,7 +13,7 @@ from pointsmith_plugins.influxdb.settings import InfluxSettings
 from pointsmith_plugins.influxdb.sink import InfluxSink
 from tests.host.records.formats.awkward import T0, awkward_records, point
 from tests.support.http import Reply, in_turn, web_server
-from tests.support.influxdb import influx, influxd, v2_server  # noqa: F401
+from tests.support.influxdb import influx, influxd, v2_server, v3_server  # noqa: F401
 from tests.support.servers import free_port
 
 # ruff: noqa: F811
@@ -120,6 +120,45 @@ def test_a_batch_that_is_dropped_whole_takes_one_request():
     assert (len(refusals), len(server.asked)) == (6, 2)
 
 
+@pytest.mark.parametrize("answers", ["partial", "whole", "v2"])
+def test_influxdb_3_refuses_only_the_lines_at_fault_and_each_has_its_cause(answers):
+    names = ("a", "b", "c", "taken")
+    records = [point(name, second=second, message=second) for second in range(64) for name in names]
+    with v3_server(answers, most_tables=2) as server:
+        refusals = send(records, url=server.url, bucket="b")
+    assert [refusal.record for refusal in refusals] == [record for record in records if record.name > "b"]
+    causes = {"c": "limit of 2 tables. Each name is a table: set `measurement`", "taken": "invalid column type"}
+    assert all(causes[refusal.record.name] in refusal.reason for refusal in refusals)
+    assert len(server.stored) == 128
+
+
+def test_a_table_too_many_is_not_asked_about_line_by_line():
+    with v3_server("v2", most_tables=0) as server:
+        assert len(send([point(second=second) for second in range(100)], url=server.url, bucket="b")) == 100
+    assert len(server.asked) == 1
+
+
+def test_one_measurement_keeps_any_number_of_names_within_the_limit_on_tables():
+    with v3_server("partial", most_tables=1) as server:
+        assert send([point(f"n{n}") for n in range(50)], url=server.url, bucket="b", measurement="pumps") == []
+    assert len(server.stored) == 50
+
+
+def test_names_as_fields_never_conflict_or_overwrite_each_other(influx):
+    values = [("a", 1.5), ("a", "on"), ("a", True), ("a", 2**53 + 1), ("a_text", 2), ("a_text_", 3), ("a_text", "x")]
+    values += [("time", 4), ("entity", 5), ('b =,"', 6), ("value", 7)]
+    records = [*(point(name, value) for name, value in values), point("bad", None, quality=0)]
+    records.append(Event(entity="pump", time=T0, text="started", group=1))
+    assert send(records, url=influx.url, database=influx.name, measurement="hall 1") == []
+    (row,) = influx.rows()
+    del row["time"]
+    assert row == {
+        **{"measurement": "hall 1", "entity": "pump", "events_text": "started", "bad_quality": 0},
+        **{"a": 1.5, "a_text": "on", "a_boolean": True, "a_integer": 2**53 + 1},
+        **{"a_text_": 2, "a_text__": 3, "a_text__text": "x", "time_": 4, "entity_": 5, r"b =,\x22": 6, "value": 7},
+    }
+
+
 def test_a_missing_database_or_bucket_is_an_error_that_says_so(target):
     missing = {name: "nowhere" if name in ("database", "bucket") else value for name, value in target.items()}
     with pytest.raises(PointsmithError, match=r"404 .*nowhere.*Create the") as caught:
@@ -154,6 +193,7 @@ def test_a_refused_connection_is_unavailable():
     [
         Reply({"code": "invalid", "message": "Please provide either orgID or org"}, 400),
         Reply({"code": "unauthorized", "message": "unauthorized access"}, 401),
+        Reply({"error": "Adding a new database would exceed limit of 5 databases"}, 422),
         Reply("<html>Sign in</html>", headers={"Content-Type": "text/html"}),
         Reply(status=302, headers={"Location": "/login"}),
     ],

@@ -1,11 +1,12 @@
-"""InfluxDB's line protocol. A point's name is the measurement, and its value's type chooses the field.
+"""InfluxDB's line protocol. A point's name is the measurement, or else starts its field's name.
 
-A field therefore has one type for ever, and no two values can conflict, whatever order they come in.
+The value's type chooses the field, which so has one type for ever: no two values can conflict, in any order.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import ujson
 
@@ -20,8 +21,19 @@ if TYPE_CHECKING:
 
 _LATEST = (2**63 - 2) // 1000
 _RESERVED = re.compile(r"(?:entity|time|_field|_measurement|value|integer|digits|boolean|text|quality)_*")
+_RESERVED_FIELD = re.compile(r"(?:entity|time|_field|_measurement|.*_(?:integer|digits|boolean|text|quality))_*", re.S)
 # The protocol has no escape for a control character, or for a backslash that looks like an escape.
 _UNWRITABLE = re.compile(r'[\x00-\x1f]|\\(?=[ ,="]|x[0-9a-f]{2}|\Z)')
+
+
+class _Place(NamedTuple):
+    """Where a name's values go, escaped."""
+
+    measurement: str
+    number: str
+    """The field for numbers."""
+    prefix: str
+    """What the other fields start with."""
 
 
 class RecordPrinter(Printer):
@@ -33,15 +45,15 @@ class RecordPrinter(Printer):
                 self.left_out[str(line)] += 1
 
 
-def protocol_lines(records: "Records") -> Iterator[str | Inexpressible]:
-    """For each record in order: its lines, or why it has none."""
-    return spell_records(records, _points, _other)
+def protocol_lines(records: "Records", measurement: str | None = None) -> Iterator[str | Inexpressible]:
+    """For each record in order: its lines, or why it has none. With a `measurement`, names are fields of it."""
+    return spell_records(records, partial(_points, measurement), partial(_other, measurement))
 
 
-def _points(points: PointColumns) -> Iterable[str | Inexpressible]:
+def _points(measurement: str | None, points: PointColumns) -> Iterable[str | Inexpressible]:
     return map(
         _line,
-        points.spelt("name", _measurement),
+        points.spelt("name", partial(_place, measurement)),
         points.spelt("entity", _entity),
         points.spelt("tags", lambda tags: _tags(ujson.loads(tags))),
         points.values(),
@@ -50,7 +62,7 @@ def _points(points: PointColumns) -> Iterable[str | Inexpressible]:
     )
 
 
-def _other(record: Record) -> str | Inexpressible:
+def _other(measurement: str | None, record: Record) -> str | Inexpressible:
     """An event is a point named `events`. A property is a point for each value, named TYPE.NAME."""
     values: Mapping[str, Scalar]
     if isinstance(record, Event):
@@ -60,33 +72,44 @@ def _other(record: Record) -> str | Inexpressible:
     else:
         return Inexpressible("rows, which have no time")
     entity, tag_set, time = _entity(record.entity), _tags(tags), _time(to_micros(record.time))
-    lines = [_line(_measurement(name), entity, tag_set, value, GOOD, time) for name, value in values.items()]
+    lines = [_line(_place(measurement, name), entity, tag_set, value, GOOD, time) for name, value in values.items()]
     if not lines:
         return Inexpressible("properties with no value")
     return lines[0] if isinstance(lines[0], Inexpressible) else "".join(map(str, lines))
 
 
-def _line(name: str, entity: str, tags: str | None, value: Scalar, quality: int, time: str) -> str | Inexpressible:
-    if not name or tags is None:
+def _line(
+    place: _Place | None, entity: str, tags: str | None, value: Scalar, quality: int, time: str
+) -> str | Inexpressible:
+    if place is None or tags is None:
         return Inexpressible("records with an empty name or tag name")
     if not time:
         return Inexpressible("records with a time outside InfluxDB's range, 1677-09-21 to 2262-04-11")
-    fields = _field(value)
+    fields = _field(place, value)
     if quality != GOOD:
-        fields += f"{fields and ','}quality={quality}i"
-    return f"{name}{entity}{tags} {fields} {time}\n"
+        fields += f"{fields and ','}{place.prefix}quality={quality}i"
+    return f"{place.measurement}{entity}{tags} {fields} {time}\n"
 
 
-def _field(value: Scalar) -> str:
+def _place(measurement: str | None, name: str) -> _Place | None:
+    if not name:
+        return None
+    if measurement is None:
+        return _Place(_measurement(name), "value", "")
+    field = _tag_text(name).replace('"', r"\x22") + ("_" if _RESERVED_FIELD.fullmatch(name) else "")
+    return _Place(_measurement(measurement), field, field + "_")
+
+
+def _field(place: _Place, value: Scalar) -> str:
     if type(value) is float:
-        return f"value={value}"
+        return f"{place.number}={value}"
     if type(value) is int:
         if abs(value) <= 2**53:
-            return f"value={value}"
-        return f"integer={value}i" if -(2**63) <= value < 2**63 else f'digits="{value}"'
+            return f"{place.number}={value}"
+        return place.prefix + (f"integer={value}i" if -(2**63) <= value < 2**63 else f'digits="{value}"')
     if type(value) is str:
-        return 'text="' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
-    return "" if value is None else f"boolean={'true' if value else 'false'}"
+        return place.prefix + 'text="' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return "" if value is None else f"{place.prefix}boolean={'true' if value else 'false'}"
 
 
 def _time(micros: int) -> str:
