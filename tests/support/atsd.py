@@ -2,6 +2,7 @@
 
 import base64
 import string
+from array import array
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -13,6 +14,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 ALLOWED = {
     "series": ({"e", "d", "ms", "s", "a"}, {"m", "x", "t"}),
     "property": ({"e", "d", "ms", "s", "t", "p"}, {"k", "v"}),
+    "metric": ({"m", "p"}, set()),
     "message": ({"e", "d", "ms", "s", "m", "p"}, {"t"}),
 }
 
@@ -63,6 +65,9 @@ def parse(line):
             chars.pop()
     command.time = _time(command.singles)
     singles, pairs = command.singles, command.pairs
+    if verb == "metric":
+        require(_is_name(singles.get("m", "")) and singles.get("p") in ("float", "double", "decimal"))
+        return command
     require(_is_name(singles.get("e", "")) and sum(len(pairs.get(prefix, ())) for prefix in "tkv") <= 1024)
     require(verb != "series" or "m" in pairs or "x" in pairs)
     require(verb != "property" or (_is_name(singles.get("t", "")) and any(pairs.get("v", {}).values())))
@@ -124,21 +129,26 @@ class Atsd:
         self.url = ""
         self.asked = []
         self.accepted = []
-        """Every command that was taken, repeats included."""
+        """Every command with data that was taken, repeats included."""
+        self.types = {}
+        """The data types that metrics were given. Any other metric is single precision."""
+        self.series = {}
+        """The stored numbers, by (entity, metric, time, tags). The last one wins."""
         self.fails = lambda command: False
         """Which valid commands the server fails all the same."""
         self.reply = None
         """If set, the answer to every request."""
 
-    @property
-    def series(self):
-        """The stored numbers, by (entity, metric, time, tags). The last one wins."""
-        return {
-            (it.singles["e"].lower(), name.lower(), it.time, frozenset(it.pairs.get("t", {}).items())): value
-            for it in self.accepted
-            if it.verb == "series"
-            for name, value in it.pairs.get("m", {}).items()
-        }
+    def _take(self, command):
+        if command.verb == "metric":
+            self.types[command.singles["m"].lower()] = command.singles["p"]
+            return
+        self.accepted.append(command)
+        tags = frozenset(command.pairs.get("t", {}).items())
+        for name, value in command.pairs.get("m", {}).items():
+            if (kind := self.types.get(name.lower(), "float")) != "decimal":
+                value = Decimal(array(kind[0], [value])[0])
+            self.series[command.singles["e"].lower(), name.lower(), command.time, tags] = value
 
     def __call__(self, asked):
         self.asked.append(asked)
@@ -155,7 +165,7 @@ class Atsd:
                 require(not self.fails(command))
             except ValueError:
                 continue
-            self.accepted.append(command)
+            self._take(command)
             success += 1
         return {"fail": len(lines) - success, "success": success, "total": len(lines)}
 

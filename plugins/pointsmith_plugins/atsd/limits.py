@@ -1,5 +1,6 @@
 """What ATSD can hold. Each check raises ValueError with the reason."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Mapping
 
 from pointsmith import Event, Point, Property, Record, Refusal
@@ -8,6 +9,7 @@ from pointsmith.toolkit.formats import command_name
 
 MAX_TAGS = 1024
 LATEST_MILLISECOND = 4_294_969_199_999
+_LARGEST_FLOAT = 2**128 - 2**104
 SEVERITIES = ("UNDEFINED", "UNKNOWN", "NORMAL", "WARNING", "MINOR", "MAJOR", "CRITICAL", "FATAL")
 
 
@@ -27,15 +29,25 @@ def check_severity(severity: str) -> None:
         raise ValueError(f"the severity {shorten(severity)!r} is not 0 to 7, or one of {', '.join(SEVERITIES)}")
 
 
+def rounds_as_float(record: Record) -> bool:
+    """Whether single precision, which ATSD gives a new metric, would change the record's value."""
+    if not isinstance(record, Point) or not isinstance(record.value, int | float):
+        return False
+    return abs(record.value) > _LARGEST_FLOAT or array("f", [record.value])[0] != record.value
+
+
 def storable(records: Iterable[Record], refusals: list[Refusal]) -> Iterator[Record]:
     """The records that ATSD would keep as they are. The others are added to `refusals`."""
     write, metrics = (-1, -1), dict[str, str]()
+    readings: dict[object, Point] = {}
     for record in records:
         if write != (record.message, record.group):
             write, metrics = (record.message, record.group), {}
         try:
             if record.command is None:  # A command that was read is checked then, and goes on unmodified.
                 _check(record, metrics)
+                if isinstance(record, Point):
+                    _check_millisecond(record, readings)
         except ValueError as fault:
             refusals.append(Refusal(record, str(fault)))
         else:
@@ -56,6 +68,19 @@ def _check(record: Record, metrics: dict[str, str]) -> None:
         for name, value in record.tags.items():
             if name.lower() == "severity":
                 check_severity(value)
+
+
+def _check_millisecond(point: Point, readings: dict[object, Point]) -> None:
+    """`readings` has the points before this one, by series and millisecond."""
+    key = point.entity, point.name, frozenset(point.tags.items()), to_micros(point.time) // 1000
+    first = readings.setdefault(key, point)
+    if first.time == point.time:
+        readings[key] = point
+    elif first.value != point.value:
+        raise ValueError(
+            f"it would overwrite another reading of {shorten(point.name)!r} in the same millisecond, and ATSD keeps no "
+            "finer times. Take the time from the message, or tell the readings apart by a tag"
+        )
 
 
 def _check_rest(record: Point | Property | Event, *tag_sets: Mapping[str, object]) -> None:

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from pointsmith import PointsmithError, Refusal
+from pointsmith import JobContext, Point, PointsmithError, Refusal
 from pointsmith.toolkit.basics import shorten
-from pointsmith.toolkit.formats import Command, blocks, commands
+from pointsmith.toolkit.formats import Command, blocks, command_name, commands
 from pointsmith.toolkit.http import Connection, HttpError, HttpUrl
 from pointsmith.toolkit.http.posting import Failure, PostingSink, find_failures
-from pointsmith_plugins.atsd.limits import storable
+from pointsmith_plugins.atsd.limits import rounds_as_float, storable
 
 if TYPE_CHECKING:
     from pointsmith import Records
@@ -29,6 +29,7 @@ class AtsdSettings(Connection):
     commit: bool = Field(True, description="Whether ATSD answers only once the commands are in its storage.")
     batch_size: int = Field(1000, ge=1, description="The most commands in one request.")
     ignore_invalid: bool = Field(True, description="Whether what ATSD refuses becomes a reject, or fails the run.")
+    exact_numbers: bool = Field(True, description="Makes a metric decimal before a number that a float would round.")
 
     @field_validator("url")
     @classmethod
@@ -39,15 +40,35 @@ class AtsdSettings(Connection):
 
 
 class AtsdSink(PostingSink[AtsdSettings]):
+    def __init__(self, settings: AtsdSettings, job: JobContext) -> None:
+        super().__init__(settings, job)
+        self._decimal_metrics: set[str] = set()
+
     def write(self, records: "Records") -> list[Refusal]:
         refusals: list[Refusal] = []
         for repeatable, alike in groupby(_sendable(records, refusals), _is_repeatable):
             for batch in blocks(alike, self.settings.batch_size):
                 self._stop_at_invalid(refusals)
+                if self.settings.exact_numbers:
+                    self._widen_metrics(batch)
                 for command, reason in find_failures(batch, self._send) if repeatable else self._send_once(batch):
                     refusals += [Refusal(record, f"{reason}: {shorten(command.text)!r}") for record in command.records]
         self._stop_at_invalid(refusals)
         return refusals
+
+    def _widen_metrics(self, batch: list[Command]) -> None:
+        """Decimal holds every number that any other type does, so no metric is the worse for it."""
+        records = (record for command in batch for record in command.records)
+        names = {command_name(it.name).lower() for it in records if isinstance(it, Point) and rounds_as_float(it)}
+        for block in blocks(sorted(names - self._decimal_metrics), self.settings.batch_size):
+            # Always with a commit: the type has to be in force when the number comes.
+            if self._send([Command([], f"metric m:{_quoted(name)} p:decimal") for name in block], commit=True):
+                raise PointsmithError(
+                    f"ATSD would not make these metrics decimal, and would round their numbers: "
+                    f"{shorten(', '.join(block), 200)}. Let the account change metrics, or set their data types in "
+                    "ATSD and `exact_numbers: false` on the sink."
+                )
+            self._decimal_metrics.update(block)
 
     def _stop_at_invalid(self, refusals: list[Refusal]) -> None:
         if refusals and not self.settings.ignore_invalid:
@@ -64,8 +85,8 @@ class AtsdSink(PostingSink[AtsdSettings]):
         doubt = "" if failure.of_all else ". It does not say which, and this one is not safe to send twice to find out"
         return [(command, failure.reason + doubt) for command in batch]
 
-    def _send(self, batch: Sequence[Command]) -> Failure | None:
-        url = self.settings.url + _PATH + ("?commit=true" if self.settings.commit else "")
+    def _send(self, batch: Sequence[Command], *, commit: bool = False) -> Failure | None:
+        url = self.settings.url + _PATH + ("?commit=true" if commit or self.settings.commit else "")
         body = "".join(command.text + "\n" for command in batch)
         response = self.post(url, body, {}, expect=lambda it: it.status_code == 413)
         if response.status_code == 413:
@@ -80,6 +101,10 @@ class AtsdSink(PostingSink[AtsdSettings]):
         if failed == len(batch):
             return Failure("ATSD failed the command", of_all=True)
         return Failure(f"ATSD failed {failed:,} of the {len(batch):,} commands in a request") if failed else None
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"' if '"' in name or "=" in name else name
 
 
 def _sendable(records: "Records", refusals: list[Refusal]) -> Iterator[Command]:

@@ -1,7 +1,8 @@
 """ATSD itself is not to be had, so the server is a stand-in."""
 
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,7 @@ def test_no_awkward_record_is_failed_by_the_server(atsd):
     records = awkward_records(0, kinds=(Point, Property, Event))
     refusals = send(atsd, records)
     assert all("would round" in it.reason or "one name" in it.reason for it in refusals)
-    assert (len(atsd.asked), len(atsd.accepted) + len(refusals)) == (1, len(records))
+    assert (len(atsd.asked), len(atsd.accepted) + len(refusals)) == (2, len(records))
 
 
 @pytest.mark.parametrize(
@@ -83,6 +84,42 @@ def test_values_at_the_limits_are_stored_exactly(atsd):
     values = [2**63 - 1, -(2**63), 10**30, 0]
     assert send(atsd, [point(f"n{index}", value, time=last) for index, value in enumerate(values)]) == []
     assert list(atsd.series.values()) == values
+
+
+@pytest.mark.parametrize("value", [16_777_217, -16_777_217.0, 21.1, 1e300, 5e-324, 2**53 + 1, 10**400])
+def test_a_number_that_single_precision_would_round_is_stored_exactly(atsd, value):
+    name = 'Flow "a"=b'
+    with new_sink(atsd, commit=False) as sink:
+        for second, number in enumerate([1, value, value]):
+            assert sink.write(Records.of([point(name, number, second=second), point("half", 0.5)])) == []
+    stored = [number for (_, metric, *_), number in atsd.series.items() if metric != "half"]
+    assert stored == [1, Decimal(str(value)), Decimal(str(value))]
+    assert (atsd.types, len(atsd.asked)) == ({'flow_"a"=b': "decimal"}, 4)
+
+
+def test_a_command_that_was_read_keeps_its_digits_too(project, atsd):
+    project.write("inbox/a.txt", "series e:meter s:1 m:Energy=16777217\n")
+    project.cli(
+        "run", project.job(process={"type": "commands"}, sinks=[{"type": "atsd", "url": atsd.url, "auth": AUTH}])
+    )
+    assert list(atsd.series.values()) == [16_777_217]
+
+
+def test_nothing_is_rounded_unasked_where_a_metric_cannot_be_changed(atsd):
+    atsd.fails = lambda command: command.verb == "metric"
+    with pytest.raises(PointsmithError, match="exact_numbers: false"):
+        send(atsd, [point(value=16_777_217)])
+    assert atsd.series == {}
+    assert send(atsd, [point(value=16_777_217)], exact_numbers=False) == []
+    assert list(atsd.series.values()) == [16_777_216]
+
+
+def test_a_reading_does_not_overwrite_another_in_its_millisecond(atsd):
+    readings = [(0, 1), (0, 2), (1, 2), (2, 3), (1000, 4)]
+    records = [point(value=v, time=T0 + timedelta(microseconds=at), message=n) for n, (at, v) in enumerate(readings)]
+    (refusal,) = send(atsd, records)
+    assert (refusal.record, "same millisecond" in refusal.reason) == (records[3], True)
+    assert list(atsd.series.values()) == [2, 4]
 
 
 def test_the_commands_that_the_server_fails_are_found_and_the_last_value_still_wins(atsd):
