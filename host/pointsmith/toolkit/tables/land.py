@@ -74,7 +74,7 @@ def land(table: Table, plan: Plan, rows: pa.Table) -> list[Refusal]:
             for index in pc.indices_nonzero(pc.match_substring(texts, "\\u0000")).to_pylist():
                 if _NUL.search(texts[index].as_py()):
                     refused[start + index] = "it holds a NUL character (\\u0000), which this target cannot store"
-        _Landing(table, plan, refused).write(range(start, start + len(texts)), texts)
+        _Landing(table, plan, refused).write(range(start, start + len(texts)), texts, rows["types"])
     where = f"the table {rows['table'][0].as_py()!r}" if refused else ""
     return refusals("row", rows, {place: f"{where}: {reason}" for place, reason in refused.items()})
 
@@ -115,7 +115,7 @@ class _Landing:
         if not self._is_shaped:
             self._table.reshape(list(self._layout.fields.values()), self._computed)
 
-    def write(self, places: range, texts: pa.Array) -> None:
+    def write(self, places: range, texts: pa.Array, types: pa.ChunkedArray) -> None:
         delicate = pc.match_substring_regex(texts, _DELICATE)
         is_plain = not delicate.true_count and self._target.mode != "merge"
         if is_plain and self._is_shaped and self._table.insert_plain(texts, places):
@@ -124,7 +124,7 @@ class _Landing:
         if self._target.mode == "merge":
             self._mark_deletions()
         self._refuse_nulls()
-        columns = self._typed(has_decimals=delicate.true_count > 0)
+        columns = self._typed(types, has_decimals=delicate.true_count > 0)
         if not self._rows:
             return
         self.reshape()
@@ -173,13 +173,15 @@ class _Landing:
                 if given.get(field.name) is None and (field.name in given or not field.has_default):
                     self._refused.setdefault(place, f"the column {field.name!r} is NOT NULL, and the row has no value")
 
-    def _typed(self, *, has_decimals: bool) -> dict[str, list[Any]]:
+    def _typed(self, types: pa.ChunkedArray, *, has_decimals: bool) -> dict[str, list[Any]]:
         """Works a column at a time, and row by row only for the keys that change the table or do not fit it."""
         self._drop_refused()
         columns, misfits = self._layout.fit(self._rows, has_decimals=has_decimals)
         if misfits:
             parts = [{key: value for key, value in row.items() if key in misfits} for row in self._rows]
-            self._refused |= {self._places[index]: reason for index, reason in self._layout.admit(parts).items()}
+            given = [ujson.loads(text) if text else {} for text in types.take(list(self._places)).to_pylist()]
+            refused = self._layout.admit(parts, given)
+            self._refused |= {self._places[index]: reason for index, reason in refused.items()}
             self._drop_refused()
             columns, misfits = self._layout.fit(self._rows, has_decimals=has_decimals)
             assert not misfits

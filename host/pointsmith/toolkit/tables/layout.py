@@ -1,13 +1,13 @@
 """Fits rows to a table's columns. The result is that of taking them one by one, wherever a batch ends."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import tzinfo
 from itertools import repeat
 from typing import Any
 
 from pointsmith.errors import shorten
 from pointsmith.toolkit.tables.columns import Column, show
-from pointsmith.toolkit.tables.fields import Field, cell, cells, widened
+from pointsmith.toolkit.tables.fields import Field, cell, cells, first_typed, widened
 from pointsmith.toolkit.tables.table import Table
 
 MOST_COLUMNS = 1000
@@ -22,6 +22,7 @@ class Layout:
         self.fields = {field.name: field for field in table.fields or ()}
         self._names = table.names
         self._evolves = evolves
+        self._unlimited_decimals = table.unlimited_decimals
         self._zone = zone
         self._settled = bool(self.fields or declared)
         self._by_key = {field.key: field.name for field in self.fields.values() if field.key is not None}
@@ -43,12 +44,15 @@ class Layout:
             self._by_key[key] = name
         return name
 
-    def admit(self, rows: list[Values]) -> dict[int, str]:
-        """Adds and widens columns for these rows, and returns why it refuses some, by index. Those change nothing."""
+    def admit(self, rows: list[Values], types: Sequence[Mapping[str, str]]) -> dict[int, str]:
+        """Adds and widens columns for these rows, and returns why it refuses some, by index. Those change nothing.
+
+        `types` has each row's `Row.types`.
+        """
         refused = {}
         for index, row in enumerate(rows):
             try:
-                changed = self._changes(row)
+                changed = self._changes(row, types[index])
             except ValueError as error:
                 refused[index] = str(error)
                 continue
@@ -80,7 +84,7 @@ class Layout:
             by_column.setdefault(self.name_of(key), []).append(key)
         return by_column
 
-    def _changes(self, row: Values) -> list[Field]:
+    def _changes(self, row: Values, types: Mapping[str, str]) -> list[Field]:
         changed: list[Field] = []
         filled: dict[str, str] = {}
         taken: set[str] = set()
@@ -93,7 +97,8 @@ class Layout:
                 taken = taken or set(self._taken)
                 field = self._late_field(key, taken)
             try:
-                wider = self._holding(field, value)
+                typed = first_typed(field, types.get(key), value, unlimited_decimals=self._unlimited_decimals)
+                wider = self._holding(typed, value)
             except ValueError as error:
                 raise ValueError(f"the column {shorten(field.name)!r}: {error}") from None
             if name is None or wider is not field:
