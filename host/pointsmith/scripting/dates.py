@@ -58,6 +58,8 @@ def GetDate(value: Any) -> datetime:
         calendar.last = moment = _from_timestamp(value / 1000, UTC)
         calendar.last_micros = value * 1000
         return moment
+    if type(value) is int and _SECONDS_ABOVE < value <= _MILLISECONDS_ABOVE:
+        return _from_timestamp(value, UTC)
     value = unwrap(value)
     if isinstance(value, str):
         return DateFromIsoString(value)

@@ -1,5 +1,6 @@
 import gc
 import random
+from decimal import Decimal
 
 import pytest
 
@@ -307,3 +308,16 @@ def test_coverage_notes_the_lines_that_ran(script):
 def test_a_missing_script_is_named(script):
     with pytest.raises(JobError, match=r"other\.py cannot be read: No such file"):
         script("pass", settings={"script": "other.py"})
+
+
+def test_a_decimal_is_a_number_in_points_and_properties_and_keeps_its_digits_in_tags_and_rows(script):
+    data = {"small": Decimal("0.00000010"), "large": Decimal("9007199254740993.0")}
+    scripted = script("""
+        app.WritePoint("v", input.Json["large"], tags={"t": input.Json["small"]})
+        app.WriteProperty("p", input.Json)
+        app.WriteRow("t", input.Json)
+    """)
+    point, facts, row = scripted.records(data)
+    assert (point["value"], point["tags"]) == (9007199254740993, {"t": "0.00000010"})
+    assert facts["values"] == {"small": 1e-7, "large": 9007199254740993}
+    assert repr(row["values"]) == repr(data)

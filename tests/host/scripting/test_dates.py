@@ -57,6 +57,18 @@ def berlin(monkeypatch):
         (DateFromEpoch, ["1700000000.1", "s"], "2023-11-14T22:13:20.100000Z"),
         (DateFromEpoch, [1700000000123456, "us"], "2023-11-14T22:13:20.123456Z"),
         (DateFromEpoch, ["1700000000123456999", "ns"], "2023-11-14T22:13:20.123456Z"),
+        (GetDate, ["/Date(1700000000123)/"], "2023-11-14T22:13:20.123000Z"),
+        (GetDate, [r"\/Date(1700000000123+0100)\/"], "2023-11-14T22:13:20.123000Z"),
+        (GetDate, ["/Date(-1000-0500)/"], "1969-12-31T23:59:59Z"),
+        (DateFromEpoch, [19675, "d"], "2023-11-14T00:00:00Z"),
+        (DateFromEpoch, ["19675.1", "d"], "2023-11-14T02:24:00Z"),
+        (ParseDate, ["11/14/2023 10:13:20 PM", "%m/%d/%Y %H:%M:%S %p", "UTC"], "2023-11-14T22:13:20Z"),
+        (ParseDate, ["11/14/2023 22:13:20 pm", "%m/%d/%Y %X %p", "UTC"], "2023-11-14T22:13:20Z"),
+        (ParseDate, ["11/14/23 12:13:20 AM UTC", "%x %X %p %Z"], "2023-11-14T00:13:20Z"),
+        (ParseDate, ["2024-07-01T12:00:00Z", "%Y-%m-%dT%H:%M:%SZ"], "2024-07-01T12:00:00Z"),
+        (ParseDate, ["2024-07-01T12:00:00Z", "%Y-%m-%dT%H:%M:%SZ", "Asia/Tokyo"], "2024-07-01T03:00:00Z"),
+        (ParseDate, [20240701013000, "%Y%m%d%H%M%S", "UTC"], "2024-07-01T01:30:00Z"),
+        (ParseDate, ["2025-01-2", "%G-%V-%u", "UTC"], "2024-12-31T00:00:00Z"),
         (ParseDate, ["01/07/2024 12:00", "%d/%m/%Y %H:%M"], "2024-07-01T10:00:00Z"),
         (ParseDate, ["2024-07-01 12:00 +0100", "%Y-%m-%d %H:%M %z"], "2024-07-01T11:00:00Z"),
         (ParseDate, ["2024 00:00:01.123456789", "%Y %H:%M:%S.%f", "UTC"], "2024-01-01T00:00:01.123456Z"),
@@ -93,6 +105,16 @@ def test_dates_are_exact_and_in_utc(helper, arguments, expected):
         (DateFromUnixTime, ["2024-01-01"], "DateFromIsoString"),
         (ParseDate, ["2024-07-01 12:00 PDT", STAMP], "is called CEST, not 'PDT'"),
         (ParseDate, ["2024-03-31 02:30 CET", STAMP], "does not exist"),
+        (GetDate, ["2024-01-01T10:00:00+05:75"], "not an ISO 8601 time"),
+        (ParseDate, ["2024-07-01 12:31", "%Y-%m-%d %I:%M"], "write %H"),
+        (ParseDate, ["2024-07-01 22:31 AM", "%Y-%m-%d %H:%M %p"], "does not match format"),
+        (ParseDate, ["2024-07-01", "%Y-%M-%d"], "write %m"),
+        (ParseDate, ["2024-07-01 10:11", "%Y-%M-%d %H:%m"], "write %m"),
+        (ParseDate, ["2024-07-01 10:11:12", "%Y-%m-%d %H:%M:%f"], "write %S"),
+        (ParseDate, ["2024-07-01", "%Y-%m-%j"], "write %d"),
+        (ParseDate, ["2024-27", "%Y-%W"], "day of the week"),
+        (ParseDate, ["2024-07-01 10:11", "%Y-%m-%d %H:%H"], "twice"),
+        (ParseDate, ["1701011200123", "%Y%m%d%H%M%S"], "all their digits"),
         (ParseDate, ["noon CET", STAMP], "does not match format"),
         (ParseDate, ["2024", "%Y", "Europe/Berlim"], "no time zone"),
     ],
@@ -101,6 +123,13 @@ def test_an_unreadable_date_is_an_error_that_says_what_to_do(helper, arguments, 
     with pytest.raises(ValueError) as caught:
         helper(*arguments)
     assert words in str(caught.value)
+
+
+def test_a_time_with_no_year_is_no_instant_until_it_has_one():
+    moment = ParseDate("Nov 14 22:13:20", "%b %d %H:%M:%S", "UTC")
+    with pytest.raises(ValueError, match="no year"):
+        dates.micros(moment)
+    assert iso(GetDate(moment.replace(year=2023))) == "2023-11-14T22:13:20Z"
 
 
 def test_the_quick_path_for_milliseconds_is_exact():

@@ -55,6 +55,10 @@ def test_a_wrong_calendar_expression_gives_the_position(text, place):
         ("H k K h a m ss S SSSSSSS n", "14 14 2 2 PM 5 09 1 1234560 123456000"),
         ("z VV ZZZ X XX XXX Z ZZ", "CEST Europe/Berlin Europe/Berlin +02 +0200 +02:00 +0200 +02:00"),
         ("ddTHH 'o''clock' ''[mm]", "31T14 o'clock '05"),
+        ("uuuu-MM-dd", "2024-03-31"),
+        ("yyyy-MM-dd'T'HH:mm:ss'Z'", "2024-03-31T12:05:09Z"),
+        ("EEE, dd MMM yyyy HH:mm 'GMT'", "Sun, 31 Mar 2024 12:05 GMT"),
+        ("hh", "02"),
         ("ISO", "2024-03-31T12:05:09.123Z"),
         ("seconds", "1711886709"),
         ("milliseconds", "1711886709123"),
@@ -80,6 +84,12 @@ def test_a_time_is_written_in_its_pattern(pattern, expected):
         ("yyyy-MM-dd'T'HH:mm[:ss[.SSS]]Z", "2024-01-01T00:00Z", "2024-01-01T00:00:00Z"),
         ("yyyy-'Q'Q", "2024-Q2", "2024-03-31T22:00:00Z"),
         ("YYYY-'W'ww-u", "2025-W01-2", "2024-12-30T23:00:00Z"),
+        ("MM/dd/yyyy HH:mm:ss a", "11/14/2023 10:13:20 PM", "2023-11-14T21:13:20Z"),
+        ("MM/dd/yyyy HH:mm:ss a", "11/14/2023 22:13:20 PM", "2023-11-14T21:13:20Z"),
+        ("MM/dd/yyyy kk:mm a", "11/14/2023 12:13 AM", "2023-11-13T23:13:00Z"),
+        ("uuuu-MM-dd", "2024-03-05", "2024-03-04T23:00:00Z"),
+        ("dd.MM.uu", "05.03.24", "2024-03-04T23:00:00Z"),
+        ("iso", "/Date(1700000000123)/", "2023-11-14T22:13:20.123000Z"),
         ("yyyy.DDD", "2024.061", "2024-02-29T23:00:00Z"),
         ("tivoli", "1240331140509123", "2024-03-31T12:05:09.123000Z"),
         ("seconds", "1700000000.1", "2023-11-14T22:13:20.100000Z"),
@@ -101,6 +111,9 @@ def test_a_time_is_read_exactly(pattern, value, expected):
         ("yyyy-MM-dd HH:mm:ss", "2024-03-31 02:30:00", "does not exist in Europe/Berlin"),
         ("yyyy-MM-dd z", "2024-07-01 PDT", "Set the time zone"),
         ("yyyy-MM-dd z", "2024-07-01 EST", "Set the time zone"),
+        ("yyyy-MM-dd HH a", "2024-07-01 22 AM", "is not AM"),
+        ("[yyyy-]MM-dd", "07-01", "no year"),
+        ("iso", "1701011200x12", "not an ISO 8601"),
         ("iso", 1700000000, "it is a number"),
         ("seconds", 1700000000123, "smaller unit"),
         ("seconds", True, "not a number"),
@@ -120,12 +133,37 @@ def test_a_time_that_misses_its_pattern_says_why(pattern, value, cause):
         ("yyyy-MM-dd hh:mm", "write HH"),
         ("yyyy-MM-dd HH:MM", "write mm"),
         ("yyyy-MM-dd HH:mm:SS", "write ss"),
+        ("YYYY-MM-dd 'W'ww", "write yyyy"),
+        ("u-MM-dd", "write yyyy"),
+        ("mm/dd/yyyy HH:MM", "write MM"),
+        ("yyyy-MM-dd HH:mm:ss.sss", "write SSS"),
         ("%Y-%m-%d", "strftime"),
         ("miliseconds", "Did you mean 'milliseconds'?"),
         ("yyyy 'at", "character 6"),
         ("yyyy[-MM", "character 5"),
     ],
 )
-def test_a_pattern_that_would_misread_is_refused(pattern, cause):
+@pytest.mark.parametrize("kind", [TimeReader, TimeWriter])
+def test_a_pattern_that_would_give_wrong_times_is_refused(kind, pattern, cause):
     with pytest.raises(ValueError, match=re.escape(cause)):
+        kind(pattern)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [
+        ("MMM d HH:mm:ss", "no year"),
+        ("yyyy-dd", "no month"),
+        ("yyyy-MM HH", "no day"),
+        ("yyyy-MM-dd HH:ss", "no minute"),
+    ],
+)
+def test_a_pattern_with_a_gap_is_refused_for_reading_only(pattern, cause):
+    assert TimeWriter(pattern).write(SUNDAY)
+    with pytest.raises(ValueError, match=cause):
         TimeReader(pattern)
+
+
+@pytest.mark.parametrize(("pattern", "expected"), [("yyyy-ww", "2025-01"), ("yyyy-MM-dd ww", "2024-12-31 01")])
+def test_the_year_beside_a_week_alone_is_that_of_the_week(pattern, expected):
+    assert TimeWriter(pattern).write(datetime(2024, 12, 31, tzinfo=BERLIN)) == expected

@@ -10,7 +10,7 @@ from pointsmith.errors import shorten
 
 _DATE = r"\d{4}-?(?:\d\d-?\d\d|W\d\d(?:-?\d)?)"
 _OFFSET = r"Z|[+-]\d\d(?::?[0-5]\d){0,2}"
-_USUAL = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:[0-5]\d)?", re.ASCII).fullmatch
+_USUAL = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?[0-5]\d)?", re.ASCII).fullmatch
 _ANY = re.compile(rf"({_DATE})(?:(?:T| +)(\d\d(?::?\d\d(?::?\d\d(?:[.,]\d+)?)?)?) *({_OFFSET})?)?", re.ASCII).fullmatch
 _DATE_ONLY = re.compile(_DATE, re.ASCII).fullmatch
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-](0\d|1[0-5])(:?[0-5]\d){0,2})?", re.ASCII).fullmatch

@@ -6,8 +6,8 @@ from datetime import date, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pointsmith.base.times.checks import with_meridiem
-from pointsmith.base.times.epochs import read_epoch
-from pointsmith.base.times.instants import to_micros
+from pointsmith.base.times.epochs import NANOSECONDS, read_epoch
+from pointsmith.base.times.instants import EARLIEST, LATEST, to_micros
 from pointsmith.base.times.iso8601 import NotIso, parse_iso, read_text
 from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, Pattern
 from pointsmith.base.times.local import Pick, by_abbreviation, in_utc
@@ -35,6 +35,7 @@ class TimeReader:
         self.pattern = pattern
         self._name = pattern.lower()
         self._unit = EPOCH_UNITS.get(self._name)
+        self._nanos = NANOSECONDS[self._unit] if self._unit else 0
         self._letters: list[str] = []
         self._regex = None
         self.says_utc = False
@@ -56,6 +57,8 @@ class TimeReader:
 
     def read(self, value: object, zone: tzinfo, pick: Pick | None = None) -> int:
         """Microseconds since 1970. `zone` is for a time with no offset. Raises ValueError."""
+        if self._nanos and type(value) is int and EARLIEST <= (micros := value * self._nanos // 1000) <= LATEST:
+            return micros
         try:
             if self._unit:
                 return _from_count(value, self._unit)
@@ -83,8 +86,7 @@ class TimeReader:
 
 
 def _from_count(value: object, unit: str) -> int:
-    count = value if type(value) is int else str(value).strip()
-    if isinstance(count, str) and not _NUMBER.fullmatch(count):
+    if not _NUMBER.fullmatch(count := str(value).strip()):
         raise ValueError("it is not a number")
     try:
         return read_epoch(count, unit)

@@ -127,8 +127,10 @@ def _timestamp(value: Any, zone: tzinfo, pick: Pick | None) -> datetime:
     if isinstance(value, date):
         return in_utc(value if isinstance(value, datetime) else datetime.combine(value, time()), zone, pick)
     if isinstance(value, str):
-        with suppress(NotIso):
+        try:
             return read_text(value, zone, pick)
+        except NotIso:
+            pass
     raise _misfit(value, "an ISO 8601 time")
 
 

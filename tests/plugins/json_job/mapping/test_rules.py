@@ -202,3 +202,12 @@ def test_an_expressions_number_is_a_point_unless_it_is_used_as_text():
 def test_an_object_that_lacks_the_metric_name_of_its_neighbours_is_a_reject():
     with pytest.raises(Reject, match="the metric_name_field, name, is missing"):
         run_mapping([{"v": 2}, {"name": "a", "v": 1}], {"metric_name_field": "name", "metric_value_field": "v"})
+
+
+@pytest.mark.parametrize(("rules", "hour"), [({}, "12"), ({"time_zone": "Asia/Tokyo"}, "03")])
+def test_a_literal_z_means_utc_unless_the_mapping_names_a_zone(project, rules, hour):
+    rules = rules | {"time_field": "t", "time_format": "yyyy-MM-dd'T'HH:mm'Z'"}
+    job = project.job(process={"type": "mapping", "mappings": [rules]}, timezone="Europe/Berlin")
+    sample = project.write("a.json", {"t": "2024-07-01T12:00Z", "v": 1})
+    [point] = project.cli("try", job, sample, "--format", "jsonl").records
+    assert point["time"] == f"2024-07-01T{hour}:00:00Z"
