@@ -131,10 +131,10 @@ def replay(job: JobArgument, ids: Ids = None, store: StoreOption = DEFAULT_STORE
     """Run rejects again, and remove those that now pass. Default: all."""
     from pointsmith.cli.console import ConsoleReporter, stop_on_signals, summarize
     from pointsmith.engine.replay import replay as replay_rejects
-    from pointsmith.jobs.loader import load_job
+    from pointsmith.jobs.loader import describe_job
     from pointsmith.store.database import Store
 
-    loaded = load_job(job, now=now)
+    loaded = describe_job(job, now=now)
     with stop_on_signals() as stop, closing(ConsoleReporter(most_rejects=_SHOWN_BY_DEFAULT)) as reporter:
         summary = replay_rejects(loaded, Store(store), ids or [], reporter, stop)
     summarize(loaded.name, summary)

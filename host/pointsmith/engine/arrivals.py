@@ -24,7 +24,7 @@ class Arrivals:
         """For each time that a message has, a later one that may be free."""
         self._ends: dict[str, list[int]] = json.loads(saved or "{}")
         """By stream, the last committed message's sequence, time stamp and arrival time."""
-        self._resumed = dict(self._ends)
+        self._resumed = False
 
     def times(self, batch: Batch) -> Sequence[int]:
         """The source's time stamps, or else the clock's time. Those that would be equal are a microsecond apart."""
@@ -32,11 +32,8 @@ class Arrivals:
             first = self._clock() if self._next is None else max(self._clock(), self._next)
             self._next = first + len(batch)
             return range(first, self._next)
-        if end := self._resumed.pop(batch.stream, None):
-            sequence, stamp, time = end
-            # Messages that are read again get the times that they had.
-            if batch.sequences[0] > sequence:
-                self._taken[stamp] = max(self._taken.get(stamp, stamp), time + 1)
+        if batch.stream and not self._resumed:
+            self._resume(batch)
         times = list(map(self._take, batch.times))
         if len(self._taken) > _MOST_REMEMBERED:
             self._taken = dict(islice(self._taken.items(), len(self._taken) - _MOST_REMEMBERED // 2, None))
@@ -55,6 +52,13 @@ class Arrivals:
         older = [(stream, end) for stream, end in self._ends.items() if stream not in ends]
         self._ends = dict(older[-1000:]) | ends
         return json.dumps(self._ends)
+
+    def _resume(self, first: Batch) -> None:
+        """Takes the times that the last run ended with, unless this one reads its messages again."""
+        self._resumed = True
+        if first.stream not in self._ends or first.sequences[0] > self._ends[first.stream][0]:
+            for _, stamp, time in self._ends.values():
+                self._taken[stamp] = max(self._taken.get(stamp, stamp), time + 1)
 
     def _take(self, stamp: int) -> int:
         time = self._taken.pop(stamp, stamp)  # It goes back in as the newest.

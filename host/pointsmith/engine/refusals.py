@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from pointsmith.base.times import read_iso
+from pointsmith.engine.blocks import STATE_STAGE
 from pointsmith.engine.rejects import Rejected
 from pointsmith.engine.tasks import Outcome
 from pointsmith.errors import shorten
@@ -43,7 +44,8 @@ def as_rejects(sink: str, refusals: Iterable[Refusal], outcomes: Sequence[Outcom
 def owed(outcome: Outcome, revision: str) -> Records:
     """Of a replay's records, those that the refusing sink does not have."""
     task = outcome.task
-    failed = {reject.message for reject in outcome.rejects}
+    failed = {reject.message for reject in outcome.rejects if reject.stage != STATE_STAGE}
+    need_state = {reject.message for reject in outcome.rejects} - failed
     records = _records_of(outcome.records, range(task.first, task.first + len(task)))
     chosen: list[Record] = []
     for message, span in enumerate(task.spans, task.first):
@@ -52,10 +54,10 @@ def owed(outcome: Outcome, revision: str) -> Records:
         refused = span.batch.receipt.refused
         stored = {(each["label"], each["nth"]): each for each in refused["records"]}
         fresh = dict(_identified(records.get(message, [])))
-        if refused["revision"] != revision:
+        if refused["revision"] != revision and message not in need_state:
             chosen += [new for key, new in fresh.items() if key in stored or key[1] >= refused["counts"].get(key[0], 0)]
             continue
-        # The script is the same, and with today's state it might give other values: send what it gave then.
+        # The script is the same, or with today's state it would give other values: send what it gave then.
         origin: dict[str, Any] = {"message": message, "stream": span.batch.stream, "sequence": span.batch.sequences[0]}
         for key, each in stored.items():
             group = fresh[key].group if key in fresh else -1
@@ -73,7 +75,7 @@ def _describe(refusals: list[Refusal], records: list[Record], revision: str) -> 
         candidates = places[record.group, label]
         at = next((at for at, (_, candidate) in enumerate(candidates) if candidate == record), 0)
         nth = candidates.pop(at)[0] if candidates else -1 - number
-        described.append({"label": label, "nth": nth, "record": to_json(record.as_json()), "command": record.command})
+        described.append({"label": label, "nth": nth, "record": _to_json(record), "command": record.command})
     return {"revision": revision, "counts": Counter(map(_label, records)), "records": described}
 
 
@@ -107,6 +109,10 @@ def _records_of(records: Records, messages: Sequence[int]) -> dict[int, list[Rec
     for record in Records(*(table.filter(pc.is_in(table["message"], wanted)) for table in records.tables)):
         by_message[record.message].append(record)
     return by_message
+
+
+def _to_json(record: Record) -> str:
+    return to_json(record.as_json() | ({"types": record.types} if isinstance(record, Row) and record.types else {}))
 
 
 def _from_json(text: str) -> Record:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from threading import Event
 from typing import TYPE_CHECKING
 
+from pointsmith.engine.blocks import STATE_STAGE
 from pointsmith.engine.ledger import Ledger
 from pointsmith.engine.refusals import owed
 from pointsmith.engine.rejects import REPLAY_MARK, Rejected
@@ -15,23 +16,32 @@ from pointsmith.engine.retry import Retry
 from pointsmith.engine.run import RunOptions, drive, retry_for
 from pointsmith.engine.tasks import Outcome
 from pointsmith.errors import JobError
-from pointsmith.jobs.job import Job
+from pointsmith.jobs.job import Job, JobDescription
 from pointsmith.plugins.message import Batch
 from pointsmith.plugins.settings import Settings
 from pointsmith.plugins.source import Run, Source
 from pointsmith.records.batch import Records
 from pointsmith.store import memory, rejects
 from pointsmith.store.database import Store
+from pointsmith.toolkit.framing import Framing, Packing, unpack_batch, was_left_packed
 from pointsmith.worker.wire import StateChanges
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _PAGE_REJECTS, _PAGE_BYTES = 5_000, 2**25
+_NEEDS_STATE = (
+    "not replayed, since it uses the job's state (app.State or app.ReadPoint), which later messages have changed. "
+    "`pointsmith run --reprocess` runs it in its place among them"
+)
 
 
-def replay(job: Job, store: Store, ids: Sequence[int], reporter: Reporter, stop: Event) -> Summary:
+def replay(
+    described: Job | JobDescription, store: Store, ids: Sequence[int], reporter: Reporter, stop: Event
+) -> Summary:
     """Replays those rejects, or all of the job's. The ones that pass are removed, and the rest get their new reason."""
+    build = described.build if isinstance(described, JobDescription) else lambda: described
+    job = build()
     if job.full_load:
         raise JobError("This job's next run reads everything again (`mode: replace`), so run it instead of a replay.")
     summary = Summary()
@@ -44,7 +54,7 @@ def replay(job: Job, store: Store, ids: Sequence[int], reporter: Reporter, stop:
         for reject_id, stage, sink, size in listed:
             if ids and reject_id not in ids:
                 continue
-            if stage == "read":
+            if stage == "read" and not _packing(job):
                 summary.skipped["rejects that were never read whole (mend their cause, and run --reprocess)"] += 1
             elif sink and sink not in job.sinks:
                 summary.skipped[f"rejects of the sink {sink!r}, which the job no longer has"] += 1
@@ -53,8 +63,9 @@ def replay(job: Job, store: Store, ids: Sequence[int], reporter: Reporter, stop:
         summary.rejected = summary.skipped.total()
         # All sinks come first, so that a cut-short --reprocess is settled with all of them.
         for sink, sizes in by_sink.items():
+            job = build() if sink else job
             sinks = {sink: job.sinks[sink]} if sink else job.sinks
-            again = replace(job, source=_StoredRejects(job, store, sizes), sinks=sinks)
+            again = replace(job, source=_StoredRejects(job, store, sizes), sinks=sinks, replay=True)
             drive(
                 _ReplayLedger(again, store, retry_for(again, reporter, stop), sink),
                 RunOptions(workers=1),
@@ -64,10 +75,17 @@ def replay(job: Job, store: Store, ids: Sequence[int], reporter: Reporter, stop:
     return summary
 
 
+def _packing(job: Job) -> Packing | None:
+    """The settings of a source whose messages arrive one by one, so that its rejects hold them whole."""
+    settings = job.source.settings
+    return settings if isinstance(settings, Packing) and not isinstance(settings, Framing) else None
+
+
 class _StoredRejects(Source[Settings]):
     def __init__(self, job: Job, store: Store, sizes: dict[int, int]) -> None:
         super().__init__(Settings(), job.context)
         self.overlaps = job.source.overlaps
+        self._packing = _packing(job)
         self._store = store
         self._sizes = sizes
 
@@ -76,7 +94,13 @@ class _StoredRejects(Source[Settings]):
             with self._store.reading() as connection:
                 fetched = rejects.fetch(connection, self.job.name, page)
             for reject in fetched:
-                yield reject.as_batch(_stream_for(reject))
+                batch = reject.as_batch(_stream_for(reject))
+                if self._packing and batch.unit in ("message", "offset") and was_left_packed(reject.stage, reject.raw):
+                    reads_bytes = run.reads_bytes(batch.topic)
+                    yield from unpack_batch(batch, self._packing, self.job.limits, reads_bytes=reads_bytes)
+                else:
+                    # One that `--input` could not read holds only an excerpt.
+                    yield replace(batch, faults={0: reject.reason}) if reject.stage == "read" else batch
 
     def _pages(self) -> Iterator[list[int]]:
         page: list[int] = []
@@ -105,24 +129,33 @@ class _ReplayLedger(Ledger):
     def records_for_sinks(self, outcomes: Sequence[Outcome]) -> Records:
         if self._sink is None:
             return super().records_for_sinks(outcomes)
-        return Records.concat([owed(outcome, self.job.revision) for outcome in outcomes])
+        records = Records.concat([owed(outcome, self.job.revision) for outcome in outcomes])
+        for outcome in outcomes:
+            # Those that use state have not failed: the sink is sent the records that it refused.
+            outcome.rejects = [reject for reject in outcome.rejects if reject.stage != STATE_STAGE]
+        return records
 
     def save_rejects(
         self, connection: "DuckDBPyConnection", outcomes: Sequence[Outcome], refused: list[Rejected]
     ) -> None:
+        stored: list[Outcome] = []
         for outcome in outcomes:
+            renewed = []
             for reject in outcome.rejects:
                 before: Rejected = outcome.task.locate(reject.message - outcome.task.first)[0].batch.receipt
-                reject.id, reject.sink, reject.refused, reject.stream = (
-                    before.id,
-                    before.sink,
-                    before.refused,
-                    before.stream,
-                )
+                if reject.stage == STATE_STAGE:
+                    # The user is told why it is left, and the store keeps the reason that it was rejected for.
+                    reject.reason, reject.file, reject.line = _NEEDS_STATE, None, None
+                    renewed.append(before)
+                else:
+                    renewed.append(
+                        replace(reject, id=before.id, sink=before.sink, refused=before.refused, stream=before.stream)
+                    )
+            stored.append(replace(outcome, rejects=renewed))
         rejects.remove(
             connection, self.job.name, [span.batch.receipt.id for each in outcomes for span in each.task.spans]
         )
-        super().save_rejects(connection, outcomes, refused)
+        super().save_rejects(connection, stored, refused)
 
     def memory_changes(self, outcomes: Sequence[Outcome]) -> StateChanges:
         streams = {span.batch.stream for outcome in outcomes for span in outcome.task.spans}

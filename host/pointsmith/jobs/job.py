@@ -102,6 +102,11 @@ class Job(Processing):
     source: Source[Any]
     sinks: dict[str, Sink[Any]]
     """By the name that rejects use."""
+    replay: bool = False
+    """Whether its messages are rejects, and so older than its state."""
+
+    def plan(self) -> Plan:
+        return replace(super().plan(), replay=self.replay)
 
     @property
     def max_rejects(self) -> int | None:

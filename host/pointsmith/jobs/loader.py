@@ -5,6 +5,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,15 +17,17 @@ from pointsmith.jobs.job import Job, JobDescription, Processing
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
 from pointsmith.jobs.paths import find_samples, job_file, literal_pattern
 from pointsmith.plugins.registry import registry
-from pointsmith.plugins.settings import JobContext, Limits
+from pointsmith.plugins.settings import JobContext, Limits, Settings
 from pointsmith.plugins.sink import Sink
-from pointsmith.toolkit.framing import Framing
+from pointsmith.toolkit.framing import Framing, Packing
 from pointsmith.toolkit.numerals import plain
-from pointsmith.toolkit.tables.targets import check_targets
+from pointsmith.toolkit.tables.targets import check_targets, declare_columns
 from pointsmith.unsaved import read_bytes, snapshot
 
 Header = TypeVar("Header", SourceBlock, ProcessBlock, SinkBlock)
 
+_FRAMINGS: dict[str, type[Settings]] = {"file": Framing, "http": Framing, "mqtt": Packing, "kafka": Packing}
+"""The settings of each built-in source that also say how a sample is read."""
 _BLOCKS = ("source", "process", "sinks")
 # Files that are named on the command line are the user's own: they are read as they are, and never moved.
 _NOT_FOR_INPUT = ("delete", "archive", "file_is_index", "item_list")
@@ -60,7 +63,8 @@ def _with_source_and_sinks(document: Document, processing: Processing, input_pat
         else:
             source = {"type": "file", "topic": processing.topic, **processing.framing.model_dump(exclude_unset=True)}
         source["path"] = _as_pattern(input_path)
-    built = _build(document, "sources", SourceBlock, source, ("source",), processing.context)[1]
+    context = replace(processing.context, stateful=processing.stateful)
+    built = _build(document, "sources", SourceBlock, source, ("source",), context)[1]
     sinks = _sinks(document, processing.context)
     files = [*processing.files, *(file for component in (built, *sinks.values()) for file in component.files)]
     fields: dict[str, Any] = vars(processing) | {"files": files}
@@ -138,6 +142,7 @@ def build_processing(document: Document, *, now: int | None = None, coverage: bo
     try:
         only_tables = all(values.get("type") in ("tables", "skip") for _, values in _listed(document, "process"))
         check_targets(settings.targets, context.columns, complete=only_tables)
+        declare_columns(settings.targets, context.columns)
     except ValueError as error:
         raise JobError(document.describe(("targets",), str(error))) from error
 
@@ -149,7 +154,9 @@ def build_processing(document: Document, *, now: int | None = None, coverage: bo
 
     source = document.values.get("source")
     source = source if isinstance(source, dict) else {}
-    framing = {name: source[name] for name in Framing.model_fields if name in source}
+    framing = {
+        name: source[name] for name in _FRAMINGS.get(str(source.get("type")), Settings).model_fields if name in source
+    }
     topic, from_mqtt = source.get("topic"), source.get("type") == "mqtt"
     retained = document.filled(source.get("retained", "skip"), ("source", "retained")) if from_mqtt else None
     return Processing(
@@ -157,7 +164,7 @@ def build_processing(document: Document, *, now: int | None = None, coverage: bo
         settings=settings,
         context=context,
         blocks=blocks,
-        framing=document.validate(Framing, framing if source.get("type") in ("file", "http") else {}, ("source",)),
+        framing=document.validate(Framing, framing, ("source",)),
         topic=topic if isinstance(topic, str) and not set(topic) & set("+#*^$") else "",
         from_mqtt=from_mqtt,
         skips_retained=retained == "skip",

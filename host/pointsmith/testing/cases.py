@@ -48,7 +48,10 @@ class Case:
         """The sample's messages, as the job's source would bring them. `defaults` are fields of a `Batch`."""
         meta = self.read_meta() if self.meta.is_file() else None  # Building its model would slow every `try`.
         framing = Framing(format=meta.format) if meta and meta.format else job.framing
-        read = read_file(self.sample, framing, limits=job.context.limits, reads_json=job.reads_json)
+        reads_bytes = job.reads_bytes((meta and meta.topic) or defaults.get("topic", job.topic))
+        read = read_file(
+            self.sample, framing, limits=job.context.limits, reads_json=job.reads_json, reads_bytes=reads_bytes
+        )
         batches = (replace(batch, **{"topic": job.topic, **defaults}) for batch in read)
         return meta.apply_all(batches) if meta else batches
 

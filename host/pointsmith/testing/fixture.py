@@ -13,6 +13,7 @@ from pointsmith.plugins.message import Batch
 from pointsmith.records.kinds import Point, Record
 from pointsmith.testing.cases import CLOCK
 from pointsmith.testing.meta import Arrival
+from pointsmith.worker.saved_state import read_state
 from pointsmith.worker.wire import SavedState
 
 
@@ -84,7 +85,7 @@ class Runner:
             [record for outcome in outcomes for record in outcome.records],
             skipped,
             [text for outcome in outcomes for _, text in outcome.logs],
-            {key: json.loads(text) for key, text in saved.get("state", {}).items()},
+            read_state(saved.get("state", {})),
         )
 
 

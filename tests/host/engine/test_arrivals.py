@@ -81,7 +81,7 @@ def test_a_run_that_resumes_within_a_millisecond_goes_on_and_one_that_rereads_re
 @pytest.mark.slow
 def test_kafka_messages_of_one_millisecond_are_all_kept(project, built_in_kafka):  # noqa: F811
     topic = built_in_kafka.topic(partitions=2)
-    job = project.job(source=topic.source(until="end"), on_duplicate="replace")
+    job = project.job(source=topic.source(), on_duplicate="replace")
     for messages in {0: THREE, 1: [{"v": 4}]}, {0: [{"v": 5}], 1: [{"v": 6}]}:
         topic.send_to_each(messages, timestamp=1_700_000_000_000)
         project.cli("run", job)

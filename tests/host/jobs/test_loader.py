@@ -111,7 +111,7 @@ def test_each_build_of_a_description_has_parts_of_its_own(project):
     second = described.build()
     assert second.source is not first.source and second.sinks["file"] is not first.sinks["file"]
     assert second.blocks[0].processor is not first.blocks[0].processor
-    assert second.blocks[0].processor.job is second.source.job is second.context
+    assert second.blocks[0].processor.job is second.context and second.source.job.outputs is second.context.outputs
     assert (second.context.columns, second.context.outputs) == ({}, {str(project.folder / "job/out.jsonl")})
 
 
