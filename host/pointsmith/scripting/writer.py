@@ -251,7 +251,7 @@ def _convert_declared(row: dict[str, Any], columns: Sequence[Column]) -> None:
 
 def _is_gap(value: Any) -> bool:
     """NaN and infinity are null in a row."""
-    return isinstance(value, float | Decimal) and not Decimal(value).is_finite()
+    return isinstance(value, float | Decimal) and not Decimal(str(value)).is_finite()
 
 
 def _settled(value: Any) -> Any:

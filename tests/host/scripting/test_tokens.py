@@ -1,5 +1,6 @@
 import random
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import pytest
 from jsonpointer import resolve_pointer
@@ -209,3 +210,9 @@ def test_every_tokens_pointer_and_path_resolve_to_it_even_after_changes():
             if not isinstance(token, JProperty):
                 assert repr(resolve_pointer(data, token.Pointer)) == repr(token) == repr(root.At(token.Pointer))
                 assert root.SelectToken(token.Path) is token
+
+
+def test_tokens_convert_to_and_from_decimals():
+    token = JToken.FromObject({"float": 0.1, "text": "12.50", "exact": Decimal("1.6")})
+    assert [str(token.Value(key, Decimal)) for key in token] == ["0.1", "12.50", "1.6"]
+    assert token.Value("exact", int) == 2

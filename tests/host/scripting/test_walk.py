@@ -1,5 +1,6 @@
 import copy
 import random
+from decimal import Decimal
 
 import pytest
 
@@ -209,3 +210,8 @@ def test_keys_that_are_ids_do_not_grow_the_cache(monkeypatch):
         node = walker.root("", ())
         assert walker.flatten({f"id{index}": 1}, node) == ([f"id{index}"], [1])
         assert len(node.children) + len(node.variants) <= 100
+
+
+def test_a_walk_writes_decimals_as_numbers(script):
+    records = script("app.ProcessJson()").records({"a": Decimal("1.50"), "b": [Decimal("2.5")]})
+    assert [(record["name"], record["value"]) for record in records] == [("a", 1.5), ("b[0]", 2.5)]

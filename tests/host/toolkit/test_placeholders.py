@@ -108,6 +108,8 @@ def test_a_setting_refuses_placeholders_that_it_does_not_allow():
     assert Block(url="/${ITEM}").url.uses == {"ITEM"}
     with pytest.raises(ValidationError, match="HOST is not a placeholder of this setting, which takes ITEM, TIME"):
         Block(url="/${HOST}")
+    with pytest.raises(ValidationError, match=re.escape("write ${ENV.SITE}")):
+        Block(url="/${SITE}")
 
 
 def test_escape_sees_only_the_values_and_a_value_is_never_parsed():

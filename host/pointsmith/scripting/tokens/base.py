@@ -198,7 +198,7 @@ class JToken(View):
     # Copies and conversions
 
     def ToObject(self, kind: Callable[..., Any] | None = None) -> Any:
-        """A copy as dicts, lists and scalars, or as `kind`: int, float, str, bool, datetime, list or dict."""
+        """A copy as dicts, lists and scalars, or as `kind`: int, float, Decimal, str, bool, datetime, list or dict."""
         return convert(self.__json_value__(), kind)
 
     def ToString(self, formatting: Any = "Indented") -> str:

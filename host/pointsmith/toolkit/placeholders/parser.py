@@ -109,7 +109,8 @@ class Parser:
         offered = [each for each in USAGE if each in self.allowed]
         if kind not in self.allowed or (kind == name and kind not in USAGE):
             choices = ", ".join(offered + ["fields"] * ("FIELD" in self.allowed))
-            hint = did_you_mean(name, offered) or " For a literal ${ write $${"
+            hint = did_you_mean(name, offered)
+            hint += f" For an environment variable write ${{ENV.{name}}}, and for a literal ${{ write $${{"
             raise self.mistake(f"{name} is not a placeholder of this setting, which takes {choices}.{hint}", start)
         self.uses.add(kind)
 
