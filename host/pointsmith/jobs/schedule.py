@@ -11,6 +11,13 @@ from pointsmith.jobs.types import Duration, TimeZone
 from pointsmith.plugins.settings import Settings
 
 _YEARS = range(1970, 2200)
+_CYCLES = (range(60), range(60), range(24), range(1, 32), range(1, 13), range(7))
+"""The values of each field, from the second to the weekday."""
+_DAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_NAMES = {
+    cycle: dict(zip(names, cycle, strict=True)) for names, cycle in zip((_MONTHS, _DAYS), _CYCLES[4:], strict=True)
+}
 _FORMS = "Write 5 fields (*/5 * * * *), Quartz's 6 or 7 with seconds first (0 0/5 * * * ?), or an interval (30s)"
 
 
@@ -74,7 +81,9 @@ class _Cron:
         try:
             if quartz and "*" not in (day, weekday):
                 raise CronSimError("Either day-of-month or day-of-week has to be ?")
-            self._minutes = f"{minute} {hour} {day} {month} {_cron_weekdays(weekday) if quartz else weekday}"
+            written = (second, minute, hour, day, month, _cron_weekdays(weekday) if quartz else weekday)
+            second, *others = map(_plain_ranges, written, _CYCLES)
+            self._minutes = " ".join(others)
             self._seconds = sorted(CronSim(f"{second} {self._minutes}", datetime.now(UTC)).seconds)
             self._years = _years(year)
         except (CronSimError, ValueError) as error:
@@ -96,23 +105,36 @@ class _Cron:
 
 def _cron_weekdays(quartz: str) -> str:
     """Quartz counts Sunday as 1 and Saturday as 7, where cron counts them as 0 and 6."""
-    names = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
 
     def renumber(match: re.Match[str]) -> str:
-        day = names.index(match[0]) if match[0] in names else int(match[0]) - 1
+        day = _DAYS.index(match[0]) if match[0] in _DAYS else int(match[0]) - 1
         if not 0 <= day <= 6:
             raise ValueError("with seconds, day-of-week runs from 1 (Sunday) to 7")
         return str(day)
 
     # A number after / or # is a count, not a day.
-    days = re.sub(rf"(?<![/#\d])\d+|{'|'.join(names)}", renumber, "7" if quartz == "L" else quartz)
-    days = re.sub(r"(?<![-\d])(\d)/", r"\1-6/", days)
-    return re.sub(r"(\d)-(\d)(?!/)", lambda m: f"{m[1]}-6,0-{m[2]}" if m[1] > m[2] else m[0], days)
+    days = re.sub(rf"(?<![/#\d])\d+|{'|'.join(_DAYS)}", renumber, "7" if quartz == "L" else quartz)
+    return re.sub(r"(?<![-\d])(\d)/", r"\1-6/", days)
+
+
+def _plain_ranges(field: str, cycle: range) -> str:
+    """Rewrites what cronsim refuses: /15 for */15, and a range that wraps around, such as 22-2 or NOV-FEB."""
+
+    def unwrap(term: str) -> str:
+        if not (match := re.fullmatch(r"(\d+|[A-Z]{3})-(\d+|[A-Z]{3})(?:/0*([1-9]\d*))?", term)):
+            return f"*{term}" if term.startswith("/") else term
+        named = _NAMES.get(cycle, {})
+        first, last = (int(end) if end.isdigit() else named.get(end, -1) for end in match.group(1, 2))
+        if first not in cycle or last not in cycle or first <= last:
+            return term
+        return ",".join(map(str, [*range(first, cycle.stop), *range(cycle.start, last + 1)][:: int(match[3] or 1)]))
+
+    return ",".join(map(unwrap, field.split(",")))
 
 
 def _years(field: str) -> set[int]:
     years: set[int] = set()
-    for term in field.replace("*", f"{_YEARS[0]}-{_YEARS[-1]}").split(","):
+    for term in re.sub(r"\*|(?<![^,])(?=/)", f"{_YEARS[0]}-{_YEARS[-1]}", field).split(","):
         match = re.fullmatch(r"(\d{4})(?:-(\d{4}))?(?:/([1-9]\d*))?", term)
         if not match or int(match[1]) not in _YEARS:
             raise ValueError("bad year")
