@@ -1,6 +1,7 @@
 """Reads an export, and keeps track of what was read, so that the rest can be listed."""
 
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,6 +9,7 @@ from xml.etree import ElementTree
 from pointsmith import JobError
 
 CLASS_PREFIX = "com.axibase.collector.model."
+ENV = "${ENV."
 _SNIFFED_BYTES = 65_536
 _UNSET = ("", "false", "0", "-1")
 
@@ -38,12 +40,26 @@ class Block:
         return "" if (element := self._find(name)) is None else (element.text or "").strip()
 
     def flag(self, name: str) -> bool:
-        return self.text(name).lower() == "true"
+        return self.choice(name).lower() == "true"
 
-    def number(self, name: str) -> int:
-        if not re.fullmatch(r"-?\d{1,18}", text := self.text(name) or "0"):
+    def choice(self, name: str) -> str:
+        """Text that decides how the job is written. One that is left to the environment counts as unset and unread."""
+        if ENV in (text := self.text(name)):
+            self._read.discard(name)
+            return ""
+        return text
+
+    def lower(self, name: str) -> str:
+        """In lower case, but for placeholders."""
+        return re.sub(r"(\$\{[^}]*\})|[A-Z]", lambda match: match[1] or match[0].lower(), self.text(name))
+
+    def number(self, name: str, most: int = sys.maxsize) -> int | str:
+        """A number for the job to hold, 0 if it is unset, or text that takes it from the environment."""
+        if ENV in (text := self.text(name) or "0"):
+            return text
+        if not re.fullmatch(r"-?\d{1,18}", text):
             raise ValueError(f"<{name}> should be a whole number, not {text[:40]!r}")
-        return int(text)
+        return min(max(int(text), 0), most)
 
     def strings(self, name: str) -> list[str]:
         """A list's <string>s, or the lines of its text."""

@@ -85,8 +85,8 @@ def _sink_note(configuration: Block, *, is_kafka: bool) -> str:
     options = f"ignore_invalid: {str(configuration.flag('ignoreInvalidCommands')).lower()}"
     if is_kafka:
         options += f", commit: {str(configuration.flag('syncCommit')).lower()}"
-    if (size := configuration.number("batchSize")) > 0:
-        options += f", batch_size: {size}"
+    if size := configuration.number("batchSize"):
+        options += f", batch_size: {size!r}"
     return (
         "The export does not name its database, so records go to the store. For ATSD, add: "
         f'sinks: [{{type: atsd, url: "https://...:8443", {options}}}]'

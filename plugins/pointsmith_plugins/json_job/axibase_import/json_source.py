@@ -3,12 +3,12 @@
 from typing import Any
 
 from pointsmith_plugins.json_job.axibase_import.draft import Draft, given
-from pointsmith_plugins.json_job.axibase_import.export import Block
+from pointsmith_plugins.json_job.axibase_import.export import ENV, Block
 
 
 def json_source(configuration: Block, draft: Draft, *, maps_items: bool) -> dict[str, Any]:
     """`maps_items` is whether the conversion settings use ${ITEM}."""
-    path, protocol = configuration.text("path"), configuration.text("protocol")
+    path, protocol = configuration.text("path"), configuration.choice("protocol")
     pool = configuration.block("connectionPoolConfig")
     if not (path or pool):
         raise ValueError("it has no <path>")
@@ -21,7 +21,11 @@ def json_source(configuration: Block, draft: Draft, *, maps_items: bool) -> dict
         if not unchanged:
             source["ignore_unchanged"] = False
     else:
-        source = {"type": "http", "url": path or "/", **_request(configuration, draft)}
+        source = {
+            "type": "http",
+            "url": draft.without_inline_secrets(path, "URL") or "/",
+            **_request(configuration, draft),
+        }
         source |= given(pool=pool and _pool(pool, draft), ignore_unchanged=unchanged)
     if items := configuration.block("entitySet"):
         source["item_list"] = _item_list(items, draft)
@@ -38,8 +42,8 @@ def json_source(configuration: Block, draft: Draft, *, maps_items: bool) -> dict
 def _request(configuration: Block, draft: Draft) -> dict[str, Any]:
     payload, script = configuration.text("payload"), configuration.text("driverScript")
     request = given(headers=draft.without_secrets(configuration.pairs("httpHeaders"), "header"))
-    if configuration.text("payloadMethod") == "POST":
-        request = {"method": "POST", **given(payload=payload), **request}
+    if configuration.choice("payloadMethod") == "POST":
+        request = {"method": "POST", **given(payload=draft.without_inline_secrets(payload, "payload")), **request}
     if configuration.flag("enableWebDriver"):
         draft.files |= given(**{"driver-script.java": script})
         kept = " It is kept as driver-script.java." if script else ""
@@ -52,17 +56,17 @@ def _request(configuration: Block, draft: Draft) -> dict[str, Any]:
 def _pool(pool: Block, draft: Draft) -> dict[str, Any]:
     pool.ignore("name")
     port = pool.number("port")
-    base_url = f"{pool.text('protocol').lower() or 'http'}://{pool.text('server')}" + (f":{port}" if port > 0 else "")
+    base_url = f"{pool.lower('protocol') or 'http'}://{pool.text('server')}" + (f":{port}" if port else "")
     settings = given(
         base_url=base_url,
-        max_connections=min(max(pool.number("maxTotal"), 0), 256),
-        connect_timeout=max(pool.number("connectionTimeout"), 0),
-        timeout=max(pool.number("soTimeout"), 0),
+        max_connections=pool.number("maxTotal", most=256),
+        connect_timeout=pool.number("connectionTimeout"),
+        timeout=pool.number("soTimeout"),
         headers=draft.without_secrets(pool.pairs("headers"), "header"),
     )
     scheme, user, password = pool.text("authType"), pool.text("userName"), pool.text("password")
     if scheme == "BASIC":
-        password = password if password.startswith("${ENV.") else draft.secret("password")
+        password = password if password.startswith(ENV) else draft.secret("password")
         settings["auth"] = {"type": "basic", "username": user, "password": password}
     elif scheme not in ("", "NONE"):
         draft.notes.append(f"The pool's {scheme} sign-in was left out. `auth` takes basic, bearer or oauth2.")
@@ -84,7 +88,8 @@ def _item_list(items: Block, draft: Draft) -> dict[str, Any]:
     if kind == "TEXT":
         settings = {"items": entries}
     elif setting and len(entries) == 1:
-        settings = {setting: entries[0], **given(json_path=is_json and (json_path or "$"))}
+        place = draft.without_inline_secrets(entries[0], "item list URL") if kind == "URL" else entries[0]
+        settings = {setting: place, **given(json_path=is_json and (json_path or "$"))}
         if kind == "SCRIPT":
             draft.notes.append("The item list runs a program from the export. Read `command` before you run the job.")
     else:

@@ -17,7 +17,7 @@ def kafka_source(configuration: Block, consumer: Block | None, draft: Draft) -> 
     if consumer is None or not consumer.text("servers"):
         raise ValueError("it has no <consumerConfiguration> with <servers>")
     consumer.ignore("name")
-    reset, last_count = configuration.text("offsetResetStrategy").lower(), configuration.number("lastCount")
+    reset, last_count = configuration.lower("offsetResetStrategy"), configuration.number("lastCount")
     source = given(
         type="kafka",
         servers=[server.strip() for server in consumer.text("servers").split(",") if server.strip()],
@@ -28,7 +28,7 @@ def kafka_source(configuration: Block, consumer: Block | None, draft: Draft) -> 
         listen=configuration.flag("useListener"),
     )
     source["ignore_invalid"] = configuration.flag("ignoreInvalidCommands")
-    protocol = consumer.text("securityProtocol")
+    protocol = consumer.choice("securityProtocol")
     if protocol.endswith("SSL"):
         source["tls"] = {}
         draft.notes.append("Java key stores are not read. Give PEM files as `tls` ca_file, cert_file and key_file.")

@@ -46,7 +46,7 @@ def mapping_process(configuration: Block, default_tags: dict[str, str], draft: D
 
 def _rules(block: Block, default_tags: dict[str, str]) -> dict[str, Any]:
     rules = _copied(block, _ALWAYS) | given(
-        depth=max(block.number("depth"), 0),
+        depth=block.number("depth"),
         renamed_fields=block.pairs("renamedFields"),
         custom_tags=default_tags | block.pairs("customTags"),
     )

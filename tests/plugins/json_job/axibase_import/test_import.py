@@ -196,3 +196,28 @@ def test_an_item_list_that_only_the_mappings_use_is_kept(project, imported):
         imported(json_job(configuration(rules=rules, path=server.url, entitySet=items)))
         project.cli("run", "user_scripts/plant")
     assert project.query("select entity, value from points order by value") == [("east", 1), ("west", 2)]
+
+
+def test_a_pool_may_take_its_protocol_and_numbers_from_the_environment(project, imported, monkeypatch):
+    with web_server({"/a": {"v": 1}}) as web:
+        for name, value in {"Scheme": "HTTP", "PORT": web.server_port, "COUNT": 5}.items():
+            monkeypatch.setenv(name, str(value))
+        pool = xml(protocol="${ENV.Scheme}", server="127.0.0.1", port="${ENV.PORT}", sslSkip="${ENV.SKIP}")
+        pool += xml(maxTotal="${ENV.COUNT}", soTimeout="${ENV.COUNT}")
+        jobs, notes = imported(json_job(configuration(path="/a", connectionPoolConfig=pool)))
+        project.cli("run", "user_scripts/plant")
+    assert jobs["plant"]["source"]["pool"]["base_url"] == "${ENV.Scheme}://127.0.0.1:${ENV.PORT}"
+    assert project.query("SELECT value FROM points") == [(1,)]
+    assert "connectionPoolConfig/sslSkip" in notes
+
+
+@pytest.mark.parametrize("payload", ['{"site": "n", "password": "hunter4"}', "site=n&amp;client_secret=hunter4"])
+def test_secrets_in_a_url_or_payload_are_not_copied(imported, payload):
+    path = "http://me:hunter2@127.0.0.1/a?key=rpm&amp;api_key=hunter3&amp;token=${ITEM}"
+    items = xml(type="TEXT", entities="a")
+    jobs, notes = imported(json_job(configuration(path=path, payloadMethod="POST", payload=payload, entitySet=items)))
+    assert jobs["plant"]["source"]["url"] == (
+        "http://me:${ENV.PLANT_URL_PASSWORD:-unset}@127.0.0.1/a?key=rpm&api_key=${ENV.PLANT_URL_API_KEY:-unset}"
+        "&token=${ITEM}"
+    )
+    assert "hunter" not in json.dumps(jobs) + notes
