@@ -75,7 +75,7 @@ class JsonPath:
             matches: list[Match] = [((), root)]
             for step in self._steps:
                 if step.descend:
-                    matches = [inner for match in matches for inner in _containers(*match)]
+                    matches = list({at: node for match in matches for at, node in _containers(*match)}.items())
                 holders, matches = matches, self._apply(step, matches, values, root)
                 if step.names is None and not (matches or step.descend):
                     found.met_empty |= any(node in ([], {}) for _, node in holders)
@@ -93,7 +93,9 @@ class JsonPath:
             return [((*path, key), node[key]) for path, node in matches for key in _present(node, names)]
         if step.test:
             accepts = step.test.bound(values, root)
-            return [candidate for match in matches for candidate in elements(*match) if accepts(candidate[1])]
+            # By path, because `..` reaches an element both by itself and through its array.
+            candidates = {path: node for match in matches for path, node in elements(*match)}
+            return [(path, node) for path, node in candidates.items() if accepts(node)]
         if step.part:
             arrays = [match for match in matches if type(match[1]) is list]
             return [((*path, index), node[index]) for path, node in arrays for index in range(len(node))[step.part]]

@@ -1,9 +1,12 @@
 import re
+from zoneinfo import ZoneInfo
 
 import pytest
 from pydantic import ValidationError
 
 from pointsmith import Reject
+from pointsmith.toolkit.placeholders import Scope
+from pointsmith_plugins.json_job.mapping.json_path import JsonPath
 from tests.support.mapping import build_mapping, run_mapping
 
 PLANT = {
@@ -106,3 +109,9 @@ def test_allow_empty_counts_the_message():
 def test_a_malformed_path_is_refused_when_the_job_loads(path, cause):
     with pytest.raises(ValidationError, match=re.escape(cause)):
         build_mapping({"json_path": path})
+
+
+@pytest.mark.parametrize("path", ["$..[?(@.name)]", "$..*..[?(@.name)]", "$..[?(@.name)]..name"])
+def test_a_search_at_any_depth_finds_each_element_once(path):
+    found = JsonPath(path, ()).find(PLANT, Scope(now=0, zone=ZoneInfo("UTC")))
+    assert len(found.matches) == 3
