@@ -73,6 +73,9 @@ class FileHost:
     def said(self):
         return "\n".join(self.notices + self.failures)
 
+    def reads_bytes(self, topic):
+        return False
+
     def skip(self, reason, count=1):
         self.skipped[reason] += count
 

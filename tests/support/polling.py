@@ -29,6 +29,9 @@ class Poll:
     notices: list = field(default_factory=list)
     skipped: Counter = field(default_factory=Counter)
 
+    def reads_bytes(self, topic):
+        return False
+
     def skip(self, reason, count=1):
         self.skipped[reason] += count
 

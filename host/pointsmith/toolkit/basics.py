@@ -10,6 +10,7 @@ from pointsmith.records.kinds import GOOD
 from pointsmith.records.times import clock, iso, to_datetime, to_micros
 from pointsmith.records.values import as_text, to_json
 from pointsmith.secrets import keep_secret, redact
+from pointsmith.unsaved import read_bytes
 
 __all__ = [
     "GOOD",
@@ -24,6 +25,7 @@ __all__ = [
     "encodable",
     "iso",
     "keep_secret",
+    "read_bytes",
     "read_records",
     "redact",
     "shorten",

@@ -102,9 +102,10 @@ class Items:
 def load_items(settings: ItemList, job: JobContext, run: Run | None = None) -> Items:
     """The items, in order, without blank lines and `#` comments. Raises `PointsmithError` if they cannot be had.
 
-    A source passes its `run`, which answers a query, and is told of an empty list. To it a missing file is one too.
+    A source passes its `run`, which answers a query, and is told of an empty list. To it a missing file is one too,
+    except in a full load, which would then delete the old rows.
     """
-    if run and settings.file and not settings.file.exists():
+    if run and settings.file and not settings.file.exists() and not run.from_start:
         run.notice(f"The item list is empty: there is no file {settings.file}.")
         return Items([], [])
     lines, columns = _lines(settings, job, run)
@@ -191,9 +192,13 @@ def _matches(path: str, document: Any) -> Iterable[Iterable[object]]:
     """The fields of each item. As in a mapping, a matched array stands for its elements."""
     import jsonpath
 
-    for match in jsonpath.findall(path, document) if isinstance(document, dict | list) else ():
-        for value in match if isinstance(match, list) else [match]:
-            yield value if isinstance(value, dict | list) else [value]
+    found: dict[tuple[object, ...], object] = {}  # By place, because `..` can match both an array and its elements.
+    for match in jsonpath.finditer(path, document) if isinstance(document, dict | list) else ():
+        if isinstance(match.obj, list):
+            found |= {(*match.parts, index): value for index, value in enumerate(match.obj)}
+        else:
+            found[match.parts] = match.obj
+    return [value if isinstance(value, dict | list) else [value] for value in found.values()]
 
 
 def _properties(wanted: AtsdProperty, connection: Connection) -> list[dict[str, object]]:

@@ -12,6 +12,16 @@ if TYPE_CHECKING:
     import ssl
 
 
+def accept_private_authorities(context: "ssl.SSLContext") -> None:
+    """From 3.13, Python demands extensions that OpenSSL's own recipe for an authority leaves out, such as keyUsage.
+
+    The chain, its dates and the server's name are still checked, as curl and libpq check them.
+    """
+    import ssl
+
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+
+
 class Tls(Settings):
     """Which servers to trust, and the certificate to show them. The files are PEM."""
 
@@ -43,6 +53,7 @@ class Tls(Settings):
             context = ssl.create_default_context(cafile=self.ca_file)
         except OSError as error:
             raise JobError(f"tls.ca_file: {self.ca_file} holds no PEM certificate ({error}).") from None
+        accept_private_authorities(context)
         if not self.verify:
             context.check_hostname = False
             context.verify_mode = ssl.CERT_NONE

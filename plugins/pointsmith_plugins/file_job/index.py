@@ -3,14 +3,14 @@
 import io
 import json
 import posixpath
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pointsmith import Run
-from pointsmith.toolkit.basics import encodable, shorten, to_json
+from pointsmith.toolkit.basics import shorten, to_json
 from pointsmith.toolkit.files import File, FileError, Files, Missing, absolute, split_url
 from pointsmith_plugins.file_job.position import Positions
 from pointsmith_plugins.file_job.reading import Wanted
@@ -24,7 +24,7 @@ class Indexes:
     def listed(self, index: str, params: Mapping[str, Any], run: Run) -> list[Wanted]:
         """The files that the index names, in its order. Entries whose files were loaded and deleted are dropped."""
         wanted, consumed, positions = [], set(), Positions(run.positions)
-        entries = self._entries(index)
+        entries = self._entries(index, self._content(index))
         for entry in entries:
             places = self._places(index, entry["file"])
             if file := self._first_file(places):
@@ -38,10 +38,12 @@ class Indexes:
         return wanted
 
     def remove(self, index: str, names: Collection[str]) -> None:
-        """Reads the index again first, as its writer may have added to it."""
-        if remaining := [entry for entry in self._entries(index) if entry["file"] not in names]:
-            text = "[\n" + ",\n".join(map(to_json, remaining)) + "\n]\n"
-            self.files.write(index, io.BytesIO(encodable(text).encode()))
+        """Reads the index again first, as its writer may have added to it. The other entries keep their spelling."""
+        content = self._content(index)
+        entries = zip(self._entries(index, content), _entry_texts(content), strict=True)
+        if remaining := [text for entry, text in entries if entry["file"] not in names]:
+            text = "[\n" + ",\n".join(remaining) + "\n]\n"
+            self.files.write(index, io.BytesIO(text.encode(errors="surrogatepass")))
         else:
             self.files.remove(index)
 
@@ -61,12 +63,15 @@ class Indexes:
             return [root + posixpath.normpath(posixpath.join(base, name)) for base in (folder, *above)]
         return list(dict.fromkeys(absolute(name, base) for base in (folder, str(self.job_folder), *above)))
 
-    def _entries(self, index: str) -> list[dict[str, Any]]:
+    def _content(self, index: str) -> bytes:
         try:
             with self.files.open(index) as stream:
-                content = stream.read()
+                return stream.read()
         except Missing:
-            return []
+            return b"[]"
+
+    @staticmethod
+    def _entries(index: str, content: bytes) -> list[dict[str, Any]]:
         try:
             entries = json.loads(content, parse_float=Decimal)
         except (ValueError, ArithmeticError, RecursionError) as error:
@@ -86,3 +91,11 @@ class Indexes:
                 continue
             raise FileError(f"Entry {number} of the index file {index} {fault}: {shorten(to_json(entry))}")
         return entries
+
+
+def _entry_texts(content: bytes) -> Iterator[str]:
+    """The objects of a valid index, as they are written."""
+    text, decoder, end = content.decode(json.detect_encoding(content), "surrogatepass"), json.JSONDecoder(), 0
+    while (start := text.find("{", end)) >= 0:
+        end = decoder.raw_decode(text, start)[1]
+        yield text[start:end]

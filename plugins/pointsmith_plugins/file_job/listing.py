@@ -8,9 +8,21 @@ from functools import partial
 from typing import Any
 
 from pointsmith import JobContext, Run
-from pointsmith.toolkit.files import File, FileError, Files, absolute, absolute_pattern, find, split_url, unescaped
+from pointsmith.toolkit.files import (
+    File,
+    FileError,
+    Files,
+    absolute,
+    absolute_pattern,
+    find,
+    fixed_folder,
+    is_empty,
+    split_url,
+    unescaped,
+)
 from pointsmith.toolkit.items import Items, load_items
 from pointsmith.toolkit.placeholders import Scope, Template, Value
+from pointsmith.toolkit.tables.targets import replaced_tables
 from pointsmith_plugins.file_job.index import Indexes
 from pointsmith_plugins.file_job.reading import Wanted
 from pointsmith_plugins.file_job.settings import FileSettings
@@ -19,6 +31,7 @@ from pointsmith_plugins.file_job.settings import FileSettings
 def list_wanted(settings: FileSettings, job: JobContext, files: Files, run: Run) -> list[Wanted]:
     """Each file once. A path that fails is reported, and does not stop the others."""
     wanted: dict[str, Wanted] = {}
+    searched = []
     for pattern, params, is_dated in _patterns(settings, job, run):
         try:
             for file in _matches(pattern, is_dated, settings, job, files, run):
@@ -29,9 +42,21 @@ def list_wanted(settings: FileSettings, job: JobContext, files: Files, run: Run)
                 for one in listed:
                     if wanted.setdefault(one.file.url, one).params != one.params:
                         run.notice(f"{one.file.url} is listed again with other parameters, but is read only once.")
+            searched.append(pattern)
         except FileError as error:
             run.fail(str(error))
+    if searched and not wanted and replaced_tables(job.targets):
+        _check_emptied(searched, files, run)
     return list(wanted.values()) if settings.file_is_index else _without_aliases(list(wanted.values()), run)
+
+
+def _check_emptied(patterns: list[str], files: Files, run: Run) -> None:
+    """A full load of no files empties its tables. Only an empty folder shows that this is meant."""
+    if not any(is_empty(files, fixed_folder(pattern)) for pattern in patterns):
+        run.fail(
+            f"The full load keeps the old rows, because it found no file at {unescaped(patterns[0])}. "
+            "Check `path`. To empty the tables, load an empty file."
+        )
 
 
 def _without_aliases(wanted: list[Wanted], run: Run) -> list[Wanted]:
@@ -80,7 +105,7 @@ def _matches(
     pattern: str, is_dated: bool, settings: FileSettings, job: JobContext, files: Files, run: Run
 ) -> list[File]:
     found = find(files, pattern, recursive=settings.recursive, exclude=settings.exclude)
-    matches, pattern = found.files, unescaped(pattern)
+    matches, folder, pattern = found.files, fixed_folder(pattern), unescaped(pattern)
     if settings.archive:
         archive = absolute(settings.archive, job.folder) + "/"
         matches = [file for file in matches if not file.url.startswith(archive)]
@@ -101,6 +126,10 @@ def _matches(
         run.notice(f"There is no index file {pattern}, so it counts as consumed.")
     elif found.missing and not (settings.delete or is_dated):
         raise FileError(f"There is no file or folder {pattern}.")
+    elif run.from_start and not (
+        matches or settings.delete or settings.file_is_index or is_dated or files.stat(folder)
+    ):
+        raise FileError(f"There is no folder or bucket {folder}, so the old records stay. Check `path`.")
     elif not matches:
         run.notice(f"No file matches {pattern}.")
     return matches

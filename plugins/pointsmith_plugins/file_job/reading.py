@@ -63,13 +63,15 @@ class Reader:
     topic: str = ""
     forgets: bool = False
     """Whether positions are forgotten, so that a stream's name must tell a later, identical file from this one."""
+    reads_bytes: bool = False
 
     @property
     def fingerprint(self) -> list[Any]:
         """First, what decides which messages a file has; then, what decides whether they can be read."""
         framing = self.framing
         cuts = [framing.format, framing.each, framing.as_array, self.reads_json]
-        return [cuts, framing.encoding, self.limits.message_size]
+        packing = framing.encoding if framing.compression == "auto" else [framing.encoding, framing.compression]
+        return [cuts, packing, self.limits.message_size]
 
     def read(self, wanted: Wanted, position: Position) -> Generator[Batch, None, None]:
         """At least one batch, each with a `Receipt`. A file that no longer starts as it did is read afresh."""
@@ -114,6 +116,7 @@ class Reader:
                     name=file.name,
                     limits=self.limits,
                     reads_json=self.reads_json,
+                    reads_bytes=self.reads_bytes,
                     resume=mark,
                 )
             except Changed:

@@ -17,6 +17,7 @@ from pointsmith_plugins.file_job.settings import FileSettings
 from pointsmith_plugins.file_job.settling import Settler, may_delete
 from pointsmith_plugins.file_job.spreading import RemoteReader
 
+_KEEPS_ROWS = "The full load keeps the old rows, because {} cannot be read to its end: {}"
 _MOST_NOTICES = 20
 _MOST_FAILURES = 5  # In a row: a server that is down would else cost a time-out for every file.
 
@@ -65,7 +66,8 @@ class FileSource(Source[FileSettings], Spreads):
                     yield batch
                 failures = 0
             except Missing:
-                self._notice(run, f"{name_of(wanted.file.url)} went away before it could be read.")
+                report = run.fail if replaced_tables(self.job.targets) else partial(self._notice, run)
+                report(f"{name_of(wanted.file.url)} went away before it could be read.")
             except FileError as error:
                 if (failures := failures + 1) == _MOST_FAILURES:
                     raise FileError(f"{error} That makes {failures} files in a row, so the rest are left.") from error
@@ -75,7 +77,14 @@ class FileSource(Source[FileSettings], Spreads):
     def reader(self, run: Run) -> Reader:
         settings = self.settings
         return Reader(
-            self._files, settings, self.job.limits, run.reads_json, run.revision, settings.topic, bool(settings.delete)
+            self._files,
+            settings,
+            self.job.limits,
+            run.reads_json,
+            run.revision,
+            settings.topic,
+            bool(settings.delete),
+            run.reads_bytes(settings.topic),
         )
 
     def plan(self, run: Run) -> Plan:
@@ -152,10 +161,8 @@ class FileSource(Source[FileSettings], Spreads):
 
     def _report_end(self, run: Run, wanted: Wanted, position: Position) -> None:
         if position.broken and replaced_tables(self.job.targets):
-            run.fail(
-                f"The full load keeps the old rows, because {name_of(wanted.file.url)} cannot be read to its end: "
-                f"{position.broken}. Repair the file, or name it in `exclude`."
-            )
+            cause = _KEEPS_ROWS.format(name_of(wanted.file.url), position.broken)
+            run.fail(f"{cause}. Repair the file, or name it in `exclude`.")
             return
         if position.broken:
             said = f"is read no further until it is repaired: {position.broken}"
@@ -181,9 +188,14 @@ class FileSource(Source[FileSettings], Spreads):
 
     def _read_pipe(self, run: Run, path: str) -> Iterator[Batch | None]:
         is_empty = True
-        for batch in read_pipe(path, self.settings, limits=self.job.limits, reads_json=run.reads_json):
+        reads_bytes = run.reads_bytes(self.settings.topic)
+        for batch in read_pipe(
+            path, self.settings, limits=self.job.limits, reads_json=run.reads_json, reads_bytes=reads_bytes
+        ):
             if batch is not None:
-                batch.topic, is_empty = self.settings.topic, False
+                if (end := batch.receipt) and replaced_tables(self.job.targets):
+                    run.fail(_KEEPS_ROWS.format(batch.origin, end.broken) + ".")
+                batch.topic, batch.receipt, is_empty = self.settings.topic, None, False
             yield batch
         if is_empty:
             run.notice(f"{'Standard input' if path == '-' else path} is empty.")

@@ -32,11 +32,16 @@ def test_a_file_saved_on_windows_is_filtered_and_loses_its_duplicates(load, tmp_
 
 
 def test_a_missing_file_is_an_empty_list_for_a_source_and_an_error_for_a_lookup(load):
-    run = Mock()
+    run = Mock(from_start=False)
     assert load({"file": "gone.txt"}, run).values == []
     assert "gone.txt" in run.notice.call_args.args[0]
     with pytest.raises(PointsmithError, match=r"gone\.txt: No such file"):
         load({"file": "gone.txt"})
+
+
+def test_a_search_at_any_depth_gives_each_item_once(load, tmp_path):
+    (tmp_path / "sites.json").write_text(json.dumps({"sites": [{"id": "a"}, {"id": "b"}, {"id": "c", "off": 1}]}))
+    assert load({"file": "sites.json", "json_path": "$..[?(@[0] || @.id)]"}).values.count("a,") == 1
 
 
 def test_a_url_gives_lines_or_the_matches_of_a_path(load):

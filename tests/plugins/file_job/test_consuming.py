@@ -211,3 +211,13 @@ def test_entries_that_were_not_loaded_stay_in_the_index(indexed):
 def test_a_bad_index_is_an_error_and_is_left_alone(indexed, index, said):
     path = indexed.write("work/index.json", index)
     assert indexed.run() == [] and said in indexed.failures[0] and path.read_text() == index
+
+
+def test_the_entries_that_stay_in_an_index_keep_their_spelling(tmp_path):
+    host = FileHost(tmp_path, path="in/index.json", file_is_index=True)
+    second = '{"file": "b.json", "params": {"low": 0.0000001, "gap": NaN, "high": 1e5, "text": "}{\\u00e9"}}'
+    index = host.write("in/index.json", f'[{{"file": "a.json"}}, {second}]')
+    host.write("in/a.json", "[1]")
+    host.write("in/b.json", "[2]")
+    host.run(most=1)
+    assert index.read_text() == f"[\n{second}\n]\n"

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.file_host import FileHost
 from tests.support.filesystems import gcs, gcs_emulator, hadoop, hdfs, minio, s3, sftp, sshd  # noqa: F401
-from tests.support.http import web_server
+from tests.support.http import Reply, web_server
 
 
 @pytest.fixture(params=["sftp", "s3", "gcs", pytest.param("hdfs", marks=pytest.mark.slow)])
@@ -35,7 +35,7 @@ def test_remote_files_are_found_read_once_resumed_and_read_again(place, tmp_path
 
     host.settings["path"] = [f"{place.url}/{path}" for path in ("*/**/*.gz", "none/*", "in/absent.json")]
     assert host.run(from_start=True) == ["[3]"]
-    assert "No file matches" in host.notices[0] and "no file or folder" in host.failures[0]
+    assert "no folder or bucket" in host.failures[0] and "no file or folder" in host.failures[1]
 
 
 def test_a_remote_index_is_consumed_and_its_files_are_copied_and_deleted(place, tmp_path):
@@ -109,3 +109,39 @@ def test_a_service_account_signs_in_to_a_stand_in_for_google(gcs, tmp_path):  # 
         assert host.run() == [] and not host.failures
     sign_in, listing, *_ = google.asked
     assert b"assertion" in parse_qs(sign_in.body) and listing.headers["Authorization"] == "Bearer granted"
+
+
+@pytest.mark.parametrize("kind", ["s3", "gcs"])
+def test_a_missing_bucket_or_prefix_fails_a_full_load(request, kind, tmp_path):
+    place = request.getfixturevalue(kind)
+    place.write("in/a.json", b"[1]")
+    for path in (f"{place.url}x/*.json", f"{place.url}x/in/*.json", f"{place.url}/inn/*.json"):
+        host = FileHost(tmp_path, path=path, **place.settings)
+        assert host.run(from_start=True) == [] and "no folder or bucket" in host.failures[0]
+
+
+def test_known_hosts_may_hold_markers_and_bad_lines_and_a_revoked_key_is_refused(sftp, sshd, tmp_path):  # noqa: F811
+    keys, known = sshd[1], tmp_path / "known_hosts"
+    stranger = (keys / "stranger.pub").read_text()
+    others = f"@cert-authority *.example.org {stranger}@revoked * {stranger}@new\nold ssh-rsa AAAAB\n# Müller\n"
+    known.write_text(others + (keys / "known_hosts").read_text(), encoding="latin-1")
+    sftp.settings["sftp"]["known_hosts"] = str(known)
+    sftp.write("a.json", b"[1]")
+    assert host_for(sftp, tmp_path, "*").run() == ["[1]"]
+
+    known.write_text((keys / "known_hosts").read_text() + f"@revoked * {(keys / 'host.pub').read_text()}")
+    host = host_for(sftp, tmp_path, "*")
+    assert host.run() == [] and "@revoked" in host.failures[0]
+
+
+@pytest.mark.parametrize("transcodes", [True, False])
+def test_an_object_stored_with_gzip_encoding_is_read_whole_from_a_stand_in(gcs, tmp_path, transcodes):  # noqa: F811
+    lines = [f"[{number}]" for number in range(1000)]
+    plain = "\n".join(lines).encode()
+    packed = gzip.compress(plain)
+    details = {"kind": "storage#object", "bucket": "b", "name": "a.jsonl", "size": len(packed), "generation": "1"}
+    content = plain if transcodes else Reply(packed, headers={"Content-Encoding": "gzip"})
+    routes = {"/download/storage/v1/b/b/o/a.jsonl": content, "*": details | {"contentEncoding": "gzip"}}
+    with web_server(routes) as google:
+        host = FileHost(tmp_path, path="gs://b/a.jsonl", gcs={"anonymous": True, "endpoint": google.url})
+        assert host.run() == lines and not host.said

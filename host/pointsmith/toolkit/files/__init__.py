@@ -6,7 +6,7 @@ for file in find(files, absolute_pattern("inbox/*.json", folder)).files:
 """
 
 from pointsmith.toolkit.files.access import Access
-from pointsmith.toolkit.files.finding import Found, absolute, absolute_pattern, find, unescaped
+from pointsmith.toolkit.files.finding import Found, absolute, absolute_pattern, find, fixed_folder, is_empty, unescaped
 from pointsmith.toolkit.files.storage import File, FileError, Files, Missing, split_url
 
 __all__ = [
@@ -19,6 +19,8 @@ __all__ = [
     "absolute",
     "absolute_pattern",
     "find",
+    "fixed_folder",
+    "is_empty",
     "split_url",
     "unescaped",
 ]

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from pointsmith.toolkit.files.storage import File, FileError, Files, split_url
@@ -70,6 +71,19 @@ def find(files: Files, pattern: str, *, recursive: bool = False, exclude: re.Pat
     found.files = [unique[url] for url in sorted(unique) if not (exclude and exclude.search(url))]
     found.excluded = len(unique) - len(found.files)
     return found
+
+
+def fixed_folder(pattern: str) -> str:
+    """The pattern up to its first segment with a wildcard: all that it matches is there or below."""
+    root, path = split_url(pattern)
+    fixed = takewhile(lambda segment: glob.escape(unescaped(segment)) == segment, path.split("/"))
+    return root + unescaped("/".join(fixed)) or "/"
+
+
+def is_empty(files: Files, folder: str) -> bool:
+    """Whether the folder exists, and holds nothing that could be data."""
+    found = files.stat(folder)
+    return bool(found and found.kind == "folder") and all(_NOT_DATA.search(each.name) for each in files.entries(folder))
 
 
 def _is_locks(entry: File) -> bool:

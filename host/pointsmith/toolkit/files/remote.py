@@ -11,6 +11,7 @@ from pointsmith.errors import JobError
 from pointsmith.toolkit.extras import require
 from pointsmith.toolkit.files.access import Access
 from pointsmith.toolkit.files.storage import File, FileError, Storage, split_url
+from pointsmith.toolkit.tls import accept_private_authorities
 
 _PROTOCOLS = {"s3a": "s3", "gcs": "gs", "ssh": "sftp"}
 _EXTRAS = {"s3": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "sftp": ("paramiko", "sftp"), "webhdfs": ("requests", "hdfs")}
@@ -40,7 +41,24 @@ def connect(root: str, access: Access) -> Storage:
             raise
         advice = "hdfs:// needs Hadoop's libhdfs on this machine; webhdfs://HOST:9870/ does not"
         raise FileError(f"Cannot connect to {root}: {str(error).splitlines()[0]}. {advice}.") from error
-    return Remote(system, base, replaces_whole=protocol in ("s3", "gs"))
+    if protocol == "gs":
+        from pointsmith.toolkit.files.gcs import GcsStorage
+
+        return GcsStorage(system, base, is_google=not access.gcs.endpoint)
+    if protocol == "webhdfs" and system.session.verify:
+        system.session.mount("https://", _https_adapter())
+    return Remote(system, base, replaces_whole=protocol == "s3")
+
+
+def _https_adapter() -> Any:
+    """For `requests`, which adds the authorities that the session names."""
+    from requests.adapters import DEFAULT_POOLSIZE, HTTPAdapter
+    from urllib3.util import create_urllib3_context
+
+    accept_private_authorities(context := create_urllib3_context())
+    adapter = HTTPAdapter()
+    adapter.init_poolmanager(DEFAULT_POOLSIZE, DEFAULT_POOLSIZE, ssl_context=context)
+    return adapter
 
 
 def _s3_options(access: Access) -> dict[str, Any]:

@@ -2,11 +2,13 @@
 
 import io
 import os
+from contextlib import suppress
 from typing import Any, BinaryIO
 from urllib.parse import unquote, urlsplit
 
 import paramiko
 from fsspec.implementations.sftp import SFTPFileSystem
+from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 
 from pointsmith.toolkit.files.access import Access
 from pointsmith.toolkit.files.remote import Remote
@@ -22,9 +24,11 @@ class _System(SFTPFileSystem):  # type: ignore[misc]
         self.client = paramiko.SSHClient()
         known_hosts = self.ssh_kwargs.pop("known_hosts")
         try:
-            if os.path.exists(known_hosts):
-                self.client.load_system_host_keys(known_hosts)
-            self.client.set_missing_host_key_policy(_Refuse(known_hosts))
+            trusted, revoked = _read_known_hosts(known_hosts)
+            for entry in reversed(trusted):  # Paramiko holds one key of a type for each name: the first wins.
+                for name in entry.hostnames if entry.key not in revoked else ():
+                    self.client.get_host_keys().add(name, entry.key.get_name(), entry.key)
+            self.client.set_missing_host_key_policy(_Refuse(known_hosts, revoked))
             self.client.connect(self.host, **self.ssh_kwargs)
             self.ftp = self.client.open_sftp()
         except BaseException:
@@ -37,11 +41,34 @@ class _System(SFTPFileSystem):  # type: ignore[misc]
         return path
 
 
+def _read_known_hosts(path: str) -> tuple[list[Any], set[Any]]:
+    """The plain entries, and the revoked keys. Paramiko's own reader fails at a marker, such as @cert-authority."""
+    trusted, revoked = [], set()
+    with suppress(FileNotFoundError), open(path, encoding="utf-8", errors="replace") as lines:
+        for fields in filter(None, map(str.split, lines)):
+            marker = fields.pop(0) if fields[0].startswith(("@", "#")) else None
+            try:
+                entry = HostKeyEntry.from_line(" ".join(fields))
+            except (InvalidHostKey, paramiko.SSHException, ValueError):
+                continue  # As OpenSSH does with a line that it cannot read.
+            if entry and marker is None:
+                trusted.append(entry)
+            elif entry and marker == "@revoked":
+                revoked.add(entry.key)
+    return trusted, revoked
+
+
 class _Refuse(paramiko.MissingHostKeyPolicy):  # type: ignore[misc]
-    def __init__(self, known_hosts: str) -> None:
+    def __init__(self, known_hosts: str, revoked: set[Any]) -> None:
         self._known_hosts = known_hosts
+        self._revoked = revoked
 
     def missing_host_key(self, client: Any, hostname: str, key: Any) -> None:
+        if key in self._revoked:
+            raise FileError(
+                f"The host key of {hostname} ({key.fingerprint}) is marked @revoked in {self._known_hosts}. "
+                "Ask the server's owner for a new one."
+            )
         raise FileError(
             f"The host key of {hostname} ({key.fingerprint}) is not in {self._known_hosts}. If the server's owner "
             "confirms that fingerprint, add the key there with ssh-keyscan, or set `known_hosts` under `sftp`."

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from pointsmith.plugins.message import Batch
 from pointsmith.plugins.settings import Limits
 from pointsmith.toolkit.framing.documents import documents
-from pointsmith.toolkit.framing.lines import Lines, elements_of_lines, one_array
+from pointsmith.toolkit.framing.lines import CUT_OFF, Lines, elements_of_lines, one_array
 from pointsmith.toolkit.framing.marks import Changed, Mark, Piece, Span, checked
 from pointsmith.toolkit.framing.scanner import is_unfinished, syntax_error
 from pointsmith.toolkit.framing.settings import Format, Framing
@@ -34,6 +34,8 @@ def read_batches(
         stream, framing, origin=origin, name=name, limits=limits, reads_json=reads_json, reads_bytes=reads_bytes
     ):
         if batch.payloads:
+            if CUT_OFF in batch.faults.values():
+                batch.receipt.broken = CUT_OFF
             batch.receipt = batch.receipt if batch.receipt.broken else None
             yield batch
 

@@ -11,6 +11,8 @@ from typing import Any
 _OUTPUT = 2**20
 _INPUT = 2**14
 """What follows a member is copied, so with large steps a file of many small members would take quadratic time."""
+_PADDING = b"\0\r\n"
+"""Tar and some web servers add these after a member."""
 
 _MAGIC = {
     "gzip": rb"\x1f\x8b",
@@ -56,7 +58,7 @@ def _members(blocks: Iterable[bytes], codec: str, start_member: Callable[[], Any
         output = b""
         while data or (member and len(output) == _OUTPUT):
             if member is None:
-                if not (data := data if codec == "deflate" else data.lstrip(b"\0")):  # Padding, as tar adds.
+                if not (data := data if codec == "deflate" else data.lstrip(_PADDING)):
                     break
                 member = start_member()
             try:

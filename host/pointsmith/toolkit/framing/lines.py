@@ -10,7 +10,7 @@ from pointsmith.toolkit.framing.settings import Framing
 from pointsmith.toolkit.framing.text import EXCERPT, USE_EACH, Text
 from pointsmith.toolkit.framing.unpack import Broken
 
-_CUT_OFF = "the last line is cut off: it has no line end, and is not whole JSON"
+CUT_OFF = "the last line is cut off: it has no line end, and is not whole JSON"
 _PRETTY = "this line opens a document, but the file is read as a message a line. Set `format: document`"
 
 
@@ -96,7 +96,7 @@ class Lines:
             self.unfinished = text.line
         elif rest:
             text.take(len(rest))
-            yield Piece(payloads=[rest], places=[text.line], faults={0: _CUT_OFF}, end=text.consumed)
+            yield Piece(payloads=[rest], places=[text.line], faults={0: CUT_OFF}, end=text.consumed)
 
 
 def elements_of_lines(lines: Lines, text: Text, framing: Framing) -> Iterator[Piece]:

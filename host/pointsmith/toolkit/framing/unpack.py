@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import chain
@@ -13,6 +14,8 @@ from pointsmith.toolkit.framing.settings import Compression
 BLOCK = 2**20
 
 _SUFFIXES = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd", ".lz4": "lz4", ".zip": "zip"}
+_is_plain = re.compile(rb"(\xef\xbb\xbf)?\s*[{[]|[ -~]*\r?\n").match
+"""The start of JSON, or a whole line of text."""
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32-le",  # Before UTF-16, whose mark it starts with.
@@ -49,12 +52,12 @@ def unpacked(
     codec: str | None = None if compression == "none" else compression
     if compression == "auto":
         head = b""
-        # No magic number holds a line end, and a live input may be quiet after its first line.
-        while len(head) < MAGIC_SIZE and b"\n" not in head and (block := next(blocks, b"")):
+        # A live input may be quiet after its first message, however short.
+        while len(head) < MAGIC_SIZE and not _is_plain(head) and (block := next(blocks, b"")):
             head += block
         blocks = chain([head] if head else [], blocks)
         # A browser or proxy may unpack a file and leave its name.
-        named = None if head.startswith((b"{", b"[")) else _SUFFIXES.get(os.path.splitext(name)[1].lower())
+        named = None if _is_plain(head) else _SUFFIXES.get(os.path.splitext(name)[1].lower())
         codec = named if reads_bytes else codec_of(head) or named
     if codec == "zip":
         blocks, name = _only_member(blocks, cleanup)

@@ -20,7 +20,7 @@ def open_client(connection: Connection, signed_in: "httpx.Auth | None" = None) -
 
     client = httpx.Client(
         auth=signed_in or sign_in(connection.auth),
-        headers={"User-Agent": "pointsmith"},
+        headers={"User-Agent": "pointsmith", "Accept-Encoding": "gzip, deflate"},
         verify=connection.tls.context(),
         timeout=httpx.Timeout(connection.timeout, connect=connection.connect_timeout, pool=None),
         limits=httpx.Limits(max_connections=connection.max_connections),

@@ -3,7 +3,7 @@
 import threading
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Discriminator, Field, Tag
 
@@ -16,6 +16,8 @@ POOLS_FILE = "pools.yaml"
 
 class Pool(Connection):
     """A server, and how to reach it."""
+
+    template_settings: ClassVar = ("headers",)
 
     base_url: HttpUrl = Field(description="What a source's `url` is appended to.")
 

@@ -15,6 +15,7 @@ import httpx
 import tenacity
 
 from pointsmith.toolkit.http.client import encoded, open_client
+from pointsmith.toolkit.http.content import decoded
 from pointsmith.toolkit.http.errors import EXCERPT_BYTES, HttpError, check_status, excerpt, explained
 from pointsmith.toolkit.http.settings import Connection
 from pointsmith.toolkit.tls import Tls
@@ -151,7 +152,7 @@ class Session:
         body = cast(BinaryIO, SpooledTemporaryFile(_IN_MEMORY))  # noqa: SIM115
         digest = hashlib.sha256()
         try:
-            for chunk in response.iter_bytes():
+            for chunk in decoded(response):
                 if max(body.tell() + len(chunk), int(response.headers.get("content-length", 0))) > self._max_size:
                     raise HttpError(response.url, f"the response is over the limit of {self._max_size:,} bytes.")
                 body.write(chunk)

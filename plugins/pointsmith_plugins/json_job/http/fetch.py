@@ -8,16 +8,18 @@ from urllib.parse import unquote, urlsplit
 
 from pointsmith.toolkit.basics import Limits, redact
 from pointsmith.toolkit.http import HttpError
+from pointsmith.toolkit.http.content import codings_of
 from pointsmith.toolkit.http.session import Download, Request, Session
 from pointsmith_plugins.json_job.http.driver.browser import Browser
 from pointsmith_plugins.json_job.http.memory import Memory, Visit, fingerprint
 from pointsmith_plugins.json_job.http.page import Page
-from pointsmith_plugins.json_job.http.paging import Token, is_empty, next_token
+from pointsmith_plugins.json_job.http.paging import Token, count_results, next_token
 from pointsmith_plugins.json_job.http.requests import Requests
 from pointsmith_plugins.json_job.http.settings import HttpSettings
 from pointsmith_plugins.json_job.http.since import latest, start_of_run
 
 _LINES_TYPES = ("ndjson", "jsonl", "json-lines")
+_SUFFIXES = {"gzip": ".gz", "x-gzip": ".gz", "zstd": ".zst"}
 
 
 @dataclass(frozen=True)
@@ -87,14 +89,14 @@ class _Listing:
         self._subject = fingerprint(plain.url, plain.body)
 
     def read(self) -> Generator[Event, None, None]:
-        paging, token = self._paging, self._first_token()
+        paging, token, notice = self._paging, self._first_token(), self._fetcher.notice
         previous, asked = None, {token}
         for count in range(paging.max_pages if paging else 1):
             request, opening = self._request(token), count == 0 and not self._resumed
             try:
                 download = self._fetcher.session.download(request)
             except HttpError as error:
-                if paging and paging.type == "page" and error.status == 404 and not opening:
+                if paging and paging.counts and error.status in (404, 416) and not opening:
                     break
                 if not (self._resumed and count == 0) or error.transient:
                     raise
@@ -106,15 +108,14 @@ class _Listing:
                 return
             page = self._page(request, download)
             try:
-                if paging and paging.type == "page" and download.digest == previous:
-                    self._fetcher.notice(
-                        f"{page.origin} repeats the page before, so the listing is taken to end there."
-                    )
+                if paging and paging.counts and download.digest == previous:
+                    notice(f"{page.origin} repeats the page before, so the listing is taken to end there.")
                     break
-                if paging and is_empty(paging, page, first=opening):
+                results = count_results(paging, page, first=opening) if paging else None
+                if results == 0:
                     break
                 self._note(request, download, page)
-                token = next_token(paging, page, download.response, token, self._fetcher.notice) if paging else None
+                token = next_token(paging, page, download.response, token, results, notice) if paging else None
                 if token is not None and token in asked:
                     raise ValueError("it leads back to a page that was already read")
             except ValueError as error:
@@ -136,7 +137,7 @@ class _Listing:
     def _first_token(self) -> Token | None:
         if self._resumed:
             return self._before.next_page
-        return self._paging.first if self._paging and self._paging.type == "page" else None
+        return self._paging.start if self._paging else None
 
     def _request(self, token: Token | None) -> Request:
         params: dict[str, Any] = {}
@@ -144,6 +145,8 @@ class _Listing:
             params[since.param] = since.first if self._before.since is None else self._before.since
         if self._paging and self._paging.type != "link":
             params[self._paging.parameter] = token
+        if self._paging and self._paging.limit:
+            params[self._paging.limit_param] = self._paging.limit
         request = self._fetcher.requests.build(self._scope, {k: v for k, v in params.items() if v is not None})
         if self._paging and self._paging.type == "link" and token:
             return replace(request, url=str(token))
@@ -156,8 +159,8 @@ class _Listing:
             download.refuse_html()
         response, framing = download.response, self._settings
         name = unquote(urlsplit(str(response.url)).path.rpartition("/")[2])
-        if name.endswith(".gz") and "gzip" in response.headers.get("content-encoding", ""):
-            name = name.removesuffix(".gz")  # It was unpacked on the way.
+        for coding in codings_of(response):
+            name = name.removesuffix(_SUFFIXES.get(coding, ""))  # It was unpacked on the way.
         if framing.format is None and any(kind in response.headers.get("content-type", "") for kind in _LINES_TYPES):
             framing = framing.model_copy(update={"format": "lines"})
         return Page(

@@ -18,6 +18,8 @@ def fingerprint(*parts: object) -> str:
 @dataclass(kw_only=True)
 class Memory:
     since: Any = None
+    walk: str = ""
+    """The fingerprint of the settings by which `since` and `next_page` were found."""
     seen: list[str] = field(default_factory=list)
     """The fingerprints of the last run's pages."""
     revision: str = ""

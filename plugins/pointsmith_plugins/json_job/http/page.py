@@ -18,11 +18,13 @@ class Page:
     origin: str
     """The URL, without secrets."""
     name: str
-    """A file name, whose extension gives the compression and the default format."""
+    """A file name, whose extension gives the default format."""
     framing: Framing
     limits: Limits
 
-    def batches(self, reads_json: bool = True, framing: Framing | None = None) -> Iterator[Batch]:
+    def batches(
+        self, reads_json: bool = True, reads_bytes: bool = False, framing: Framing | None = None
+    ) -> Iterator[Batch]:
         self.body.seek(0)
         return read_batches(
             self.body,
@@ -31,6 +33,7 @@ class Page:
             name=self.name,
             limits=self.limits,
             reads_json=reads_json,
+            reads_bytes=reads_bytes,
         )
 
     def values_at(self, pointer: str, *, skip_broken: bool = False) -> Iterator[Any]:

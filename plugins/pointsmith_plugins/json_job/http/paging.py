@@ -13,39 +13,56 @@ if TYPE_CHECKING:
     import httpx
 
 Token = str | int
-"""What names a page: its address, cursor or number."""
+"""What names a page: its address, cursor, number or offset."""
 
 # RFC 8288. httpx's own reader cuts an address at a semicolon, and gives up at a parameter that holds `=`.
 _LINK = re.compile(r'<([^>]*)>((?:"(?:[^"\\]|\\.)*"|[^"<])*)')
 _LINK_PARAMETER = re.compile(r'([\w*-]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^;,]*)')
 
 
-def is_empty(paging: Paging, page: Page, *, first: bool) -> bool:
-    """Whether the page is past the end of the listing. Raises ValueError if the settings cannot tell."""
+def count_results(paging: Paging, page: Page, *, first: bool) -> int | None:
+    """0 for a page past the end of the listing. Raises ValueError if the settings cannot tell."""
     pointer, each = paging.until_empty, page.framing.each
-    if pointer is None and paging.type != "page":
-        return False  # An empty page may still lead on to a full one.
+    if pointer is None and not paging.counts:
+        return None  # An empty page may still lead on to a full one.
     if pointer is None and (each is not None or page.framing.format_of(page.name, True) == "lines"):
-        return next(page.batches(), None) is None
+        return _count_messages(paging, page)
     arrays = [value for value in page.values_at(pointer or "") if value is not None]
     if not all(isinstance(value, list) for value in arrays) or (first and pointer and not arrays):
         raise ValueError(
             f"it has no array at {pointer or 'its root'}, by which to tell the last page. "
             "Set `paging.until_empty` to the array of results, such as /items"
         )
-    return not any(arrays)
+    return sum(map(len, arrays))
 
 
 def next_token(
-    paging: Paging, page: Page, response: "httpx.Response", current: Token | None, notice: Callable[[str], None]
+    paging: Paging,
+    page: Page,
+    response: "httpx.Response",
+    current: Token | None,
+    results: int | None,
+    notice: Callable[[str], None],
 ) -> Token | None:
     """None after the last page."""
-    if paging.type == "page":
-        return int(current or 0) + 1
+    if paging.counts:
+        # Not by `limit`: a server may have a lower one of its own.
+        return int(current or 0) + ((results or 0) if paging.type == "offset" else 1)
     token = _link_header(response) if paging.next is None else _in_body(paging.next, page, current is None, notice)
     if token is not None and paging.type == "link":
         token = urljoin(str(response.url), str(token))
     return None if token == current else token  # Some servers end a listing by repeating the cursor.
+
+
+def _count_messages(paging: Paging, page: Page) -> int:
+    count = 0
+    for batch in page.batches(framing=page.framing.model_copy(update={"as_array": False, "keep": ()})):
+        if paging.type == "page":
+            return len(batch)  # Any will do.
+        if batch.receipt:
+            raise ValueError(f"its results cannot be counted: {batch.faults[0]}")
+        count += len(batch)
+    return count
 
 
 def _link_header(response: "httpx.Response") -> str | None:

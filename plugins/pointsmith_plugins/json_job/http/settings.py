@@ -1,6 +1,6 @@
 """The settings of `type: http`."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -13,7 +13,7 @@ from pointsmith.toolkit.http.pools import PoolOrName
 from pointsmith.toolkit.items import ItemList
 from pointsmith.toolkit.numerals import AsWritten
 from pointsmith.toolkit.placeholders import Placeholders, Template
-from pointsmith.toolkit.time_patterns import TimeWriter
+from pointsmith.toolkit.times import TimeWriter
 from pointsmith_plugins.json_job.http.driver.script import Driver
 
 PLACEHOLDERS = ("ITEM", "TIME", "DATE_ITEM")
@@ -36,12 +36,16 @@ def _time_pattern(text: str) -> str:
 class Paging(Settings):
     """How to get from one page to the next."""
 
-    type: Literal["link", "cursor", "page"] = Field(description="By next-page address, cursor or page number.")
+    type: Literal["link", "cursor", "page", "offset"] = Field(
+        description="By next-page address, cursor, page number or offset."
+    )
     next: Pointer | None = Field(None, description="Where a response has the cursor, or the link if no header does.")
     param: str | None = Field(
-        None, description="The query parameter for the cursor or number, or a payload's /pointer."
+        None, description="The query parameter for the cursor, number or offset, or a payload's /pointer."
     )
-    first: int = Field(1, description="The number of the first page.")
+    first: int | None = Field(None, description="The first page's number or offset. Default: page 1, offset 0.")
+    limit: int | None = Field(None, ge=1, description="How many results to ask for in a page. Default: none is sent.")
+    limit_param: str = Field("limit", description="The query parameter for `limit`, or a payload's /pointer.")
     until_empty: Pointer | None = Field(
         None, description="The array that is empty after the last page. Default: `each`."
     )
@@ -51,14 +55,25 @@ class Paging(Settings):
     def _fits_type(self) -> Self:
         if self.type == "cursor" and self.next is None:
             raise ValueError("paging by cursor needs `next`, such as /meta/next_cursor")
-        unused = {"link": {"param", "first"}, "cursor": {"first"}, "page": {"next"}}[self.type]
+        unused = {"link": {"param", "first"}, "cursor": {"first"}, "page": {"next"}, "offset": {"next"}}[self.type]
         if stray := sorted(self.model_fields_set & unused):
             raise ValueError(f"paging by {self.type} does not use {', '.join(stray)}")
+        if self.limit is None and "limit_param" in self.model_fields_set:
+            raise ValueError("`limit_param` needs `limit`")
         return self
 
     @property
     def parameter(self) -> str:
         return self.param or self.type
+
+    @property
+    def counts(self) -> bool:
+        """Whether the client works out the next page, so that only an empty one shows the end."""
+        return self.type in ("page", "offset")
+
+    @property
+    def start(self) -> int | None:
+        return {"page": 1, "offset": 0}.get(self.type) if self.first is None else self.first
 
 
 class Since(Settings):
@@ -82,6 +97,8 @@ class Since(Settings):
 class HttpSettings(Framing, Connection):
     """Downloads JSON. The connection's settings override those of the pool."""
 
+    template_settings: ClassVar = ("headers", "payload")
+
     url: Annotated[Template, Placeholders(*PLACEHOLDERS)] = Field(description="The address; relative with a `pool`.")
     method: Annotated[Literal["GET", "POST"] | None, BeforeValidator(lambda name: name and str(name).upper())] = Field(
         None, description="Default: POST with a payload, and else GET."
@@ -102,9 +119,10 @@ class HttpSettings(Framing, Connection):
     def _fit_together(self) -> Self:
         if self.method == "GET" and self.payload is not None:
             raise ValueError("a payload needs `method: POST`")
-        for block in (self.paging, self.since):
-            if block and (block.param or "").startswith("/") and not isinstance(self.payload, dict):
-                raise ValueError(f"`param: {block.param}` is a place in the payload, so write `payload` as a mapping")
+        params = [self.paging.parameter, self.paging.limit_param] if self.paging else []
+        for param in params + ([self.since.param] if self.since else []):
+            if param.startswith("/") and not isinstance(self.payload, dict):
+                raise ValueError(f"`param: {param}` is a place in the payload, so write `payload` as a mapping")
         plain = {"method", "payload", "paging", "since"}
         if self.driver and (stray := sorted(self.model_fields_set & plain)):
             raise ValueError(f"with a `driver` the browser makes the requests, so it cannot have {', '.join(stray)}")

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from pointsmith.toolkit.basics import to_datetime, to_micros
 from pointsmith.toolkit.placeholders import Scope
-from pointsmith.toolkit.time_patterns import TimeWriter
+from pointsmith.toolkit.times import TimeWriter, read_iso
 from pointsmith_plugins.json_job.http.settings import Since
 
 
@@ -33,6 +32,5 @@ def _rank(value: Any) -> Decimal | int | None:
         if (number := Decimal(str(value))).is_finite():
             return number
     with suppress(ValueError):
-        moment = datetime.fromisoformat(str(value))
-        return to_micros(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        return to_micros(read_iso(str(value)))
     return None

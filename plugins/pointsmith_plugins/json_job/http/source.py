@@ -10,6 +10,7 @@ from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, R
 from pointsmith.toolkit.http.pools import Pool, find_pool
 from pointsmith.toolkit.items import load_items
 from pointsmith.toolkit.placeholders import Scope
+from pointsmith.toolkit.tables.targets import replaced_tables
 from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, Memory, Visit, fingerprint
 from pointsmith_plugins.json_job.http.ordered import in_order
 from pointsmith_plugins.json_job.http.page import Page
@@ -67,15 +68,41 @@ class HttpSource(Source[HttpSettings]):
         self._forget_others(run, visits)
 
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
+        walk = self._walk
         for progress in done:
             visit: Visit = progress.batch.receipt
             visit.had_rejects |= progress.rejects > 0
             # Only a visit's last batch is empty.
             if not progress.batch.payloads and (memory := visit.to_remember()) is not None:
+                if memory.since is not None or memory.next_page is not None:
+                    memory.walk = walk
                 if saved := memory.as_json():
                     run.positions[visit.key] = saved
                 else:
                     run.positions.pop(visit.key, None)
+
+    def reset_since(self, run: Run) -> None:
+        if self.settings.since is None:
+            super().reset_since(run)
+        for key in [key for key in run.positions if key.startswith(KEY_PREFIX)]:
+            del run.positions[key]
+
+    @cached_property
+    def _walk(self) -> str:
+        """If any of these was wrong, `since` may have passed results that were never read."""
+        paging, since = self.settings.paging, self.settings.since
+        return fingerprint(
+            paging and (paging.type, paging.next, paging.parameter, paging.start, paging.until_empty),
+            since and (since.field, since.time_format),
+            self.settings.each,
+        )
+
+    def _recall(self, run: Run, key: str) -> Memory:
+        memory = Memory() if run.from_start else Memory(**run.positions.get(key, {}))
+        if memory.walk in ("", self._walk):
+            return memory
+        run.skip("saved `since` values and pages, as `paging`, `since` or `each` has changed")
+        return Memory()
 
     @cached_property
     def _signed_in(self) -> "httpx.Auth | None":
@@ -119,7 +146,7 @@ class HttpSource(Source[HttpSettings]):
                 steps = dated[0].steps(own) if dated else [own]
                 for dates, step in {fingerprint([each.render(s) for each in dated]): s for s in steps}.items():
                     key = KEY_PREFIX + fingerprint(asked, item, dates)
-                    before = Memory() if run.from_start else Memory(**run.positions.get(key, {}))
+                    before = self._recall(run, key)
                     params = items.params(item) if items and item is not None else {}
                     visits.append(Visit(key=key, scope=step, params=params, before=before))
         except ValueError as error:
@@ -132,7 +159,9 @@ class HttpSource(Source[HttpSettings]):
         if isinstance(event, Page):
             empty = visit.processed = True
             with event.body:
-                for batch in event.batches(run.reads_json):
+                for batch in event.batches(run.reads_json, run.reads_bytes("")):
+                    if (end := batch.receipt) and (end.damaged or replaced_tables(self.job.targets)):
+                        run.fail(f"{event.origin} cannot be read to its end: {end.broken}.")
                     batch.params, batch.receipt, empty = visit.params, visit, False
                     yield batch
             if empty and not (self.settings.since or self.settings.paging):

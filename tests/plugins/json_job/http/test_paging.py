@@ -43,7 +43,7 @@ def test_the_cap_fails_the_run_and_the_next_goes_on_with_the_same_since(poll, we
     assert "max_pages" in first.failures[0] and not second.failures
     assert first.messages + second.messages == ROWS
     assert {asked.query.get("since", "0") for asked in web.asked} == {"0"}
-    assert list(poll.positions.values()) == [{"since": 7}]
+    assert [saved["since"] for saved in poll.positions.values()] == [7]
 
 
 def test_a_listing_that_just_fits_the_cap_is_no_failure(poll, job):
@@ -54,12 +54,12 @@ def test_a_listing_that_took_several_runs_counts_from_the_first_ones_clock_and_k
     job |= {"paging": {"type": "link", "max_pages": 2}, "since": {}}
     poll(**job, now="2025-01-01T00:00:00Z")
     poll(**job, now="2025-01-02T00:00:00Z")
-    assert list(poll.positions.values()) == [{"since": "2025-01-01T00:00:00Z"}]
+    assert [saved["since"] for saved in poll.positions.values()] == ["2025-01-01T00:00:00Z"]
     web.routes["/rows"] = lambda a: (
         listing(a) if "page" in a.query else Reply({"rows": ["bad"]}, 200, listing(a).headers)
     )
     assert poll(**job).rejects and not poll(**job).rejects
-    assert list(poll.positions.values()) == [{"since": "2025-01-01T00:00:00Z"}]
+    assert [saved["since"] for saved in poll.positions.values()] == ["2025-01-01T00:00:00Z"]
 
 
 def test_a_saved_cursor_that_has_expired_is_given_up(poll, web, job):
@@ -130,3 +130,47 @@ def test_a_link_header_is_read_in_every_form(poll, web, job, header):
     web.routes["/rows"] = in_turn(Reply({"rows": [1]}, headers={"Link": header}), Reply({"rows": [2]}))
     assert poll(**job, paging={"type": "link"}).messages == [1, 2]
     assert web.targets[1] == "/rows?f=a;b,c&page=2"
+
+
+def newest_first(asked):
+    rows = [{"id": number} for number in range(35, int(asked.query.get("since", 0)), -1)]
+    start = int(asked.query.get("cursor") or asked.query.get("offset") or 0)
+    stop = start + min(int(asked.query.get("limit", 10)), 10)
+    return {"rows": rows[start:stop], "next": stop if stop < len(rows) else None}
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"type": "cursor", "next": "/nxet"}, {"type": "cursor", "next": "/next", "param": "after"}, None]
+)
+def test_since_starts_again_once_wrong_paging_is_corrected(poll, web, wrong):
+    web.routes["/"] = newest_first
+    job = {"url": web.url, "each": "/rows", "since": {"field": "/rows/*/id"}}
+    assert len({row["id"] for row in poll(**job, paging=wrong).messages}) == 10
+    right = {"type": "cursor", "next": "/next"}
+    assert len(poll(**job, paging=right).messages) == 35
+    assert poll(**job, paging=right | {"max_pages": 9, "limit": 5}).messages == []
+
+
+def test_a_since_that_was_saved_without_its_settings_is_kept(poll, web):
+    web.routes["/"] = newest_first
+    job = {"url": web.url, "each": "/rows", "since": {"field": "/rows/*/id"}, "paging": {"type": "offset"}}
+    poll(**job)
+    poll.positions = {key: {"since": 33} for key in poll.positions}
+    assert poll(**job).messages == [{"id": 35}, {"id": 34}]
+
+
+@pytest.mark.parametrize(
+    ("paging", "offsets"),
+    [({}, [0, 10, 20, 30, 35]), ({"limit": 100}, [0, 10, 20, 30, 35]), ({"limit": 9}, [0, 9, 18, 27, 35])],
+)
+def test_an_offset_moves_by_the_results_that_came(poll, web, paging, offsets):
+    web.routes["/"] = newest_first
+    result = poll(url=web.url, each="/rows", paging={"type": "offset", **paging})
+    assert [row["id"] for row in result.messages] == list(range(35, 0, -1))
+    assert [int(asked.query["offset"]) for asked in web.asked] == offsets
+
+
+def test_an_offset_counts_the_named_array_and_outlasts_the_cap(poll, web):
+    web.routes["/"] = newest_first
+    job = {"url": web.url, "paging": {"type": "offset", "until_empty": "/rows", "max_pages": 3}}
+    assert [len(page["rows"]) for page in poll(**job).messages + poll(**job).messages] == [10, 10, 10, 5]

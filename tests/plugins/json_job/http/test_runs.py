@@ -1,5 +1,7 @@
 """The source under the real engine."""
 
+import pytest
+
 from tests.support.http import Reply, in_turn
 
 SCRIPT = "app.WritePoint('v', input.Json['v'], time=input.Json['t'])"
@@ -55,3 +57,14 @@ def test_a_run_that_skips_what_an_older_script_handled_says_so(project, web):
     job = project.job(SCRIPT.replace("'v', ", "'w', "), source=source)
     for _ in range(2):
         assert "an older version of the job" in project.cli("run", job).stderr
+
+
+@pytest.mark.parametrize("format", ["lines", "document"])
+def test_a_full_load_keeps_the_old_rows_when_a_body_with_no_length_is_cut(project, web, format):
+    body = '{"v": 1}\n{"v": 2}\n'
+    web.routes["/"] = in_turn(body, Reply(body, headers={"Content-Length": None}, cut_at=12))
+    source = {"type": "http", "url": web.url, "format": format}
+    job = project.job("app.WriteRow('t', input.Json)", source=source, targets={"t": {"mode": "replace"}})
+    project.cli("run", job)
+    assert "cannot be read to its end" in project.cli("run", job, status=1).stderr
+    assert project.query("SELECT v FROM t ORDER BY v") == [(1,), (2,)]

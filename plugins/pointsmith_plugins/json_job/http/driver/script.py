@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, SecretStr, ValidationError, model_validator
 
 from pointsmith import JobError, JobPath, Settings
-from pointsmith.toolkit.basics import Duration, did_you_mean
+from pointsmith.toolkit.basics import Duration, did_you_mean, read_bytes
 from pointsmith.toolkit.placeholders import Placeholders, Template
 
 Command = Literal[
@@ -79,7 +79,7 @@ class Driver(Settings):
 
 def _recorded(file: Path) -> list[Step]:
     try:
-        tests = json.loads(file.read_bytes())["tests"]
+        tests = json.loads(read_bytes(file))["tests"]
         actions = [(action["command"], action["target"], action["value"]) for action in tests[0]["commands"]]
     except OSError as error:
         raise JobError(f"Cannot read the recording {file}: {error.strerror}.") from None
