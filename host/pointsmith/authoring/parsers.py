@@ -1,79 +1,202 @@
 """Drafts a parser from what was guessed about the messages."""
 
-import json
-import re
-from collections.abc import Sequence
-from typing import Any
+import textwrap
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
-from pointsmith.authoring.guesses import Field, Guess, guess_fields
-from pointsmith.errors import shorten
+from pointsmith.authoring.guesses import EACH, Guess, GuessedField, Keys, Layout, Rows, RowsKind, pointer_to
+from pointsmith.authoring.guesses.times import UNITS
+from pointsmith.authoring.notes import QUOTED_NOTE, literal, notes_on, owns, packed_note, path_of
+from pointsmith.scripting.walk.naming import point_name
 
-_UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
-_HAS_ZONE = re.compile(r".*\d:?\d\d(\.\d+)? ?(Z|GMT|UTC|[+-]\d\d(:?\d\d)?)", re.IGNORECASE)
-
-
-def draft_parser(messages: Sequence[Any], guess: Guess | None = None) -> str:
-    """A script that makes a point of every value in these decoded messages. Its comments say what was guessed."""
-    guess = guess or guess_fields(messages)
-    device_note, time_note = describe_guess(guess)[:2]
-    helper, time = _time(guess.time) if guess.time else ("", "")
-    lines = [
-        f"from pointsmith.script import {helper and helper + ', '}app, input",
-        "",
-        f"# {device_note}",
-        f"app.Entity = {_value(guess.device)}" if guess.device else '# app.Entity = input.Json["device"]',
-        f"# {time_note}",
-        f"app.Time = {time}" if time else '# app.Time = input.Json.GetDate("time")',
-        "",
-    ]
-    if guess.quoted_numbers:
-        lines += [f"# {describe_guess(guess)[2]}", "app.NumericStrings = True", ""]
-    lines.append("# Every value that is not under one of these JSON Pointers becomes a point.")
-    lines.append(f"app.ExcludePaths = [{', '.join(map(_literal, guess.required))}]")
-    is_bare = any(not isinstance(message, dict | list) for message in messages)
-    lines.append('app.ProcessJson(prefix="value")' if is_bare else "app.ProcessJson()")
-    return "\n".join(lines) + "\n"
+_DEFAULTS = {"device": "Entity", "time": "Time", "tags": "Tags"}
+_EXAMPLES = {"device": 'input.Json["device"]', "time": 'input.Json.GetDate("time")'}
+_COMMENT_WIDTH = 100
 
 
-def describe_guess(guess: Guess) -> list[str]:
-    """A line about the device, one about the time, and then any others."""
-    device = "No device field was found, so the entity is the job's name."
-    time = "No time field was found that most messages have in a known form, so the time is when the message arrives."
-    if guess.device:
-        device = f"Guessed: the device is {_shown(guess.device)}."
-    if guess.time:
-        field = guess.time
-        time = f"Guessed: the time is {_shown(field)}"
-        if field.time_of_day:
-            field = field.time_of_day
-            time += f", with {_shown(field)}"
-        if field.reader in _UNITS:
-            time += f", in {_UNITS[field.reader]} since 1970."
+def draft_parser(guess: Guess) -> str:
+    """A script that makes a point of every value in a message. Its comments say what was guessed."""
+    return _Script(guess).text
+
+
+class _Script:
+    def __init__(self, guess: Guess) -> None:
+        self._lines: list[str] = []
+        self._imports = {"app", "input"}
+        self._depth = 0
+        """How many loops the next line is in."""
+        self._is_bare = guess.is_bare
+        root = self._unpack(guess.packed)
+        if guess.quoted_numbers:
+            self._comment([QUOTED_NOTE])
+            self._add("app.NumericStrings = True", "")
+        self._object(guess, root, (), [])
+        head = f"from pointsmith.script import {', '.join(sorted(self._imports))}"
+        self.text = "\n".join([head, "", *self._lines]).rstrip() + "\n"
+
+    def _add(self, *lines: str) -> None:
+        self._lines += [line and "    " * self._depth + line for line in lines]
+
+    def _comment(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            self._add(*(f"# {line}" for line in textwrap.wrap(note, _COMMENT_WIDTH, break_on_hyphens=False)))
+
+    def _unpack(self, places: Sequence[Keys]) -> str:
+        """Returns the expression for the message."""
+        root = "input.Json"
+        for keys in places:
+            self._imports.add("JToken")
+            self._comment([packed_note(keys)])
+            if keys:
+                self._add(f"for text in {root}.SelectTokens({literal(_json_path(keys))}):")
+                self._add("    if isinstance(text.ToObject(), str) and text.ToObject():")
+                self._add("        text.Replace(JToken.Parse(text.ToObject()))", "")
+            else:
+                self._add(f"message = {root}.ToObject()")
+                self._add("message = JToken.Parse(message) if isinstance(message, str) else input.Json", "")
+                root = "message"
+        return root
+
+    def _object(self, layout: Layout, source: str, path: Keys, prefix: list[str]) -> None:
+        """Writes the points of the token `source`. `prefix` has an expression for each part of their names."""
+        self._defaults(layout, source, path)
+        if layout.name:
+            self._comment(notes_on("name", layout, path))
+            variable = f"name{self._depth + 1 if prefix else ''}"
+            self._add(f"{variable} = str({_value(layout.name, source)})")
+            prefix = [*prefix, variable]
+        excluded = [*layout.used, *(keys for rows in layout.rows for keys in rows.covers)]
+        if layout.value and prefix and (layout.name or len(layout.value) == 1):
+            self._add(f"app.WritePoint({_joined(prefix)}, {_optional(source, layout.value)})")
+            excluded.append(layout.value)
+        if () not in excluded:
+            if not path:
+                self._add("", "# Every value that is not under one of these JSON Pointers becomes a point.")
+            self._add(f"app.ExcludePaths = [{', '.join(literal(pointer_to((*path, *keys))) for keys in excluded)}]")
+            self._walk(source, prefix or (['"value"'] if self._is_bare and not path else []))
+        self._loops(layout, source, path, prefix)
+
+    def _defaults(self, layout: Layout, source: str, path: Keys) -> None:
+        for role in "device", "time":
+            self._comment(notes := notes_on(role, layout, path))
+            if field := getattr(layout, role):
+                expression = self._time(field, source) if role == "time" else _value(field, source)
+                self._add(f"app.{_DEFAULTS[role]} = {expression}")
+            elif notes and not path:
+                self._add(f"# app.{_DEFAULTS[role]} = {_EXAMPLES[role]}")
+        if layout.tags:
+            self._comment(notes_on("tags", layout, path))
+            keys = [tag.keys[-1] for tag in layout.tags]
+            names = keys if len(set(keys)) == len(keys) else [_name(tag.keys) for tag in layout.tags]
+            pairs = [f"{literal(n)}: {_optional(source, tag.keys)}" for n, tag in zip(names, layout.tags, strict=True)]
+            self._add(f"labels = {{{', '.join(pairs)}}}")
+            own = "{key: label for key, label in labels.items() if isinstance(label, (str, int, float))}"
+            self._add(f"app.Tags = {f'tags{self._depth} | ' if path else ''}{own}")
+
+    def _walk(self, source: str, prefix: list[str]) -> None:
+        arguments = [source] * (source != "input.Json") + [f"prefix={_joined(prefix)}"] * bool(prefix)
+        self._add(f"app.ProcessJson({', '.join(arguments)})")
+
+    def _loops(self, layout: Layout, source: str, path: Keys, prefix: list[str]) -> None:
+        # What one row sets must not last into a row that does not set it.
+        changed = [role for role in _DEFAULTS if any(owns(role, rows.layout) for rows in layout.rows)]
+        saved = [r for r in changed if r == "tags" or not all(getattr(rows.layout, r) for rows in layout.rows)]
+        number = self._depth + 1
+        if layout.rows:
+            self._add("", *(f"{role}{number} = app.{_DEFAULTS[role]}" for role in saved))
+        for rows in layout.rows:
+            restored = [f"app.{_DEFAULTS[r]} = {r}{number}" for r in saved if not getattr(rows.layout, r)]
+            own = [literal(_name(rows.keys))] if rows.prefixed and rows.keys else []
+            self._loop(rows, source, path_of(rows, path), prefix + own, restored)
+            self._add("")
+
+    def _loop(self, rows: Rows, holder: str, path: Keys, prefix: list[str], restored: list[str]) -> None:
+        part, time = _optional(holder, rows.keys), rows.layout.time
+        row = "row" + (str(self._depth + 1) if self._depth else "")
+        match rows.kind:
+            case RowsKind.OBJECTS | RowsKind.ARRAYS:
+                self._add(f"for {row} in {part}{' or []' * bool(rows.keys)}:")
+            case RowsKind.KEYED:
+                self._add("app.ExcludePaths = []", f"for stamp, {row} in ({part} or {{}}).items():")
+            case RowsKind.NAMED:
+                names = "members.keys()" if rows.covers == [rows.keys] else _list(keys[-1] for keys in rows.covers)
+                self._add(f"members = {part} or {{}}", f"for key in filter(members.get, {names}):")
+                self._add(f"    {row} = members[key]")
+                prefix = [*prefix, "key"]
+            case RowsKind.COLUMNS:
+                assert time
+                names = "columns" if rows.covers == [rows.keys] else _list(keys[-1] for keys in rows.covers)
+                self._add(f"columns = {part} or {{}}", f"names = [name for name in {names} if columns.get(name)]")
+                self._add(f"for index, stamp in enumerate(columns.get({literal(time.keys[0])}) or []):")
+        self._depth += 1
+        self._add(*restored)
+        if rows.kind in (RowsKind.OBJECTS, RowsKind.NAMED):
+            self._object(rows.layout, row, path, prefix)
         else:
-            time += "." if _HAS_ZONE.fullmatch(field.example) else ". It names no zone: set `timezone` in job.yaml."
-    return [device, time, *["Guessed: text that looks like a number is one."] * guess.quoted_numbers]
+            self._timed_row(rows, row, path, prefix)
+        self._depth -= 1
+
+    def _timed_row(self, rows: Rows, row: str, path: Keys, prefix: list[str]) -> None:
+        time = rows.layout.time
+        assert time
+        key = literal(time.keys[0])
+        self._comment(notes_on("time", rows.layout, path))
+        self._add(f"app.Time = {self._read(time, f'{row}[{key}]' if rows.kind is RowsKind.ARRAYS else 'stamp')}")
+        if rows.kind is RowsKind.COLUMNS:
+            self._add(f"{row} = {{name: columns[name][index] for name in names if name != {key}}}")
+            self._walk(row, prefix)
+        elif rows.kind is RowsKind.KEYED:
+            self._add(f"if {row} is not None:")
+            self._add(f"    app.ProcessJson({row}, prefix={_joined(prefix or [literal('value')])})")
+        elif rows.layout.value:
+            self._add(f"app.WritePoint({_joined(prefix or [literal('value')])}, {row}[{rows.layout.value[0]}])")
+        else:
+            self._add(f"app.ExcludePaths = {_list([pointer_to((*path, *time.keys))])}")
+            self._walk(row, prefix)
+
+    def _time(self, field: GuessedField, source: str) -> str:
+        if field.time_of_day:
+            return self._read(field, f'{_value(field, source)} + " " + {_value(field.time_of_day, source)}')
+        if _is_plain(field):
+            return f"{_value(field, source, field.keys[:-1])}.GetDate({literal(field.keys[-1])})"
+        return self._read(field, _value(field, source))
+
+    def _read(self, field: GuessedField, expression: str) -> str:
+        helper = "GetDate" if _is_plain(field) else "DateFromEpoch" if field.reader in UNITS else "ParseDate"
+        self._imports.add(helper)
+        options = [] if helper == "GetDate" else filter(None, [field.reader, field.zone])
+        return f"{helper}({', '.join([expression, *map(literal, options)])})"
 
 
-def _shown(field: Field) -> str:
-    example = _literal(shorten(field.example, 40)) if isinstance(field.example, str) else field.example
-    return f"{_literal(field.pointer)[1:-1]}{' of the document' if field.in_envelope else ''}, such as {example}"
+def _is_plain(time: GuessedField) -> bool:
+    """Whether GetDate reads it."""
+    return time.reader == "iso" or (time.reader in ("s", "ms") and not isinstance(time.example, str))
 
 
-def _literal(text: str) -> str:
-    """Python's spelling of the text, on one line."""
-    return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
+def _value(field: GuessedField, source: str, keys: Keys | None = None) -> str:
+    steps = "".join(f"[{literal(key)}]" for key in (field.keys if keys is None else keys))
+    return ("input.Envelope" if field.in_envelope else source) + steps
 
 
-def _value(field: Field, without_last: bool = False) -> str:
-    keys = field.keys[:-1] if without_last else field.keys
-    return f"input.{'Envelope' if field.in_envelope else 'Json'}" + "".join(f"[{_literal(key)}]" for key in keys)
+def _optional(source: str, keys: Keys) -> str:
+    """An expression that is None where the value is missing."""
+    if len(keys) > 1:
+        return f"{source}.At({literal(pointer_to(keys))}, None)"
+    return f"{source}.get({literal(keys[0])})" if keys else source
 
 
-def _time(field: Field) -> tuple[str, str]:
-    """The helper to import, and the expression."""
-    if field.time_of_day:
-        return "DateFromIsoString", f'DateFromIsoString({_value(field)} + "T" + {_value(field.time_of_day)})'
-    if field.reader == "iso" or (field.reader in ("s", "ms") and not isinstance(field.example, str)):
-        return "", f"{_value(field, without_last=True)}.GetDate({_literal(field.keys[-1])})"
-    helper = "DateFromEpoch" if field.reader in _UNITS else "ParseDate"
-    return helper, f"{helper}({_value(field)}, {_literal(field.reader)})"
+def _name(keys: Keys) -> str:
+    return reduce(point_name, keys, "")
+
+
+def _joined(parts: list[str]) -> str:
+    return ' + "." + '.join(parts)
+
+
+def _list(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(literal, texts))}]"
+
+
+def _json_path(keys: Keys) -> str:
+    quoted = ("*" if key is EACH else "'" + key.replace("\\", "\\\\").replace("'", "\\'") + "'" for key in keys)
+    return "$" + "".join(f"[{step}]" for step in quoted)

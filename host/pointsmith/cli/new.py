@@ -25,10 +25,12 @@ def new(
     """Make user_scripts/NAME/ and samples/NAME/ from a file of messages."""
     import os
 
+    from pointsmith.authoring.advice import Adviser
     from pointsmith.authoring.drafts import draft_source
     from pointsmith.authoring.reading import framing_of
     from pointsmith.authoring.scaffold import source_folders, write_source
-    from pointsmith.cli.console import advise, say, summarize
+    from pointsmith.cli.console import say, summarize
+    from pointsmith.cli.remarks import advise, warn
     from pointsmith.engine.report import Summary
     from pointsmith.jobs.paths import literal_pattern
 
@@ -43,8 +45,8 @@ def new(
     files, result = write_source(
         Path(),
         name,
-        parser=draft.parser,
-        schema=draft.schema,
+        parser=draft.process.parser,
+        schema=draft.process.schema,
         sample=draft.sample,
         sample_name=draft.sample_name,
         source={"path": literal_pattern(path), **draft.framing.model_dump(mode="json", exclude_defaults=True)},
@@ -52,11 +54,12 @@ def new(
     typer.echo("\n".join(map(str, files)))
     for note in draft.notes:
         say(note)
-    summary, said = Summary(), set[str]()
+    summary, adviser = Summary(), Adviser()
     for outcome in result.outcomes:
         summary.add(outcome)
         for reject in outcome.rejects:
             say(f"The test expects a reject at {reject.origin} ({reject.stage}): {reject.reason}")
-        advise(outcome, said)
+        advise(outcome, adviser)
+    warn(adviser.closing_warnings())
     summarize(str(samples), summary, verb="expected")
     say(f"Next: edit {folder / 'parser.py'}, and see its points with `pointsmith try {folder}`.")

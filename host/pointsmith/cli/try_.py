@@ -64,23 +64,26 @@ def _cases(job: "Processing", files: list[Path]) -> "list[Case]":
 
 
 def _show(job: "Processing", cases: "list[Case]", overrides: dict[str, Any], format: Format) -> int:
-    from pointsmith.cli.console import ConsoleReporter, advise, say, summarize
+    from pointsmith.authoring.advice import Adviser
+    from pointsmith.cli.console import ConsoleReporter, say, summarize
+    from pointsmith.cli.remarks import advise, warn
     from pointsmith.engine.report import Summary
     from pointsmith.engine.trial import trial
 
     if any(case.sample == _STANDARD_INPUT for case in cases) and sys.stdin.isatty():
         say("Reading messages from standard input. Ctrl-D ends them.")
     batches = (replace(batch, **overrides) for case in cases for batch in case.batches(job))
-    summary, said = Summary(), set[str]()
+    summary, adviser = Summary(), Adviser()
     with closing(ConsoleReporter(printer(format, sys.stdout))) as reporter:
         for outcome in trial(job, batches):
             reporter.processed(outcome)
             for reject in outcome.rejects:
                 reporter.rejected(reject)
-            advise(outcome, said)
+            advise(outcome, adviser)
             summary.add(outcome)
         if not summary.read:
             reporter.notice(f"There are no messages in {', '.join(str(case.sample) for case in cases) or 'there'}.")
+    warn(adviser.closing_warnings())
     summarize(job.name, summary, verb="printed")
     return summary.exit_status
 

@@ -1,7 +1,7 @@
 import pytest
 
+from pointsmith.authoring.drafts import draft_process
 from pointsmith.authoring.guesses import guess_each, guess_fields
-from pointsmith.authoring.parsers import draft_parser
 from tests.support.scripts import script as script
 
 MOMENT = "2023-11-14T22:13:20Z"
@@ -9,7 +9,7 @@ MOMENT = "2023-11-14T22:13:20Z"
 
 def written(script, message):
     """The entity, time, names and values that the parser drafted from a message gives for it."""
-    output = script(draft_parser([message])).feed(message).output
+    output = script(draft_process([message]).parser).feed(message).output
     [(_, _, entity, time, *_)] = output.groups
     return entity, time, output.names, output.values
 
@@ -27,6 +27,10 @@ def written(script, message):
         "2023/11/14 22:13:20",
         "14.11.2023 22:13:20",
         "Tue, 14 Nov 2023 22:13:20 GMT",
+        "11/14/2023 10:13:20 PM",
+        "14/11/2023 22:13:20",
+        "11/14/2023 02:13:20 PM PST",
+        20231114221320,
     ],
 )
 def test_a_drafted_parser_reads_the_time_as_it_is_written(script, stamp):
@@ -43,6 +47,11 @@ def test_a_drafted_parser_reads_the_time_as_it_is_written(script, stamp):
         {"time": "18:28"},
         {"date": "01/02/2024"},
         {"expires_at": MOMENT},
+        {"firmware": {"date": MOMENT}},
+        {"timestamp": 4000000000},
+        {"time": "1970-01-01T00:00:07Z"},
+        {"a": {"serial": "x"}, "b": {"serial": "y"}},
+        {"name": "heartbeat"},
         {"wifi": {"id": 3, "name": "home"}},
         {"id": 1.5, "device": ""},
     ],
@@ -64,10 +73,10 @@ def test_awkward_keys_and_values_stay_text_in_the_parser(script):
 
 def test_numbers_that_all_come_as_text_are_made_numbers(script):
     assert written(script, {"v": "1.5"})[-1] == [1.5]
-    assert "NumericStrings" not in draft_parser([{"v": 1.5, "code": "007"}])
+    assert "NumericStrings" not in draft_process([{"v": 1.5, "code": "007"}]).parser
 
 
-READINGS = [{"ts": MOMENT, "v": 1}, {"ts": MOMENT, "v": 2}]
+READINGS = [{"ts": MOMENT, "v": 1}, {"ts": "2023-11-14T22:14:20Z", "v": 2}]
 
 
 @pytest.mark.parametrize(
@@ -77,6 +86,7 @@ READINGS = [{"ts": MOMENT, "v": 1}, {"ts": MOMENT, "v": 2}]
         ({"device": "d", "a/b": {"readings": READINGS}}, "/a~1b/readings"),
         ({"device": "d", "ts": MOMENT, "gateways": READINGS}, None),
         ({"fans": READINGS * 5, "temperatures": READINGS}, None),
+        ({"device": "d", "kwh": 3.1, "readings": READINGS * 5}, None),
         ({"phases": [{"v": 1}, {"v": 2}]}, None),
         ([1, 2], None),
     ],

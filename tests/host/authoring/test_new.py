@@ -66,17 +66,43 @@ def test_whole_keeps_an_array_one_message(project):
     assert [line["name"] for line in expected(project, "a")] == ["[0].v", "[1].v"]
 
 
+def test_each_guess_says_how_sure_it_is_and_what_was_not_taken(project):
+    messages = [{"name": "a", "timestamp": 4000000000, "time": f"2023-11-14T22:1{n}:00Z", "v": n} for n in range(3)]
+    said = project.cli("new", "a", "--from", project.write_lines("m.jsonl", messages)).stderr
+    for text in said, (project.folder / "user_scripts/a/parser.py").read_text():
+        assert 'the device is /name, such as "a". Unsure: ' in text
+        assert 'the time is /time, such as "2023-11-14T22:10:00Z". Sure: ' in text
+        assert "Not taken for the time: /timestamp, as it would be in the year 2096" in text
+
+
+# For each file: its first entity by name, how many it has, its first and last time, and its rejects.
+REAL_FILES = {
+    "bart_departures": ("Powell St.", 1, "2021-07-03 01:06:01", "2021-07-03 01:06:01", 0),
+    "couchbase_bucket_stats": ("couchbase_bucket_stats", 1, "2021-03-16 18:08:40", "2021-03-16 18:09:38", 0),
+    "fronius_powerflow": ("fronius_powerflow", 1, "2019-01-10 22:33:12", "2019-01-10 22:33:12", 0),
+    "gbfs_station_information": ("00db7813-543a", 23, "2019-07-04 13:33:03", "2019-07-04 13:33:03", 0),
+    "gnmi_counters": ("gnmi_counters", 1, "2023-10-06 18:41:35", "2023-10-06 18:41:35", 0),
+    "lorawan_chirpstack_uplinks": ("d1d1e80000000032", 1, "2023-06-23 09:10:28", "2023-07-17 14:26:04", 0),
+    "openweathermap_forecast": ("openweathermap_forecast", 1, "2020-08-05 13:00:00", "2020-08-05 15:00:00", 0),
+    "redfish_thermal": ("redfish_thermal", 1, "2025-01-02 03:04:05", "2025-01-02 03:04:05", 0),  # It has no time.
+    "rtl433_mixed": ("184", 6, "2019-06-16 07:15:57", "2020-12-12 13:42:24", 2),
+    "shelly_pro3em_status": ("AABBCCDDEEFF", 1, "2024-02-07 17:28:47", "2024-02-07 17:28:47", 0),
+    "ttn_uplink": ("sensor-01", 1, "2024-07-06 09:19:21", "2024-07-06 09:19:21", 0),
+    "usgs_earthquakes": ("ak18358677", 250, "2018-02-05 21:47:22", "2018-02-07 01:26:13", 0),
+}
+
+
 @pytest.mark.slow
-def test_real_files_work_at_once(project, shared):
-    files = sorted((shared / "data").glob("*.*json*"))
-    for file in files:
-        project.cli("new", file.stem, "--from", file)
-        assert any(line["kind"] == "point" for line in expected(project, file.stem))
-    assert project.cli("test").stderr == f"{len(files)} passed\n" and len(files) > 10
-    for name, entity, time in [
-        ("lorawan_chirpstack_uplinks", "d1d1e80000000032", "2023-06-23T09:10:28.896000Z"),
-        ("usgs_earthquakes", "ci37868143", "2018-02-07T01:26:13.840000Z"),
-        ("ttn_uplink", "sensor-01", "2024-07-06T09:19:21.385361Z"),
-        ("fronius_powerflow", "fronius_powerflow", "2019-01-10T22:33:12Z"),
-    ]:
-        assert {"entity": entity, "time": time}.items() <= expected(project, name)[0].items()
+@pytest.mark.parametrize("name", REAL_FILES)
+def test_a_real_file_is_stored_with_its_own_times_and_devices_and_no_collision(project, shared, name):
+    entity, entities, first, last, rejects = REAL_FILES[name]
+    [file] = (shared / "data").glob(f"{name}.*")
+    project.cli("new", name, "--from", file)
+    project.cli("test")
+    project.cli("run", f"user_scripts/{name}", "--now", "2025-01-02T03:04:05Z", status=3 if rejects else 0)
+    [found] = project.query("""
+        select min(entity), count(distinct entity), left(min(time)::text, 19), left(max(time)::text, 19),
+            (select count(*) from rejects), count(*) - count(distinct (entity, name, tags, time))
+        from points
+    """)
+    assert found[0].startswith(entity) and found[1:] == (entities, first, last, rejects, 0)

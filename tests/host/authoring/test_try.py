@@ -37,6 +37,30 @@ def test_likely_mistakes_are_warned_of_once(project):
     assert "tagged" not in said and "word" not in said
 
 
+TIMED = 'app.WritePoint("v", input.Json["v"], time=input.Json["ts"], entity=input.Json.get("device", "a"))'
+
+
+def warnings_on(project, messages):
+    said = project.cli("try", project.job(TIMED), project.write_lines("m.jsonl", messages).name).stderr
+    return [line for line in said.splitlines() if line.startswith("Warning")]
+
+
+def test_messages_that_collide_are_warned_of(project):
+    [warning] = warnings_on(project, [{"ts": 1700000000, "v": v} for v in (1, 1, 2, 3)])
+    assert "m.jsonl, line 3: messages collide" in warning and "2023-11-14T22:13:20Z" in warning
+
+
+@pytest.mark.parametrize(("odd", "shown"), [(86400, "1970-01-02"), (2463457000, "2048-01-24")])
+def test_a_time_far_from_the_rest_is_warned_of(project, odd, shown):
+    [warning] = warnings_on(project, [{"ts": ts, "v": 1} for ts in (1700000000, odd, 1700000060, 1700000120)])
+    assert f"line 2: the time {shown}" in warning and "far from the rest" in warning
+
+
+def test_repeats_other_devices_and_a_long_history_are_not_warned_of(project):
+    monthly = [{"ts": 1500000000 + month * 2_600_000, "v": month} for month in range(60)]
+    assert not warnings_on(project, [*monthly, monthly[0], monthly[0] | {"device": "b", "v": 9}])
+
+
 def test_samples_bring_their_settings_and_the_options_win(project):
     job = project.job('app.WritePoint(input.Topic, input.Headers["h"])', name="user_scripts/a")
     project.write("samples/a/one.json", {})

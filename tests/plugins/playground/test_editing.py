@@ -275,6 +275,15 @@ def test_a_pasted_message_is_not_lost(project, visit):
 
 
 @slow
+def test_a_pasted_list_of_readings_gets_its_devices_and_times_and_says_how_sure_they_are(visit):
+    user = visit()
+    user.paste("message", '[{"device": "a7", "ts": 1700000000, "v": 1}, {"device": "b8", "ts": 1700000060, "v": 2}]')
+    user.sees(".script-pane .cm-content", "Sure: it keeps")
+    user.sees(".grid", "2023-11-14T22:14:20Z")
+    user.sees(".grid", "b8")
+
+
+@slow
 def test_half_a_surrogate_pair_in_a_key_leaves_the_page_working(visit):
     user = visit()
     user.paste("message", r'{"a\ud800": [{"b\udc00": 1}], "device": "d\ud800"}')

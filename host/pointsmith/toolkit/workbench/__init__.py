@@ -6,11 +6,11 @@ Attempt(draft, Messages('{"a": 1}')).run()       # records, problems and output
 folder.save(draft.edited)
 """
 
+from pointsmith.authoring.drafts import draft_process
 from pointsmith.jobs.job import Processing
 from pointsmith.toolkit.workbench.cases import Verdict, check_samples, first_sample, new_case, sample_messages, samples
 from pointsmith.toolkit.workbench.draft import Draft
 from pointsmith.toolkit.workbench.folder import ChangedOnDisk, Folder, OpenFile
-from pointsmith.toolkit.workbench.guessing import schema_for, script_for
 from pointsmith.toolkit.workbench.messages import Messages
 from pointsmith.toolkit.workbench.outline import Value
 from pointsmith.toolkit.workbench.preview import Attempt, Preview, Problem, Table, warm_up
@@ -37,11 +37,10 @@ __all__ = [
     "Value",
     "Verdict",
     "check_samples",
+    "draft_process",
     "first_sample",
     "new_case",
     "sample_messages",
     "samples",
-    "schema_for",
-    "script_for",
     "warm_up",
 ]

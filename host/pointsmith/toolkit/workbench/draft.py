@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from pointsmith.authoring.parsers import draft_parser
+from pointsmith.authoring.drafts import draft_process
 from pointsmith.authoring.scaffold import source_files, source_folders
 from pointsmith.errors import JobError
 from pointsmith.jobs.document import Document
@@ -37,7 +37,7 @@ class Draft:
         name = next(each for each in names if not any(root.glob(f"*/{each}"))) if name is None else name
         folder = source_folders(root, name)[0]
         if texts is None:
-            scaffold = source_files(root, name, parser=draft_parser([{}]), sample=b"", source=INBOX)
+            scaffold = source_files(root, name, parser=draft_process([{}]).parser, sample=b"", source=INBOX)
             texts = {path.name: text.decode() for path, text in scaffold.items() if path.parent == folder}
         files = {name: OpenFile(folder / name, text) for name, text in texts.items()}
         return cls(files.pop("job.yaml"), *files.values())

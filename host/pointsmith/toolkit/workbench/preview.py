@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pointsmith.authoring.advice import warnings, why_no_records
+from pointsmith.authoring.advice import Adviser, Remark, why_no_records
 from pointsmith.engine.launcher import start_spare
 from pointsmith.engine.rejects import Rejected, printable
 from pointsmith.engine.tasks import Outcome
@@ -82,6 +82,7 @@ class Attempt:
 
     def __init__(self, draft: Draft, messages: Messages) -> None:
         self._draft, self._texts, self._messages = draft, draft.texts(), messages
+        self._adviser = Adviser()
         self.stopper = Stopper()
 
     def run(self) -> Preview:
@@ -113,6 +114,7 @@ class Attempt:
             if self.stopper.stopped or (outcome.rejects and time.monotonic() - since > job.context.limits.seconds):
                 break
             since = time.monotonic()
+        preview.remarks += [printable(_sentence(each)) for each in self._adviser.closing_warnings()]
         if preview.messages < len(placed):
             preview.remarks.append(f"The messages after number {preview.messages:,} were not tried.")
 
@@ -124,7 +126,7 @@ class Attempt:
         for _, reason, count in outcome.skips:
             preview.skips[printable(reason)] += count
         found = [f"Message {each.message + 1} gave no record: {each.text}." for each in why_no_records(outcome)]
-        found += [f"{each.text[0].upper()}{each.text[1:]}." for each in warnings(outcome)]
+        found += map(_sentence, self._adviser.warnings(outcome))
         preview.remarks += [text for text in map(printable, found) if text not in preview.remarks]
 
     def _problem(self, reject: Rejected, placed: Placed) -> Problem:
@@ -139,6 +141,10 @@ class Attempt:
             span = start, start + 1
         file = self._draft.file_at(reject.file) if reject.file else None
         return Problem(reject.stage, reject.reason, reject.message + 1, file, reject.line or 0, reject.pointer, span)
+
+
+def _sentence(remark: Remark) -> str:
+    return f"{remark.text[0].upper()}{remark.text[1:]}."
 
 
 def warm_up() -> None:

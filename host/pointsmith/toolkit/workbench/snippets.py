@@ -1,13 +1,13 @@
 """What a click on a value writes into a script or a job file."""
 
 import ast
-import json
 import re
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, SequenceNode
 from ruamel.yaml.error import YAMLError
 
+from pointsmith.authoring.notes import literal as literal
 from pointsmith.errors import JobError
 from pointsmith.scripting.tokens.paths import pointer
 from pointsmith.toolkit.shapes.job import flow
@@ -33,11 +33,6 @@ def json_path(steps: Steps, *, every_item: bool = False) -> str:
 
 def exclusion(steps: Steps, *, every_item: bool = False) -> str:
     return pointer("*" if every_item and isinstance(step, int) else step for step in steps)
-
-
-def literal(value: str | int) -> str:
-    """As Python, in double quotes where that is plain."""
-    return json.dumps(value, ensure_ascii=False) if str(value).isprintable() else ascii(value)
 
 
 def yaml_path(path: str) -> str:

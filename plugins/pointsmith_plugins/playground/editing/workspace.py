@@ -21,9 +21,8 @@ from pointsmith.toolkit.workbench import (
     Stopper,
     Verdict,
     check_samples,
+    draft_process,
     new_case,
-    schema_for,
-    script_for,
 )
 from pointsmith_plugins.playground.editing.files import FilePane
 from pointsmith_plugins.playground.editing.live import Live
@@ -196,7 +195,9 @@ class Workspace:
 
     def _generate_schema(self) -> None:
         with telling_errors():
-            file = self.draft.set_schema(schema_for(self.decoded()), self.schemas.current)
+            if not (messages := self.decoded()):
+                raise PointsmithError("A schema is generated from JSON messages. Paste one first.")
+            file = self.draft.set_schema(draft_process(messages).schema, self.schemas.current)
             self.changed()
             self.schemas.select(file)
 
@@ -208,7 +209,7 @@ class Workspace:
     def _attempt(self) -> Attempt:
         script = self.draft.code[0] if self._guessed else None
         if script and script.text == self._guessed and (messages := self.decoded()):
-            script.text = self._guessed = self._untouched[script.path] = script_for(messages)
+            script.text = self._guessed = self._untouched[script.path] = draft_process(messages).parser
             self._show_files()
         return Attempt(self.draft, self.message.messages)
 
