@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 from statistics import median_low
 from typing import NamedTuple
 
-from pointsmith.engine.tasks import Outcome
+from pointsmith.base.times import iso, to_micros
+from pointsmith.engine.tasks import Outcome, Task
 from pointsmith.errors import shorten
 from pointsmith.records.batch import read_records
 from pointsmith.records.kinds import Point
-from pointsmith.records.times import iso
 from pointsmith.scripting.values import DECIMAL
 
 _MOST_NAMES = 3
@@ -70,15 +70,12 @@ class Adviser:
         for point in read_records("point", outcome.records.points):
             assert isinstance(point, Point)
             key = point.entity, point.name, point.time, *point.tags.items()
-            if earlier := self._written.get(key):
-                if earlier[0] == point.message:
-                    repeated.setdefault(point.name, point)
-                elif earlier[1] != point.value and point.name not in self._overwritten:
-                    origin = outcome.task.origin(point.message)
-                    self._overwritten[point.name] = Remark(point.message, origin, iso(point.time))
+            message, value = self._written.get(key, (None, point.value))
             self._written[key] = point.message, point.value
-            if point.time not in self._times and len(self._times) < _MOST_REMEMBERED:
-                self._times[point.time] = point.message, outcome.task.origin(point.message)
+            if message == point.message:
+                repeated.setdefault(point.name, point)
+            else:
+                self._compare(point, value, outcome.task)
             if isinstance(point.value, str) and DECIMAL.fullmatch(point.value):
                 quoted.setdefault(point.name, point)
         found = [
@@ -89,7 +86,8 @@ class Adviser:
             ),
             (
                 quoted,
-                f"text that looks like a number is stored as text: {_some(f'{n} = {p.value!r}' for n, p in quoted.items())}"
+                "text that looks like a number is stored as text: "
+                f"{_some(f'{name} = {point.value!r}' for name, point in quoted.items())}"
                 ". In a script, app.NumericStrings = True writes it as a number",
             ),
         ]
@@ -97,6 +95,19 @@ class Adviser:
         new = [(message, text) for message, text in firsts if text not in self._said]
         self._said.update(text for _, text in new)
         return [Remark(message, outcome.task.origin(message), text) for message, text in new]
+
+    def _compare(self, point: Point, earlier_value: object, task: Task) -> None:
+        collides = earlier_value != point.value and point.name not in self._overwritten
+        is_new_time = point.time not in self._times and len(self._times) < _MOST_REMEMBERED
+        if not (collides or is_new_time):
+            return
+        span, index = task.locate(point.message - task.first)
+        if span.times[index] == to_micros(point.time):
+            return  # Arrival times differ in a run, though a test's clock gives all messages the same.
+        if collides:
+            self._overwritten[point.name] = Remark(point.message, task.origin(point.message), iso(point.time))
+        if is_new_time:
+            self._times[point.time] = point.message, task.origin(point.message)
 
     def closing_warnings(self) -> list[Remark]:
         """What shows only when the messages are compared."""

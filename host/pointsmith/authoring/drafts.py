@@ -109,7 +109,11 @@ def _find_framing(file: Path, framing: Framing, split: bool) -> tuple[Framing, l
             each = ""
         if each is not None:
             framing = framing.model_copy(update={"each": each})
-            reason = "Likely: what is around it is left out, and does not look like readings" if each else "Sure: the file holds nothing else"
+            reason = (
+                "Likely: what is around it is left out, and does not look like readings"
+                if each
+                else "Sure: the file holds nothing else"
+            )
             notes.append(
                 f"Guessed: each element of {each or 'the array'} is a message. {reason}. --whole leaves it as one."
             )

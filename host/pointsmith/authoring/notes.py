@@ -48,7 +48,10 @@ def notes_on(role: str, layout: Layout, path: Keys) -> list[str]:
         elif role == "time":
             lines.append("No time field was found that fits the samples, so the time is when the message arrives.")
     passed_over = [each for each in layout.passed_over if each.role == role][:_MOST_PASSED_OVER]
-    return lines + [f"Not taken for the {role}: {_place((*path, *each.keys))}, as {literal(each.reason)[1:-1]}." for each in passed_over]
+    return lines + [
+        f"Not taken for the {role}: {_place((*path, *each.keys))}, as {literal(each.reason)[1:-1]}."
+        for each in passed_over
+    ]
 
 
 def owns(role: str, layout: Layout) -> bool:

@@ -1,5 +1,4 @@
 import sys
-from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -8,12 +7,11 @@ from pointsmith.cli.options import DEFAULT_STORE, StoreOption
 
 
 def _moment(text: str) -> int:
+    from pointsmith.base.times import clock, read_iso, to_micros
     from pointsmith.jobs.types import parse_duration
-    from pointsmith.records.times import clock, to_micros
 
     try:
-        moment = datetime.fromisoformat(text)
-        return to_micros(moment.replace(tzinfo=moment.tzinfo or UTC))
+        return to_micros(read_iso(text))
     except ValueError:
         pass
     try:

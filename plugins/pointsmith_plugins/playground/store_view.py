@@ -10,6 +10,7 @@ from typing import Any
 from nicegui import run, ui
 
 from pointsmith.toolkit.basics import counted, shorten
+from pointsmith.toolkit.times import read_iso
 from pointsmith.toolkit.workbench import Chart, JobStanding, Messages, Stored
 from pointsmith_plugins.playground.widgets import box, button, empty, select, tell, telling_errors, text
 
@@ -95,7 +96,7 @@ class StoreView:
                 text(outcome, f"badge {tone}")
             if last:
                 written = counted(sum(last["written"].values()), "record")
-                text(f"{_when(datetime.fromisoformat(last['ended']))} · {last['seconds']:.1f} s", "aside")
+                text(f"{_when(read_iso(last['ended']))} · {last['seconds']:.1f} s", "aside")
                 text(f"{counted(last['read'], 'message')} read, {written} written", "aside")
                 for error in last["errors"][:1]:
                     text(shorten(error, 200), "job-error")

@@ -31,6 +31,7 @@ def written(script, message):
         "14/11/2023 22:13:20",
         "11/14/2023 02:13:20 PM PST",
         20231114221320,
+        "/Date(1700000000000)/",
     ],
 )
 def test_a_drafted_parser_reads_the_time_as_it_is_written(script, stamp):

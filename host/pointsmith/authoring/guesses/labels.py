@@ -62,7 +62,9 @@ def is_quantity(text: Any) -> bool:
 
 def guess_value(objects: Sequence[Any]) -> Keys | None:
     """The field whose name says only that it is the value."""
-    found = {keys for each in objects[:_MANY] for keys, _ in members(each) if keys and _VALUES.fullmatch(words(keys[-1]))}
+    found = {
+        keys for each in objects[:_MANY] for keys, _ in members(each) if keys and _VALUES.fullmatch(words(keys[-1]))
+    }
     depth = min(map(len, found), default=0)
     nearest = [keys for keys in found if len(keys) == depth]
     if len(nearest) != 1 or any(isinstance(at(each, nearest[0]), dict | list) for each in objects):

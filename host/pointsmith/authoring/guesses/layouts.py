@@ -1,7 +1,7 @@
 """Chooses among the candidates: the best that passes its trial on the samples."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -179,7 +179,7 @@ def _choose_device(layout: Layout, samples: _Samples, columns: Columns, times: S
             layout.tags.append(GuessedField(each.keys, values[0], Certainty.LIKELY, "it looks like a channel"))
 
 
-def _find_rows(samples: _Samples, places: dict[Keys, RowsKind], device: GuessedField | None) -> Iterator[Rows]:
+def _find_rows(samples: _Samples, places: Mapping[Keys, RowsKind], device: GuessedField | None) -> Iterator[Rows]:
     total = size(samples.objects) if places else 0
     lists = sum(kind is RowsKind.OBJECTS for kind in places.values())
     for keys, kind in places.items() if samples.depth < _MOST_LOOPS else ():

@@ -1,4 +1,4 @@
-"""Finds the fields that could be the time. It reads them with the helpers that the drafted script will call."""
+"""Finds the fields that could be the time."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,11 @@ from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from pointsmith.authoring.guesses.model import Certainty, GuessedField, PassedOver
 from pointsmith.authoring.guesses.values import Columns, Keys, pointer_to, present, score, words
-from pointsmith.scripting.dates import DateFromEpoch, GetDate, ParseDate
+from pointsmith.base.times import read_epoch, read_pattern, read_text, to_datetime
 from pointsmith.scripting.values import DECIMAL
 
 UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
@@ -173,13 +174,13 @@ def _read(value: Any, reader: str, zone: str) -> datetime | None:
     is_number = bool(DECIMAL.fullmatch(text))
     try:
         if reader in UNITS:
-            moment = DateFromEpoch(value, reader)  # type: ignore[arg-type]
+            moment = to_datetime(read_epoch(text, reader))
             return moment if _EPOCH_SECONDS[0] <= moment.timestamp() < _EPOCH_SECONDS[1] else None
         if reader == _COMPACT:
-            return ParseDate(value, reader, "UTC") if re.fullmatch(r"20\d{12}", text) else None
+            return read_pattern(text, reader, UTC) if re.fullmatch(r"20\d{12}", text) else None
         if is_number:
             return None
-        return GetDate(value) if reader == "iso" else ParseDate(value, reader, zone or "UTC")
+        return read_text(text, UTC) if reader == "iso" else read_pattern(text, reader, ZoneInfo(zone) if zone else UTC)
     except (ValueError, OverflowError):
         return None
 
