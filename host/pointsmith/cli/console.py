@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from pointsmith.records.formats import Printer
 
 _BAR_AFTER_SECONDS = 1.0
-_REMARKS_SHOWN = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -38,21 +37,6 @@ def pairs(given: Sequence[str], option: str) -> dict[str, str]:
         if "=" not in each:
             raise JobError(f"{option} takes NAME=VALUE, not {each!r}.")
     return dict(each.partition("=")[::2] for each in given)
-
-
-def advise(outcome: "Outcome", said: set[str]) -> None:
-    """Says why messages gave nothing, and what looks like a mistake. `said` keeps a warning from being repeated."""
-    from pointsmith.authoring.advice import warnings, why_no_records
-
-    empty = why_no_records(outcome)
-    for remark in empty[:_REMARKS_SHOWN]:
-        say(f"No records from {remark.origin}: {remark.text}.")
-    if len(empty) > _REMARKS_SHOWN:
-        say(f"No records from {len(empty) - _REMARKS_SHOWN:,} more.")
-    for remark in warnings(outcome):
-        if remark.text not in said:
-            said.add(remark.text)
-            say(f"Warning: {remark.origin}: {remark.text}.")
 
 
 class ConsoleReporter(Reporter):
