@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import kafka, scale, speed
+from tests.benchmarks import kafka, scale, speed, state
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -13,6 +13,7 @@ BENCHMARKS = {
     for function in (
         *(speed.walk, speed.callback, speed.mapping, speed.lorawan, speed.workers),
         *(scale.ten_times, scale.one_array, scale.many_files, scale.start_up),
+        state.windows,
         kafka.kafka,
         *(speed.dlt_points, speed.dlt_rows),
     )

@@ -99,7 +99,7 @@ def _members(owner: object) -> list[str]:
 
 def _keys(variables: dict[str, object], source: str, app: App) -> Iterator[str]:
     """The keys of the dicts that the failing line names, since a KeyError does not say whose it is."""
-    variables = {"State": app.State, "Params": app._params, **variables}
+    variables = {"Params": app._params, **({"State": app.State} if "State" in source else {}), **variables}
     for word in re.findall(r"[^\W\d]\w*", source):
         if word != "__builtins__" and isinstance(held := variables.get(word), dict):
             yield from islice((key for key in held if isinstance(key, str)), 1000)

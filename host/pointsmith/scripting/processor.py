@@ -1,6 +1,7 @@
 """The `script` processor. It is compiled in the host, and runs in the workers."""
 
 from collections.abc import Mapping
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from pointsmith.scripting.lookups import Lookup, read_lookup
 from pointsmith.scripting.runtime import Runtime
 from pointsmith.scripting.sandbox.namespace import Module, plugin_module, standard_module
 from pointsmith.scripting.sandbox.rules import EDITOR_MODULE, STANDARD_MODULES
+from pointsmith.scripting.tracking.variables import Variables
 
 
 class ScriptSettings(Settings):
@@ -33,6 +35,7 @@ class ScriptProcessor(Processor[ScriptSettings]):
         self._program = compile_program(settings.script, settings.init, job)
         lookups = {**job.lookups, **settings.lookups}
         self._tables = {name: read_lookup(name, lookup) for name, lookup in lookups.items()}
+        self.variables: Variables | None = None
         self._modules: dict[str, Module] = {}
         self.files = [*(Path(script.file) for script in self._program.scripts), *(one.path for one in lookups.values())]
         self.reads_points = "ReadPoint" in self._program.attributes
@@ -47,6 +50,10 @@ class ScriptProcessor(Processor[ScriptSettings]):
     def start(self, output: Output) -> None:
         params = {**self.job.params, **self.settings.params}
         self._runtime = Runtime(self._program, self.job, params, self._tables, self._modules, output)
+        if self.stateful:
+            sources = [script.lines for script in self._program.scripts]
+            version = sha256(ascii((sources, params, self._tables)).encode()).hexdigest()
+            self.variables = Variables(self._program, self._runtime.namespaces, version)
         # Saves a call for each message.
         self.process = self._runtime.run_with_decimals if "decimal" in self._modules else self._runtime.run  # type: ignore[method-assign]
 

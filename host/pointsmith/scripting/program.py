@@ -35,11 +35,15 @@ class Program:
     """Every attribute that any of the code names. Scripts have no `getattr`, so they can reach no other."""
     touches_tokens: bool
     """Whether any of the code might use `app.Token` or change the message."""
+    changed_variables: frozenset[tuple[str, str]]
+    """Those of init and of helpers that messages may change, by helper (empty for init) and name."""
+    copies_state: bool
+    """Whether init or a helper assigns something from `app.State` to a variable of its own."""
 
     @property
     def stateful(self) -> bool:
         # A topic has one first message only if one worker sees them all.
-        return not self.attributes.isdisjoint({"State", "ReadPoint", "TopicInitialization"})
+        return bool(self.changed_variables or self.attributes & {"State", "ReadPoint", "TopicInitialization"})
 
     @property
     def scripts(self) -> list[Script]:

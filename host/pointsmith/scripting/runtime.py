@@ -14,13 +14,13 @@ from pointsmith.plugins.settings import JobContext
 from pointsmith.records.output import Output
 from pointsmith.scripting import dates
 from pointsmith.scripting.app import App
-from pointsmith.scripting.containers import log
 from pointsmith.scripting.failures import explain
 from pointsmith.scripting.input import Input
 from pointsmith.scripting.program import Program
 from pointsmith.scripting.sandbox.namespace import Module, script_builtins
 from pointsmith.scripting.sandbox.rules import LINE_COUNTER
 from pointsmith.scripting.tokens import token_for
+from pointsmith.scripting.tracking.changes import log
 from pointsmith.scripting.values import to_data, unwrap
 from pointsmith.scripting.walk.naming import parse_rules
 from pointsmith.scripting.writer import UNSET, Ending, fields
@@ -53,11 +53,12 @@ class Runtime:
         own = {"app": self.app, "input": self.input, "print": self._printer(), LINE_COUNTER: self._count_line}
         builtins = script_builtins(own, modules, stateful=program.stateful)
         self.variables: dict[str, Any] = {"__builtins__": builtins}
+        self.namespaces = {"": self.variables}
         try:
             with decimal.localcontext():
                 for name, helper in program.helpers.items():
                     exec(helper.code(), names := {"__builtins__": builtins})
-                    modules[name] = Module(names)
+                    modules[name], self.namespaces[name] = Module(names), names
                 if program.init:
                     exec(program.init.code(), self.variables)
                 self.decimal_context = decimal.getcontext().copy()

@@ -15,9 +15,8 @@ from pointsmith.records.columns import build_tables
 from pointsmith.records.output import Output
 from pointsmith.toolkit.decoding import parse_json
 from pointsmith.toolkit.numerals import plain
-from pointsmith.worker.last_points import LastPoints
+from pointsmith.worker.memory import Memory, ReplayOutput
 from pointsmith.worker.routing import Router, Untaken, as_reject
-from pointsmith.worker.state import Journal
 from pointsmith.worker.wire import BUILDING, Part, SavedState
 
 _ENOUGH_RECORDS = 200_000
@@ -31,12 +30,8 @@ class Pipeline:
     def __init__(self, plan: Plan, saved: SavedState, slot: MutableSequence[int]) -> None:
         self._plan = plan
         self._slot = slot
-        self._output = output = Output(plan.window)
-        self._journal = Journal(saved.get("state", {}), plan.job.limits)
-        self._memories: dict[str, Journal | LastPoints] = {"state": self._journal} if plan.stateful else {}
-        output.state = self._journal.state
-        if plan.reads_points:
-            self._memories["last_point"] = output.last_points = LastPoints(output, saved.get("last_point", {}))
+        self._output = (ReplayOutput if plan.replay else Output)(plan.window)
+        self._memory = Memory(plan, saved, self._output) if plan.stateful else None
         for block in plan.blocks:
             block.processor.load()
         self._router = Router(plan.blocks, plan.job.limits.depth)
@@ -46,7 +41,8 @@ class Pipeline:
         for block in self._plan.blocks:
             block.processor.start(self._output)
         try:
-            self._journal.keep()
+            if self._memory:
+                self._memory.start()
         except (TypeError, Reject) as error:
             raise PointsmithError(f"The job's start-up code (init) failed: {as_reject(error).reason}.") from None
         self._output.discard()
@@ -68,6 +64,7 @@ class Pipeline:
                     raise
                 unstorable |= found
                 output.clear()
+        state = self._memory.save() if self._memory else {}
         report = {
             "count": count,
             "rejects": [
@@ -76,14 +73,14 @@ class Pipeline:
             "skips": list(output.skips),
             "logs": list(output.logs),
             "lines": {file: sorted(lines) for file, lines in output.lines.items()},
-            "state": {kind: memory.save() for kind, memory in self._memories.items()},
+            "state": state,
         }
         output.clear()
         return report, tables
 
     def _process(self, parts: list[Part], unstorable: Failures) -> tuple[int, Failures]:
         plan, output, slot = self._plan, self._output, self._slot
-        names, others, memories, around = output.names, output.others, list(self._memories.values()), plan.around
+        names, others, memory, around = output.names, output.others, self._memory, plan.around
         largest, most_records = plan.job.limits.message_size, plan.job.limits.records
         failures: Failures = {}
         index = written = 0
@@ -113,20 +110,23 @@ class Pipeline:
                     if around:
                         earliest, latest = plan.window
                         output.window = max(earliest, message.time - around[0]), min(latest, message.time + around[1])
-                    choose(message)(message, output)
+                    if memory:
+                        memory.process(choose(message), message)
+                    else:
+                        choose(message)(message, output)
                     now_written = len(names) + len(others)
                     if now_written - written > most_records:
                         raise Reject(f"the message gives more than {most_records:,} records, past limits.records")
-                    if memories:
+                    if memory:
                         _check_storable(output)  # Later messages will build on this one's state.
-                        for memory in memories:
-                            memory.keep()
+                        memory.keep()
                     written = now_written
                 except MemoryError:
                     raise
                 except Exception as error:
                     output.discard()
-                    self._journal.undo()
+                    if memory:
+                        memory.undo()
                     stage, cause = (error.stage, error.reject) if isinstance(error, Untaken) else ("process", error)
                     failures[index] = stage, as_reject(cause).with_traceback(None)
                 index += 1

@@ -12,8 +12,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-PAGE_PREFIX = "pointsmith.page."
-"""A key without it is one of the state's own, with its whole value: the first stores held state in that form."""
+PAGE_PREFIX, VARIABLE_PREFIX = "pointsmith.page.", "pointsmith.variable."
+"""A key with neither is one of the state's own, with its whole value: the first stores held state in that form."""
 
 
 def page_key(number: int) -> str:
@@ -32,7 +32,7 @@ def read_containers(saved: Mapping[str, str]) -> dict[int, Any]:
     for key in sorted(saved):
         if key.startswith(PAGE_PREFIX):
             _apply(json.loads(saved[key]), containers)
-        else:
+        elif not key.startswith(VARIABLE_PREFIX):
             containers[0][key] = json.loads(saved[key])
     return containers
 

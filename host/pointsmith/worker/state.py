@@ -9,18 +9,17 @@ from typing import Any
 
 from pointsmith.errors import Reject
 from pointsmith.plugins.settings import Limits
-from pointsmith.scripting.containers import (
+from pointsmith.scripting.tracking.changes import Change, log
+from pointsmith.scripting.tracking.containers import (
     SCALARS,
     TRACKED,
-    Change,
     TrackedDict,
     as_json,
-    log,
     not_a_key,
     track,
     values_of,
 )
-from pointsmith.worker.saved_state import PAGE_PREFIX, page_key, read_containers
+from pointsmith.worker.saved_state import PAGE_PREFIX, VARIABLE_PREFIX, page_key, read_containers
 
 # What counts towards limits.state_size, beside the length of text. It is about what they take in memory.
 _VALUE_BYTES, _KEY_BYTES, _CONTAINER_BYTES = 24, 48, 200
@@ -103,6 +102,7 @@ class _Tally:
 
 class Journal:
     def __init__(self, saved: Mapping[str, str], limits: Limits) -> None:
+        saved = {key: text for key, text in saved.items() if not key.startswith(VARIABLE_PREFIX)}
         containers = read_containers(saved)
         self.state: dict[str, Any] = containers[0]
         track(self.state)
@@ -153,6 +153,11 @@ class Journal:
             self._note(changes)
             self._accept(tally, depths)
         log.clear()
+
+    def is_aliased(self) -> bool:
+        """Whether anything holds a part of the state, other than the state itself."""
+        parts = [node for node in self._nodes.values() if node.number]
+        return any(sys.getrefcount(node.container) > node.places + 2 for node in parts)  # The node, and the call.
 
     def undo(self) -> None:
         log.undo()

@@ -7,16 +7,14 @@ as the real ones do, but their methods defer to the target's own.
 from functools import cache
 from typing import Any
 
-from pointsmith.scripting.containers import TRACKED, TrackedDict, TrackedList
-
-_REAL: dict[type, type] = {TrackedDict: dict, TrackedList: list}
+from pointsmith.scripting.tracking.containers import PLAIN_CLASS, TRACKED, TrackedDict, TrackedList
 
 
 @cache
 def script_class(kind: type) -> type:
     """What stands for the class in scripts. Only dict, list and their subclasses have a stand-in."""
-    if kind in _REAL:
-        return script_class(_REAL[kind])
+    if kind in PLAIN_CLASS:
+        return script_class(PLAIN_CLASS[kind])
     if not issubclass(kind, dict | list):
         return kind
 
@@ -30,7 +28,9 @@ def script_class(kind: type) -> type:
             return repr(kind)
 
     changing = [name for name in vars(TrackedDict if issubclass(kind, dict) else TrackedList) if name[0] != "_"]
-    return StandIn(kind.__name__, (kind,), {name: _deferring(kind, name) for name in changing})
+    stand_in = StandIn(kind.__name__, (kind,), {name: _deferring(kind, name) for name in changing})
+    PLAIN_CLASS[stand_in] = kind
+    return stand_in
 
 
 def _deferring(kind: type, name: str) -> Any:

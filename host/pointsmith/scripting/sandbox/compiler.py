@@ -14,6 +14,7 @@ from pointsmith.errors import JobError, did_you_mean
 from pointsmith.plugins.settings import JobContext
 from pointsmith.scripting.coverage import count_lines
 from pointsmith.scripting.program import Program, Script, located
+from pointsmith.scripting.sandbox.effects import changed_variables, copies_state
 from pointsmith.scripting.sandbox.policy import Policy
 from pointsmith.scripting.sandbox.rules import BUILTINS, EDITOR_MODULE, STANDARD_MODULES
 from pointsmith.scripting.sandbox.scoping import with_local_variables
@@ -36,6 +37,8 @@ def compile_program(parser: Path, init: Path | None, job: JobContext) -> Program
         compiler.refuse_missing_builtins([helper])
     policies = compiler.policies.values()
     attributes = frozenset(name for policy in policies for name in policy.attributes)
+    init_tree = _tree(main[0]) if init else ast.Module([], [])
+    helpers = {name: _tree(helper) for name, helper in compiler.helpers.items()}
     return Program(
         parser=main[-1],
         init=main[0] if init else None,
@@ -43,7 +46,15 @@ def compile_program(parser: Path, init: Path | None, job: JobContext) -> Program
         imports=frozenset(name for policy in policies for name in policy.imports),
         attributes=attributes,
         touches_tokens=bool(attributes & _TOKEN_ACCESS) or any(policy.sets_items for policy in policies),
+        changed_variables=frozenset(changed_variables(_tree(main[-1]), init_tree, helpers) if init or helpers else ()),
+        copies_state=any(map(copies_state, (init_tree, *helpers.values()))),
     )
+
+
+def _tree(script: Script) -> ast.Module:
+    """As it was written, without the policy's guards."""
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse("\n".join(script.lines))
 
 
 class _Compiler:

@@ -5,64 +5,15 @@
 
 import ctypes
 import operator
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, SupportsIndex
 
 from pointsmith.errors import shorten
+from pointsmith.scripting.tracking.changes import log
+from pointsmith.scripting.tracking.undoable import UndoableDeque, UndoableOrderedDict, UndoableSet
 
 SCALARS = frozenset({str, int, float, bool, type(None)})
-
-Change = tuple[Any, Any, Sequence[Any], Sequence[Any]]
-"""A container, a key or an index, the values taken out there, and the values put in."""
-
-
-class ChangeLog:
-    """What the current message has changed."""
-
-    def __init__(self) -> None:
-        self.changes: list[Change] = []
-        self.in_state: Container[int] = ()
-        """The ids of the containers that may hold only JSON values."""
-        self.ranks: dict[int, dict[Any, int]] = {}
-        """For each dict that has lost a key, by id: numbers that rise with its keys' order."""
-        self.lost_ranks: list[int] = []
-        self.next_rank = 0
-        self.on_undo: list[Callable[[], None]] = []
-        """For what lives outside tracked containers."""
-
-    def clear(self) -> None:
-        self.changes.clear()
-        self.lost_ranks.clear()
-        self.on_undo.clear()
-
-    def undo(self) -> None:
-        disordered = {}
-        for container, at, removed, added in reversed(self.changes):
-            if type(container) is TrackedList:
-                list.__setitem__(container, slice(at, at + len(added)), removed)
-            elif not removed:
-                dict.pop(container, at, None)
-                self.ranks.get(id(container), {}).pop(at, None)
-            elif added:
-                dict.__setitem__(container, at, removed[0])
-            else:
-                ranks = self.ranks[id(container)]
-                ranks[at] = self.lost_ranks.pop()
-                if container and ranks[next(reversed(container))] > ranks[at]:
-                    disordered[id(container)] = container
-                dict.__setitem__(container, at, removed[0])
-        for container in disordered.values():
-            # A dict can take a key only at its end.
-            ordered = {key: container[key] for key in sorted(container, key=self.ranks[id(container)].__getitem__)}
-            dict.clear(container)
-            dict.update(container, ordered)
-        for restore in self.on_undo:
-            restore()
-        self.clear()
-
-
-log = ChangeLog()
-"""A worker runs one job, and one message at a time."""
 
 
 class TrackedDict(dict[Any, Any]):
@@ -210,12 +161,33 @@ class TrackedList(list[Any]):
         self._on_copy(list.sort, **options)
 
 
-# Python's own error messages name the class.
-TrackedDict.__name__, TrackedList.__name__ = "dict", "list"
+class _TrackedCounter(Counter[Any], TrackedDict):  # type: ignore[misc]
+    __slots__ = ()
+    __reduce_ex__ = object.__reduce_ex__
+
+
+class _TrackedDefaultDict(defaultdict[Any, Any], TrackedDict):  # type: ignore[misc]
+    __slots__ = ()
+    __reduce_ex__ = object.__reduce_ex__
+
 
 TRACKED = frozenset({TrackedDict, TrackedList})
-_TRACKED_CLASS: dict[type, type] = {dict: TrackedDict, list: TrackedList}
-CONTAINERS = TRACKED | _TRACKED_CLASS.keys()
+"""The two that state may hold. The others are for init's variables."""
+_JSON_CONTAINERS = TRACKED | {dict, list}
+_TRACKED_CLASS: dict[type, type] = {
+    dict: TrackedDict,
+    list: TrackedList,
+    Counter: _TrackedCounter,
+    defaultdict: _TrackedDefaultDict,
+    OrderedDict: UndoableOrderedDict,
+    deque: UndoableDeque,
+    set: UndoableSet,
+}
+PLAIN_CLASS = {tracked: plain for plain, tracked in _TRACKED_CLASS.items()}
+"""By each class that stands in for another."""
+for _tracked, _plain in PLAIN_CLASS.items():
+    _tracked.__name__ = _plain.__name__  # For `repr` and Python's own error messages.
+
 _CLASS_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
 _add_reference = ctypes.pythonapi.Py_IncRef
 
@@ -225,7 +197,7 @@ def values_of(container: Any) -> Collection[Any]:
 
 
 def track(value: Any) -> None:
-    """Makes a plain dict or list, and those in it, log their changes from now on."""
+    """Makes a plain container, and those in it, log their changes from now on."""
     waiting = [value]
     while waiting:
         container = waiting.pop()
@@ -240,7 +212,7 @@ def track(value: Any) -> None:
 
 def as_json(value: Any) -> Any:
     """The value as it would read after a restart, or TypeError. What a dict or list holds is not looked at."""
-    if type(value) in SCALARS or type(value) in CONTAINERS:
+    if type(value) in SCALARS or type(value) in _JSON_CONTAINERS:
         return value
     if isinstance(value, tuple):
         return [as_json(item) for item in value]

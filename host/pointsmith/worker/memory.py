@@ -1,0 +1,93 @@
+"""All that a job with state carries from one message to the next. It is kept, undone and saved together."""
+
+from typing import Any
+
+from pointsmith.engine.blocks import STATE_STAGE, Plan
+from pointsmith.errors import Reject
+from pointsmith.plugins.message import Message
+from pointsmith.records.kinds import Point
+from pointsmith.records.output import Output
+from pointsmith.scripting.tracking.changes import log
+from pointsmith.scripting.tracking.variables import Variables
+from pointsmith.worker.last_points import LastPoints
+from pointsmith.worker.routing import Process, Untaken
+from pointsmith.worker.saved_state import VARIABLE_PREFIX
+from pointsmith.worker.state import Journal
+from pointsmith.worker.wire import SavedState, StateChanges
+
+
+class ReplayOutput(Output):
+    """Notes whether a message uses state, which in a replay is later than the message."""
+
+    state_used = False
+
+    @property
+    def state(self) -> dict[str, Any]:
+        self.state_used = True
+        return self._state
+
+    @state.setter
+    def state(self, state: dict[str, Any]) -> None:
+        self._state = state
+
+    def last_point(self, *series: Any, **named: Any) -> Point | None:
+        self.state_used = True
+        return super().last_point(*series, **named)
+
+
+class Memory:
+    def __init__(self, plan: Plan, saved: SavedState, output: Output) -> None:
+        self._plan, self._output = plan, output
+        texts = saved.get("state", {})
+        self._journal = Journal(texts, plan.job.limits)
+        self._saved_variables = {key: text for key, text in texts.items() if key.startswith(VARIABLE_PREFIX)}
+        self._variables: dict[str, Variables] = {}
+        """By the prefix of their keys."""
+        self._always_used = False
+        output.state = self._journal.state
+        if plan.reads_points:
+            output.last_points = LastPoints(output, saved.get("last_point", {}))
+
+    def start(self) -> None:
+        """After the processors have started."""
+        self._journal.keep()
+        for number, block in enumerate(self._plan.blocks, 1):
+            if isinstance(variables := getattr(block.processor, "variables", None), Variables):
+                prefix = f"{VARIABLE_PREFIX}{number}."
+                self._variables[prefix] = variables
+                own = {key: text for key, text in self._saved_variables.items() if key.startswith(prefix)}
+                for notice in variables.load({key.removeprefix(prefix): text for key, text in own.items()}):
+                    self._output.log(notice)
+        self._journal.keep()
+        if self._plan.replay:
+            held = any(variables.hold_state for variables in self._variables.values())
+            self._always_used = held or self._journal.is_aliased()
+
+    def process(self, process: Process, message: Message) -> None:
+        output = self._output
+        for variables in self._variables.values():
+            variables.remember()
+        if not isinstance(output, ReplayOutput):
+            return process(message, output)
+        output.state_used = self._always_used
+        try:
+            process(message, output)
+        finally:
+            if output.state_used or any(id(change[0]) in log.in_state for change in log.changes):
+                raise Untaken(STATE_STAGE, Reject("the message uses state"))
+
+    def keep(self) -> None:
+        self._journal.keep()
+        if self._output.last_points:
+            self._output.last_points.keep()
+
+    def undo(self) -> None:
+        self._journal.undo()
+
+    def save(self) -> StateChanges:
+        changes = {"state": self._journal.save()}
+        for prefix, variables in self._variables.items():
+            changes["state"] |= {prefix + name: text for name, text in variables.save(self._output.log).items()}
+        if self._output.last_points:
+            changes["last_point"] = self._output.last_points.save()
+        return changes
