@@ -53,7 +53,7 @@ class App(Writer):
         lookups: Mapping[str, Mapping[str, Any]],
         touches_tokens: bool,
     ) -> None:
-        super().__init__(output, job.limits.records)
+        super().__init__(output, job.limits.records, job.columns)
         self._input, self._params, self._lookups, self._touches_tokens = input, params, lookups, touches_tokens
         self._flattener = Flattener(job.limits.records)
         self._own_params: dict[str, Any] | None = None

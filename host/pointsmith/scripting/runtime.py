@@ -4,6 +4,7 @@ import decimal
 import gc
 from collections import Counter
 from collections.abc import Mapping
+from datetime import datetime
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -44,7 +45,7 @@ class Runtime:
         self.program, self.output = program, output
         self.input = Input()
         self.app = App(output, self.input, job, params, lookups, program.touches_tokens)
-        self.calendar = dates.calendar = dates.Calendar(job.timezone, job.now)
+        self.calendar = dates.calendar = dates.Calendar(job.timezone, job.now, self._pick)
         self.prints = self.unswept = 0
         self.topics: dict[str, tuple[Any, ...]] = {}
         """The defaults of each topic that `TopicInitialization` has run for."""
@@ -133,6 +134,10 @@ class Runtime:
         """Each message starts from the precision and rounding that init set."""
         with decimal.localcontext(self.decimal_context):
             self.run(message, output)
+
+    def _pick(self, earlier: datetime, later: datetime) -> datetime:
+        message = getattr(self.input, "_message", None)  # Init has none.
+        return self.output.by_arrival(message.time)(earlier, later) if message else earlier
 
     def _sweep(self, size: int) -> None:
         """Tokens form cycles. The collector counts objects and not bytes, so it would let large messages pile up."""

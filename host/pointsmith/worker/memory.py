@@ -8,6 +8,7 @@ from pointsmith.plugins.message import Message
 from pointsmith.records.kinds import Point
 from pointsmith.records.output import Output
 from pointsmith.scripting.tracking.changes import log
+from pointsmith.scripting.tracking.containers import track
 from pointsmith.scripting.tracking.variables import Variables
 from pointsmith.worker.last_points import LastPoints
 from pointsmith.worker.routing import Process, Untaken
@@ -58,6 +59,11 @@ class Memory:
                 own = {key: text for key, text in self._saved_variables.items() if key.startswith(prefix)}
                 for notice in variables.load({key.removeprefix(prefix): text for key, text in own.items()}):
                     self._output.log(notice)
+            elif block.processor.stateful:
+                # A plugin's cache of parts of the state must forget those that a reject takes back.
+                for value in vars(block.processor).values():
+                    if type(value) is dict and all(id(part) in log.in_state for part in value.values()):
+                        track(value)
         self._journal.keep()
         if self._plan.replay:
             held = any(variables.hold_state for variables in self._variables.values())

@@ -53,9 +53,9 @@ def test_a_scripts_precision_does_not_round_times(script):
     parser = """
         import decimal
         decimal.getcontext().prec = 2
-        print(DateFromUnixTime(1700000000.125), input.Json.GetDate("t"), input.Json.GetDate("ms"))
+        print(DateFromUnixTime(1700000000.125), DateFromEpoch(input.Json["ms"], "ms"), input.Json.GetDate("iso"))
     """
-    printed = script(parser).printed({"t": "1700000000.125", "ms": 1700000000125})
+    printed = script(parser).printed({"ms": "1700000000125", "iso": "2023-11-14T22:13:20.125Z"})
     assert printed == [" ".join(["2023-11-14 22:13:20.125000+00:00"] * 3)]
 
 

@@ -10,8 +10,9 @@ READ_GUARD, WRITE_GUARD, LINE_COUNTER, REAL_APP = "<read>", "<write>", "<line>",
 GUARDED_ATTRIBUTES = frozenset(
     {"format", "format_map"}
     | {"now", "today", "utcnow", "fromtimestamp", "utcfromtimestamp", "astimezone", "timestamp"}
+    | {"fromisoformat", "strptime", "strftime"}
 )
-"""Read through `guards.read`: templates can name attributes, and the rest depend on the machine's clock or zone."""
+"""Read through `guards.read`: templates can name attributes, and the rest use the job's clock, zone and time parser."""
 
 _INTERPRETER_ATTRIBUTES = frozenset(
     name

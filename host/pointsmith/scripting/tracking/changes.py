@@ -18,7 +18,7 @@ class ChangeLog:
         """For each dict that has lost a key, by id: numbers that rise with its keys' order."""
         self.lost_ranks: list[int] = []
         self.next_rank = 0
-        self.on_undo: list[Callable[[], None]] = []
+        self.on_undo: list[Callable[[], object]] = []
         """For what lives outside tracked dicts and lists."""
 
     def clear(self) -> None:

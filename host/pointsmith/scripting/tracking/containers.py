@@ -42,14 +42,14 @@ class TrackedDict(dict[Any, Any]):
         log.lost_ranks.append(self._ranks().pop(key))
         dict.__delitem__(self, key)
 
-    def __ior__(self, other: Any) -> "TrackedDict":  # type: ignore[override,misc]
+    def __ior__(self, other: Any) -> "TrackedDict":  # type: ignore[misc]
         self.update(other)
         return self
 
     def __del__(self) -> None:
         log.ranks.pop(id(self), None)
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         return dict, (), None, None, iter(self.items())
 
     def pop(self, key: Any, /, *default: Any) -> Any:
@@ -123,10 +123,10 @@ class TrackedList(list[Any]):
         return self
 
     def __imul__(self, times: SupportsIndex) -> "TrackedList":
-        self._on_copy(list.__imul__, times)  # type: ignore[arg-type]
+        self._on_copy(list.__imul__, times)
         return self
 
-    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         return list, (), None, iter(self)
 
     def append(self, item: Any, /) -> None:
@@ -157,16 +157,16 @@ class TrackedList(list[Any]):
     def reverse(self) -> None:
         self._on_copy(list.reverse)
 
-    def sort(self, **options: Any) -> None:  # type: ignore[override]
+    def sort(self, **options: Any) -> None:
         self._on_copy(list.sort, **options)
 
 
-class _TrackedCounter(Counter[Any], TrackedDict):  # type: ignore[misc]
+class _TrackedCounter(Counter[Any], TrackedDict):
     __slots__ = ()
     __reduce_ex__ = object.__reduce_ex__
 
 
-class _TrackedDefaultDict(defaultdict[Any, Any], TrackedDict):  # type: ignore[misc]
+class _TrackedDefaultDict(defaultdict[Any, Any], TrackedDict):
     __slots__ = ()
     __reduce_ex__ = object.__reduce_ex__
 
@@ -193,7 +193,7 @@ _add_reference = ctypes.pythonapi.Py_IncRef
 
 
 def values_of(container: Any) -> Collection[Any]:
-    return container.values() if isinstance(container, dict) else container  # type: ignore[no-any-return]
+    return container.values() if isinstance(container, dict) else container
 
 
 def track(value: Any) -> None:

@@ -65,7 +65,7 @@ class UndoableSet(set[Any]):
         self.update(other)
         return self
 
-    def __isub__(self, other: Any) -> "UndoableSet":
+    def __isub__(self, other: Any) -> "UndoableSet":  # type: ignore[misc]
         self.difference_update(other)
         return self
 

@@ -135,9 +135,9 @@ def _refilled(current: Any, saved: Any) -> Any:
         current.clear()
         for key, value in items:
             current[key] = value
-    elif isinstance(current, list | deque | set) and PLAIN_CLASS.get(type(current)) is type(saved):
+    elif isinstance(current, list | deque | set) and type(saved) is PLAIN_CLASS.get(type(current)):
         current.clear()
-        (current.update if isinstance(current, set) else current.extend)(saved)
+        (current.update if isinstance(current, set) else current.extend)(saved)  # type: ignore[arg-type]
     else:
         return saved
     return current
