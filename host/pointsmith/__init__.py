@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pointsmith.plugins.message import Batch, Message
     from pointsmith.plugins.processor import Decoder, Processor
     from pointsmith.plugins.settings import JobContext, JobPath, Settings
-    from pointsmith.plugins.sink import Refusal, Sink
+    from pointsmith.plugins.sink import Refusal, Sink, SinkRun
     from pointsmith.plugins.source import Progress, Run, Source
     from pointsmith.records.batch import Records
     from pointsmith.records.kinds import Event, Point, Property, Record, Row
@@ -41,6 +41,7 @@ __all__ = [
     "Run",
     "Settings",
     "Sink",
+    "SinkRun",
     "Source",
     "Unavailable",
     "hookimpl",
@@ -54,7 +55,7 @@ _MODULES = {
     "plugins.message": ("Batch", "Message"),
     "plugins.processor": ("Decoder", "Processor"),
     "plugins.settings": ("JobContext", "JobPath", "Settings"),
-    "plugins.sink": ("Refusal", "Sink"),
+    "plugins.sink": ("Refusal", "Sink", "SinkRun"),
     "plugins.source": ("Progress", "Run", "Source"),
     "records.batch": ("Records",),
     "records.kinds": ("Event", "Point", "Property", "Record", "Row"),

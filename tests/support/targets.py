@@ -10,7 +10,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from pointsmith import JobContext, Records, Row
+from pointsmith import JobContext, Records, Row, SinkRun
 from pointsmith.toolkit.tables.targets import Target
 from tests.support.servers import library
 
@@ -37,18 +37,17 @@ class Place:
         return JobContext(name=job, folder=self.folder, targets=targets, columns=columns or {})
 
     @contextmanager
-    def sink(self, *, job="job", targets=None, columns=None, **settings):
+    def sink(self, *, job="job", targets=None, columns=None, run=SinkRun(), **settings):  # noqa: B008
         """A sink that has begun."""
         with closing(self.build(self.context(job, targets, columns), **settings)) as sink:
+            sink.run = run
             sink.begin()
             yield sink
 
-    def load(self, *batches, reset=False, **options):
+    def load(self, *batches, refresh=False, **options):
         """One whole run. A batch may be a list of rows for the table `t`. Returns the refusals."""
         refused = []
-        with self.sink(**options) as sink:
-            if reset:
-                sink.reset()
+        with self.sink(**{"run": SinkRun(full_refresh=refresh)} | options) as sink:
             for batch in batches:
                 refused += sink.write(rows(batch) if isinstance(batch, list) else batch)
                 sink.flush()
@@ -80,10 +79,14 @@ class _StoreRows:
     """`RowTables` as a sink: each call gets a connection and a transaction of its own."""
 
     def __init__(self, path, context):
+        self._path, self._context = path, context
+        self.close = duckdb.connect(path).close  # While one connection is open, the others open quickly.
+
+    def begin(self):
         from pointsmith.store.rows import RowTables
 
-        self._path, self._tables = path, RowTables(context)
-        self.close = duckdb.connect(path).close  # While one connection is open, the others open quickly.
+        self._tables = RowTables(self._context, refresh=self.run.full_refresh)
+        self.__getattr__("begin")()
 
     def __getattr__(self, name):
         def call(*arguments):

@@ -26,7 +26,16 @@ def run(
         bool, typer.Option("--reprocess", help="Read the files again from empty state, and replace their records.")
     ] = False,
     full_refresh: Annotated[
-        bool, typer.Option("--full-refresh", help="Delete the job's records, rejects, state and positions first.")
+        bool, typer.Option("--full-refresh", help="Load everything again, in place of the job's records and state.")
+    ] = False,
+    reset_since: Annotated[
+        bool, typer.Option("--reset-since", help="Ask an HTTP source for everything again. Records and state stay.")
+    ] = False,
+    discard: Annotated[
+        bool, typer.Option("--discard", help="Let --full-refresh delete records that cannot be read again.")
+    ] = False,
+    accept_loss: Annotated[
+        bool, typer.Option("--accept-loss", help="Go on with a sink that has lost records, as after a restore.")
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the records. Write, commit and delete nothing.")
@@ -41,7 +50,14 @@ def run(
 
     loaded = load_job(job, input_path=input_path, now=now)
     options = RunOptions(
-        workers=workers, dry_run=dry_run, reprocess=reprocess, full_refresh=full_refresh, cluster=cluster
+        workers=workers,
+        dry_run=dry_run,
+        reprocess=reprocess,
+        full_refresh=full_refresh,
+        reset_since=reset_since,
+        discard=discard,
+        accept_loss=accept_loss,
+        cluster=cluster,
     )
     # A listener's log is the only place where its rejects show as they come.
     most_rejects = None if dry_run or loaded.source.listens else _REJECTS_SHOWN

@@ -46,12 +46,10 @@ class Ahead:
             if left := {at: cause for at, cause in self.rejects.pop(stream, {}).items() if at > end}:
                 self.rejects[stream] = left
 
-    def take_back(self, streams: Sequence[str] | None) -> None:
-        """The sinks are to forget these streams, or all."""
-        for stream in list(self.rejects) if streams is None else streams:
+    def take_back(self, streams: Sequence[str]) -> None:
+        """The sinks are to forget these streams."""
+        for stream in streams:
             self.rejects.pop(stream, None)
-        for component in (self._job.source, *self._job.sinks.values()) if streams is None else ():
-            component.store_note = None
 
     def changes(self, saved: Mapping[str, str], sinks: Iterable[str]) -> dict[str, str | None]:
         """What to save. A sink that has flushed has a note that is true only together with the new position."""

@@ -14,12 +14,13 @@ from pointsmith.store import memory, records
 class DryLedger(Ledger):
     dry = True
 
-    def open(self) -> None:
+    def open(self, *, full_refresh: bool, accept_loss: bool) -> None:
         if self.store.exists:
             with self.store.reading() as connection:
                 self.load(connection)
                 if self.job.reads_points and not self.saved[memory.LAST_POINT]:
                     self.saved[memory.LAST_POINT] = records.last_points(connection, self.job.name)
+        self.choose_refresh(full_refresh)
 
     def commit(self, run: Run, outcomes: Sequence[Outcome]) -> list[Rejected]:
         for outcome in outcomes:

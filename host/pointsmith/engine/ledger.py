@@ -2,13 +2,15 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pointsmith.engine.ahead import Ahead
 from pointsmith.engine.positions import Positions
+from pointsmith.engine.refresh import OWED, Refresh
 from pointsmith.engine.refusals import as_rejects
 from pointsmith.engine.rejects import Rejected
 from pointsmith.engine.report import Summary
@@ -17,11 +19,11 @@ from pointsmith.engine.supervisor import apply_changes
 from pointsmith.engine.tasks import Outcome
 from pointsmith.errors import PointsmithError
 from pointsmith.jobs.job import Job
-from pointsmith.plugins.sink import Sink
+from pointsmith.plugins.sink import Sink, SinkRun
 from pointsmith.plugins.source import Progress, Run
 from pointsmith.records.batch import Records
 from pointsmith.records.times import clock, iso, to_datetime
-from pointsmith.store import memory, records, rejects
+from pointsmith.store import memory, records, rejects, staging
 from pointsmith.store.database import Store
 from pointsmith.store.sink import StoreSink
 from pointsmith.worker.wire import SavedState, StateChanges
@@ -46,6 +48,11 @@ class Ledger:
         self.saved: SavedState = {kind: {} for kind in memory.KINDS}
         self.positions = Positions({})
         self.ahead = Ahead(job, {})
+        self.saved_as = job.name
+        """The name under which the store keeps this run's memory and rejects."""
+        self.refresh: Refresh | None = None
+        """A full refresh that has not been swapped in."""
+        self._finished: set[str] = set()
         self._begun: dict[str, Sink[Any]] = {}
         self._has_unread = False
 
@@ -56,11 +63,10 @@ class Ledger:
     def commit(self, run: Run, outcomes: Sequence[Outcome]) -> list[Rejected]:
         """The order that loses nothing, wherever a crash comes. Returns the rejects for what the sinks refused."""
         batch = self.records_for_sinks(outcomes)
-        refused: list[Rejected] = []
 
         # 1. The sinks hold the records. After a crash here they get them again, and a transactional one drops them.
-        for name, sink in self.outside.items() if len(batch) else ():
-            refused += self.retry(f"The sink {name!r}", partial(self.deliver, name, sink, batch, outcomes))
+        ready = {name: sink for name, sink in self.outside.items() if sink.stages_refresh or not self.refresh}
+        refused = self.send(ready, batch, outcomes) if len(batch) else []
 
         # 2. The store takes records, rejects, state and position together. That decides where a next run resumes.
         with self.transaction() as connection:
@@ -68,14 +74,28 @@ class Ledger:
                 refused += as_rejects(name, sink.write(batch), outcomes, self.job.revision)
             done = _progress(outcomes, refused)
             self.job.source.advance(run, done)
-            unsaved = [reject for reject in refused if not self.job.sinks[str(reject.sink)].transactional]
-            self.save_rejects(connection, outcomes, unsaved)
+            self.save_rejects(connection, outcomes, self.unsaved(refused))
             self.ahead.with_position(done)
             self.save_memory(connection, self.memory_changes(outcomes) | self.notes(*self.outside))
 
         # 3. Only now may the source let go of the messages.
-        self.job.source.acknowledge(run, done)
+        if not self.refresh:
+            self.job.source.acknowledge(run, done)
+            return refused
+        self.refresh.hold(outcomes, done)
+        if self.job.source.listens and outcomes:  # It has no end to wait for.
+            refused += self.refresh.swap(run)
         return refused
+
+    def send(self, sinks: Mapping[str, Sink[Any]], batch: Records, outcomes: Sequence[Outcome]) -> list[Rejected]:
+        refused = []
+        for name, sink in sinks.items():
+            refused += self.retry(f"The sink {name!r}", partial(self.deliver, name, sink, batch, outcomes))
+        return refused
+
+    def unsaved(self, refused: list[Rejected]) -> list[Rejected]:
+        """A transactional sink's refusals are saved before it flushes."""
+        return [reject for reject in refused if not self.job.sinks[str(reject.sink)].transactional]
 
     def deliver(self, name: str, sink: Sink[Any], batch: Records, outcomes: Sequence[Outcome]) -> list[Rejected]:
         with _blamed(name):
@@ -87,13 +107,13 @@ class Ledger:
 
     def _write_ahead(self, sink: str, outcomes: Sequence[Outcome], refused: list[Rejected]) -> None:
         """Once the sink has flushed, it drops these messages unseen. So it could never refuse them again."""
-        if not self.job.full_load:
+        if not (self.job.full_load or self.refresh):
             self.ahead.before_flush(outcomes, _progress(outcomes, []))
         notes = self.notes(sink)
         if refused or notes[memory.AHEAD]:
             with self.transaction() as connection:
-                rejects.add(connection, self.job.name, refused)
-                memory.save(connection, self.job.name, notes)  # Not `save_memory`: the positions have to wait.
+                rejects.add(connection, self.saved_as, refused)
+                memory.save(connection, self.saved_as, notes)  # Not `save_memory`: the positions have to wait.
             apply_changes(self.saved, notes)
 
     def notes(self, *sinks: str) -> StateChanges:
@@ -108,8 +128,8 @@ class Ledger:
         if self._has_unread:
             spans = [span for outcome in outcomes for span in outcome.task.spans if span.batch.stream and len(span)]
             if read_from := {span.batch.stream: span.batch.sequences[span.start] for span in reversed(spans)}:
-                rejects.remove_reread(connection, self.job.name, read_from)
-        rejects.add(connection, self.job.name, [each for outcome in outcomes for each in outcome.rejects] + refused)
+                rejects.remove_reread(connection, self.saved_as, read_from)
+        rejects.add(connection, self.saved_as, [each for outcome in outcomes for each in outcome.rejects] + refused)
 
     def memory_changes(self, outcomes: Sequence[Outcome]) -> StateChanges:
         changes: StateChanges = {memory.STATE_SOURCE: {}}
@@ -123,7 +143,7 @@ class Ledger:
 
     def save_memory(self, connection: "DuckDBPyConnection", changes: StateChanges) -> None:
         """With the positions that have changed. A failed transaction ends the run, so nothing need be taken back."""
-        memory.save(connection, self.job.name, changes | {memory.POSITION: self.positions.changes})
+        memory.save(connection, self.saved_as, changes | {memory.POSITION: self.positions.changes})
         apply_changes(self.saved, changes)
         self.positions.changes = {}
 
@@ -135,24 +155,55 @@ class Ledger:
                 sink.connection = connection
             yield connection
 
-    def on_outside_sinks(self, action: Callable[[Sink[Any]], None]) -> None:
-        for name, sink in self.outside.items():
+    def on_sinks(self, sinks: Mapping[str, Sink[Any]], action: Callable[[str, Sink[Any]], None]) -> None:
+        """For sinks other than the store."""
+        for name, sink in sinks.items():
             self._begun[name] = sink
             with _blamed(name):
-                self.retry(f"The sink {name!r}", partial(action, sink))
+                self.retry(f"The sink {name!r}", partial(action, name, sink))
 
-    def open(self) -> None:
+    def open(self, *, full_refresh: bool, accept_loss: bool) -> None:
         with self.transaction() as connection:
+            staging.drop(connection, self.job.name)  # A killed refresh leaves it behind.
             self.load(connection)
+            self.choose_refresh(full_refresh)
+            wanted, reads_again = self.job.settings.on_duplicate, self.job.source.overlaps or self.job.full_load
+            for sink in self.job.sinks.values():
+                sink.run = SinkRun(
+                    full_refresh=bool(self.refresh),
+                    replace_duplicates=wanted == "replace" if wanted else reads_again,
+                    accept_loss=accept_loss,
+                )
             for name, sink in self.inside.items():
-                wanted = sink.settings.on_duplicate or self.job.settings.on_duplicate
-                reads_again = self.job.source.overlaps or self.job.full_load
-                sink.replace = wanted == "replace" if wanted else reads_again
-                sink.redone = json.loads(self.saved[memory.JOB].get(REDONE, "[]"))
+                sink.redone = () if self.refresh else json.loads(self.saved[memory.JOB].get(REDONE, "[]"))
                 sink.begin()
                 self._begun[name] = sink
-            self._track_last_points(connection)
-        self.on_outside_sinks(lambda sink: sink.begin())
+            if not self.refresh:
+                self._track_last_points(connection)
+        self.on_sinks(self.outside, lambda _, sink: sink.begin())
+
+    @property
+    def owes_refresh(self) -> bool:
+        """Whether an earlier one was cut short during its swap, so that the sinks may disagree."""
+        return self.saved[memory.JOB].get(OWED) == "null"
+
+    def choose_refresh(self, asked: bool) -> None:
+        if asked or self.owes_refresh:
+            self.refresh, self.ahead = Refresh(self), Ahead(self.job, {})
+
+    def end_refresh(self) -> None:
+        """It has been swapped in. A listener goes on as in any run."""
+        self.refresh, self.saved_as = None, self.job.name
+        staged = {name for name, sink in self.job.sinks.items() if sink.stages_refresh}
+        for sink in self.job.sinks.values():
+            sink.run = replace(sink.run, full_refresh=False)
+        if not self.job.source.listens:
+            self._finished = staged
+            return
+        with self.transaction():
+            for sink in self.inside.values():
+                sink.begin()
+        self.on_sinks({name: sink for name, sink in self.outside.items() if name in staged}, lambda _, one: one.begin())
 
     def load(self, connection: "DuckDBPyConnection") -> None:
         self.saved = memory.load(connection, self.job.name)
@@ -169,13 +220,14 @@ class Ledger:
             self.save_memory(connection, {memory.LAST_POINT: dict.fromkeys(remembered)})
 
     def finish(self, summary: Summary) -> None:
-        self.on_outside_sinks(lambda sink: sink.finish())
+        unfinished = {name: sink for name, sink in self.outside.items() if name not in self._finished}
+        self.on_sinks(unfinished, lambda _, sink: sink.finish())
         with self.transaction() as connection:
-            for sink in self.inside.values():
-                sink.finish()
+            for name in self.inside.keys() - self._finished:
+                self.inside[name].finish()
             if REDONE in self.saved[memory.JOB]:
                 memory.save(connection, self.job.name, {memory.JOB: {REDONE: None}})
-            self.save_memory(connection, self.notes())
+            self.save_memory(connection, self.notes(*self.outside))
             self._note_run(connection, summary)
 
     def abort(self, summary: Summary) -> None:
@@ -187,9 +239,12 @@ class Ledger:
             for name in self._begun.keys() & self.inside.keys():
                 self.inside[name].connection = connection
                 self.inside[name].abort()
+            staging.drop(connection, self.job.name)
             self._note_run(connection, summary)
 
     def close(self) -> None:
+        if self.refresh:
+            self.refresh.close()
         for sink in self._begun.values():
             sink.close()
 

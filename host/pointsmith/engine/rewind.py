@@ -1,23 +1,18 @@
-"""`--reprocess` and `--full-refresh`: take records back out and move the positions back, before an ordinary run.
+"""`--reprocess`: takes records back out and moves the positions back, before an ordinary run.
 
 The store does its part in one transaction, with a note of what the other sinks must do. So after a crash at any
 point, the next run, with or without the option, finishes the work.
 """
 
 import json
-from typing import Any
 
 from pointsmith.engine.ledger import REDONE, Ledger
+from pointsmith.engine.refresh import OWED
 from pointsmith.engine.rejects import REPLAY_MARK
 from pointsmith.errors import JobError, PointsmithError
-from pointsmith.plugins.sink import Sink
 from pointsmith.plugins.source import Run
 from pointsmith.store import memory, rejects
 from pointsmith.worker.wire import StateChanges
-
-_OWED = "owed_by_sinks"
-"""The note: the streams to delete, or null for everything."""
-_REFRESHED = "refreshed"
 
 
 def reprocess(ledger: Ledger, run: Run) -> None:
@@ -36,51 +31,31 @@ def reprocess(ledger: Ledger, run: Run) -> None:
     _take_back(ledger, streams)
 
 
-def full_refresh(ledger: Ledger) -> None:
-    ledger.positions.clear()
-    _take_back(ledger, None)
-
-
-def starts_afresh(ledger: Ledger) -> bool:
-    """Whether nothing has been read since a `--full-refresh`, in this run or in one that failed."""
-    return _REFRESHED in ledger.saved[memory.JOB] and not ledger.positions
-
-
-def _take_back(ledger: Ledger, streams: list[str] | None) -> None:
+def _take_back(ledger: Ledger, streams: list[str]) -> None:
     forgotten = (memory.STATE, memory.LAST_POINT, memory.STATE_SOURCE)
     changes: StateChanges = {kind: dict.fromkeys(ledger.saved[kind]) for kind in forgotten}
-    notes = {_REFRESHED: "true"} if streams is None else {REDONE: json.dumps(streams)}
     ledger.ahead.take_back(streams)
     if ledger.dry:
         ledger.saved |= {kind: {} for kind in forgotten}
-        ledger.saved[memory.JOB] |= notes
         return
-    replayed = ledger.saved[memory.REPLAYED].keys()
-    changes[memory.REPLAYED] = dict.fromkeys(replayed if streams is None else replayed & set(streams))
+    changes[memory.REPLAYED] = dict.fromkeys(ledger.saved[memory.REPLAYED].keys() & set(streams))
     changes |= ledger.notes(*ledger.outside)
-    changes[memory.JOB] = {_OWED: json.dumps(streams), **notes}
+    changes[memory.JOB] = dict.fromkeys((OWED, REDONE), json.dumps(streams))
     with ledger.transaction() as connection:
         for sink in ledger.inside.values():
-            _empty(sink, streams)
-            if streams is not None:
-                sink.redone = streams
+            sink.delete(streams)
+            sink.redone = streams
         rejects.remove_streams(connection, ledger.job.name, streams)
         ledger.save_memory(connection, changes)
     settle(ledger)
 
 
-def _empty(sink: Sink[Any], streams: list[str] | None) -> None:
-    if streams is None:
-        sink.reset()
-    elif sink.can_delete:
-        sink.delete(streams)
-
-
 def settle(ledger: Ledger) -> None:
     """Has the other sinks do what the note says, if there is one."""
-    if ledger.dry or _OWED not in ledger.saved[memory.JOB]:
+    if ledger.dry or OWED not in ledger.saved[memory.JOB]:
         return
-    streams = json.loads(ledger.saved[memory.JOB][_OWED])
-    ledger.on_outside_sinks(lambda sink: _empty(sink, streams))
+    streams = json.loads(ledger.saved[memory.JOB][OWED])
+    able = {name: sink for name, sink in ledger.outside.items() if sink.can_delete}
+    ledger.on_sinks(able, lambda _, sink: sink.delete(streams))
     with ledger.transaction() as connection:
-        ledger.save_memory(connection, {memory.JOB: {_OWED: None}})
+        ledger.save_memory(connection, {memory.JOB: {OWED: None}})

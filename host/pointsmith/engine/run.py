@@ -11,6 +11,7 @@ from pointsmith.engine.dry import DryLedger
 from pointsmith.engine.ledger import Ledger
 from pointsmith.engine.loop import Loop, StartPool
 from pointsmith.engine.pool import Pool, default_workers
+from pointsmith.engine.refresh import REFRESHED
 from pointsmith.engine.rejects import printable
 from pointsmith.engine.remote import RemoteLedger, RemotePool, cluster_for
 from pointsmith.engine.report import Reporter, Summary
@@ -18,6 +19,7 @@ from pointsmith.engine.retry import Retry
 from pointsmith.engine.trial import start_up
 from pointsmith.errors import JobError, PointsmithError
 from pointsmith.jobs.job import Job
+from pointsmith.store import memory
 from pointsmith.store.database import Store
 from pointsmith.toolkit.spread import Cluster
 
@@ -28,6 +30,11 @@ class RunOptions:
     dry_run: bool = False
     reprocess: bool = False
     full_refresh: bool = False
+    reset_since: bool = False
+    discard: bool = False
+    """Whether a full refresh may delete what the source cannot give again."""
+    accept_loss: bool = False
+    """Whether to go on with a sink that has lost records."""
     cluster: str | None = None
     """The address of a scheduler, whose workers then take the place of the local ones."""
 
@@ -42,6 +49,8 @@ def run_job(job: Job, store: Store, options: RunOptions, reporter: Reporter, sto
         raise JobError("A target with `mode: replace` is swapped in when the source ends, and a listener never does.")
     if options.reprocess and (job.full_load or options.full_refresh):
         raise JobError("This run reads everything again as it is, so leave out --reprocess.")
+    if options.discard and not options.full_refresh:
+        raise JobError("--discard goes with --full-refresh.")
     if options.workers and options.cluster is not None:
         raise JobError("With --cluster, the cluster's workers do the work, so leave out --workers.")
     cluster = None if options.cluster is None else cluster_for(job, options.cluster, stop)
@@ -55,7 +64,7 @@ def run_job(job: Job, store: Store, options: RunOptions, reporter: Reporter, sto
             held.enter_context(store.locked(job.name))
         if cluster:
             held.enter_context(closing(cluster)).connect()
-        drive(ledger, options, reporter, summary, cluster)
+        drive(ledger, options, reporter, summary, cluster, own_source=True)
     return summary
 
 
@@ -72,28 +81,44 @@ def _pools(job: Job, options: RunOptions, reporter: Reporter, cluster: Cluster |
 
 
 def drive(
-    ledger: Ledger, options: RunOptions, reporter: Reporter, summary: Summary, cluster: Cluster | None = None
+    ledger: Ledger,
+    options: RunOptions,
+    reporter: Reporter,
+    summary: Summary,
+    cluster: Cluster | None = None,
+    *,
+    own_source: bool = False,
 ) -> None:
-    """Takes the ledger's source through the loop, and adds to the summary."""
+    """Takes the ledger's source through the loop, and adds to the summary. A replay has not the job's `own_source`."""
     job, started = ledger.job, time.monotonic()
     loop = Loop(ledger, _pools(job, options, reporter, cluster), reporter, summary)
     finished = False
     with closing(ledger):
         try:
             with closing(job.source), closing(loop):
-                ledger.open()
+                ledger.open(full_refresh=options.full_refresh, accept_loss=options.accept_loss)
+                if ledger.owes_refresh and (options.reprocess or not own_source):
+                    raise JobError("A --full-refresh of this job was cut short. Finish it first, with a plain `run`.")
+                if ledger.refresh:
+                    if ledger.owes_refresh:
+                        loop.notice("A --full-refresh was cut short while it swapped its data in. Doing it again.")
+                    elif not options.discard:
+                        ledger.refresh.refuse_loss(loop)
+                    ledger.refresh.start()
                 rewind.settle(ledger)
                 if options.reprocess:
                     rewind.reprocess(ledger, loop)
-                if options.full_refresh:
-                    rewind.full_refresh(ledger)
-                loop.from_start |= rewind.starts_afresh(ledger)
+                if options.reset_since:
+                    job.source.reset_since(loop)
+                nothing_since_refresh = REFRESHED in ledger.saved[memory.JOB] and not ledger.positions
+                loop.from_start |= bool(ledger.refresh) or nothing_since_refresh
                 if not loop.run(ledger.retry.stop) and not job.source.listens:
                     loop.fail("Stopped before the end. Nothing is lost: the next run goes on from here.")
+                _swap_refresh(ledger, loop, options, reporter, summary)
                 # What the acknowledgements changed, such as a deleted file's position.
                 loop.commit()
             summary.seconds += time.monotonic() - started
-            if not summary.errors:
+            if not summary.errors and not ledger.refresh:
                 ledger.finish(summary)
                 finished = True
         except JobError:
@@ -104,3 +129,16 @@ def drive(
         finally:
             if not finished:
                 ledger.abort(summary)
+
+
+def _swap_refresh(ledger: Ledger, loop: Loop, options: RunOptions, reporter: Reporter, summary: Summary) -> None:
+    if not ledger.refresh or ledger.dry:
+        return
+    # A listener that is still here has had no message, perhaps because it never reached its broker.
+    if summary.errors or (ledger.job.source.listens and not options.discard):
+        loop.notice("The refresh did not finish, so the job keeps its old data and position. Repeat --full-refresh.")
+        return
+    refused = ledger.refresh.swap(loop)
+    summary.add_refused(refused, sinks=len(ledger.job.sinks))
+    for reject in refused:
+        reporter.rejected(reject)

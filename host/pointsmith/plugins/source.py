@@ -43,6 +43,9 @@ class Run(Protocol):
     def reads_json(self) -> bool:
         """Whether the job decodes JSON, so that a file may be cut into messages by its syntax."""
 
+    def reads_bytes(self, topic: str) -> bool:
+        """Whether the job takes this topic's messages as `bytes`, so that they are not unpacked unasked."""
+
     @property
     def revision(self) -> str:
         """A hash of the job's scripts, schemas and `process` settings."""
@@ -104,6 +107,10 @@ class Source(Component[S], ABC):
         Returns those streams. The host deletes their records in the transaction that saves the positions.
         """
         raise JobError("This job's source cannot read its messages again, so --reprocess is not possible.")
+
+    def reset_since(self, run: Run) -> None:
+        """For `--reset-since`: drops from `run.positions` what makes the source ask only for what is new."""
+        raise JobError("This job's source has no `since`, so leave out --reset-since.")
 
     def cannot_read_again(self, run: Run) -> str | None:
         """Before a `--full-refresh`, with the old positions: why some of what the job has loaded is gone from here.

@@ -21,13 +21,23 @@ _TABLES = {
 
 
 def insert(
-    connection: "DuckDBPyConnection", job: str, records: Records, *, replace: bool, redone: Sequence[str] = ()
+    connection: "DuckDBPyConnection",
+    job: str,
+    records: Records,
+    *,
+    replace: bool,
+    redone: Sequence[str] = (),
+    staged: str = "",
 ) -> None:
-    """A record of the streams that are being `redone` is old news, and gives way to one of any other stream."""
+    """A record of the streams that are being `redone` never overwrites one of another stream.
+
+    `staged` is the prefix that was given to `stage`, to write to those tables.
+    """
     for table, (kind, identity) in _TABLES.items():
         added = getattr(records, table)
         if not len(added):
             continue
+        table = _twin(staged, table) if staged else table
         added = added.select([*OWN_COLUMNS[kind], "sequence"]).append_column("stream", _stream_ids(added["stream"]))
         # DuckDB checks and converts text row by row, but a parameter only once.
         constants = {"job": job}
@@ -81,9 +91,25 @@ def delete(connection: "DuckDBPyConnection", job: str, streams: Sequence[str]) -
         connection.execute(sql, [job, list(map(_stream_id, streams))])
 
 
-def delete_all(connection: "DuckDBPyConnection", job: str) -> None:
+def count(connection: "DuckDBPyConnection", job: str) -> dict[str, int]:
+    sql = "SELECT count(*) FROM {} WHERE job = ?"
+    return {table: connection.execute(sql.format(table), [job]).fetchall()[0][0] for table in _TABLES}
+
+
+def stage(connection: "DuckDBPyConnection", prefix: str) -> None:
+    """Makes an empty twin of each table, for a full refresh."""
+    for table in _TABLES:
+        connection.execute(f"CREATE TABLE {_twin(prefix, table)} AS FROM {table} LIMIT 0")
+
+
+def swap(connection: "DuckDBPyConnection", job: str, prefix: str) -> None:
     for table in _TABLES:
         connection.execute(f"DELETE FROM {table} WHERE job = ?", [job])
+        connection.execute(f"INSERT INTO {table} FROM {_twin(prefix, table)}")
+
+
+def _twin(prefix: str, table: str) -> str:
+    return f'_pointsmith."{prefix}{table}"'
 
 
 def last_points(connection: "DuckDBPyConnection", job: str) -> dict[str, str]:

@@ -21,24 +21,35 @@ class StoreSettings(Settings):
 
 class StoreSink(Sink[StoreSettings]):
     can_delete = True
+    stages_refresh = True
 
     connection: "DuckDBPyConnection"
     """The host sets it to the open transaction before each call."""
-    replace = False
     redone: Sequence[str] = ()
     """The streams of a `--reprocess` that has not finished."""
     _rows: Any
 
     def begin(self) -> None:
+        from pointsmith.store import records
         from pointsmith.store.rows import RowTables
 
-        self._rows = RowTables(self.job)
+        self._rows = RowTables(self.job, refresh=self.run.full_refresh)
         self._rows.begin(self.connection)
+        if self.run.full_refresh:
+            records.stage(self.connection, self._rows.load_prefix)
 
     def write(self, records: "Records") -> list[Refusal]:
         from pointsmith.store.records import insert
 
-        insert(self.connection, self.job.name, records, replace=self.replace, redone=self.redone)
+        wanted = self.settings.on_duplicate
+        insert(
+            self.connection,
+            self.job.name,
+            records,
+            replace=wanted == "replace" if wanted else self.run.replace_duplicates,
+            redone=self.redone,
+            staged=self._rows.load_prefix if self.run.full_refresh else "",
+        )
         return self._rows.write(self.connection, records) if len(records.rows) else []
 
     def delete(self, streams: Sequence[str]) -> None:
@@ -47,13 +58,16 @@ class StoreSink(Sink[StoreSettings]):
         delete(self.connection, self.job.name, streams)
         self._rows.delete(self.connection, streams)
 
-    def reset(self) -> None:
-        from pointsmith.store.records import delete_all
+    def count(self) -> dict[str, int]:
+        from pointsmith.store.records import count
 
-        delete_all(self.connection, self.job.name)
-        self._rows.reset(self.connection)
+        return count(self.connection, self.job.name) | self._rows.count(self.connection)
 
     def finish(self) -> None:
+        from pointsmith.store.records import swap
+
+        if self.run.full_refresh:
+            swap(self.connection, self.job.name, self._rows.load_prefix)
         self._rows.finish(self.connection)
 
     def abort(self) -> None:

@@ -4,6 +4,8 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +15,7 @@ import pyarrow.parquet as pq
 from pointsmith.toolkit.tables.arrow import arrow_type, to_arrow
 from pointsmith.toolkit.tables.fields import Field
 from pointsmith.toolkit.tables.names import Names
+from pointsmith.toolkit.tables.series import SERIES, holds_series
 from pointsmith.toolkit.tables.table import Cells, Changes, Table
 from pointsmith_plugins.delta.folder import Folder
 from pointsmith_plugins.delta.types import evaluate, foreign_field, native_type, widen
@@ -32,6 +35,8 @@ class DataFile:
     rows: int | None
     fields: Sequence[Field]
     """The table's columns when it was written, or when its log was read."""
+    times: tuple[datetime, datetime] | None = None
+    """For points, properties and events: bounds on their times, if those are known."""
 
 
 class Draft(Table):
@@ -124,14 +129,36 @@ class Draft(Table):
             self._matched += [file] * (len(found) > before)
         return found
 
+    def delete(self, keys: Cells) -> None:
+        self._write_unwritten()
+        self._remove(self._keys(keys), self.files)
+
+    def remove_duplicates(self, identities: pa.Table) -> None:
+        """Removes the points, properties or events that have these values. It reads only files near their times."""
+        self._write_unwritten()
+        first, last = pc.min_max(identities["time"]).as_py().values()
+        near = [file for file in self.files if not file.times or (file.times[0] <= last and first <= file.times[1])]
+        self._remove(identities, near)
+
+    def remove_job(self, job: str) -> None:
+        """Removes a job's points, properties or events."""
+        self._remove(pa.table({"job": [job]}), self.files)
+
+    def count(self, job: str | None) -> int:
+        """All rows, or a job's points, properties or events."""
+        schema = pa.schema([self._columns["job"]] if job else list(self.schema)[:1])
+        parts = (rows for file in self.files for rows in self._read(file, schema))
+        return sum(len(rows.filter(pc.field("job") == job) if job else rows) for rows in parts)
+
+    def _remove(self, keys: pa.Table, candidates: Sequence[DataFile]) -> None:
+        schema = pa.schema([self._columns[name] for name in keys.column_names])
+        keys = keys.cast(schema)
+        hit = [file for file in candidates if any(len(_matches(rows, keys)[0]) for rows in self._read(file, schema))]
+        self.rewrite(hit, partial(_without, keys))
+
     def merge(self, changes: Changes) -> None:
         gone = pa.concat_tables(self._keys(rows.select(changes.key)) for rows in [changes.deletes, *changes.updates])
-
-        def without_gone(rows: pa.Table) -> pa.Table:
-            ours, _ = _matches(rows.select(changes.key), gone)
-            return rows.filter(pc.invert(pc.is_in(pa.arange(0, len(rows)), ours)))
-
-        self.rewrite(self._matched if len(gone) else (), without_gone)
+        self.rewrite(self._matched if len(gone) else (), partial(_without, gone))
         for rows in *changes.updates, *changes.inserts:
             self.insert(rows)
         if changes.tombstones:
@@ -160,8 +187,17 @@ class Draft(Table):
 
     def _write(self, parts: Iterable[pa.Table]) -> None:
         path = f"part-{uuid.uuid4().hex}.parquet"
-        if rows := self._write_parquet(path, self.schema, parts):
-            self.files.append(DataFile(path, self.folder.size(path), rows, self.fields or []))
+        is_timed = any(holds_series(self, name) for name in SERIES) and self.field("time").type == "timestamp"
+        times: list[datetime] = []
+
+        def noted(part: pa.Table) -> pa.Table:
+            if is_timed:
+                times.extend(filter(None, pc.min_max(part["time"]).as_py().values()))
+            return part
+
+        if rows := self._write_parquet(path, self.schema, map(noted, parts)):
+            bounds = (min(times), max(times)) if times else None
+            self.files.append(DataFile(path, self.folder.size(path), rows, self.fields or [], bounds))
 
     def _read(self, file: DataFile, schema: pa.Schema) -> Iterator[pa.Table]:
         return (_conformed(rows, file.fields, schema) for rows in self._read_parquet(file.path, schema.names))
@@ -195,6 +231,11 @@ def _conformed(rows: pa.Table, fields: Sequence[Field], schema: pa.Schema) -> pa
         for column in schema
     ]
     return pa.table(columns, schema=schema)
+
+
+def _without(keys: pa.Table, rows: pa.Table) -> pa.Table:
+    ours, _ = _matches(rows.select(keys.column_names), keys)
+    return rows.filter(pc.invert(pc.is_in(pa.arange(0, len(rows)), ours)))
 
 
 def _matches(ours: pa.Table, theirs: pa.Table) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:

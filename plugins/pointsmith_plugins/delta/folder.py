@@ -55,6 +55,10 @@ class Folder:
         found = self._system.get_file_info(FileSelector("", allow_not_found=True))
         return sorted(entry.base_name for entry in found if entry.type == FileType.Directory)
 
+    def files(self, subfolder: str) -> list[str]:
+        found = self._system.get_file_info(FileSelector(subfolder, allow_not_found=True))
+        return [entry.base_name for entry in found if entry.type == FileType.File]
+
     def open(self, name: str) -> pa.NativeFile:
         return self._system.open_input_file(name)
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pointsmith import PointsmithError, Records, Refusal
 from pointsmith.toolkit.spread import Cluster, HeldPart, HeldRecords
 from pointsmith.toolkit.tables.land import Plan, land
-from pointsmith.toolkit.tables.series import SERIES, series_columns
+from pointsmith.toolkit.tables.series import IDENTITY, SERIES, last_of_each, series_columns
 from pointsmith_plugins.delta.draft import DataFile, Draft
 
 _FEWEST_IN_A_FILE = 10_000
@@ -34,6 +34,7 @@ class Landing:
     """None for points, properties or events."""
     marks: dict[str, int]
     """What the table has already."""
+    replaces_duplicates: bool = False
 
     def here(self, draft: Draft, records: Records) -> Landed:
         part = self._part(records)
@@ -41,7 +42,11 @@ class Landing:
         if not len(fresh := own.after(self.marks).rows):
             return Landed()
         if self.plan is None:
-            draft.add(series_columns(draft, self.table, fresh, self.job))
+            series = series_columns(draft, self.table, fresh, self.job)
+            if self.replaces_duplicates:
+                series = last_of_each(self.table, series)
+                draft.remove_duplicates(series.select(IDENTITY[self.table]))
+            draft.add(series)
         return Landed(len(fresh), own.marks(), land(draft, self.plan, fresh) if self.plan else [])
 
     def on(self, cluster: Cluster, draft: Draft, records: HeldRecords) -> Landed:
@@ -49,7 +54,7 @@ class Landing:
 
         If one changes the columns, those after it are done again. So the result is that of landing them in order.
         """
-        merges = self.plan is not None and self.plan.target.mode == "merge"
+        merges = self.plan.target.mode == "merge" if self.plan else self.replaces_duplicates
         runs, total = self._runs(records.parts, 1 if merges else cluster.size), Landed()
         while runs:
             given = draft.share(draft.files if merges else ())

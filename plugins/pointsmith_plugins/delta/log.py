@@ -5,8 +5,10 @@ What Pointsmith knows of a table is in one gzipped JSON file. Each commit names 
 
 import gzip
 import json
+import re
 import secrets
 from collections.abc import Mapping
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import unquote
 
@@ -25,6 +27,8 @@ from pointsmith_plugins.delta.types import foreign_field, native_type, type_text
 APPLICATION = "pointsmith"
 FORMAT = 1
 
+_EXPIRY = "delta.setTransactionRetentionDuration"
+_STATE_NAME = r"state-(\d+)\.json\.gz"
 _PLAIN_FEATURES = {"appendOnly", "invariants", "timestampNtz"}
 
 
@@ -34,7 +38,7 @@ class Log:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self._table = self._open()
-        self._number = self._table.transaction_version(APPLICATION) if self._table else None
+        self._number = self._state_number(self._table) if self._table else None
         self._state: dict[str, Any] = self._read_state()
         self._columns = list(pa.schema(self._table.schema().to_arrow())) if self._table else []
 
@@ -62,7 +66,8 @@ class Log:
         fields = with_notes(stored, json.dumps(self._state["columns"]), native_type)
         draft = Draft(self.folder, fields, self._columns)
         if not empty:
-            draft.files = [DataFile(path, size, None, fields) for path, size in self._files().items()]
+            times = self._times()
+            draft.files = [DataFile(path, size, None, fields, times.get(path)) for path, size in self._files().items()]
             draft.tombstone_file = self._state["tombstones"]
         return draft
 
@@ -71,13 +76,13 @@ class Log:
         stored = self._files() if self._is_retyped(draft) else {}
         return [file for file in draft.files if file.path in stored or draft.has_outgrown(file)]
 
-    def commit(self, draft: Draft, job: str, batch: str, marks: Mapping[str, int] | None) -> None:
-        """Makes the draft's files the table, and moves the job's marks up to these. None forgets the job."""
-        jobs = {name: entry for name, entry in self.jobs.items() if name != job}
-        if marks is not None:
-            saved = self.marks(job)
-            moved = {stream: max(mark, saved.get(stream, mark)) for stream, mark in marks.items()}
-            jobs[job] = {"batch": batch, "marks": saved | moved}
+    def commit(self, draft: Draft, job: str, batch: str, marks: Mapping[str, int], *, afresh: bool = False) -> None:
+        """Makes the draft's files the table, and moves the job's marks up to these. `afresh` forgets its old ones."""
+        saved = {} if afresh else self.marks(job)
+        moved = {stream: max(mark, saved.get(stream, mark)) for stream, mark in marks.items()}
+        jobs = {**self.jobs, job: {"batch": batch, "marks": saved | moved}}
+        if afresh and not marks and not draft.files:
+            del jobs[job]
         noted = self._state | {"columns": json.loads(to_notes(draft.fields or ()))}
         old_number, old_tombstones, stored = self._number, self._state["tombstones"], self._files()
         draft.rewrite(self.outdated(draft))
@@ -112,8 +117,30 @@ class Log:
                 self.folder.discard(path)
 
     def _is_retyped(self, draft: Draft) -> bool:
-        types = {column.name: type_text(column.type) for column in draft.schema}
-        return any(types.get(column.name) != type_text(column.type) for column in self._columns)
+        """Whether the draft's columns are anything but the table's, with new ones at the end."""
+        old, new = ([(one.name, type_text(one.type)) for one in some] for some in (self._columns, draft.schema))
+        return old != new[: len(old)]
+
+    def _state_number(self, table: DeltaTable) -> int | None:
+        number = table.transaction_version(APPLICATION)
+        if number is not None or _EXPIRY not in table.metadata().configuration:
+            return number
+        # The transaction action may have expired. Each commit deletes the state file before its own.
+        found = [match[1] for name in self.folder.files(OWN_FOLDER) if (match := re.fullmatch(_STATE_NAME, name))]
+        if len(found) > 1:
+            raise PointsmithError(
+                f"{_EXPIRY} has made the Delta table {self.folder.uri} forget which file in {OWN_FOLDER}/ says what "
+                "was loaded. Delete the state files there, and run the job with --full-refresh."
+            )
+        return int(found[0]) if found else None
+
+    def _times(self) -> dict[str, tuple[datetime, datetime]]:
+        """The bounds on each file's `time`. Writers cut them to milliseconds."""
+        actions = pa.table(self._table.get_add_actions(flatten=True)) if self._table else pa.table({})
+        if "max.time" not in actions.column_names or actions["max.time"].type != pa.timestamp("us", "UTC"):
+            return {}
+        bounds = zip(*(actions[name].to_pylist() for name in ("path", "min.time", "max.time")), strict=True)
+        return {unquote(path): (low, high.replace(microsecond=999_999)) for path, low, high in bounds if low and high}
 
     def _open(self) -> DeltaTable | None:
         try:
@@ -134,7 +161,7 @@ class Log:
             with self.folder.open(_state_file(self._number)) as file:
                 state: dict[str, Any] = json.loads(gzip.decompress(file.read()))
         except FileNotFoundError:
-            if (newer := self._open()) and newer.transaction_version(APPLICATION) != self._number:
+            if (newer := self._open()) and self._state_number(newer) != self._number:
                 raise Unavailable(f"another writer changed {self.folder.uri} first") from None
             raise PointsmithError(
                 f"The Delta table {self.folder.uri} has lost {_state_file(self._number)}, which says what was "
@@ -150,7 +177,8 @@ class Log:
         self._number = (self._number or 0) + 1 + secrets.randbelow(2**32)
         with self.folder.create(_state_file(self._number)) as file:
             file.write(json.dumps(state).encode())
-        return CommitProperties(max_commit_retries=0, app_transactions=[Transaction(APPLICATION, self._number)])
+        transaction = Transaction(APPLICATION, self._number, last_updated=clock() // 1000)
+        return CommitProperties(max_commit_retries=0, app_transactions=[transaction])
 
     def _check_plain(self, table: DeltaTable) -> None:
         protocol = table.protocol()
@@ -173,4 +201,10 @@ def _state_file(number: int) -> str:
 
 
 def _add(file: DataFile) -> AddAction:
-    return AddAction(file.path, file.size, {}, clock() // 1000, True, json.dumps({"numRecords": file.rows}))
+    stats: dict[str, Any] = {"numRecords": file.rows}
+    if file.times and file.times[1].year < 9999:
+        # Statistics have milliseconds, and readers skip a file by them: the upper bound is rounded up.
+        bounds = file.times[0], file.times[1] + timedelta(microseconds=999)
+        low, high = (bound.isoformat(timespec="milliseconds").replace("+00:00", "Z") for bound in bounds)
+        stats |= {"minValues": {"time": low}, "maxValues": {"time": high}}
+    return AddAction(file.path, file.size, {}, clock() // 1000, True, json.dumps(stats))

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from dataclasses import replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, field_validator
 
@@ -25,6 +25,7 @@ class DeltaSettings(Settings):
     path: str = Field(min_length=1, description="The folder or URL under which each table gets a folder.")
     s3: S3 = Field(default_factory=S3.model_construct, description="For s3:// paths.")
     storage_options: dict[str, str | bool] = Field({}, repr=False, description="Further options for deltalake.")
+    on_duplicate: Literal["keep", "replace"] | None = Field(None, description="Overrides the job's `on_duplicate`.")
 
     @field_validator("path")
     @classmethod
@@ -59,6 +60,8 @@ class DeltaSettings(Settings):
 
 class DeltaSink(Sink[DeltaSettings], Spreads):
     transactional = True
+    stages_refresh = True
+    _writer: "Writer"
     _cluster: Cluster | None = None
 
     def __init__(self, settings: DeltaSettings, job: JobContext) -> None:
@@ -66,30 +69,35 @@ class DeltaSink(Sink[DeltaSettings], Spreads):
         if not find_spec("deltalake"):
             require("deltalake", "delta")
 
-    @cached_property
-    def _writer(self) -> "Writer":
-        from pointsmith_plugins.delta.folder import Folder
-        from pointsmith_plugins.delta.writer import Writer
-
-        return Writer(Folder.at(self.settings.path, self.job.folder, self.settings.options()), self.job, self._cluster)
-
     def spread(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
     def begin(self) -> None:
-        self._writer.begin()
+        from pointsmith_plugins.delta.folder import Folder
+        from pointsmith_plugins.delta.writer import Writer
+
+        run = self.run
+        if wanted := self.settings.on_duplicate:
+            run = replace(run, replace_duplicates=wanted == "replace")
+        root = Folder.at(self.settings.path, self.job.folder, self.settings.options())
+        self._writer = Writer(root, self.job, run, self._cluster)
+        self._writer.begin(self.store_note)
+        self.store_note = self._writer.note
 
     def write(self, records: "Records") -> Iterable[Refusal]:
         return self._writer.write(records)
 
     def flush(self) -> None:
         self._writer.flush()
+        self.store_note = self._writer.note
 
-    def reset(self) -> None:
-        self._writer.reset()
+    def count(self) -> dict[str, int]:
+        return self._writer.count()
 
     def finish(self) -> None:
         self._writer.finish()
+        self.store_note = self._writer.note
 
     def abort(self) -> None:
-        self._writer.abort()
+        if hasattr(self, "_writer"):
+            self._writer.abort()

@@ -1,11 +1,13 @@
 """The sink's commits. Delta Lake has no transaction across tables, so each table keeps marks of its own."""
 
+import json
 import uuid
+from dataclasses import dataclass, field
+from functools import partial
 
-import pyarrow.compute as pc
-
-from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal
+from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal, SinkRun
 from pointsmith.toolkit.spread import Cluster, HeldRecords
+from pointsmith.toolkit.tables.delivered import check_marks
 from pointsmith.toolkit.tables.land import Plan, declare
 from pointsmith.toolkit.tables.names import Names
 from pointsmith.toolkit.tables.series import SERIES, holds_series, series_of
@@ -18,23 +20,43 @@ from pointsmith_plugins.delta.log import Log
 _FOLDER_NAMES = Names(forbidden=r"\x00-\x2c./:-@\[-^`{-\x7f", longest=128, ignores_case=False)
 
 
+@dataclass(frozen=True)
+class _Load:
+    """What a full load or a refresh has written for a table. No log names its files until `finish`."""
+
+    draft: Draft
+    marks: dict[str, int] = field(default_factory=dict)
+
+
 class Writer:
-    def __init__(self, root: Folder, job: JobContext, cluster: Cluster | None = None) -> None:
+    def __init__(self, root: Folder, job: JobContext, run: SinkRun, cluster: Cluster | None = None) -> None:
         self._root = root
         self._job = job
+        self._run = run
         self._cluster = cluster
         self._replaced = replaced_tables(job.targets)
-        self._loads: dict[str, Draft] = {}
-        """A full load's files so far. No log names them until `finish`."""
-        self._unflushed_loads: dict[str, Draft] = {}
+        self._loads: dict[str, _Load] = {}
+        self._unflushed_loads: dict[str, _Load] = {}
         self._unflushed: dict[str, tuple[Log, Draft, dict[str, int]]] = {}
+        self._delivered: dict[str, dict[str, int]] = {}
+        """The marks of each table's last commit. It has lost records if its own are lower."""
         self._next_batch()
 
-    def begin(self) -> None:
+    @property
+    def note(self) -> str | None:
+        """What the store is to keep for the next run."""
+        return json.dumps({"place": self._root.uri, "delivered": self._delivered}) if self._delivered else None
+
+    def begin(self, note: str | None) -> None:
+        noted = json.loads(note or "{}")
+        if noted.get("place") == self._root.uri and not (self._replaced or self._run.accept_loss):
+            self._delivered = noted["delivered"]
         with self._root.explained():
             self._root.subfolders()  # Finds a wrong bucket or key before anything is read.
-            for name in dict.fromkeys([*self._job.columns, *self._job.targets]):
+            for name in dict.fromkeys([*self._job.columns, *self._job.targets, *self._delivered]):
                 self._log(name).draft(empty=True)
+            if self._run.full_refresh:
+                self._refuse_shared()
 
     def write(self, records: Records) -> list[Refusal]:
         self._unflushed, self._unflushed_loads = {}, {}
@@ -45,64 +67,87 @@ class Writer:
             for name in series:
                 self._write(name, None, records)
             for name in tables:
-                if name in self._replaced:
-                    draft = self._unflushed_loads[name] = self._load(name).fork()
-                    self._land(Landing(self._job.name, name, Plan.of(self._job, name), {}), draft, records)
-                else:
-                    self._write(name, Plan.of(self._job, name), records)
+                self._write(name, Plan.of(self._job, name), records)
         return [refusal for refusals in self._refused.values() for refusal in refusals]
 
     def flush(self) -> None:
         unflushed, self._unflushed = self._unflushed, {}
         with self._root.explained():
-            for log, draft, marks in unflushed.values():
-                self._commit(log, draft, marks)
+            for name, (log, draft, marks) in unflushed.items():
+                self._commit(name, log, draft, marks)
         self._loads |= self._unflushed_loads
         self._next_batch()
 
     def finish(self) -> None:
-        """Swaps in the full load, and makes the declared tables that got no row."""
+        """Swaps in a full load or a refresh, and makes the declared tables that got no row."""
         with self._root.explained():
-            for name in dict.fromkeys([*self._job.columns, *self._replaced]):
-                if (log := self._log(name)).holds(self._job.name, self._batch):
-                    continue
-                draft = self._load(name).fork() if name in self._replaced else log.draft()
-                before = draft.fields
-                declare(draft, Plan.of(self._job, name))
-                if draft.fields is not None and (name in self._replaced or draft.fields != before):
-                    self._swapping.add(name)
-                    self._commit(log, draft, {})
+            names = dict.fromkeys([*self._job.columns, *self._replaced, *self._loads])
+            if self._run.full_refresh:
+                self._refuse_shared()
+                folders = set(map(_FOLDER_NAMES.choose, names))
+                names |= dict.fromkeys(name for name in self._written() if name not in folders)
+            for name in names:
+                if not (log := self._log(name)).holds(self._job.name, self._batch):
+                    self._finish(name, log)
+
+    def count(self) -> dict[str, int]:
+        with self._root.explained():
+            drafts = {name: log.draft() for name, log in self._written().items()}
+            return {
+                name: draft.count(self._job.name if holds_series(draft, name) else None)
+                for name, draft in drafts.items()
+            }
 
     def abort(self) -> None:
         """Deletes the files that no commit was tried for. Not in object storage, which may be what has failed."""
-        drafts = {name: draft for name, (_, draft, _) in self._unflushed.items()} | self._loads
+        drafts = {name: draft for name, (_, draft, _) in self._unflushed.items()}
+        drafts |= {name: load.draft for name, load in self._loads.items()}
         for name in drafts.keys() - self._swapping if self._root.is_local else ():
             for path in drafts[name].written:
                 drafts[name].folder.discard(path)
 
-    def reset(self) -> None:
-        job = self._job.name
-        with self._root.explained():
-            logs = {name: Log(self._root / name) for name in self._root.subfolders()}
-            drafts = {name: log.draft() for name, log in logs.items() if job in log.jobs}
-            for name, draft in drafts.items():
-                if not holds_series(draft, name) and (others := logs[name].jobs.keys() - {job}):
-                    raise JobError(
-                        f"--full-refresh would also remove the rows that the job {min(others)!r} wrote to "
-                        f"{draft.folder.uri}. If that is meant, delete that folder first."
-                    )
-            for name, draft in drafts.items():
-                if holds_series(draft, name):
-                    draft.rewrite(draft.files, lambda rows: rows.filter(pc.not_equal(rows["job"], job).fill_null(True)))
-                else:
-                    draft = Draft(draft.folder, []) if logs[name].made else logs[name].draft(empty=True)
-                logs[name].commit(draft, job, self._batch, None)
+    def _is_staged(self, name: str) -> bool:
+        return self._run.full_refresh or name in self._replaced
+
+    def _finish(self, name: str, log: Log) -> None:
+        load = self._load(name) if self._is_staged(name) else _Load(log.draft())
+        draft, before = load.draft.fork(), load.draft.fields
+        if name in self._job.columns:
+            declare(draft, Plan.of(self._job, name))
+        if self._run.full_refresh and holds_series(stored := log.draft(), name):
+            stored.remove_job(self._job.name)
+            draft.settle()
+            stored.files += draft.files
+            stored.written += draft.written
+            draft = stored
+        elif draft.fields is None and self._job.name in log.jobs:
+            draft = log.draft(empty=True)  # No row came to type it afresh.
+        if draft.fields is not None and (self._is_staged(name) or draft.fields != before):
+            self._swapping.add(name)
+            self._commit(name, log, draft, load.marks)
+
+    def _written(self) -> dict[str, Log]:
+        """The tables that the job has written to, by their folders."""
+        logs = {name: Log(self._root / name) for name in self._root.subfolders()}
+        return {name: log for name, log in logs.items() if self._job.name in log.jobs}
+
+    def _refuse_shared(self) -> None:
+        named = {name: self._log(name) for name in (*self._job.columns, *self._job.targets, *self._loads)}
+        for name, log in (named | self._written()).items():
+            if (others := log.jobs.keys() - {self._job.name}) and not holds_series(log.draft(empty=True), name):
+                raise JobError(
+                    f"--full-refresh would also remove the rows that the job {min(others)!r} wrote to "
+                    f"{log.folder.uri}. If that is meant, delete that folder first."
+                )
 
     def _write(self, name: str, plan: Plan | None, records: Records) -> None:
-        log = self._log(name)
-        if not log.holds(self._job.name, self._batch):
-            draft = log.draft()
-            landed = self._land(Landing(self._job.name, name, plan, log.marks(self._job.name)), draft, records)
+        landing = partial(Landing, self._job.name, name, plan, replaces_duplicates=self._run.replace_duplicates)
+        if self._is_staged(name):
+            load = self._load(name)
+            landed = self._land(landing({}), draft := load.draft.fork(), records)
+            self._unflushed_loads[name] = _Load(draft, load.marks | landed.marks if self._run.full_refresh else {})
+        elif not (log := self._log(name)).holds(self._job.name, self._batch):
+            landed = self._land(landing(log.marks(self._job.name)), draft := log.draft(), records)
             if landed.fresh and draft.fields is not None:
                 self._unflushed[name] = log, draft, landed.marks
 
@@ -115,10 +160,12 @@ class Writer:
             self._refused[landing.table] = landed.refusals
         return landed
 
-    def _commit(self, log: Log, draft: Draft, marks: dict[str, int]) -> None:
+    def _commit(self, name: str, log: Log, draft: Draft, marks: dict[str, int]) -> None:
         if self._cluster:
             rewrite_on(self._cluster, draft, log.outdated(draft))
-        log.commit(draft, self._job.name, self._batch, marks)
+        log.commit(draft, self._job.name, self._batch, marks, afresh=self._run.full_refresh)
+        if marks:
+            self._delivered[name] = dict([max(marks.items())])  # One mark shows a restore, and keeps the note small.
 
     def _next_batch(self) -> None:
         self._batch = uuid.uuid4().hex
@@ -127,11 +174,15 @@ class Writer:
         self._swapping: set[str] = set()
 
     def _log(self, name: str) -> Log:
-        return Log(self._root / _FOLDER_NAMES.choose(name))
+        log = Log(self._root / _FOLDER_NAMES.choose(name))
+        check_marks(f"The Delta table {log.folder.uri}", log.marks(self._job.name), self._delivered.get(name, {}))
+        return log
 
-    def _load(self, name: str) -> Draft:
+    def _load(self, name: str) -> _Load:
         if name not in self._loads:
-            self._loads[name] = self._log(name).draft(empty=True)
+            draft = (log := self._log(name)).draft(empty=True)
+            typed_afresh = self._run.full_refresh and log.made and not holds_series(draft, name)
+            self._loads[name] = _Load(Draft(log.folder, None) if typed_afresh else draft)
         return self._loads[name]
 
 

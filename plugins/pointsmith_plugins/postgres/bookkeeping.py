@@ -1,8 +1,9 @@
 """The sink's own tables. The README describes their format."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+from pointsmith.toolkit.tables.fields import Field
 from pointsmith.toolkit.tables.names import quoted
 from pointsmith_plugins.postgres.database import Database
 
@@ -22,6 +23,8 @@ class Bookkeeping:
         self.job = job
         self.create = create
         self.present: set[str] = set()
+        self.untyped: dict[str, list[Field]] = {}
+        """By table, the columns whose notes a full refresh has dropped."""
 
     def definition(self, table: str) -> str:
         return f"CREATE TABLE {self.database.qualified(table)} {DEFINITIONS[table]}"
@@ -37,12 +40,21 @@ class Bookkeeping:
                     database.run(self.definition(table))
         self.present = set(filter(database.has, DEFINITIONS))
 
+    def marks(self, streams: Iterable[str]) -> dict[str, int]:
+        if MARKS not in self.present:
+            return {}
+        sql = f"SELECT stream, sequence FROM {self.database.qualified(MARKS)} WHERE job = $1 AND stream = ANY($2)"
+        return dict(self.database.run(sql, self.job, list(streams)))
+
+    def has_marks(self) -> bool:
+        sql = f"SELECT FROM {self.database.qualified(MARKS)} WHERE job = $1 LIMIT 1"
+        return MARKS in self.present and bool(self.database.run(sql, self.job))
+
     def advance(self, marks: Mapping[str, int]) -> dict[str, int]:
         """Saves these marks, and returns those that were there. The caller holds the job's lock."""
         if MARKS not in self.present or not marks:
             return {}
-        run, table = self.database.run, self.database.qualified(MARKS)
-        saved = run(f"SELECT stream, sequence FROM {table} WHERE job = $1 AND stream = ANY($2)", self.job, list(marks))
+        run, table, saved = self.database.run, self.database.qualified(MARKS), self.marks(marks)
         run(
             f"INSERT INTO {table} AS saved (job, stream, sequence) SELECT $1, * FROM unnest($2::text[], $3::bigint[]) "
             "ON CONFLICT (job, stream) DO UPDATE SET sequence = greatest(saved.sequence, excluded.sequence)",
@@ -50,7 +62,7 @@ class Bookkeeping:
             list(marks),
             list(marks.values()),
         )
-        return dict(saved)
+        return saved
 
     def warn_if_unsure(self, committed: bool | None) -> bool:
         """Whether a commit whose answer was lost is known to have gone through."""
@@ -85,7 +97,9 @@ class Bookkeeping:
 
     def enrol(self, table: str) -> None:
         """Notes that the job writes to this table."""
-        if self.create:
+        # The upsert would lock the line until the commit even if it changed nothing.
+        enrolled = f"SELECT FROM {self.database.qualified(TABLES)} WHERE name = $1 AND $2 = ANY(jobs)"
+        if self.create and not self.database.run(enrolled, table, self.job):
             self.database.run(
                 f"INSERT INTO {self.database.qualified(TABLES)} AS saved (name, made, jobs) "
                 "VALUES ($1, false, ARRAY[$2]) ON CONFLICT (name) "

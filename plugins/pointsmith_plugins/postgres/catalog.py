@@ -1,6 +1,8 @@
 """PostgreSQL's types, and what its catalog says of a table."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pointsmith.toolkit.tables.fields import EXACT_IN_DOUBLE, Field
@@ -26,12 +28,14 @@ _TYPES = {native: name for name, native in _NATIVE.items()} | {"json": "json", "
 
 # Follows each column's domains down to a base type, whose limits decide what would be rounded.
 # A trigger may fill a NOT NULL column, so with one it is left to the server to refuse a row.
+# A view does not show the defaults of its table.
 _COLUMNS = """
     WITH RECURSIVE typed AS (
         SELECT attnum, attname, atttypid AS type, atttypmod AS modifier,
                attnotnull AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = attrelid AND NOT tgisinternal)
                    AS required,
-               atthasdef OR attidentity <> '' AS has_default
+               atthasdef OR attidentity <> '' OR (SELECT relkind = 'v' FROM pg_class WHERE oid = attrelid)
+                   AS has_default
         FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
       UNION ALL
         SELECT attnum, attname, typbasetype, typtypmod, required, has_default OR typdefault IS NOT NULL
@@ -40,6 +44,52 @@ _COLUMNS = """
     SELECT attname, format_type(type, modifier), format_type(type, -1), required, has_default
     FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd' ORDER BY attnum
 """
+
+# A view with only an INSTEAD OF INSERT trigger or rule has no column that counts as updatable.
+_TRAITS = """
+    SELECT relkind = 'v', relhasrules, relrowsecurity, ARRAY(
+        SELECT attname::text FROM pg_attribute WHERE attrelid = pg_class.oid AND attnum > 0 AND (
+            attgenerated <> '' OR relkind = 'v' AND pg_relation_is_updatable(attrelid, true) & 20 = 20
+                AND NOT pg_column_is_updatable(attrelid, attnum, true)
+        )
+    )
+    FROM pg_class WHERE oid = to_regclass($1)
+"""
+
+# PostgreSQL rebuilds a plain index or a key when a column's type changes. Anything else may stand in the way.
+_DEPENDENTS = """
+    SELECT attname, objid IS NOT NULL AND NOT (
+        classid = 'pg_class'::regclass AND objid IN (
+            SELECT indexrelid FROM pg_index WHERE indexprs IS NULL AND indpred IS NULL
+        ) OR classid = 'pg_constraint'::regclass AND objid IN (
+            SELECT oid FROM pg_constraint WHERE contype IN ('p', 'u', 'n')
+        )
+    )
+    FROM pg_attribute
+    LEFT JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum
+    WHERE attrelid = to_regclass($1) AND attnum > 0 AND (objid IS NOT NULL OR attacl IS NOT NULL)
+"""
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What decides how a table can be written."""
+
+    is_view: bool = False
+    has_rules: bool = False
+    has_policies: bool = False
+    generated: Sequence[str] = ()
+    """The columns whose values the server computes."""
+
+
+def read_traits(database: Database, table: str) -> Traits:
+    return Traits(*next(iter(database.run(_TRAITS, database.qualified(table))), ()))
+
+
+def columns_in_use(database: Database, table: str) -> tuple[set[str], set[str]]:
+    """The columns that an index, a grant, a view or the like needs, and those of them whose type cannot change."""
+    found = database.run(_DEPENDENTS, database.qualified(table))
+    return {name for name, _ in found}, {name for name, is_pinned in found if is_pinned}
 
 
 def read_columns(database: Database, table: str) -> tuple[list[Field], dict[str, str]]:

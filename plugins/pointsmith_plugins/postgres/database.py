@@ -15,6 +15,8 @@ from pointsmith.toolkit.tables.names import quoted
 
 _DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "application_name": "pointsmith"}
 _SESSION = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 1"
+# The position moves on once a commit is answered, so it has to be on disk by then. A stricter setting stays.
+_DURABLY = "(SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off')"
 # Connection, rollback, resources, lock, shutdown and system errors, and a primary that has become a standby.
 _PASSING = ("08", "40", "53", "55P03", "57", "58", "25006", "25P03")
 _WRONG_SETTINGS = re.compile(r"authentication failed|does not exist|no password supplied|pg_hba\.conf")
@@ -85,6 +87,7 @@ class Database:
     def commit(self) -> None:
         """Commits records. If the answer is lost, `has_committed` finds it out."""
         if self.in_transaction:
+            self.run(f"SELECT {_DURABLY}")
             self._unsure = self.transaction_id()
             self.connection.commit()
             self._unsure = None

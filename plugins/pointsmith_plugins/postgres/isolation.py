@@ -53,7 +53,7 @@ class Isolation:
                 refused = self._write(records)
                 self._database.check_deferred()
         except psycopg.Error as error:
-            if not (isinstance(error, psycopg.DataError) or (error.sqlstate or "").startswith(_RECORD_FAULTS)):
+            if not _is_the_records_fault(error):
                 raise
             self._undone()
             if len(records) == 1:
@@ -64,6 +64,12 @@ class Isolation:
             return
         for start, stop in pairwise(_cuts(records["message"].to_pylist())):
             yield from self._failures(records.slice(start, stop - start))
+
+
+def _is_the_records_fault(error: psycopg.Error) -> bool:
+    # A row that a security policy refuses has the same code as a missing grant.
+    breaks_policy = error.diag.source_function == "ExecWithCheckOptions"
+    return breaks_policy or isinstance(error, psycopg.DataError) or (error.sqlstate or "").startswith(_RECORD_FAULTS)
 
 
 def _cuts(messages: list[int]) -> list[int]:

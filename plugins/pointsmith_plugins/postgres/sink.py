@@ -1,8 +1,7 @@
 """The `postgres` sink."""
 
 from collections.abc import Iterable
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, SecretStr, field_validator
 
@@ -21,6 +20,7 @@ class PostgresSettings(Settings):
         None, alias="schema", min_length=1, description="The schema of the tables. Default: the connection's own."
     )
     create: bool = Field(True, description="Whether tables and columns may be created and altered.")
+    on_duplicate: Literal["keep", "replace"] | None = Field(None, description="Overrides the job's `on_duplicate`.")
 
     @field_validator("dsn")
     @classmethod
@@ -40,33 +40,37 @@ class PostgresSettings(Settings):
 
 class PostgresSink(Sink[PostgresSettings]):
     transactional = True
-
-    @cached_property
-    def _writer(self) -> "Writer":
-        from pointsmith_plugins.postgres.writer import Writer
-
-        return Writer(self.settings, self.job)
+    stages_refresh = True
+    _writer: "Writer"
 
     def begin(self) -> None:
+        from pointsmith_plugins.postgres.writer import Writer
+
+        self.close()
+        self._writer = Writer(self.settings, self.job, self.run)
         self._writer.begin(self.store_note)
+        if self.run.accept_loss:
+            self.store_note = self._writer.note
 
     def write(self, records: "Records") -> Iterable[Refusal]:
         refusals = self._writer.write(records)
-        self.store_note = self._writer.lead.note
+        self.store_note = self._writer.note
         return refusals
 
     def flush(self) -> None:
         self._writer.flush()
-        self.store_note = self._writer.lead.note
+        self.store_note = self._writer.note
 
-    def reset(self) -> None:
-        self._writer.reset()
+    def count(self) -> dict[str, int]:
+        return self._writer.count()
 
     def finish(self) -> None:
         self._writer.finish()
+        self.store_note = self._writer.note
 
     def abort(self) -> None:
-        self._writer.close()
+        self.close()
 
     def close(self) -> None:
-        self._writer.close()
+        if hasattr(self, "_writer"):
+            self._writer.close()

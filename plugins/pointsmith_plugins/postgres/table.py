@@ -11,9 +11,10 @@ from pointsmith.toolkit.basics import did_you_mean
 from pointsmith.toolkit.tables.columns import show
 from pointsmith.toolkit.tables.fields import Field, to_notes, with_notes
 from pointsmith.toolkit.tables.names import Names, quoted
+from pointsmith.toolkit.tables.series import holds_series
 from pointsmith.toolkit.tables.table import Cells, Changes, Table
 from pointsmith_plugins.postgres.bookkeeping import TOMBSTONES, Bookkeeping
-from pointsmith_plugins.postgres.catalog import native_type, read_columns, widening, would_round
+from pointsmith_plugins.postgres.catalog import native_type, read_columns, read_traits, widening, would_round
 
 
 class PostgresTable(Table):
@@ -29,10 +30,13 @@ class PostgresTable(Table):
         if not database.has(self.name) and database.has(self.name.lower()) and not books.notes(self.name.lower())[0]:
             self.name = self.name.lower()  # Its owner wrote the name without quotes.
         self.qualified = database.qualified(self.name)
-        self.can_alter = books.create
         self.altered = False
-        database.lock("table", self.name)
         self._read_fields()
+        # Jobs do not touch each other's points, so a long load need not keep the others waiting.
+        if not holds_series(self, name):
+            database.lock("table", self.name)
+            self._read_fields()
+        self.can_alter = books.create and not self.traits.is_view
 
     def require(self) -> None:
         if self.fields is None and not self.can_alter:
@@ -48,18 +52,24 @@ class PostgresTable(Table):
         new = [field for field in fields if field.name not in stored]
         if not self.can_alter:
             hint = did_you_mean(new[0].name, stored)
+            advice = "Add it to the view" if self.traits.is_view else "Add it, or remove `create: false` from the sink"
             raise PointsmithError(
                 f"The PostgreSQL table {self.qualified} has no column {', '.join(repr(one.name) for one in new)}."
-                f"{hint} Add it, or remove `create: false` from the sink."
+                f"{hint} {advice}."
             )
         self.altered = True
-        added = [f"{quoted(field.name)} {self._type(field, expressions)}" for field in new]
+        types = {field.name: self._type(field, expressions) for field in new}
+        untyped = {field.name: field.native for field in self.untyped}
+        added = [f"{quoted(name)} {native}" for name, native in types.items() if name not in untyped]
         if self.fields is None:
             self._run(f"CREATE TABLE {self.qualified} ({', '.join(added)})")
             self._books.forget_tombstones(self.name)
             self.made = True
         else:
             changes = [f"ADD COLUMN {column}" for column in added]
+            for name, native in types.items():
+                if untyped.get(name, native) != native:
+                    changes.append(f"ALTER {quoted(name)} TYPE {native} USING NULL")
             for field in fields:
                 if (old := stored.get(field.name)) and (native := native_type(field)) != old.native:
                     changes.append(f"ALTER {quoted(field.name)} TYPE {native} USING {widening(old, field)}")
@@ -90,7 +100,9 @@ class PostgresTable(Table):
         return changed
 
     def insert(self, rows: Cells) -> None:
-        if rows.computed or not rows.columns:
+        rows = self._writable(rows)
+        # COPY passes over rules, and refuses views and row-level security.
+        if rows.computed or not rows.columns or self.traits.has_rules or self.traits.has_policies:
             source, values, texts = self._incoming(rows)
             columns = f"({', '.join(map(quoted, values))}) OVERRIDING SYSTEM VALUE" if values else ""
             self._run(
@@ -116,15 +128,36 @@ class PostgresTable(Table):
         )
         return dict(self._run(sql, self.name, keys))
 
+    def delete(self, keys: Cells) -> None:
+        source, values, texts = self._incoming(keys)
+        # The type json has no equality.
+        as_jsonb = {name for name in values if self._casts[name] == "json"}
+        match = " AND ".join(
+            f"stored.{quoted(name)}::jsonb = {sql}::jsonb" if name in as_jsonb else f"stored.{quoted(name)} = {sql}"
+            for name, sql in values.items()
+        )
+        self._run(f"DELETE FROM {self.qualified} AS stored USING {source} WHERE {match}", *texts)
+
+    def index(self, columns: Sequence[str]) -> None:
+        """Indexes a table that the sink made and still owns, unless an index has these columns."""
+        needed = (
+            "SELECT FROM pg_class WHERE oid = to_regclass($1) AND pg_has_role(relowner, 'USAGE') AND NOT EXISTS ("
+            "SELECT FROM pg_index WHERE indrelid = pg_class.oid AND $2::text[] <@ ARRAY("
+            "SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY(indkey)))"
+        )
+        if self.made and self._run(needed, self.qualified, list(columns)):
+            self._database.lock("table", self.name)
+            if self._run(needed, self.qualified, list(columns)):
+                self._run(f"CREATE INDEX ON {self.qualified} ({', '.join(map(quoted, columns))})")
+
     def merge(self, changes: Changes) -> None:
         if changes.deletes:
-            source, values, texts = self._incoming(changes.deletes)
-            match = _matching(values, changes.key)
-            self._run(f"DELETE FROM {self.qualified} AS stored USING {source} WHERE {match}", *texts)
+            self.delete(changes.deletes)
         for rows in changes.updates:
             source, values, texts = self._incoming(rows)
             match = _matching(values, changes.key)
-            if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in changes.key):
+            fixed = {*changes.key, *self.traits.generated}
+            if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in fixed):
                 self._run(f"UPDATE {self.qualified} AS stored SET {sets} FROM {source} WHERE {match}", *texts)
         for rows in changes.inserts:
             self.insert(rows)
@@ -141,7 +174,19 @@ class PostgresTable(Table):
     def _read_fields(self) -> None:
         self.made, notes = self._books.notes(self.name)
         fields, self._casts = read_columns(self._database, self.name)
-        self.fields = with_notes(fields, notes, native_type) if fields or self._database.has(self.name) else None
+        self.traits = read_traits(self._database, self.name)
+        fields = with_notes(fields, notes, native_type)
+        unnoted = {field.name for field in fields if field.origin == "foreign"}
+        self.untyped = [field for field in self._books.untyped.get(self.name, ()) if field.name in unnoted]
+        """The columns that a full refresh has not filled so far. To the rows, they are not there."""
+        hidden = {field.name for field in self.untyped}
+        exists = fields or self._database.has(self.name)
+        self.fields = [field for field in fields if field.name not in hidden] if exists else None
+
+    def _writable(self, rows: Cells) -> Cells:
+        """Without the columns that the server computes."""
+        columns = {name: values for name, values in rows.columns.items() if name not in self.traits.generated}
+        return Cells(rows.places, columns, rows.computed)
 
     def _type(self, field: Field, expressions: dict[str, str]) -> str:
         if field.type != "sql":

@@ -1,49 +1,91 @@
-"""The sink's transactions: one for each commit, or one for a whole full load."""
+"""The sink's transactions: one for each commit, or one for a whole full load or refresh."""
 
+import json
 import pickle
 import tempfile
-from contextlib import suppress
 from functools import partial
 from typing import IO
 
-import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal
+from pointsmith import JobContext, PointsmithError, Records, Refusal, SinkRun
+from pointsmith.toolkit.tables.delivered import check_marks
 from pointsmith.toolkit.tables.land import Plan, by_table, declare, land
-from pointsmith.toolkit.tables.series import KINDS, SERIES, holds_series, series_columns, series_of
+from pointsmith.toolkit.tables.series import IDENTITY, KINDS, holds_series, last_of_each, series_columns, series_of
 from pointsmith.toolkit.tables.table import Cells
 from pointsmith.toolkit.tables.targets import replaced_tables
-from pointsmith_plugins.postgres.bookkeeping import DEFINITIONS, TABLES, TOMBSTONES, Bookkeeping
+from pointsmith_plugins.postgres import refresh
+from pointsmith_plugins.postgres.bookkeeping import DEFINITIONS, MARKS, TOMBSTONES, Bookkeeping
 from pointsmith_plugins.postgres.database import Database
 from pointsmith_plugins.postgres.isolation import Isolation
 from pointsmith_plugins.postgres.lead import Lead
 from pointsmith_plugins.postgres.sink import PostgresSettings
 from pointsmith_plugins.postgres.table import PostgresTable
 
+_INDEXES = {
+    "points": ("entity", "name", "time"),
+    "properties": ("entity", "type", "time"),
+    "events": ("entity", "time"),
+}
+_COMMITS = ""
+"""The mark under this name counts the commits whose records have no stream."""
+
 
 class Writer:
-    def __init__(self, settings: PostgresSettings, job: JobContext) -> None:
+    def __init__(self, settings: PostgresSettings, job: JobContext, run: SinkRun) -> None:
         self._job = job
+        self._run = run
         self._database = Database(settings.dsn.get_secret_value(), settings.db_schema)
         self._books = Bookkeeping(self._database, job.name, create=settings.create)
         self._replaced = replaced_tables(job.targets)
-        self.lead = Lead()
+        self._in_one_transaction = bool(self._replaced) or run.full_refresh
+        wanted = settings.on_duplicate
+        self._replaces_duplicates = wanted == "replace" if wanted else run.replace_duplicates
+        self._lead = Lead()
+        self._delivered: dict[str, int] = {}
+        """The marks of the last commit. PostgreSQL has lost records if its own are lower."""
+        self._uncommitted: dict[str, int] = {}
         self._tables: dict[str, PostgresTable] = {}
         self._unflushed: list[tuple[Records, list[Refusal]]] = []
         self._last_refusals: list[Refusal] = []
         self._load: IO[bytes] | None = None
         """What a full load has flushed so far, to write again if the connection is lost."""
 
+    @property
+    def note(self) -> str | None:
+        """What the store is to keep for the next run."""
+        if not self._delivered:
+            return self._lead.note
+        return json.dumps(
+            json.loads(self._lead.note or "{}") | {"place": self._lead.place, "delivered": self._delivered}
+        )
+
     def begin(self, note: str | None) -> None:
+        noted = json.loads(note or "{}")
+        delivered = noted.pop("delivered", {})
         with self._database.explained():
             self._database.run("SELECT 1")  # Connects, which settles the schema.
             self._books.prepare()
             self._database.connection.commit()
-            self.lead = Lead.resume(note, self._books)
-            self._declare()
+            self._lead = Lead.resume(json.dumps(noted), self._books)
+            # A sink that is pointed at a database where the job has never been starts there from now.
+            is_known = noted.get("place") == self._database.place or self._books.has_marks()
+            if is_known and not (self._replaced or self._run.accept_loss):
+                self._delivered = delivered
+                self._check_delivered()
+            if self._run.full_refresh:
+                self._lock()
+                refresh.refuse_shared(
+                    self._job.name, self._books, refresh.tables_of(self._job, self._books)[0].values()
+                )
+            else:
+                self._declare()
             self._database.connection.commit()
+            for name, columns in _INDEXES.items():
+                if self._database.has(name) and holds_series(table := PostgresTable(self._books, name), name):
+                    table.index(columns)
+                self._database.connection.commit()
         needs_tombstones = any(target.delete_when and target.order_by for target in self._job.targets.values())
         if needs_tombstones and TOMBSTONES not in self._books.present:
             raise PointsmithError(
@@ -58,17 +100,18 @@ class Writer:
             self._start()
             marks = records.marks()
             self._last_refusals = self._write(records, marks)
-            if not self._replaced:
-                self.lead.before_commit(marks, self._books)
+            if not self._in_one_transaction:
+                self._lead.before_commit(marks, self._books)
         self._unflushed.append((records, self._last_refusals))
         return self._last_refusals
 
     def flush(self) -> None:
         unflushed, self._unflushed = self._unflushed, []
-        if not self._replaced:
+        if not self._in_one_transaction:
             with self._database.explained():
                 self._database.commit()
-            self.lead.after_commit()
+            self._lead.after_commit()
+            self._delivered = self._uncommitted or self._delivered
             return
         self._load = self._load or tempfile.TemporaryFile()  # noqa: SIM115
         self._load.seek(0, 2)
@@ -77,35 +120,23 @@ class Writer:
 
     def finish(self) -> None:
         with self._database.explained():
-            if self._replaced and not self._database.has_committed():
+            if self._in_one_transaction and not self._database.has_committed():
                 self._start()
+                for name in self._books.untyped:
+                    if (table := PostgresTable(self._books, name)).untyped:
+                        refresh.drop_unfilled(self._books, table)
                 self._database.commit()
+        if self._run.full_refresh:
+            self._delivered = self._uncommitted
 
-    def reset(self) -> None:
+    def count(self) -> dict[str, int]:
         with self._database.explained():
-            self._lock()
-            writers = self._books.writers()
-            written = [name for name, jobs in writers.items() if self._job.name in jobs]
-            names = dict.fromkeys([*written, *self._job.columns, *self._job.targets])
-            tables = {table.name: table for table in map(self._table, names) if table.fields is not None}
-            for name in list(tables):
-                if holds_series(tables[name], name):
-                    del tables[name]
-                elif others := set(writers.get(name, ())) - {self._job.name}:
-                    raise JobError(
-                        f"--full-refresh would also remove the rows that the job {min(others)!r} wrote to "
-                        f"{tables[name].qualified}. If that is meant, delete the table's line in {TABLES} first."
-                    )
-            self._empty(list(tables.values()))
-            for table in tables.values():
-                self._drop_if_made(table)
-            for name in SERIES:
-                if holds_series(table := PostgresTable(self._books, name), name):
-                    self._database.run(f"DELETE FROM {table.qualified} WHERE job = $1", self._job.name)
-            self._books.forget_marks()
-            self.lead = Lead(self.lead.place)
-            self._declare()
-            self._database.connection.commit()
+            rows, series = refresh.tables_of(self._job, self._books)
+            run, sql = self._database.run, "SELECT count(*) FROM {}"
+            counts = {one.name: run(f"{sql.format(one.qualified)} WHERE job = $1", self._job.name) for one in series}
+            counts |= {table.name: run(sql.format(table.qualified)) for table in rows.values()}
+            self._database.connection.rollback()
+        return {name: count for name, [(count,)] in counts.items()}
 
     def close(self) -> None:
         self._database.close()
@@ -129,7 +160,11 @@ class Writer:
             return
         self._unflushed.clear()
         self._lock()
-        self._empty([table for table in map(self._table, self._replaced) if table.fields is not None])
+        self._check_delivered()
+        if self._run.full_refresh:
+            self._start_afresh()
+        else:
+            self._empty([table for table in map(self._table, self._replaced) if table.fields is not None])
         if self._load:
             end = self._load.seek(0, 2)
             self._load.seek(0)
@@ -138,8 +173,27 @@ class Writer:
                 if len(self._write(records, records.marks())) > refused:
                     raise PointsmithError("PostgreSQL changed while its connection was lost. Run the full load again.")
 
+    def _start_afresh(self) -> None:
+        self._books.untyped = {}
+        rows, series = refresh.tables_of(self._job, self._books)
+        refresh.refuse_shared(self._job.name, self._books, rows.values())
+        self._empty(list(rows.values()))
+        for name, table in rows.items():
+            self._books.untyped[table.name] = refresh.untype(self._books, table, Plan.of(self._job, name))
+        for table in series:
+            self._database.run(f"DELETE FROM {table.qualified} WHERE job = $1", self._job.name)
+        self._books.forget_marks()
+        self._declare()
+
+    def _check_delivered(self) -> None:
+        if self._delivered and self._database.has(MARKS):
+            check_marks(f"PostgreSQL ({self._database.place})", self._books.marks(self._delivered), self._delivered)
+
     def _write(self, records: Records, marks: dict[str, int]) -> list[Refusal]:
-        fresh = records.after(self._books.advance(marks)).after(self.lead.marks)
+        moved = marks or {_COMMITS: self._books.marks([_COMMITS]).get(_COMMITS, 0) + 1}
+        saved = self._books.advance(moved)
+        self._uncommitted = dict(moved) if MARKS in self._books.present else {}
+        fresh = records.after(saved if marks else {}).after(self._lead.marks)
         rows = fresh.rows
         if self._replaced and len(rows) < len(records.rows):
             replaced = pc.field("table").isin(self._replaced)
@@ -164,9 +218,16 @@ class Writer:
 
     def _write_series(self, name: str, records: pa.Table) -> list[Refusal]:
         table = self._table(name)
-        for part in series_columns(table, name, records, self._job.name).to_batches(16_384):
+        is_new = table.fields is None
+        records = series_columns(table, name, records, self._job.name)
+        if is_new:
+            table.index(_INDEXES[name])
+        for part in (last_of_each(name, records) if self._replaces_duplicates else records).to_batches(16_384):
             times = part["time"].cast(pa.string()).to_pylist()
-            table.insert(Cells(range(len(part)), part.drop_columns("time").to_pydict() | {"time": times}))
+            cells = Cells(range(len(part)), part.drop_columns("time").to_pydict() | {"time": times})
+            if self._replaces_duplicates:
+                table.delete(cells.select(IDENTITY[name]))
+            table.insert(cells)
         return []
 
     def _may_wait(self, row: pa.Table) -> bool:
@@ -187,16 +248,13 @@ class Writer:
         self._tables = {name: table for name, table in self._tables.items() if not table.altered}
 
     def _empty(self, tables: list[PostgresTable]) -> None:
-        """In one statement, so that they may refer to each other."""
+        """In one statement, so that they may refer to each other. PostgreSQL allows no rule in such a statement."""
+        deletes = {f"DELETE FROM {table.qualified}": table.traits.has_rules for table in tables}
+        for delete in filter(deletes.get, deletes):
+            self._database.run(delete)
+        if together := [f"d{number} AS ({delete})" for number, delete in enumerate(deletes) if not deletes[delete]]:
+            self._database.run(f"WITH {', '.join(together)} SELECT")
         if tables:
-            deletes = ", ".join(f"d{number} AS (DELETE FROM {table.qualified})" for number, table in enumerate(tables))
-            self._database.run(f"WITH {deletes} SELECT")
             self._database.check_deferred()
         for table in tables:
             self._books.forget_tombstones(table.name)
-
-    def _drop_if_made(self, table: PostgresTable) -> None:
-        """So that it is typed afresh. One that a view or a foreign key needs stays, empty."""
-        if table.made:
-            with suppress(psycopg.errors.DependentObjectsStillExist), self._database.connection.transaction():
-                self._database.run(f"DROP TABLE {table.qualified}")

@@ -45,7 +45,7 @@ def test_every_mode_works_on_s3(s3, tmp_path):
     first = rows([{"id": 1, "at": 1}, {"id": 2, "at": 1}, {"id": 3, "at": 5, "op": "D"}], stream="file")
     place.load(first, [{"id": 1, "at": 1.5, "v": "new"}, {"id": 3, "at": 4}], first, targets=CDC)
     assert unordered(place.read()) == [{"id": 2, "at": 1, "v": None}, {"id": 1, "at": 1.5, "v": "new"}]
-    place.load(first, reset=True)
+    place.load(first, refresh=True)
     assert place.values("id") == [1, 2, 3]
     place.load([{"id": 9}], targets=REPLACE)
     assert place.values("id") == [9]

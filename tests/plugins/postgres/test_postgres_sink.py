@@ -116,7 +116,7 @@ def test_tables_go_into_the_schema_that_is_named(place):
 def test_a_full_refresh_keeps_a_table_that_a_view_needs(place):
     place.load([{"v": 1}])
     place.query("CREATE VIEW report AS SELECT v FROM t")
-    place.load([{"v": 2}], reset=True)
+    place.load([{"v": 2}], refresh=True)
     assert place.values("v", "report") == [2]
 
 

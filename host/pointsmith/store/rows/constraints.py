@@ -3,7 +3,7 @@
 DuckDB has no savepoints, so a statement that failed on one would cost the whole commit.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from pointsmith.store.rows.catalog import Relation
@@ -16,7 +16,12 @@ PLACE = "_pointsmith_place"
 
 
 def conditions(
-    connection: "DuckDBPyConnection", table: Relation, stored: Relation, given: set[str], key: list[str]
+    connection: "DuckDBPyConnection",
+    table: Relation,
+    stored: Relation,
+    given: set[str],
+    key: list[str],
+    parent_of: Callable[[str], Relation],
 ) -> Iterator[tuple[str, str]]:
     """Each constraint's text, and the SQL that is true for a row of `fresh` that breaks it.
 
@@ -31,7 +36,7 @@ def conditions(
         if kind == "CHECK":
             yield text, f"NOT ({expression})"
         elif kind == "FOREIGN KEY":
-            parents = [Relation(table.schema, parent), *["fresh"] * (parent == table.name)]
+            parents = [parent_of(parent), *["fresh"] * (parent == table.name)]
             missing = [f"NOT {_exists(source, _same(parent_columns, columns))}" for source in parents]
             yield text, " AND ".join([*(f"{quoted(name)} IS NOT NULL" for name in columns), *missing])
         elif kind in ("PRIMARY KEY", "UNIQUE"):

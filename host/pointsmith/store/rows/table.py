@@ -12,6 +12,8 @@ from pointsmith.store.rows.plain import plain_fields
 from pointsmith.toolkit.tables.arrow import to_arrow
 from pointsmith.toolkit.tables.columns import show
 from pointsmith.toolkit.tables.fields import Field, to_notes, with_notes
+from pointsmith.toolkit.tables.land import Plan
+from pointsmith.toolkit.tables.merge import ranking
 from pointsmith.toolkit.tables.names import Names, quoted
 from pointsmith.toolkit.tables.table import Cells, Changes, Table
 
@@ -40,17 +42,18 @@ class StoreTable(Table):
         self.name = self.public.name.lower()
         self.is_users = bool(self.public.listed(connection, "duckdb_tables", "1"))
         self.relation = self.public if self.is_users else Relation(SCHEMA, f"rows:{self.name}")
-        self._staged = False
+        self._load_prefix = ""
+        """Set while it works on the twin."""
         self._read_fields()
         shown = self.is_users or self.public.listed(connection, "duckdb_views", "1")
         self.is_users_view = bool(shown) and self.fields is None
         if self.fields is not None and not shown:
             self._show()
 
-    def stage(self, relation: Relation) -> None:
-        """From now on, works on this twin of the table. It is made, empty, if it is not there."""
-        fields, defaults = self.fields, self._defaults
-        self.relation, self._staged = relation, True
+    def stage(self, prefix: str, fields: list[Field] | None) -> None:
+        """From now on, works on a twin of the table. If that is not there it is made, empty, with these columns."""
+        defaults = self._defaults
+        self.relation, self._load_prefix = Relation(SCHEMA, prefix + self.name), prefix
         self._read_fields()
         if self.fields is None and fields is not None:
             self._create(fields, {}, defaults)
@@ -59,8 +62,40 @@ class StoreTable(Table):
     def copy_from(self, staged: "StoreTable") -> None:
         if staged.fields != self.fields:
             self.reshape(staged.fields or [], {})
-        columns = ", ".join([*(quoted(field.name) for field in self.fields or ()), *self._hidden])
+        names = [field.name for field in self.fields or () if field.name not in self._generated]
+        columns = ", ".join([*map(quoted, names), *self._hidden])
         self._execute(f"INSERT INTO {self.relation} ({columns}) SELECT {columns} FROM {staged.relation}")
+        tombstones, names = f"{SCHEMA}.row_tombstones", [self.name, staged.relation.name]
+        superseded = f"name = $1 AND key IN (SELECT key FROM {tombstones} WHERE name = $2)"
+        self._execute(f"DELETE FROM {tombstones} WHERE {superseded}", *names)
+        self._execute(f"UPDATE {tombstones} SET name = $1 WHERE name = $2", *names)
+
+    def keep_winners(self, plan: Plan) -> None:
+        """Where rows that were copied in have the key of another job's row, keeps the one that a merge would."""
+        names = {field.key: field.name for field in self.fields or ()}
+        key, order_by = ([names.get(one, one) for one in some] for some in (plan.target.key, plan.target.order_by))
+        rank = ranking(self, order_by, plan.zone)
+        orders = [", ".join(f"{side}.{quoted(name)}::VARCHAR" for name in order_by) for side in ("ours", "theirs")]
+        pairs = self._execute(
+            f"SELECT ours.rowid, [{orders[0]}], theirs.rowid, [{orders[1]}] "
+            f"FROM {self.relation} ours JOIN {self.relation} theirs USING ({', '.join(map(quoted, key))}) "
+            f"WHERE ours.{JOB} = $1 AND theirs.{JOB} != $1",
+            self._job,
+        )
+        losers = [ours if rank(new) < rank(old) else theirs for ours, new, theirs, old in pairs]
+        self._execute(f"DELETE FROM {self.relation} WHERE rowid IN (SELECT unnest(?::BIGINT[]))", losers)
+
+    def count(self) -> int:
+        """The rows that `clear` would remove."""
+        if self.fields is None:
+            return 0
+        where, values = ("", []) if self.is_users else (f"WHERE {JOB} = ?", [self._job])
+        return int(self._execute(f"SELECT count(*) FROM {self.relation} {where}", *values)[0][0])
+
+    def is_shared(self) -> bool:
+        """Whether it is known to hold rows of another job."""
+        sql = f"SELECT 1 FROM {self.relation} WHERE {JOB} != ? LIMIT 1"
+        return not self.is_users and self.fields is not None and bool(self._execute(sql, self._job))
 
     def clear(self, streams: Sequence[str] | None = None) -> None:
         """Removes the job's rows and tombstones, of these streams or of all. A user's table is emptied whole."""
@@ -90,7 +125,7 @@ class StoreTable(Table):
                 elif (native := native_type(field)) != old.native:
                     self._execute(f"{alter} ALTER {quoted(field.name)} TYPE {native} USING {widening(old, field)}")
         self._note(fields)
-        if not self.is_users and not self._staged:
+        if not self.is_users and not self._load_prefix:
             self._show()
 
     def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
@@ -108,7 +143,7 @@ class StoreTable(Table):
                     broken.setdefault(index, f"the column {name!r}: {value} does not fit the type {field.native}")
         columns = ", ".join(f"{cast} AS {quoted(name)}" for name, cast in casts.items())
         fresh = f"SELECT {PLACE}, {columns} FROM incoming WHERE {PLACE} NOT IN (SELECT unnest($1::BIGINT[]))"
-        for text, condition in conditions(self._connection, self.public, self.relation, set(casts), key):
+        for text, condition in conditions(self._connection, self.public, self.relation, set(casts), key, self._parent):
             sql = f"WITH fresh AS ({fresh}) SELECT {PLACE} FROM fresh AS this WHERE {condition}"
             broken |= {index: f"it breaks the constraint {text}" for (index,) in self._execute(sql, list(broken))}
         return broken
@@ -123,7 +158,7 @@ class StoreTable(Table):
         return True
 
     def insert(self, rows: Cells) -> None:
-        values = self._values(rows)
+        values = {name: sql for name, sql in self._values(rows).items() if name not in self._generated}
         if values:
             columns = ", ".join(map(quoted, values))
             self._execute(f"INSERT INTO {self.relation} ({columns}) SELECT {', '.join(values.values())} FROM incoming")
@@ -137,17 +172,23 @@ class StoreTable(Table):
 
     def tombstones(self, keys: list[str]) -> dict[str, str]:
         self._connection.register("incoming", pa.table({"key": keys}))
-        sql = f"SELECT key, ordering FROM {SCHEMA}.row_tombstones WHERE name = ? AND key IN (FROM incoming)"
-        return dict(self._execute(sql, self.name))
+        # A twin has its own, and heeds those of other jobs.
+        ours = "name = $1 OR (name = $2 AND job != $3)"
+        sql = f"SELECT key, ordering FROM {SCHEMA}.row_tombstones WHERE ({ours}) AND key IN (FROM incoming)"
+        return dict(self._execute(f"{sql} ORDER BY name = $1", self._load_prefix + self.name, self.name, self._job))
+
+    def delete(self, keys: Cells) -> None:
+        match = _matching(self._offer(keys), list(keys.columns))
+        self._execute(f"DELETE FROM {self.relation} AS stored USING incoming WHERE {match}")
 
     def merge(self, changes: Changes) -> None:
         if changes.deletes:
-            match = _matching(self._offer(changes.deletes), changes.key)
-            self._execute(f"DELETE FROM {self.relation} AS stored USING incoming WHERE {match}")
+            self.delete(changes.deletes)
         for rows in changes.updates:
             values = self._values(rows)
             match = _matching(values, changes.key)
-            if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in changes.key):
+            fixed = {*changes.key, *self._generated}
+            if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in fixed):
                 self._execute(f"UPDATE {self.relation} AS stored SET {sets} FROM incoming WHERE {match}")
         for rows in changes.inserts:
             self.insert(rows)
@@ -155,13 +196,19 @@ class StoreTable(Table):
             keys, orders, places = zip(*((one.key, one.order, one.place) for one in changes.tombstones), strict=True)
             tombstones = pa.table({"key": keys, "ordering": orders, "stream": self._streams(places)})
             self._connection.register("incoming", tombstones)
-            table = f"{SCHEMA}.row_tombstones"
-            self._execute(f"DELETE FROM {table} WHERE name = ? AND key IN (SELECT key FROM incoming)", self.name)
-            self._execute(f"INSERT INTO {table} SELECT ?, key, ordering, ?, stream FROM incoming", self.name, self._job)
+            table, name = f"{SCHEMA}.row_tombstones", self._load_prefix + self.name
+            self._execute(f"DELETE FROM {table} WHERE name = ? AND key IN (SELECT key FROM incoming)", name)
+            self._execute(f"INSERT INTO {table} SELECT ?, key, ordering, ?, stream FROM incoming", name, self._job)
 
     @property
     def _hidden(self) -> tuple[str, ...]:
         return () if self.is_users else (JOB, STREAM)
+
+    def _parent(self, name: str) -> Relation:
+        """The table that a foreign key refers to, or its twin if that is to take its place."""
+        twin = Relation(SCHEMA, self._load_prefix + name.lower())
+        is_staged = self._load_prefix and twin.listed(self._connection, "duckdb_tables", "1")
+        return twin if is_staged else Relation(self.public.schema, name)
 
     def _execute(self, sql: str, *values: object) -> list[Any]:
         return self._connection.execute(sql, values).fetchall()
@@ -169,16 +216,19 @@ class StoreTable(Table):
     def _read_fields(self) -> None:
         self.fields = None
         self._defaults: dict[str, str] = {}
+        self._generated: set[str] = set()
         if not self.relation.listed(self._connection, "duckdb_tables", "1"):
             return
         wanted = "column_index, column_name, data_type, is_nullable, column_default, is_generated"
         columns = sorted(self.relation.listed(self._connection, "duckdb_columns", wanted))
         fields = []
         for _, name, native, nullable, default, generated in columns:
-            if default is not None:
-                self._defaults[name] = default
-            if name not in self._hidden and not generated:
-                fields.append(foreign_field(name, native, required=not nullable, has_default=default is not None))
+            if generated:
+                self._generated.add(name)
+            if has_default := generated or default is not None:
+                self._defaults[name] = "NULL" if generated else default
+            if name not in self._hidden:
+                fields.append(foreign_field(name, native, required=not nullable, has_default=has_default))
         notes = self._execute(f"SELECT columns FROM {SCHEMA}.row_columns WHERE relation = ?", _noted_as(self.relation))
         self.fields = with_notes(fields, notes[0][0] if notes else None, native_type)
 

@@ -22,10 +22,12 @@ STORES_OWN = ("points", "properties", "events", "rejects")
 
 
 class RowTables:
-    def __init__(self, job: JobContext) -> None:
+    def __init__(self, job: JobContext, *, refresh: bool = False) -> None:
         self._job = job
-        self._load_prefix = f"load:{hashlib.sha256(job.name.encode()).hexdigest()[:8]}:"
-        self._before_load: dict[str, list[Field] | None] = {}
+        self._refresh = refresh
+        self.load_prefix = f"load:{hashlib.sha256(job.name.encode()).hexdigest()[:8]}:"
+        self._loads: dict[str, tuple[str, list[Field] | None]] = {}
+        """For each table that has a twin: its name as the job spells it, and the columns that the twin began with."""
 
     def begin(self, connection: "DuckDBPyConnection") -> None:
         for name in *self._job.columns, *self._job.targets:
@@ -55,32 +57,38 @@ class RowTables:
                 )
             table.clear(streams)
 
-    def reset(self, connection: "DuckDBPyConnection") -> None:
-        """For `--full-refresh`. A table that no other job has rows in is dropped, so that it is typed afresh."""
-        # The newest goes first, as its rows may refer to those of an older one.
-        for table in reversed(self._written(connection)):
-            with _explained(table.name):
-                table.clear()
-                table.drop_if_empty()
-        connection.execute(f"DELETE FROM {SCHEMA}.row_writers WHERE job = ?", [self._job.name])
+    def count(self, connection: "DuckDBPyConnection") -> dict[str, int]:
+        return {table.name: table.count() for table in self._written(connection)}
 
     def finish(self, connection: "DuckDBPyConnection") -> None:
-        """Swaps in the full load, and makes the declared tables that got no row."""
-        replaced = replaced_tables(self._job.targets)
-        for name in dict.fromkeys([*self._job.columns, *replaced]):
+        """Swaps in a full load or a refresh, and makes the declared tables that got no row."""
+        for name in dict.fromkeys([*self._job.columns, *replaced_tables(self._job.targets)]):
             with _explained(name):
                 if table := self._open(connection, name):
                     declare(table, Plan.of(self._job, name))
-                    if name in replaced and table.fields is not None:
-                        self._swap(StoreTable(connection, self._job.name, name), table)
+        written = self._written(connection)
+        # The newest goes first, as its rows may refer to those of an older one.
+        for table in reversed(written):
+            with _explained(table.name):
+                if self._refresh or table.name in self._loads:
+                    table.clear()
+                if self._refresh and self._loads.get(table.name, ("", None))[1] is None:
+                    table.drop_if_empty()
+                if self._refresh and table.name not in self._loads:
+                    sql = f"DELETE FROM {SCHEMA}.row_writers WHERE job = ? AND name = ?"
+                    connection.execute(sql, [self._job.name, table.name])
+        for name, fields in (self._loads[table.name] for table in written if table.name in self._loads):
+            with _explained(name):
+                self._fill(connection, name, fields)
         self.abort(connection)
 
     def abort(self, connection: "DuckDBPyConnection") -> None:
         """Drops an unfinished full load."""
         sql = "SELECT table_name FROM duckdb_tables() WHERE schema_name = ? AND starts_with(table_name, ?)"
-        for (name,) in connection.execute(sql, [SCHEMA, self._load_prefix]).fetchall():
+        for (name,) in connection.execute(sql, [SCHEMA, self.load_prefix]).fetchall():
             drop(connection, Relation(SCHEMA, name))
-        self._before_load.clear()
+        connection.execute(f"DELETE FROM {SCHEMA}.row_tombstones WHERE starts_with(name, ?)", [self.load_prefix])
+        self._loads.clear()
 
     def _open(self, connection: "DuckDBPyConnection", name: str) -> StoreTable | None:
         """The table that takes these rows: its twin, during a full load. None if the name is taken."""
@@ -88,16 +96,24 @@ class RowTables:
             return None
         writers = f"{SCHEMA}.row_writers"
         connection.execute(f"INSERT INTO {writers} SELECT ?, ? EXCEPT FROM {writers}", [self._job.name, table.name])
-        if name in replaced_tables(self._job.targets):
-            self._before_load.setdefault(table.name, table.fields)
-            table.stage(Relation(SCHEMA, self._load_prefix + table.name))
+        if self._refresh or name in replaced_tables(self._job.targets):
+            if table.name not in self._loads:
+                typed_afresh = self._refresh and not table.is_users and not table.is_shared()
+                self._loads[table.name] = name, None if typed_afresh else table.fields
+            table.stage(self.load_prefix, self._loads[table.name][1])
         return table
 
-    def _swap(self, table: StoreTable, load: StoreTable) -> None:
-        if table.fields != self._before_load[table.name]:
+    def _fill(self, connection: "DuckDBPyConnection", name: str, fields: list[Field] | None) -> None:
+        """Copies the twin's rows into the table, which has been cleared of the job's own."""
+        table, load = (StoreTable(connection, self._job.name, name) for _ in range(2))
+        if table.fields != fields:
             raise PointsmithError(f"The columns of {table.name!r} changed during the full load. Run the job again.")
-        table.clear()
-        table.copy_from(load)
+        load.stage(self.load_prefix, fields)
+        if load.fields is not None:
+            is_shared = table.is_shared()
+            table.copy_from(load)
+            if is_shared and (plan := Plan.of(self._job, name)).target.key:
+                table.keep_winners(plan)
 
     def _written(self, connection: "DuckDBPyConnection") -> list[StoreTable]:
         connection.execute(BOOKKEEPING)

@@ -2,27 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime, tzinfo
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, date, tzinfo
 from decimal import Decimal
 from typing import Any
 
+from pointsmith.base.times import EPOCH, parse_iso
 from pointsmith.toolkit.tables.columns import NUMBER
 from pointsmith.toolkit.tables.fields import text_of
 from pointsmith.toolkit.tables.table import Cells, Changes, Table, Tombstone
 
 Rank = tuple[tuple[int, Any], ...]
 
-_EPOCH = datetime.fromtimestamp(0, UTC)
 _BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}(\d*[1-9])")
 
 
 def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], order_by: list[str], zone: tzinfo) -> None:
-    zones = [UTC if table.field(name).type == "local timestamp" else zone for name in order_by]
-
-    def rank_of(values: Iterable[Any]) -> Rank:
-        return tuple(map(_comparable, values, zones))
-
+    rank_of = ranking(table, order_by, zone)
     latest: dict[tuple[str, ...], tuple[Rank, int, int, int]] = {}
     parts = [deletes, *writes]
     for part, rows in enumerate(parts):
@@ -67,6 +63,12 @@ def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], ord
     table.merge(Changes(key, chosen(new), chosen(known), wanted.take(gone), tombstones))
 
 
+def ranking(table: Table, order_by: list[str], zone: tzinfo) -> Callable[[Iterable[Any]], Rank]:
+    """Turns the values of these columns into something to compare."""
+    zones = [UTC if table.field(name).type == "local timestamp" else zone for name in order_by]
+    return lambda values: tuple(map(_comparable, values, zones))
+
+
 def identities(rows: Cells, key: list[str]) -> Iterable[tuple[str, ...]]:
     """Each row's key as text, which stays the same when its columns widen."""
     return zip(*(map(key_text, rows.columns[name]) for name in key), strict=True)
@@ -93,8 +95,8 @@ def _comparable(value: Any, zone: tzinfo) -> tuple[int, Any]:
     if not isinstance(value, date) and NUMBER.fullmatch(text):
         return 1, Decimal(text)
     try:
-        moment = datetime.fromisoformat(text)
+        moment = parse_iso(text)
     except ValueError:
         return 3, text
     finer = _BELOW_MICROSECONDS.search(text)
-    return 2, (moment.replace(tzinfo=moment.tzinfo or zone) - _EPOCH, finer[1] if finer else "")
+    return 2, (moment.replace(tzinfo=moment.tzinfo or zone) - EPOCH, finer[1] if finer else "")

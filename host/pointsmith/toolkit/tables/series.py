@@ -21,6 +21,20 @@ SERIES = {
 }
 KINDS = {"points": "point", "properties": "property", "events": "event"}
 
+IDENTITY = {
+    "points": ("job", "entity", "name", "time", "tags"),
+    "properties": ("job", "entity", "type", "time", "key"),
+    "events": ("job", "entity", "time", "text", "tags"),
+}
+"""What makes two records duplicates."""
+
+
+def last_of_each(name: str, records: pa.Table) -> pa.Table:
+    """Without the records that a later one replaces. They have the columns that `series_columns` gives."""
+    numbered = records.select(IDENTITY[name]).append_column("place", pa.arange(0, len(records)))
+    last = numbered.group_by(IDENTITY[name], use_threads=False).aggregate([("place", "max")])["place_max"]
+    return records if len(last) == len(records) else records.take(last.sort())
+
 
 def series_of(records: Records) -> Iterator[tuple[str, pa.Table]]:
     """Each table's name and its records, if it has any."""

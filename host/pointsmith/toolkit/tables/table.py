@@ -89,6 +89,10 @@ class Table(ABC):
         """The `order` of those of these keys that were deleted."""
 
     @abstractmethod
+    def delete(self, keys: Cells) -> None:
+        """Removes the rows that have these values."""
+
+    @abstractmethod
     def merge(self, changes: Changes) -> None: ...
 
     def field(self, name: str) -> Field:

@@ -69,5 +69,5 @@ def test_points_properties_and_events_are_stored_once(outside):
 def test_a_full_refresh_removes_the_jobs_own_points(outside):
     outside.load(series(), job="other")
     outside.load(series())
-    outside.load(series(), reset=True)
+    outside.load(series(), refresh=True)
     assert outside.values("job", "events") == ["job", "other"]

@@ -137,7 +137,7 @@ def test_a_full_refresh_forgets_rows_types_marks_and_deletions(target):
     target.load(rows([{"v": 1}], "unlisted"), targets=BY_ID)
     target.load(rows([{"v": 1}], "theirs"), job="other")
     again = rows([{"id": 1, "at": 1, "v": 7}], stream="file")
-    target.load(again, rows([{"v": 2}], "unlisted"), targets=BY_ID, reset=True)
+    target.load(again, rows([{"v": 2}], "unlisted"), targets=BY_ID, refresh=True)
     assert target.read() == [{"id": 1, "at": 1, "v": 7}]
     assert (target.read("unlisted"), target.read("theirs")) == ([{"v": 2}], [{"v": 1}])
 
@@ -146,11 +146,11 @@ def test_a_full_refresh_never_removes_another_jobs_rows(target):
     target.load([{"v": 1}])
     target.load([{"v": 2}], job="other")
     if isinstance(target, StorePlace):
-        target.load(reset=True)
+        target.load(refresh=True)
         assert target.values("v") == [2]
     else:
         with pytest.raises(JobError, match="the job 'other'"):
-            target.load(reset=True)
+            target.load(refresh=True)
         assert target.values("v") == [1, 2]
 
 

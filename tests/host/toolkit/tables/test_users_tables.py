@@ -125,7 +125,7 @@ def test_a_full_load_keeps_their_table_and_its_constraints(database):
 def test_a_full_refresh_empties_their_table_and_keeps_it(database):
     database.query("CREATE TABLE t (id integer PRIMARY KEY)")
     database.load([{"id": 1}, {"id": 2}])
-    assert len(database.load([{"id": 1}, {"id": 1.5}], reset=True)) == 1
+    assert len(database.load([{"id": 1}, {"id": 1.5}], refresh=True)) == 1
     assert database.values("id") == [1]
 
 
