@@ -2,12 +2,15 @@
 
 import json
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+
+import pyarrow.compute as pc
 
 from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal, SinkRun
 from pointsmith.toolkit.spread import Cluster, HeldRecords
-from pointsmith.toolkit.tables.delivered import check_marks
+from pointsmith.toolkit.tables.delivered import COMMITS, check_marks, next_commit
+from pointsmith.toolkit.tables.family import RowLander, lineage, links_of
 from pointsmith.toolkit.tables.land import Plan, declare
 from pointsmith.toolkit.tables.names import Names
 from pointsmith.toolkit.tables.series import SERIES, holds_series, series_of
@@ -66,15 +69,20 @@ class Writer:
         with self._root.explained():
             for name in series:
                 self._write(name, None, records)
-            for name in tables:
-                self._write(name, Plan.of(self._job, name), records)
+            links = links_of(self._job)
+            for root in dict.fromkeys(lineage(links, name)[-1] for name in tables):
+                if children := [name for name in links if lineage(links, name)[-1] == root]:
+                    children.sort(key=lambda name: -len(lineage(links, name)))
+                    self._write_family([*children, root], records)
+                else:
+                    self._write(root, Plan.of(self._job, root), records)
         return [refusal for refusals in self._refused.values() for refusal in refusals]
 
     def flush(self) -> None:
         unflushed, self._unflushed = self._unflushed, {}
         with self._root.explained():
             for name, (log, draft, marks) in unflushed.items():
-                self._commit(name, log, draft, marks)
+                self._commit(name, log, draft, marks or next_commit(log.marks(self._job.name)))
         self._loads |= self._unflushed_loads
         self._next_batch()
 
@@ -147,9 +155,37 @@ class Writer:
             landed = self._land(landing({}), draft := load.draft.fork(), records)
             self._unflushed_loads[name] = _Load(draft, load.marks | landed.marks if self._run.full_refresh else {})
         elif not (log := self._log(name)).holds(self._job.name, self._batch):
-            landed = self._land(landing(log.marks(self._job.name)), draft := log.draft(), records)
+            landed = self._land(landing(self._stream_marks(log)), draft := log.draft(), records)
             if landed.fresh and draft.fields is not None:
                 self._unflushed[name] = log, draft, landed.marks
+
+    def _write_family(self, names: list[str], records: Records) -> None:
+        """A parent and the tables that follow it. They commit in this order, with the parent last.
+
+        After a crash between two, the parent decides the same again, and the children get the same rows again.
+        """
+        logs = {name: self._log(name) for name in names}
+        if logs[names[-1]].holds(self._job.name, self._batch):
+            return
+        own = replace(Records.concat([]), rows=records.rows.filter(pc.field("table").isin(names)))
+        marks = own.marks()
+        if self._run.full_refresh:
+            rows, drafts = own.rows, {name: self._load(name).draft.fork() for name in names}
+        else:
+            saved = [self._stream_marks(log) for log in logs.values()]
+            rows = own.after({stream: min(each.get(stream, -1) for each in saved) for stream in marks}).rows
+            drafts = {name: log.draft() for name, log in logs.items()}
+        if not len(rows):
+            return
+        self._refused[names[-1]] = RowLander(self._job, rows, drafts.__getitem__).land(rows)
+        for name, draft in drafts.items():
+            if self._run.full_refresh:
+                self._unflushed_loads[name] = _Load(draft, self._load(name).marks | marks)
+            elif draft.fields is not None:
+                self._unflushed[name] = logs[name], draft, marks
+
+    def _stream_marks(self, log: Log) -> dict[str, int]:
+        return {stream: mark for stream, mark in log.marks(self._job.name).items() if stream != COMMITS}
 
     def _land(self, landing: Landing, draft: Draft, records: Records) -> Landed:
         if self._cluster and isinstance(records, HeldRecords):

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pointsmith import JobContext, PointsmithError, Records, Refusal, SinkRun
-from pointsmith.toolkit.tables.delivered import check_marks
-from pointsmith.toolkit.tables.land import Plan, by_table, declare, land
+from pointsmith.toolkit.tables.delivered import COMMITS, check_marks, next_commit
+from pointsmith.toolkit.tables.family import RowLander, lineage, links_of
+from pointsmith.toolkit.tables.land import Plan, declare
 from pointsmith.toolkit.tables.series import IDENTITY, KINDS, holds_series, last_of_each, series_columns, series_of
 from pointsmith.toolkit.tables.table import Cells
 from pointsmith.toolkit.tables.targets import replaced_tables
@@ -28,8 +29,6 @@ _INDEXES = {
     "properties": ("entity", "type", "time"),
     "events": ("entity", "time"),
 }
-_COMMITS = ""
-"""The mark under this name counts the commits whose records have no stream."""
 
 
 class Writer:
@@ -176,21 +175,25 @@ class Writer:
     def _start_afresh(self) -> None:
         self._books.untyped = {}
         rows, series = refresh.tables_of(self._job, self._books)
-        refresh.refuse_shared(self._job.name, self._books, rows.values())
-        self._empty(list(rows.values()))
-        for name, table in rows.items():
-            self._books.untyped[table.name] = refresh.untype(self._books, table, Plan.of(self._job, name))
+        self._clear(rows)
         for table in series:
             self._database.run(f"DELETE FROM {table.qualified} WHERE job = $1", self._job.name)
         self._books.forget_marks()
         self._declare()
+
+    def _clear(self, tables: dict[str, PostgresTable]) -> None:
+        refresh.refuse_shared(self._job.name, self._books, tables.values())
+        self._empty(list(tables.values()))
+        for name, table in tables.items():
+            self._books.untyped[table.name] = refresh.untype(self._books, table, Plan.of(self._job, name))
+        self._tables.clear()
 
     def _check_delivered(self) -> None:
         if self._delivered and self._database.has(MARKS):
             check_marks(f"PostgreSQL ({self._database.place})", self._books.marks(self._delivered), self._delivered)
 
     def _write(self, records: Records, marks: dict[str, int]) -> list[Refusal]:
-        moved = marks or {_COMMITS: self._books.marks([_COMMITS]).get(_COMMITS, 0) + 1}
+        moved = marks or next_commit(self._books.marks([COMMITS]))
         saved = self._books.advance(moved)
         self._uncommitted = dict(moved) if MARKS in self._books.present else {}
         fresh = records.after(saved if marks else {}).after(self._lead.marks)
@@ -205,16 +208,23 @@ class Writer:
             isolation = Isolation(self._database, KINDS[name], partial(self._write_series, name), self._forget_altered)
             refused += isolation.run(series, lambda _: False)
         if len(rows):
-            for name in sorted(rows["table"].unique().to_pylist()):
-                self._table(name)  # Its lock has to outlast the savepoints.
-            refused += Isolation(self._database, "row", self._write_rows, self._forget_altered).run(
-                rows, self._may_wait
-            )
+            refused += self._write_rows(rows)
         return refused
 
     def _write_rows(self, rows: pa.Table) -> list[Refusal]:
-        parts = by_table(rows)
-        return [one for name, part in parts for one in land(self._table(name), Plan.of(self._job, name), part)]
+        names, links = set(rows["table"].unique().to_pylist()), links_of(self._job)
+        for name in sorted(names | {child for child in links if names.intersection(lineage(links, child))}):
+            table = self._table(name)  # Its lock has to outlast the savepoints.
+            if self._run.full_refresh and table.name not in self._books.untyped:
+                self._clear({name: table} if table.fields is not None else {})  # Nothing said that the job writes here.
+                self._books.untyped.setdefault(table.name, [])
+        lander = RowLander(self._job, rows, self._table)
+
+        def undone() -> None:
+            self._forget_altered()
+            lander.undo()
+
+        return Isolation(self._database, "row", lander.land, undone).run(rows, self._may_wait)
 
     def _write_series(self, name: str, records: pa.Table) -> list[Refusal]:
         table = self._table(name)

@@ -1,10 +1,13 @@
 """The `tables` processor: several tables from one pass over the input."""
 
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from pointsmith import JobContext, JobError, Message, Processor
 from pointsmith.toolkit.decoding import parse_json
 from pointsmith.toolkit.tables.columns import Column, Columns
+from pointsmith.toolkit.tables.family import ChildColumns, Link, links_of
+from pointsmith_plugins.tables.links import find_links
 from pointsmith_plugins.tables.rows import Current, Table
 from pointsmith_plugins.tables.settings import AUTO, TableSettings, TablesSettings
 
@@ -20,8 +23,11 @@ def decode_exact_json(payload: bytes) -> Any:
 class TablesProcessor(Processor[TablesSettings]):
     def __init__(self, settings: TablesSettings, job: JobContext) -> None:
         super().__init__(settings, job)
+        links = find_links(settings.tables, job.targets)
+        self._has_links = bool(links)
+        links = _agreed(links, {table.table for table in settings.tables}, job)
         for table in settings.tables:
-            _declare(table, job)
+            _declare(table, job, links.get(table.table))
         # Through a float, 12.50 would reach a text column as 12.5, and 1.00000000000000001 an integer column as 1.
         if any(
             column.source in ("data", "extract") and column.type != AUTO
@@ -36,14 +42,36 @@ class TablesProcessor(Processor[TablesSettings]):
 
     def process(self, message: Message, output: "Output") -> None:
         records = self._current.start(message)
+        held: list[tuple[tuple[int, ...], str, dict[str, Any]]] = []
+
+        def hold(table: str, row: dict[str, Any]) -> None:
+            held.append((self._current.indexes, table, row))
+
         for table in self._tables:
             if table.exclude and table.exclude.search(message.origin):
                 output.skip(f"messages from files that the table {table.name!r} excludes")
             else:
-                table.write(records, output.row)
+                table.write(records, hold if self._has_links else output.row)
+        # A target knows a row's parent as the last row of that table before it.
+        for _, name, row in sorted(held, key=itemgetter(0)):
+            output.row(name, row)
 
 
-def _declare(table: TableSettings, job: JobContext) -> None:
+def _agreed(links: dict[str, Link], tables: set[str], job: JobContext) -> dict[str, Link]:
+    """A link holds only if every block that fills one of its two tables has it. This drops the others."""
+    earlier = links_of(job)
+    for child, link in earlier.items():
+        if links.get(child) != link and tables & {child, link.parent}:
+            unlinked = Columns(job.columns[child])
+            unlinked.row_keys, job.columns[child] = job.columns[child].row_keys, unlinked
+    return {
+        child: link
+        for child, link in links.items()
+        if earlier.get(child) == link or not job.columns.keys() & {child, link.parent}
+    }
+
+
+def _declare(table: TableSettings, job: JobContext, link: Link | None) -> None:
     """Tells the sinks. Several entries or blocks may fill one table, if they agree on its columns."""
     for other in job.columns:
         if other != table.table and other.lower() == table.table.lower():
@@ -57,7 +85,11 @@ def _declare(table: TableSettings, job: JobContext) -> None:
                 raise JobError(
                     f"The column {each.name!r} of the table {table.table!r} is declared in two different ways."
                 )
-    job.columns[table.table] = declared = Columns(columns.values())
+    declared = Columns(columns.values())
+    if link:
+        declared = ChildColumns(declared)
+        declared.link = link
+    job.columns[table.table] = declared
     keys = frozenset[str]() if earlier is None else getattr(earlier, "row_keys", None)
     if keys is not None and not table.infers:
         declared.row_keys = keys | {column.name for column in table.cols if column.type != "sql"}

@@ -75,6 +75,9 @@ class TableSettings(Settings):
     )
     omit: Expressions = Field((), description="Paths within a row that get no inferred column.")
     exclude: re.Pattern[str] | None = Field(None, description="Files whose path has a match give this table no rows.")
+    parent: Literal[False] | str | None = Field(
+        None, description="The merged table whose rows these follow, or false. Default: the one that `cols` point to."
+    )
 
     @property
     def infers(self) -> bool:

@@ -36,8 +36,8 @@ class StoreTable(Table):
     def __init__(self, connection: "DuckDBPyConnection", job: str, name: str) -> None:
         self._connection = connection
         self._job = job
-        self.streams: pa.ChunkedArray = pa.chunked_array([], pa.string())
-        """Of the rows that are being landed, by place."""
+        self._origins: pa.ChunkedArray = pa.chunked_array([], pa.string())
+        """The streams of the rows that are being landed, by place."""
         self.public = Relation("main", self.names.choose(name))
         self.name = self.public.name.lower()
         self.is_users = bool(self.public.listed(connection, "duckdb_tables", "1"))
@@ -127,6 +127,9 @@ class StoreTable(Table):
         self._note(fields)
         if not self.is_users and not self._load_prefix:
             self._show()
+
+    def begin_landing(self, rows: pa.Table) -> None:
+        self._origins = rows["stream"].cast(pa.string())
 
     def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
         if not self.is_users or not rows.columns:
@@ -256,7 +259,9 @@ class StoreTable(Table):
         self._execute(f"CREATE OR REPLACE VIEW {self.public} AS SELECT {columns} FROM {self.relation}")
 
     def _streams(self, places: Sequence[int]) -> pa.ChunkedArray:
-        return self.streams.slice(places.start, len(places)) if isinstance(places, range) else self.streams.take(places)
+        return (
+            self._origins.slice(places.start, len(places)) if isinstance(places, range) else self._origins.take(places)
+        )
 
     def _offer(self, rows: Cells, cast: str = "CAST", **further: pa.Array) -> dict[str, str]:
         """Makes the rows the view `incoming`, and returns the SQL for each column."""

@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+import pyarrow.compute as pc
+
 from pointsmith.errors import JobError, PointsmithError
 from pointsmith.plugins.settings import JobContext
 from pointsmith.plugins.sink import Refusal
-from pointsmith.records.batch import TEXT, Records
+from pointsmith.records.batch import Records
 from pointsmith.store.rows.catalog import Relation
 from pointsmith.store.rows.table import BOOKKEEPING, SCHEMA, StoreTable, drop
+from pointsmith.toolkit.tables.family import RowLander
 from pointsmith.toolkit.tables.fields import Field
-from pointsmith.toolkit.tables.land import Plan, by_table, declare, land, refusals
+from pointsmith.toolkit.tables.land import Plan, declare, refusals
 from pointsmith.toolkit.tables.targets import replaced_tables
 
 if TYPE_CHECKING:
@@ -37,15 +40,27 @@ class RowTables:
         self.abort(connection)  # A killed run leaves its load behind.
 
     def write(self, connection: "DuckDBPyConnection", records: Records) -> list[Refusal]:
-        refused = []
-        for name, rows in by_table(records.rows):
-            with _explained(name):
-                if table := self._open(connection, name):
-                    table.streams = rows["stream"].cast(TEXT)
-                    refused += land(table, Plan.of(self._job, name), rows)
-                else:
-                    refused += refusals("row", rows, dict.fromkeys(range(len(rows)), _taken(name)))
-        return refused
+        rows, refused = records.rows, []
+        names = rows["table"].unique().to_pylist()
+        opened: dict[str, StoreTable | None] = {}
+
+        def open_once(name: str) -> StoreTable | None:
+            if name.lower() not in opened:
+                opened[name.lower()] = self._open(connection, name)
+            return opened[name.lower()]
+
+        for name in (name for name in names if open_once(name) is None):
+            is_taken = pc.equal(rows["table"], name)
+            refused += refusals("row", taken := rows.filter(is_taken), dict.fromkeys(range(len(taken)), _taken(name)))
+            rows = rows.filter(pc.invert(is_taken))
+
+        def table_of(name: str) -> StoreTable:
+            if not (table := open_once(name)):
+                raise JobError(f"{_taken(name)}.")
+            return table
+
+        with _explained(*names):
+            return refused + RowLander(self._job, rows, table_of).land(rows)
 
     def delete(self, connection: "DuckDBPyConnection", streams: Sequence[str]) -> None:
         """For `--reprocess`."""
@@ -127,10 +142,11 @@ def _taken(name: str) -> str:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explained(*names: str) -> Iterator[None]:
     import duckdb
 
     try:
         yield
     except (duckdb.ProgrammingError, duckdb.DataError, duckdb.IntegrityError, duckdb.DependencyException) as error:
-        raise PointsmithError(f"The store could not write the table {name!r}: {error}") from error
+        tables = " or ".join(map(repr, names))
+        raise PointsmithError(f"The store could not write the table {tables}: {error}") from error

@@ -4,6 +4,14 @@ from collections.abc import Mapping
 
 from pointsmith.errors import PointsmithError
 
+COMMITS = ""
+"""The mark under this name counts the commits whose records have no stream."""
+
+
+def next_commit(saved: Mapping[str, int]) -> dict[str, int]:
+    """The marks for such a commit."""
+    return {COMMITS: saved.get(COMMITS, 0) + 1}
+
 
 def check_marks(target: str, saved: Mapping[str, int], delivered: Mapping[str, int]) -> None:
     """`saved` are the target's marks now, and `delivered` those of the last commit that it confirmed."""

@@ -1,7 +1,7 @@
 """Lands rows in a table: the one path from their JSON text to any target."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
@@ -18,7 +18,7 @@ from pointsmith.records.kinds import parse_values
 from pointsmith.toolkit.tables.columns import Column
 from pointsmith.toolkit.tables.fields import Field
 from pointsmith.toolkit.tables.layout import Layout, Values
-from pointsmith.toolkit.tables.merge import merge
+from pointsmith.toolkit.tables.merge import Winners, merge
 from pointsmith.toolkit.tables.table import Cells, Table
 from pointsmith.toolkit.tables.targets import APPEND, Target, cannot_append, replaced_tables
 
@@ -64,9 +64,12 @@ def declare(table: Table, plan: Plan) -> None:
         _Landing(table, plan, {}).reshape()
 
 
-def land(table: Table, plan: Plan, rows: pa.Table) -> list[Refusal]:
+def land(
+    table: Table, plan: Plan, rows: pa.Table, before_merge: Callable[[Winners], None] | None = None
+) -> list[Refusal]:
     """Writes one table's part of `Records.rows`, and returns the rows that it refuses."""
     refused: dict[int, str] = {}
+    table.begin_landing(rows)
     step = _MERGED_AT_ONCE if plan.target.mode == "merge" else _ADDED_AT_ONCE
     for start in range(0, len(rows), step):
         texts = rows["values"].slice(start, step).combine_chunks()
@@ -74,7 +77,7 @@ def land(table: Table, plan: Plan, rows: pa.Table) -> list[Refusal]:
             for index in pc.indices_nonzero(pc.match_substring(texts, "\\u0000")).to_pylist():
                 if _NUL.search(texts[index].as_py()):
                     refused[start + index] = "it holds a NUL character (\\u0000), which this target cannot store"
-        _Landing(table, plan, refused).write(range(start, start + len(texts)), texts, rows["types"])
+        _Landing(table, plan, refused, before_merge).write(range(start, start + len(texts)), texts, rows["types"])
     where = f"the table {rows['table'][0].as_py()!r}" if refused else ""
     return refusals("row", rows, {place: f"{where}: {reason}" for place, reason in refused.items()})
 
@@ -90,8 +93,11 @@ def _parse(texts: pa.Array, exact: pa.Array) -> list[Values]:
 class _Landing:
     """One slice of rows on its way into a table. What it refuses goes into `refused`, by place."""
 
-    def __init__(self, table: Table, plan: Plan, refused: dict[int, str]) -> None:
+    def __init__(
+        self, table: Table, plan: Plan, refused: dict[int, str], before_merge: Callable[[Winners], None] | None = None
+    ) -> None:
         self._table = table
+        self._before_merge = before_merge
         self._target = plan.target
         self._zone = plan.zone
         self._refused = refused
@@ -137,7 +143,8 @@ class _Landing:
         writes = (self._screened(group, key) for group in self._groups(cells))
         if key:
             deletions = [index for index, place in enumerate(self._places) if place in self._deleting]
-            merge(self._table, list(writes), cells.select(key + order_by).take(deletions), key, order_by, self._zone)
+            deletes = cells.select(key + order_by).take(deletions)
+            merge(self._table, list(writes), deletes, key, order_by, self._zone, self._before_merge)
         else:
             for group in filter(len, writes):
                 self._table.insert(group)

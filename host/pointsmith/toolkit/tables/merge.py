@@ -13,11 +13,21 @@ from pointsmith.toolkit.tables.fields import text_of
 from pointsmith.toolkit.tables.table import Cells, Changes, Table, Tombstone
 
 Rank = tuple[tuple[int, Any], ...]
+Winners = dict[tuple[str, ...], tuple[int, bool]]
+"""For each key that a merge changes: the place of the row that won, and whether that is a deletion."""
 
 _BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}(\d*[1-9])")
 
 
-def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], order_by: list[str], zone: tzinfo) -> None:
+def merge(
+    table: Table,
+    writes: list[Cells],
+    deletes: Cells,
+    key: list[str],
+    order_by: list[str],
+    zone: tzinfo,
+    before: Callable[[Winners], None] | None = None,
+) -> None:
     rank_of = ranking(table, order_by, zone)
     latest: dict[tuple[str, ...], tuple[Rank, int, int, int]] = {}
     parts = [deletes, *writes]
@@ -43,12 +53,13 @@ def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], ord
 
     new: list[list[int]] = [[] for _ in parts]
     known: list[list[int]] = [[] for _ in parts]
-    gone, tombstones = [], []
+    gone, tombstones, winners = [], [], Winners()
     # Appending may have left a key several rows. A table of the user's may hold more in them than a merge writes.
     keeps_one = table.field(key[0]).origin != "foreign"
-    for number, (text, (rank, place, part, index)) in enumerate(zip(keys, latest.values(), strict=True)):
+    for number, (text, (identity, (rank, place, part, index))) in enumerate(zip(keys, latest.items(), strict=True)):
         if rank < stored.get(number, ()) or (text in deleted and rank < rank_of(json.loads(deleted[text]))):
             continue
+        winners[identity] = place, part == 0
         is_updated = number in stored and part > 0 and not (keeps_one and number in repeated)
         (known if is_updated else new)[part].append(index)
         if number in stored and not is_updated:
@@ -60,6 +71,8 @@ def merge(table: Table, writes: list[Cells], deletes: Cells, key: list[str], ord
     def chosen(indices: list[list[int]]) -> list[Cells]:
         return [rows.take(sorted(some)) for rows, some in zip(writes, indices[1:], strict=True) if some]
 
+    if before and winners:
+        before(winners)
     table.merge(Changes(key, chosen(new), chosen(known), wanted.take(gone), tombstones))
 
 

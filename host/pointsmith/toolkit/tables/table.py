@@ -66,6 +66,9 @@ class Table(ABC):
     def reshape(self, fields: list[Field], expressions: dict[str, str]) -> None:
         """Creates or alters the table, and updates `fields`. A new `sql` column takes the type of its expression."""
 
+    def begin_landing(self, rows: "pa.Table") -> None:  # noqa: B027
+        """Shows the target what `land` was given, to which the places of the cells refer."""
+
     def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
         """Why rows would break a constraint, by index, for a target that cannot try and take back."""
         return {}
