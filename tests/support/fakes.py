@@ -118,6 +118,9 @@ class SqliteSink(Sink[SqliteSettings]):
             self.db.executemany(f"DELETE FROM {table} WHERE stream = ?", [(stream,) for stream in streams])
         self.db.commit()
 
+    def reset(self):
+        self.db.executescript("DELETE FROM points; DELETE FROM marks")
+
     def close(self):
         self.db.close()
 

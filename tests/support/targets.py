@@ -153,3 +153,23 @@ def place_of(kind, request, folder):
 @pytest.fixture(params=["store", "postgres", "delta"])
 def target(request, tmp_path):
     return place_of(request.param, request, tmp_path)
+
+
+class Everywhere:
+    """The three targets as the sinks of one job."""
+
+    def __init__(self, folder, database):
+        self.store, self.postgres, self.delta = StorePlace(folder), PostgresPlace(folder, database), DeltaPlace(folder)
+        self.places = self.store, self.postgres, self.delta
+        self.blocks = [place.block for place in self.places]
+
+    def read(self, table, *columns):
+        """These columns of its rows, sorted. The targets have to agree."""
+        found = [sorted(tuple(row[name] for name in columns) for row in place.read(table)) for place in self.places]
+        assert found[0] == found[1] == found[2]
+        return found[0] if len(columns) > 1 else [value for (value,) in found[0]]
+
+
+@pytest.fixture
+def everywhere(postgres, tmp_path):
+    return Everywhere(tmp_path, postgres)

@@ -15,6 +15,7 @@ from pointsmith.toolkit.tables.columns import convert, show
 from pointsmith.toolkit.tables.expressions import Search, compile_expression, plain_keys
 from pointsmith.toolkit.tables.merge import key_text
 from pointsmith.toolkit.tables.targets import APPEND
+from pointsmith.toolkit.times import Pick
 from pointsmith_plugins.tables.inferred import Flattener
 from pointsmith_plugins.tables.settings import AUTO, ColumnSettings, TableSettings
 
@@ -72,7 +73,7 @@ class Table:
             self._columns.append((column.name, level, read, None if column.type == AUTO else column.type))
         self._flattener = _flattener(settings, job) if settings.infers else None
 
-    def write(self, lineages: list[Lineage], write_row: Callable[[str, dict[str, Any]], None]) -> None:
+    def write(self, lineages: list[Lineage], write_row: Callable[[str, dict[str, Any]], None], pick: Pick) -> None:
         for expression, search in self._steps:
             lineages = self._children(lineages, expression, search)
         current, flattener, zone = self._current, self._flattener, self._zone
@@ -81,7 +82,7 @@ class Table:
             for name, level, read, declared in self._columns:
                 try:
                     value = read(values[level])
-                    row[name] = convert(value, declared, zone) if declared else value
+                    row[name] = convert(value, declared, zone, pick) if declared else value
                 except (ValueError, *_SEARCH_ERRORS) as error:
                     raise self._reject(f"column {name!r}", current.indexes, error) from None
             if flattener:

@@ -6,7 +6,11 @@ import pickle
 from datetime import UTC
 
 import pyarrow as pa
+import json
+import time
+from datetime import UTC, datetime
 import pytest
+from pointsmith import Point, Records, SinkRun
 
 from pointsmith import PointsmithError, Records, Unavailable
 from pointsmith.toolkit.tables.land import Plan, land
@@ -170,3 +174,42 @@ def test_data_files_can_be_written_in_one_place_and_committed_in_another(place):
 def test_a_folder_that_deltalake_would_misread_is_refused(place):
     with pytest.raises(PointsmithError, match="as an escape"):
         place.load(path="my%20lake")
+
+
+def _rewrite_log(place, change):
+    for path in (place.folder / "lake/t/_delta_log").glob("*.json"):
+        actions = filter(change, map(json.loads, path.read_text().splitlines()))
+        path.write_text("\n".join(map(json.dumps, actions)))
+
+
+def test_transaction_actions_say_when_they_were_made(tmp_path):
+    place, start = DeltaPlace(tmp_path), time.time() * 1000 - 1
+    place.load([{"v": 1}], [{"v": 2, "late": 1}])
+    lines = [line for path in (tmp_path / "lake/t/_delta_log").glob("*.json") for line in path.read_text().splitlines()]
+    times = [action["txn"].get("lastUpdated", 0) for action in map(json.loads, lines) if "txn" in action]
+    assert len(times) == 3 and all(start <= each <= time.time() * 1000 for each in times)
+
+
+def test_marks_outlast_the_expiry_of_transaction_actions(tmp_path):
+    """Taking the actions out of the log stands in for a checkpoint that another engine writes later."""
+    place, batch = DeltaPlace(tmp_path), rows([{"v": 1}])
+    place.load(batch)
+    place.table().alter.set_table_properties({"delta.setTransactionRetentionDuration": "interval 1 days"})
+    _rewrite_log(place, lambda action: "txn" not in action)
+    place.load(batch, [{"v": 1.5}])
+    assert place.values("v") == [1, 1.5]
+
+
+def test_replacing_duplicates_reads_only_the_files_near_their_times(tmp_path):
+    def points(day):
+        return Records.of([Point(entity="e", name="n", time=datetime(2024, 1, day, 0, 0, 0, 999_500, UTC), value=day)])
+
+    place, run = DeltaPlace(tmp_path), SinkRun(replace_duplicates=True)
+    place.load(points(1), run=run)
+    [first] = (tmp_path / "lake/points").glob("*.parquet")
+    first.rename(aside := tmp_path / "aside")
+    place.load(points(3), points(3), run=run)
+    aside.rename(first)
+    assert place.values("value", "points") == [1, 3]
+    late = [("time", ">=", datetime(2024, 1, 3, 0, 0, 0, 999_400, UTC))]
+    assert len(place.table("points").to_pyarrow_table(filters=late)) == 1

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pointsmith import Point, PointsmithError, Records, Row, Unavailable
+from pointsmith import Point, PointsmithError, Records, Row, SinkRun, Unavailable
 from pointsmith.toolkit.tables.columns import Column
 from tests.support.project import ROOT
 from tests.support.servers import free_port, library, wait_for
@@ -270,3 +270,96 @@ def test_what_the_server_would_round_is_rejected(place, native, fits, rounded):
     place.query(f"CREATE TABLE t (n integer, v {native})")
     (refusal,) = place.load([{"n": 1, "v": fits}, {"n": 2, "v": rounded}, {"n": 3}])
     assert "the column 'v'" in refusal.reason and place.values("n") == [1, 3]
+
+
+@pytest.fixture
+def loader(place):
+    """The settings of a sink that signs in as a role with no special rights."""
+    place.query("DO $$ BEGIN CREATE ROLE plain LOGIN; EXCEPTION WHEN duplicate_object THEN END $$")
+    return {"dsn": place.database.dsn.replace("postgres@", "plain@"), "create": False}
+
+
+@pytest.mark.parametrize("options", [{"refresh": True}, {"targets": REPLACE}])
+def test_indexes_and_grants_outlast_a_load(place, loader, options):
+    place.load([{"id": 1, "v": 1}])
+    place.query("CREATE UNIQUE INDEX by_id ON t (id); GRANT SELECT ON t TO plain")
+    assert len(place.load([{"id": "a", "v": 2}, {"id": "a"}], **options)) == 1
+    assert place.read() == [{"id": "a", "v": 2}]
+    assert place.query("SELECT to_regclass('by_id')::text, has_table_privilege('plain', 't', 'SELECT')") == [("by_id", True)]
+
+
+def test_a_refresh_types_afresh_and_drops_only_the_columns_that_nothing_needs(place):
+    place.load([{"v": "text", "gone": 1, "indexed": 1, "shown": 1}])
+    place.query("CREATE INDEX ON t (indexed); CREATE VIEW report AS SELECT shown FROM t")
+    place.load([{"v": 1}], [{"v": 1.5}], refresh=True)
+    assert place.read() == [{"v": 1.5, "indexed": None, "shown": None}]
+    assert place.load([{"indexed": "wider"}]) == []
+
+
+def test_a_refresh_empties_a_table_that_only_the_rows_name(place):
+    place.query("CREATE TABLE t (v integer); INSERT INTO t VALUES (1)")
+    place.load([{"v": 2}], [{"v": 3}], refresh=True, create=False)
+    assert place.values("v") == [2, 3]
+
+
+def test_a_refresh_does_not_keep_another_jobs_points_waiting(place):
+    def point(value):
+        return Records.of([Point(entity="e", name="n", time=datetime.now(UTC), value=value)])
+
+    place.load(point(1))
+    with place.sink(run=SinkRun(full_refresh=True)) as sink:
+        sink.write(point(2))
+        sink.flush()
+        place.load(point(3), job="other", dsn=f"{place.database.dsn}?options=-c%20lock_timeout%3D2000")
+        sink.finish()
+    assert place.values("value", "points") == [2, 3]
+
+
+@pytest.mark.parametrize(("setting", "expected"), [("off", "on"), ("remote_apply", "remote_apply")])
+def test_a_commit_waits_for_the_disk(place, setting, expected):
+    """A stand-in for a crash: the setting in force when the transaction commits."""
+    from pointsmith_plugins.postgres.database import Database
+
+    place.load([{"v": 1}])
+    seen, original = [], Database.transaction_id
+
+    def noting(database):
+        seen.extend(database.run("SHOW synchronous_commit")[0])
+        return original(database)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Database, "transaction_id", noting)
+        place.load([{"v": 2}], dsn=f"{place.database.dsn}?options=-c%20synchronous_commit%3D{setting}")
+    assert seen == [expected]
+
+
+def test_row_level_security_lets_in_what_its_policy_does(place, loader):
+    place.query(
+        "CREATE TABLE t (v integer); ALTER TABLE t ENABLE ROW LEVEL SECURITY; GRANT ALL ON t TO plain;"
+        "CREATE POLICY small ON t USING (v < 10)"
+    )
+    [refusal] = place.load([{"v": 1}, {"v": 10}, {"v": 2}], **loader)
+    assert "row-level security" in refusal.reason and place.values("v") == [1, 2]
+
+
+def test_rules_apply(place):
+    place.query(
+        "CREATE TABLE t (v integer); CREATE TABLE big (v integer); CREATE TABLE gone (v integer);"
+        "CREATE RULE route AS ON INSERT TO t WHERE new.v > 9 DO INSTEAD INSERT INTO big VALUES (new.v);"
+        "CREATE RULE audit AS ON DELETE TO t DO ALSO INSERT INTO gone VALUES (old.v)"
+    )
+    place.load([{"v": 1}, {"v": 10}])
+    place.load([{"v": 2}], targets=REPLACE)
+    assert [place.values("v", name) for name in ("t", "big", "gone")] == [[2], [10], [1]]
+
+
+def test_an_updatable_view_takes_rows_and_its_tables_defaults(place):
+    place.query(
+        "CREATE TABLE base (serial serial, id integer, v integer);"
+        "CREATE VIEW t AS SELECT *, v * 2 AS twice FROM base WHERE v > 0 WITH CHECK OPTION"
+    )
+    assert len(place.load([{"id": 1, "v": 1, "twice": 9}, {"id": 2, "v": -1}])) == 1
+    place.load([{"id": 1, "v": 2}], targets={"t": {"mode": "merge", "key": "id"}})
+    assert place.query("SELECT serial > 0, id, twice FROM t") == [(True, 1, 4)]
+    place.load([{"id": 3, "v": 3}], targets=REPLACE)
+    assert place.values("id", "base") == [3]

@@ -1,12 +1,15 @@
 """Exactly once, and the other kinds of record, in the targets that keep marks of their own."""
 
 import json
+import shutil
 from datetime import UTC, datetime
 
 import pytest
 
-from pointsmith import Event, Point, Property, Records
-from tests.support.targets import place_of, rows
+from pointsmith import Event, Point, PointsmithError, Property, Records, SinkRun
+from tests.support.http import web_server
+from tests.support.targets import DeltaPlace, place_of, rows
+from tests.support.targets import everywhere as everywhere
 
 TIME = datetime(2024, 1, 1, 0, 0, 0, 5, UTC)
 
@@ -71,3 +74,71 @@ def test_a_full_refresh_removes_the_jobs_own_points(outside):
     outside.load(series())
     outside.load(series(), refresh=True)
     assert outside.values("job", "events") == ["job", "other"]
+
+
+def test_three_polls_of_the_same_points_store_them_once(project, everywhere):
+    script = "for n in range(10):\n    app.Time = 1700000000 + n\n    app.WritePoint('v', input.Json['v'])"
+    with web_server() as web:
+        job = project.job(script, source={"type": "http", "url": web.url}, sinks=everywhere.blocks)
+        for poll in range(3):
+            web.routes["*"] = {"v": poll}
+            project.cli("run", job)
+    assert everywhere.read("points", "value") == [2] * 10
+    [(index,)] = everywhere.postgres.query("SELECT indexdef FROM pg_indexes WHERE tablename = 'points'")
+    assert index.endswith('(entity, name, "time")')
+
+
+def test_the_last_duplicate_wins_within_a_job_and_a_series(outside):
+    def point(value, **tags):
+        return Point(entity="pump", name="n", time=TIME, value=value, tags=tags)
+
+    others = [Property(entity="e", type="t", time=TIME, key={}, values={"v": n}) for n in (1, 2)]
+    others += [Event(entity="e", time=TIME, text=text) for text in "aab"]
+    outside.load(Records.of([point(0)]), job="other")
+    outside.load(Records.of([point(1), point(2, a="b")]))
+    batches = Records.of([point(3), point(4), *others]), Records.of(others)
+    outside.load(*batches, run=SinkRun(replace_duplicates=True))
+    assert outside.values("value", "points") == [0, 2, 4]
+    assert [json.loads(text) for text in outside.values("values", "properties")] == [{"v": 2}]
+    assert outside.values("text", "events") == ["a", "b"]
+
+
+def backup(place):
+    """Returns the function that restores it."""
+    if isinstance(place, DeltaPlace):
+        lake, copy = place.folder / "lake", place.folder / "copy"
+        shutil.copytree(lake, copy)
+        return lambda: (shutil.rmtree(lake), shutil.copytree(copy, lake))
+    tables = "t", "_pointsmith_marks"
+    place.query(";".join(f"CREATE TABLE old_{name} AS TABLE {name}" for name in tables))
+    return lambda: place.query(";".join(f"TRUNCATE {one}; INSERT INTO {one} TABLE old_{one}" for one in tables))
+
+
+def test_a_restore_from_an_older_backup_is_an_error_until_it_is_settled(project, outside):
+    job = project.job("app.WriteRow('t', input.Json)", sinks=[outside.block])
+    project.write_lines("inbox/a.jsonl", [{"v": 1}])
+    project.cli("run", job)
+    restore = backup(outside)
+    project.write_lines("inbox/b.jsonl", [{"v": 2}])
+    project.cli("run", job)
+    for options, values in ("--full-refresh", [1, 2]), ("--accept-loss", [1]):
+        restore()
+        assert options in project.cli("run", job, status=1).stderr
+        project.cli("run", job, options)
+        project.cli("run", job)
+        assert outside.values("v") == values
+
+
+def test_a_restore_is_noticed_under_a_listener_with_no_position(outside):
+    with outside.sink() as sink:
+
+        def commit():
+            sink.write(rows([{"v": 1}], stream=""))
+            sink.flush()
+
+        commit()
+        restore = backup(outside)
+        commit()
+        restore()
+        with pytest.raises(PointsmithError, match="lacks records"):
+            commit()

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from pointsmith import JobError, PointsmithError, Records
+from pointsmith import JobError, PointsmithError, Records, SinkRun
 from tests.support.targets import StorePlace, rows, target, unordered  # noqa: F401
 
 CDC = {"t": {"mode": "merge", "key": ["id", "site"], "order_by": "at", "delete_when": {"op": "D"}}}
@@ -215,3 +215,29 @@ def test_an_order_with_no_offset_is_in_the_jobs_zone(project):
     process = {"type": "tables", "tables": [{"table": "t"}]}
     project.cli("run", project.job(process=process, targets=BY_ID, timezone="Asia/Tokyo"))
     assert project.query('SELECT "at" FROM t') == [("2030-01-01T05:00Z",)]
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_an_unfinished_refresh_leaves_rows_and_deletions(target, killed):
+    target.load([{"id": 1, "at": 5}, {"id": 2, "at": 5, "op": "D"}], targets=BY_ID)
+    with target.sink(targets=BY_ID, run=SinkRun(full_refresh=True)) as sink:
+        sink.write(rows([{"id": 2, "at": 1}, {"id": 3, "at": 9, "op": "D"}]))
+        sink.flush()
+        assert target.values("id") == [1]
+        if not killed:
+            sink.abort()
+    target.load([{"id": 2, "at": 1}, {"id": 3, "at": 1}], targets=BY_ID)
+    assert target.values("id") == [1, 3]
+
+
+def test_a_refresh_remembers_its_own_deletions(target):
+    target.load([{"id": 1, "at": 5, "op": "D"}, {"id": 2, "at": 1}], targets=BY_ID, refresh=True)
+    target.load([{"id": 1, "at": 4}], targets=BY_ID)
+    assert target.values("id") == [2]
+
+
+def test_a_refresh_in_the_store_merges_with_another_jobs_rows(tmp_path):
+    store = StorePlace(tmp_path)
+    store.load([{"id": 1, "at": 5}, {"id": 2, "at": 5}], targets=BY_ID, job="other")
+    store.load([{"id": 1, "at": 4}, {"id": 2, "at": 10}], targets=BY_ID, refresh=True)
+    assert store.query('SELECT id, "at" FROM t ORDER BY id') == [(1, 5), (2, 10)]

@@ -137,3 +137,13 @@ def test_a_merge_of_declared_columns_leaves_their_other_columns_alone(database):
     }
     database.load([{"id": 1, "v": None}], **options)
     assert database.read() == [{"id": 1, "v": None, "note": "theirs"}]
+
+
+def test_the_database_computes_a_generated_column_whatever_the_row_says(database):
+    stored = " STORED" * (database.block["type"] == "postgres")
+    database.query(f"CREATE TABLE t (id integer, v integer, twice integer GENERATED ALWAYS AS (v * 2){stored})")
+    assert database.load([{"id": 1, "v": 1, "twice": 9}, {"id": 2, "v": 2}]) == []
+    assert database.load([{"id": 1, "v": 3, "twice": 9}], targets={"t": {"mode": "merge", "key": "id"}}) == []
+    assert database.values("twice") == [4, 6]
+    assert database.load([{"id": 1, "v": 4, "twice": 9}], refresh=True) == []
+    assert database.values("twice") == [8]
