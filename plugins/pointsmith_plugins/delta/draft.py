@@ -92,8 +92,7 @@ class Draft(Table):
             self.fields.append(replace(field, native=native_type(field)))
 
     def insert(self, rows: Cells) -> None:
-        columns = to_arrow(self, rows) | {name: evaluate(sql, len(rows)) for name, sql in rows.computed.items()}
-        self.add(pa.table(columns or {PLACEHOLDER.name: pa.nulls(len(rows))}))
+        self.add(self._as_arrow(rows))
 
     def add(self, rows: pa.Table) -> None:
         self._unwritten.append((self.fields or [], rows))
@@ -158,8 +157,11 @@ class Draft(Table):
 
     def merge(self, changes: Changes) -> None:
         gone = pa.concat_tables(self._keys(rows.select(changes.key)) for rows in [changes.deletes, *changes.updates])
+        updates = [self._completed(rows, changes.key) for rows in changes.updates]
         self.rewrite(self._matched if len(gone) else (), partial(_without, gone))
-        for rows in *changes.updates, *changes.inserts:
+        for updated in updates:
+            self.add(updated)
+        for rows in changes.inserts:
             self.insert(rows)
         if changes.tombstones:
             keys = pa.array([tombstone.key for tombstone in changes.tombstones])
@@ -173,6 +175,23 @@ class Draft(Table):
         wanted = pa.array(keys, pa.string())
         parts = (part.filter(pc.is_in(part["key"], wanted)) for part in self._tombstones())
         return {row["key"]: row["ordering"] for part in parts for row in part.to_pylist()}
+
+    def _as_arrow(self, rows: Cells) -> pa.Table:
+        columns = to_arrow(self, rows) | {name: evaluate(sql, len(rows)) for name, sql in rows.computed.items()}
+        return pa.table(columns or {PLACEHOLDER.name: pa.nulls(len(rows))})
+
+    def _completed(self, rows: Cells, key: list[str]) -> pa.Table:
+        """Rows that update stored ones, with the stored values of the columns that they leave out."""
+        new = self._as_arrow(rows)
+        if not (absent := [name for name in self.schema.names if name not in new.column_names]):
+            return new
+        wanted, schema = self._keys(rows.select(key)), pa.schema([self._columns[name] for name in key + absent])
+        parts = []
+        for stored in (part for file in self._matched for part in self._read(file, schema)):
+            ours, theirs = _matches(stored.select(key), wanted)
+            columns = [*new.take(theirs).columns, *stored.select(absent).take(ours).columns]
+            parts.append(pa.table(columns, names=[*new.column_names, *absent]))
+        return pa.concat_tables(parts)
 
     def _tombstones(self) -> Iterable[pa.Table]:
         return self._read_parquet(self.tombstone_file, ["key", "ordering"]) if self.tombstone_file else ()

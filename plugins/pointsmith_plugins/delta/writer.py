@@ -20,6 +20,7 @@ from pointsmith_plugins.delta.folder import Folder
 from pointsmith_plugins.delta.landing import Landed, Landing, rewrite_on
 from pointsmith_plugins.delta.log import Log
 
+_MARKS_NOTED = 20  # The newest show a restore, and a commit may have thousands.
 _FOLDER_NAMES = Names(forbidden=r"\x00-\x2c./:-@\[-^`{-\x7f", longest=128, ignores_case=False)
 
 
@@ -201,7 +202,7 @@ class Writer:
             rewrite_on(self._cluster, draft, log.outdated(draft))
         log.commit(draft, self._job.name, self._batch, marks, afresh=self._run.full_refresh)
         if marks:
-            self._delivered[name] = dict([max(marks.items())])  # One mark shows a restore, and keeps the note small.
+            self._delivered[name] = dict(list(marks.items())[-_MARKS_NOTED:])
 
     def _next_batch(self) -> None:
         self._batch = uuid.uuid4().hex

@@ -118,7 +118,7 @@ def _facts(native: str, unlimited: str) -> dict[str, Any]:
     return facts
 
 
-def would_round(field: Field, unlimited: str) -> str | None:
+def would_round(database: Database, field: Field, unlimited: str) -> str | None:
     """For a type that the server parses, and rounds or cuts: SQL for whether it would do so to the text c1."""
     item, whole = field.native.removesuffix("[]"), unlimited.removesuffix("[]")
     if whole in ("interval", "bpchar", '"bit"', "bit varying") and item != whole:
@@ -127,6 +127,14 @@ def would_round(field: Field, unlimited: str) -> str | None:
         condition = "abs(c1::money::numeric) <> substring(replace(c1, ',', ''), '[0-9]*[.][0-9]+')::numeric"
     elif whole in ("name", '"char"'):
         condition = f"c1::{whole}::text <> c1"
+    elif whole in ("daterange", "datemultirange"):
+        condition = r"c1 ~ '\d:\d' AND c1 !~ '^[^:]*([ T]00:00(:00)?[^:]*)*$'"
+    elif whole in ("tsrange", "tsmultirange"):
+        condition = f"c1::{whole}::text::{whole.replace('ts', 'tstz')} <> c1::{whole.replace('ts', 'tstz')}"
+    elif database.run("SELECT FROM pg_type WHERE oid = to_regtype($1) AND typtype = 'c'", whole):
+        # Its fields have limits of their own. Each fraction that went in has to come out again.
+        fractions = r"ARRAY(SELECT (regexp_matches({}, '[.](\d*[1-9])0*(?![\d.eE])', 'g'))[1])".format
+        condition = f"NOT {fractions('c1')} <@ {fractions(f'c1::{whole}::text')}"
     else:
         return None
     return condition if whole == unlimited else f"EXISTS (SELECT FROM unnest(c1::text[]) AS c1 WHERE {condition})"

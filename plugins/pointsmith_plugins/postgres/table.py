@@ -84,7 +84,7 @@ class PostgresTable(Table):
         for field in self.fields or ():
             if field.name not in rows.columns or field.item_type != "other":
                 continue
-            condition = would_round(field, self._casts[field.name])
+            condition = would_round(self._database, field, self._casts[field.name])
             if condition is None and len(rows) > 1:
                 continue
             # A row that the server refuses comes back alone. Its own error would not name the column.

@@ -51,8 +51,7 @@ class TablesProcessor(Processor[TablesSettings]):
             if table.exclude and table.exclude.search(message.origin):
                 output.skip(f"messages from files that the table {table.name!r} excludes")
             else:
-<<<<<<< ours
-                table.write(records, hold if self._has_links else output.row)
+                table.write(records, hold if self._has_links else output.row, output.by_arrival(message.time))
         # A target knows a row's parent as the last row of that table before it.
         for _, name, row in sorted(held, key=itemgetter(0)):
             output.row(name, row)
@@ -70,9 +69,6 @@ def _agreed(links: dict[str, Link], tables: set[str], job: JobContext) -> dict[s
         for child, link in links.items()
         if earlier.get(child) == link or not job.columns.keys() & {child, link.parent}
     }
-=======
-                table.write(records, output.row, output.by_arrival(message.time))
->>>>>>> theirs
 
 
 def _declare(table: TableSettings, job: JobContext, link: Link | None) -> None:

@@ -112,3 +112,12 @@ def test_an_mqtt_job_is_refused_and_with_discard_keeps_its_session(project, mqtt
     mqtt.send({"v": 3})
     listener.until_stored(2).stop()
     assert everywhere.read("points", "value") == [2, 3]
+
+
+@pytest.mark.parametrize(("targets", "options"), [({}, ["--full-refresh"]), ({"t": {"mode": "replace"}}, [])])
+def test_a_load_of_nothing_but_rejects_keeps_the_old_rows(project, targets, options):
+    project.write_lines("inbox/a.jsonl", [{"v": 1}])
+    project.cli("run", project.job("app.WriteRow('t', input.Json)", targets=targets))
+    job = project.job("app.WriteRow('t', input.Json['misspelt'])", targets=targets)
+    assert "Every message was rejected" in project.cli("run", job, *options, status=1).stderr
+    assert project.query("SELECT v FROM t") == [(1,)]

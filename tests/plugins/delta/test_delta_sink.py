@@ -2,17 +2,16 @@
 
 # ruff: noqa: F811
 
-import pickle
-from datetime import UTC
-
-import pyarrow as pa
 import json
+import pickle
 import time
 from datetime import UTC, datetime
-import pytest
-from pointsmith import Point, Records, SinkRun
 
-from pointsmith import PointsmithError, Records, Unavailable
+import pyarrow as pa
+import pytest
+
+from pointsmith import Point, PointsmithError, Records, SinkRun, Unavailable
+from pointsmith.toolkit.tables.columns import Column
 from pointsmith.toolkit.tables.land import Plan, land
 from pointsmith.toolkit.tables.targets import APPEND
 from tests.support.filesystems import minio, s3  # noqa: F401
@@ -211,5 +210,16 @@ def test_replacing_duplicates_reads_only_the_files_near_their_times(tmp_path):
     place.load(points(3), points(3), run=run)
     aside.rename(first)
     assert place.values("value", "points") == [1, 3]
-    late = [("time", ">=", datetime(2024, 1, 3, 0, 0, 0, 999_400, UTC))]
-    assert len(place.table("points").to_pyarrow_table(filters=late)) == 1
+    [stats] = pa.table(place.table("points").get_add_actions(flatten=True)).sort_by("min.time").to_pylist()[1:]
+    assert stats["min.time"] <= points(3).points["time"][0].as_py() <= stats["max.time"]
+
+
+def test_a_merge_of_declared_columns_leaves_another_tools_columns_alone(tmp_path):
+    place = DeltaPlace(tmp_path)
+    library("deltalake").write_deltalake(tmp_path / "lake/t", pa.table({"id": [1, 2], "v": [1, 2], "note": ["a", "b"]}))
+    options = {
+        "columns": {"t": [Column("id", "int"), Column("v", "int")]},
+        "targets": {"t": {"mode": "merge", "key": "id"}},
+    }
+    place.load([{"id": 3, "v": 3}, {"id": 2, "v": 5}], **options)
+    assert sorted(tuple(row.values()) for row in place.read()) == [(1, 1, "a"), (2, 5, "b"), (3, 3, None)]

@@ -285,14 +285,16 @@ def test_indexes_and_grants_outlast_a_load(place, loader, options):
     place.query("CREATE UNIQUE INDEX by_id ON t (id); GRANT SELECT ON t TO plain")
     assert len(place.load([{"id": "a", "v": 2}, {"id": "a"}], **options)) == 1
     assert place.read() == [{"id": "a", "v": 2}]
-    assert place.query("SELECT to_regclass('by_id')::text, has_table_privilege('plain', 't', 'SELECT')") == [("by_id", True)]
+    assert place.query("SELECT to_regclass('by_id')::text, has_table_privilege('plain', 't', 'SELECT')") == [
+        ("by_id", True)
+    ]
 
 
 def test_a_refresh_types_afresh_and_drops_only_the_columns_that_nothing_needs(place):
     place.load([{"v": "text", "gone": 1, "indexed": 1, "shown": 1}])
     place.query("CREATE INDEX ON t (indexed); CREATE VIEW report AS SELECT shown FROM t")
     place.load([{"v": 1}], [{"v": 1.5}], refresh=True)
-    assert place.read() == [{"v": 1.5, "indexed": None, "shown": None}]
+    assert place.read() == [{"v": v, "indexed": None, "shown": None} for v in (1, 1.5)]
     assert place.load([{"indexed": "wider"}]) == []
 
 
@@ -363,3 +365,16 @@ def test_an_updatable_view_takes_rows_and_its_tables_defaults(place):
     assert place.query("SELECT serial > 0, id, twice FROM t") == [(True, 1, 4)]
     place.load([{"id": 3, "v": 3}], targets=REPLACE)
     assert place.values("id", "base") == [3]
+
+
+@pytest.mark.parametrize(
+    ("type", "exact", "cut"),
+    [
+        ("price", "(1.250,EUR)", "(1.255,EUR)"),
+        ("daterange", "[2024-01-01 00:00:00,2024-01-03)", "[2024-01-01,2024-01-03 12:00)"),
+        ("tsrange", "[2024-01-01 10:00Z,)", "[2024-01-01 10:00+02,)"),
+    ],
+)
+def test_a_composite_or_a_range_is_refused_if_it_would_be_cut(place, type, exact, cut):
+    place.query(f"CREATE TYPE price AS (amount numeric(5, 2), unit text); CREATE TABLE t (v {type})")
+    assert [refusal.record.values for refusal in place.load([{"v": exact}, {"v": cut}])] == [{"v": cut}]

@@ -57,10 +57,19 @@ def test_children_shrink_and_go_with_their_parent_and_a_late_version_changes_not
 
 
 def test_rows_that_are_linked_by_row_id_follow_through_two_levels(project, everywhere):
-    folder, chance, latest = job(project, everywhere.blocks, BY_ROW_ID, {"orders": BY_ID}, batch_size=15), random.Random(3), {}
+    folder, chance, latest = (
+        job(project, everywhere.blocks, BY_ROW_ID, {"orders": BY_ID}, batch_size=15),
+        random.Random(3),
+        {},
+    )
     for round in range(2):
         changes = [
-            order(chance.randrange(6), chance.randrange(9), *chance.sample("abc", chance.randrange(3)), op=chance.choice("UUD"))
+            order(
+                chance.randrange(6),
+                chance.randrange(9),
+                *chance.sample("abc", chance.randrange(3)),
+                op=chance.choice("UUD"),
+            )
             for _ in range(25)
         ]
         for change in changes:
@@ -132,3 +141,13 @@ def test_a_second_table_of_the_record_is_not_taken_for_the_parent(tmp_path):
     buyers = {"mode": "merge", "key": "buyer"}
     assert parents(tmp_path, tables, **TARGETS, buyers=buyers) == {"parts": "orders"}
     assert parents(tmp_path, tables, parts=TARGETS["parts"], buyers=buyers) == {}
+
+
+def test_the_tables_that_crawl_writes_follow_once_the_first_is_merged(project):
+    project.write_lines("orders/1.jsonl", [order(1, 1, "a", "b"), order(1, 2, "c")])
+    project.cli("crawl", "orders", "--out", "job")
+    with open(project.folder / "job/job.yaml", "a") as file:
+        file.write("\ntargets: {orders: {mode: merge, key: id}}\n")
+    project.cli("run", "job")
+    [(child,)] = project.query("SELECT name FROM _pointsmith.row_writers WHERE name LIKE '%parts'")
+    assert project.query(f'SELECT sku FROM "{child}"') == [("c",)]

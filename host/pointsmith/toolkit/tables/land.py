@@ -186,7 +186,7 @@ class _Landing:
         columns, misfits = self._layout.fit(self._rows, has_decimals=has_decimals)
         if misfits:
             parts = [{key: value for key, value in row.items() if key in misfits} for row in self._rows]
-            given = [ujson.loads(text) if text else {} for text in types.take(list(self._places)).to_pylist()]
+            given = [ujson.loads(text or "{}") for text in types.take(list(self._places)).to_pylist()]
             refused = self._layout.admit(parts, given)
             self._refused |= {self._places[index]: reason for index, reason in refused.items()}
             self._drop_refused()
