@@ -115,7 +115,7 @@ def drive(
                 if not loop.run(ledger.retry.stop) and not job.source.listens:
                     loop.fail("Stopped before the end. Nothing is lost: the next run goes on from here.")
                 if (ledger.refresh or job.full_load) and not ledger.dry and _only_rejects(summary, job):
-                    loop.fail("Every message was rejected, so the old data stays. Mend the cause, and run again.")
+                    loop.fail("The load gave nothing but rejects, so the old data stays. Mend the cause, and run again.")
                 _swap_refresh(ledger, loop, options, reporter, summary)
                 # What the acknowledgements changed, such as a deleted file's position.
                 loop.commit()
@@ -134,7 +134,7 @@ def drive(
 
 
 def _only_rejects(summary: Summary, job: Job) -> bool:
-    return not summary.errors and not job.source.listens and 0 < summary.read <= summary.rejected
+    return bool(summary.rejected) and not (summary.written.total() or summary.errors or job.source.listens)
 
 
 def _swap_refresh(ledger: Ledger, loop: Loop, options: RunOptions, reporter: Reporter, summary: Summary) -> None:

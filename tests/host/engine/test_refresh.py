@@ -119,5 +119,5 @@ def test_a_load_of_nothing_but_rejects_keeps_the_old_rows(project, targets, opti
     project.write_lines("inbox/a.jsonl", [{"v": 1}])
     project.cli("run", project.job("app.WriteRow('t', input.Json)", targets=targets))
     job = project.job("app.WriteRow('t', input.Json['misspelt'])", targets=targets)
-    assert "Every message was rejected" in project.cli("run", job, *options, status=1).stderr
+    assert "nothing but rejects" in project.cli("run", job, *options, status=1).stderr
     assert project.query("SELECT v FROM t") == [(1,)]
