@@ -83,7 +83,7 @@ class Ledger:
             self.job.source.acknowledge(run, done)
             return refused
         self.refresh.hold(outcomes, done)
-        if self.job.source.listens and outcomes:  # It has no end to wait for.
+        if self.job.source.listens and outcomes and self.job.source.caught_up(run):
             refused += self.refresh.swap(run)
         return refused
 

@@ -115,7 +115,9 @@ def drive(
                 if not loop.run(ledger.retry.stop) and not job.source.listens:
                     loop.fail("Stopped before the end. Nothing is lost: the next run goes on from here.")
                 if (ledger.refresh or job.full_load) and not ledger.dry and _only_rejects(summary, job):
-                    loop.fail("The load gave nothing but rejects, so the old data stays. Mend the cause, and run again.")
+                    loop.fail(
+                        "The load gave nothing but rejects, so the old data stays. Mend the cause, and run again."
+                    )
                 _swap_refresh(ledger, loop, options, reporter, summary)
                 # What the acknowledgements changed, such as a deleted file's position.
                 loop.commit()
@@ -140,8 +142,9 @@ def _only_rejects(summary: Summary, job: Job) -> bool:
 def _swap_refresh(ledger: Ledger, loop: Loop, options: RunOptions, reporter: Reporter, summary: Summary) -> None:
     if not ledger.refresh or ledger.dry:
         return
-    # A listener that is still here has had no message, perhaps because it never reached its broker.
-    if summary.errors or (ledger.job.source.listens and not options.discard):
+    # A listener that is still here is behind, or has had no message, perhaps because it never reached its broker.
+    source = ledger.job.source
+    if summary.errors or (source.listens and not (options.discard and source.caught_up(loop))):
         loop.notice("The refresh did not finish, so the job keeps its old data and position. Repeat --full-refresh.")
         return
     refused = ledger.refresh.swap(loop)

@@ -46,7 +46,7 @@ class Sink(Component[S], ABC):
     stages_refresh: bool = False
     """Whether, if `run.full_refresh`, it keeps the old data and marks until `finish` swaps in the new.
 
-    It is then never `reset`. A listener has no end, so there `finish` follows the first commit, and then `begin` again.
+    It is then never `reset`. For a listener, `finish` comes once the source has caught up, and then `begin` again.
     """
     run: SinkRun = SinkRun()
 

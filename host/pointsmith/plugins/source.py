@@ -99,6 +99,7 @@ class Source(Component[S], ABC):
         """These messages are committed: commit the offset, send the PUBACK, delete the file.
 
         A crash may come before this call, so `read` has to cope with positions that were never acknowledged.
+        In a full refresh it waits for the swap, and the batches then have empty payloads.
         """
 
     def rewind(self, run: Run) -> list[str]:
@@ -118,6 +119,10 @@ class Source(Component[S], ABC):
         A clause, such as "an MQTT broker keeps no message that it has delivered". The refresh then needs `--discard`.
         """
         return None
+
+    def caught_up(self, run: Run) -> bool:
+        """For a listener in a `--full-refresh`, after each commit: whether it has read what was there at its start."""
+        return True
 
     def close(self) -> None:
         """Called last, however the run ended."""

@@ -58,7 +58,7 @@ class Log:
         """Whether the job's last commit here was of this batch, which settles one whose answer was lost."""
         return bool(self.jobs.get(job, {}).get("batch") == batch)
 
-    def draft(self, *, empty: bool = False) -> Draft:
+    def draft(self, *, empty: bool = False, with_times: bool = False) -> Draft:
         if self._table is None:
             return Draft(self.folder, None)
         self._check_plain(self._table)
@@ -66,7 +66,7 @@ class Log:
         fields = with_notes(stored, json.dumps(self._state["columns"]), native_type)
         draft = Draft(self.folder, fields, self._columns)
         if not empty:
-            times = self._times()
+            times = self._times() if with_times else {}
             draft.files = [DataFile(path, size, None, fields, times.get(path)) for path, size in self._files().items()]
             draft.tombstone_file = self._state["tombstones"]
         return draft

@@ -156,7 +156,8 @@ class Writer:
             landed = self._land(landing({}), draft := load.draft.fork(), records)
             self._unflushed_loads[name] = _Load(draft, load.marks | landed.marks if self._run.full_refresh else {})
         elif not (log := self._log(name)).holds(self._job.name, self._batch):
-            landed = self._land(landing(self._stream_marks(log)), draft := log.draft(), records)
+            draft = log.draft(with_times=plan is None and self._run.replace_duplicates)
+            landed = self._land(landing(self._stream_marks(log)), draft, records)
             if landed.fresh and draft.fields is not None:
                 self._unflushed[name] = log, draft, landed.marks
 
