@@ -145,6 +145,7 @@ class TestStore(SinkContract):
     """That it stores each message once is the host's doing, which the sources' tests above show."""
 
     sink_class = StoreInTransactions
+    test_a_job_runs_twice_in_one_process = None  # The engine brings its own store, which the tests of `serve` cover.
 
     @pytest.fixture(params=["point", "row"])
     def settings(self, request, tmp_path, monkeypatch):
@@ -161,6 +162,7 @@ class TestStore(SinkContract):
 class TestPostgresSink(SinkContract):
     sink_class = PostgresSink
     kind = "row"
+    replaces = True
 
     @pytest.fixture
     def settings(self, postgres):
@@ -188,6 +190,7 @@ class TestPostgresSink(SinkContract):
 class TestDeltaSink(SinkContract):
     sink_class = DeltaSink
     kind = "row"
+    replaces = True
 
     @pytest.fixture
     def settings(self, tmp_path):

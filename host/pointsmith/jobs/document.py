@@ -1,10 +1,10 @@
-"""A YAML file of settings: its values, its `${ENV.NAME}` references, and errors that point at a line."""
+"""A YAML file of settings: its values, its references filled in, and errors that point at a line."""
 
 import io
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -13,6 +13,7 @@ from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
 from pointsmith.errors import JobError, did_you_mean, shorten
+from pointsmith.jobs.references import ESCAPE, REFERENCE, is_plain_text, unknown_placeholder
 from pointsmith.secrets import SECRET_NAME, keep_secret
 from pointsmith.toolkit.framing.unpack import Broken, as_utf8
 from pointsmith.toolkit.numerals import CLAIMED, Numeral
@@ -20,8 +21,6 @@ from pointsmith.unsaved import read_bytes
 
 Location = tuple[str | int, ...]
 M = TypeVar("M", bound=BaseModel)
-
-_ENV = re.compile(r"\$\{ENV\.(\w+)(?::-([^}]*))?\}")
 
 
 def read_text(path: Path, what: str) -> str:
@@ -68,22 +67,45 @@ class Document:
 
     def validate(self, model: type[M], values: Mapping[str, Any], at: Location, also: Sequence[str] = ()) -> M:
         """The block at `at` as `model`. `also` names the block's settings that another model takes."""
-        filled = self._filled_for(model, values, at)
+        marked = dict(_marked(values, ())) if self.reads_environment else {}
+        settings = self._validate(model, values, at, also, marked, plain=())
+        # Only the validated settings show which of them are templates, which read `${` and `$${` themselves.
+        plain = {place: text for place, text in marked.items() if is_plain_text(settings, place)}
+        problems = {place: problem for place, text in plain.items() if (problem := unknown_placeholder(text))}
+        if problems:
+            raise JobError("\n".join(self.describe(at + place, problem) for place, problem in problems.items()))
+        if escaped := {at + place for place, text in plain.items() if ESCAPE in text}:
+            settings = self._validate(model, values, at, also, marked, plain=escaped)
+        _keep_secrets(settings)
+        return settings
+
+    def _validate(
+        self,
+        model: type[M],
+        values: Mapping[str, Any],
+        at: Location,
+        also: Sequence[str],
+        marked: Mapping[Location, str],
+        plain: Collection[Location],
+    ) -> M:
+        filled = self._filled_for(model, values, at, plain)
         try:
-            settings = model.model_validate(filled, context=self._context)
+            return model.model_validate(filled, context=self._context)
         except ValidationError as error:
             errors = error.errors(include_url=False)
             # A misspelt setting is also a missing one, and the misspelling is the news.
             errors = [each for each in errors if each["type"] == "extra_forbidden"] or errors
             errors = [each for each in errors if each["type"] != "too_short" or not each["input"]] or errors
             found = dict(_explain(each, model, filled, also) for each in errors)
+            for loc, text in found.items():
+                # As in `port: ${PORT}`. A template's own error quotes its placeholder, and says more.
+                if loc in marked and not text.startswith(("at character", "there is no such setting")):
+                    found[loc] = f"{text} {unknown_placeholder(marked[loc]) or ''}".rstrip()
             raise JobError("\n".join(self.describe(at + loc, text) for loc, text in found.items())) from None
-        _keep_secrets(settings)
-        return settings
 
     def filled(self, value: Any, at: Location) -> Any:
         """One value, with its references filled in."""
-        return self._fill(value, at, lambda place, numeral: numeral.number)
+        return self._fill(value, at, lambda place, numeral: numeral.number, plain=[at])
 
     def describe(self, at: Location, problem: str) -> str:
         setting = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in at).lstrip(".")
@@ -105,25 +127,30 @@ class Document:
                 named = node = node.value[part]
         return f":{named.start_mark.line + 1}"
 
-    def _fill(self, value: Any, at: Location, read: Callable[[Location, Numeral], Any]) -> Any:
+    def _fill(
+        self, value: Any, at: Location, read: Callable[[Location, Numeral], Any], plain: Collection[Location]
+    ) -> Any:
+        """`$${` becomes `${` at the places in `plain`."""
         if isinstance(value, Mapping):
             return {
-                str(key) if isinstance(key, Numeral) else key: self._fill(item, (*at, key), read)
+                str(key) if isinstance(key, Numeral) else key: self._fill(item, (*at, key), read, plain)
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            return [self._fill(item, (*at, index), read) for index, item in enumerate(value)]
+            return [self._fill(item, (*at, index), read, plain) for index, item in enumerate(value)]
         if isinstance(value, str) and self.reads_environment:
-            return _ENV.sub(lambda match: self._variable(match[1], match[2], at), value)
+            return REFERENCE.sub(lambda match: self._referred(match, at, at in plain), value)
         return read(at, value) if isinstance(value, Numeral) else value
 
-    def _filled_for(self, model: type[BaseModel], values: Mapping[str, Any], at: Location) -> Any:
+    def _filled_for(
+        self, model: type[BaseModel], values: Mapping[str, Any], at: Location, plain: Collection[Location]
+    ) -> Any:
         """A numeral is text for a setting that takes only text, stays for an `AsWritten` one, and is else a number.
 
         A trial shows which is which. Each place gets a copy for it, since an alias puts one numeral in several.
         """
         probes: dict[Location, Numeral] = {}
-        filled = self._fill(values, at, lambda place, numeral: probes.setdefault(place, replace(numeral)))
+        filled = self._fill(values, at, lambda place, numeral: probes.setdefault(place, replace(numeral)), plain)
         if not probes:
             return filled
         claimed: list[Numeral] = []
@@ -140,7 +167,24 @@ class Document:
                 return numeral
             return numeral.text if wanted[probe] & {"string", "int", "float"} == {"string"} else numeral.number
 
-        return self._fill(values, at, choose)
+        return self._fill(values, at, choose, plain)
+
+    def _referred(self, match: re.Match[str], at: Location, is_plain: bool) -> str:
+        if match["variable"]:
+            return self._variable(match["variable"], match["default"], at)
+        if match["file"]:
+            return self._secret_file(match["file"], match["default"], at)
+        return "${" if is_plain else ESCAPE
+
+    def _secret_file(self, name: str, default: str | None, at: Location) -> str:
+        try:
+            secret = read_text(self._context["folder"] / os.path.expanduser(name), "secret's file").rstrip("\n")
+        except JobError as error:
+            if default is not None and isinstance(error.__cause__, FileNotFoundError):
+                return default
+            raise JobError(self.describe(at, str(error))) from None
+        keep_secret(secret)
+        return secret or default or ""
 
     def _variable(self, name: str, default: str | None, at: Location) -> str:
         value = os.environ.get(name)
@@ -152,6 +196,15 @@ class Document:
         if SECRET_NAME.search(name) or SECRET_NAME.search(str(at[-1])):
             keep_secret(value)
         return value
+
+
+def _marked(value: Any, at: Location) -> Iterator[tuple[Location, str]]:
+    """The texts that have a placeholder or an escape, as they were written."""
+    if isinstance(value, Mapping | list):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _marked(item, (*at, str(key) if isinstance(key, Numeral) else key))
+    elif isinstance(value, str) and (ESCAPE in value or unknown_placeholder(value)):
+        yield at, value
 
 
 def _explain(error: ErrorDetails, model: type[BaseModel], values: Any, also: Sequence[str]) -> tuple[Location, str]:

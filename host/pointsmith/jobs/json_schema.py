@@ -12,7 +12,7 @@ from pointsmith.plugins.registry import registry
 
 Schema = dict[str, Any]
 
-_FROM_ENVIRONMENT = {"type": "string", "pattern": r"\$\{ENV\.\w+"}
+_FROM_ENVIRONMENT = {"type": "string", "pattern": r"\$\{(ENV\.\w|FILE\.)"}
 
 
 class _Generator(GenerateJsonSchema):
@@ -70,7 +70,7 @@ def job_schema(warn: Callable[[str], None]) -> Schema:
 
 
 def _with_environment(model: Schema) -> Schema:
-    """Any setting may be `${ENV.NAME}`, which gives text that the setting then reads."""
+    """Any setting may be `${ENV.NAME}` or `${FILE.path}`, which give text that the setting then reads."""
     for name, setting in model.get("properties", {}).items():
         notes = {key: setting[key] for key in ("description", "default") if key in setting}
         rules = {key: value for key, value in setting.items() if key not in ("title", *notes)}

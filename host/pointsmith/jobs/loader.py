@@ -41,18 +41,18 @@ def load_job(path: Path, *, input_path: str | None = None, now: int | None = Non
 
 def describe_job(path: Path, *, now: int | None = None) -> JobDescription:
     """For a job that runs more than once in this process. It is built once here, to find its errors."""
-    document = _read(path)
-    processing = build_processing(document, now=now)
     contents: dict[Path, bytes] = {}
+    with snapshot(contents):
+        document = _read(path)
+        processing = build_processing(document, now=now)
 
     def build() -> Job:
         with snapshot(contents):
             return _with_source_and_sinks(document, processing.copy())
 
     job = build()
-    return JobDescription(
-        name=job.name, settings=job.settings, listens=job.source.listens, files=tuple(job.files), build=build
-    )
+    files = tuple(dict.fromkeys([*job.files, *map(Path.absolute, contents)]))  # With the files of secrets.
+    return JobDescription(name=job.name, settings=job.settings, listens=job.source.listens, files=files, build=build)
 
 
 def _with_source_and_sinks(document: Document, processing: Processing, input_path: str | None = None) -> Job:

@@ -48,9 +48,13 @@ class Case:
         """The sample's messages, as the job's source would bring them. `defaults` are fields of a `Batch`."""
         meta = self.read_meta() if self.meta.is_file() else None  # Building its model would slow every `try`.
         framing = Framing(format=meta.format) if meta and meta.format else job.framing
-        reads_bytes = job.reads_bytes((meta and meta.topic) or defaults.get("topic", job.topic))
+        topic = (meta and meta.topic) or defaults.get("topic", job.topic)
+        reads_json, reads_bytes = job.reads_json, job.reads_bytes(topic)
+        if job.from_mqtt and "json" not in "".join(self.sample.suffixes) and not (meta and meta.messages):
+            # A broker's message comes whole, so text for a block that takes text is not cut as JSON.
+            reads_json = next((block.reads_json for block in job.blocks if block.takes(topic)), reads_json)
         read = read_file(
-            self.sample, framing, limits=job.context.limits, reads_json=job.reads_json, reads_bytes=reads_bytes
+            self.sample, framing, limits=job.context.limits, reads_json=reads_json, reads_bytes=reads_bytes
         )
         batches = (replace(batch, **{"topic": job.topic, **defaults}) for batch in read)
         return meta.apply_all(batches) if meta else batches

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 _LOOK_SECONDS = 1.0
 """How often the list of workers is renewed."""
+_STOP_SECONDS = 5.0
+"""How long a stopped run waits for one result."""
 _LONGEST_CONNECT = 10.0
 _NOTHING_LOST = "Nothing is lost: the next run goes on from here."
 
@@ -127,12 +129,15 @@ class _Result(Held[T]):
         return bool(self.future.done())
 
     def get(self) -> T:
-        seconds = _LOOK_SECONDS
+        seconds, stopped_for = _LOOK_SECONDS, 0.0
         with self._cluster.explained():
             while not self._fetched:
                 try:
                     self._fetched.append(self.future.result(timeout=seconds))
                 except TimeoutError:
+                    stopped_for += seconds if self._cluster.stop.is_set() and not self.done() else 0
+                    if stopped_for >= _STOP_SECONDS:
+                        raise PointsmithError(f"Stopped before the end. {_NOTHING_LOST}") from None
                     seconds *= 2 if self.done() else 1  # It is the transfer that takes so long.
                     if self._cluster.workers():
                         self.future.client.run_on_scheduler(rescuer())

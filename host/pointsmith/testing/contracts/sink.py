@@ -1,19 +1,31 @@
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from threading import Event as StopEvent
 from typing import Any, ClassVar, Literal
 
 import pytest
 
 from pointsmith import Event, JobContext, Point, Property, Record, Records, Row, Sink, Unavailable
+from pointsmith.engine.report import Reporter
 from pointsmith.engine.retry import Retry
+from pointsmith.engine.run import RunOptions, run_job
+from pointsmith.jobs.loader import describe_job
+from pointsmith.store.database import Store
 from pointsmith.testing.contracts.numbers import expect
 
 Build = Callable[[], Sink[Any]]
 
 _START = datetime(2024, 5, 1, tzinfo=UTC)
 _MARKS = "A transactional sink saves `records.marks()` with the data, and writes only `records.after(saved marks)`."
+_OWN_RUN = "Each run has a new sink. Keep nothing of a run in the class or the module."
+_SCRIPTS = {
+    "point": "app.Time = input.Json.GetDate('time')\napp.WritePoint('number', input.Json['number'])",
+    "row": "app.WriteRow('contract', {'number': input.Json['number']})",
+}
 
 
 class SinkContract:
@@ -22,6 +34,8 @@ class SinkContract:
     sink_class: ClassVar[type[Sink[Any]]]
     kind: ClassVar[Literal["point", "row"]] = "point"
     """What it is sent: points named `number`, or rows of the table `contract` with a column `number`."""
+    replaces: ClassVar[bool] = False
+    """Whether it swaps in the rows of a target with `mode: replace`."""
     seconds: ClassVar[float] = 60
     """The longest that it may take to come back after an outage."""
 
@@ -56,6 +70,24 @@ class SinkContract:
             with _run(_build) as sink:
                 _commit(sink, self._records(numbers))
         expect(self.stored(), range(6), repeats=False, rule="A run must keep what earlier runs wrote.")
+
+    def test_a_job_runs_twice_in_one_process(self, _build: Build, tmp_path: Path) -> None:
+        """In the real engine, as under `serve`."""
+        (folder := tmp_path / "contract").mkdir()
+        targets = {"contract": {"mode": "replace"}} if self.replaces and self.kind == "row" else {}
+        blocks = {"source": {"type": "file", "path": "*.jsonl"}, "process": {"script": "parser.py"}, "sinks": []}
+        (folder / "job.yaml").write_text(json.dumps(blocks | {"targets": targets}))
+        (folder / "parser.py").write_text(_SCRIPTS[self.kind])
+        described, settings = describe_job(folder), _build().settings
+        for numbers in range(3), range(3, 6):
+            lines = (json.dumps({"number": number, "time": _START.timestamp() + number}) for number in numbers)
+            (folder / f"{numbers[0]}.jsonl").write_text("\n".join(lines) + "\n")
+            job = described.build()
+            job = replace(job, sinks={"contract": self.sink_class(settings, job.context)})
+            summary = run_job(job, Store(folder / "store.duckdb"), RunOptions(workers=1), Reporter(), StopEvent())
+            if summary.errors or summary.rejected:
+                raise AssertionError(f"The run failed: {summary.errors or 'the sink refused records'}. {_OWN_RUN}")
+        expect(self.stored(), range(6), repeats=False, rule=_OWN_RUN)
 
     def test_a_run_that_fails_before_its_flush_loses_nothing(self, _build: Build) -> None:
         with closing(_build()) as sink:

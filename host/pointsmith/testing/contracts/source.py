@@ -16,6 +16,7 @@ _EARLY = (
     "and in both only of `start` to `stop` of each batch."
 )
 _RESUME = "`read` must go on from `run.positions`, whether or not those messages were acknowledged."
+_OWN_RUN = "Each run has a new source. Keep nothing in the class or the module: only `run.positions` lasts."
 _SEQUENCES = (
     "That is what a transactional sink was left with. A message must have the same `stream` and `sequence` "
     "whenever it is read, and a later one a higher sequence."
@@ -50,6 +51,15 @@ class SourceContract:
         self._send([_LAST])
         _rig.run(until=_LAST)
         self._expect_all(_rig, repeats=_rig.job().source.overlaps, rule=_RESUME)
+
+    def test_a_job_runs_twice_in_one_process(self, _rig: Rig) -> None:
+        """As under `serve`, where most runs find nothing new."""
+        self._start(_rig)
+        _rig.run(until=_FIRST[-1])
+        _rig.run(until=None)
+        self._send([_LAST])
+        _rig.run(until=_LAST)
+        self._expect_all(_rig, repeats=_rig.job().source.overlaps, rule=_OWN_RUN)
 
     def test_nothing_is_acknowledged_before_the_sinks_flush(self, _rig: Rig) -> None:
         self._start(_rig)
