@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-import paho.mqtt.properties
 from paho.mqtt.client import Client, ConnectFlags, MQTTMessage, error_string
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
@@ -15,6 +14,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from pointsmith import PointsmithError
+from pointsmith_plugins.mqtt_job.properties import make_paho_tolerant
 from pointsmith_plugins.mqtt_job.settings import MqttSettings
 
 _WINDOW = 10_000  # The unacknowledged messages that an MQTT 5 broker may send.
@@ -27,14 +27,7 @@ _REFUSALS = {
     "Unsupported protocol version": "Set `protocol` to the other of 3.1.1 and 5.",
 }
 
-
-def _read_text(buffer: bytes, _most: int) -> tuple[str, int]:
-    end = 2 + int.from_bytes(buffer[:2])
-    return buffer[2:end].decode(errors="backslashreplace"), end
-
-
-# paho hangs up at a property with U+FEFF, which MQTT allows. The broker would send that message first for ever.
-paho.mqtt.properties.readUTF = _read_text
+make_paho_tolerant()
 
 
 class Disconnected(PointsmithError):
@@ -171,6 +164,8 @@ class Connection:
         self._granted = reasons
 
     def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        # `message.topic` would raise for bytes that are not UTF-8.
+        message.topic = message._topic.decode(errors="backslashreplace").encode()
         self._inbox.append(message)
         self._inbox_bytes += len(message.payload)
         self.unacknowledged += message.qos > 0

@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from pointsmith import Settings
 from pointsmith.toolkit.basics import Duration
+from pointsmith.toolkit.framing import Packing
 from pointsmith.toolkit.tls import Tls
 
 _SHARE = re.compile(r"^\$share/[^/+#]+/(?=.)")
@@ -49,7 +49,7 @@ def _check_filter(topic: str) -> str:
     return topic
 
 
-class MqttSettings(Settings):
+class MqttSettings(Packing):
     host: str = Field(min_length=1, description="The broker's name or address.")
     port: int | None = Field(default=None, ge=1, le=65535, description="Default: 1883, or 8883 with `tls`.")
     topic: Annotated[
@@ -57,6 +57,9 @@ class MqttSettings(Settings):
         Field(min_length=1),
         BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str]),
     ] = Field(description="A topic filter or a list of them. $share/GROUP/FILTER shares the messages among hosts.")
+    state_per_host: bool = Field(
+        default=False, description="Lets a job with state use $share, each host with state for its own messages."
+    )
     protocol: Annotated[Literal["3.1.1", "5"], BeforeValidator(str, Literal["3.1.1", "5", 5])] = Field(
         default="5", description="The version of MQTT."
     )

@@ -7,7 +7,8 @@ from contextlib import closing
 from itertools import combinations, groupby
 from typing import TYPE_CHECKING
 
-from pointsmith import Batch, Progress, Run, Source
+from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
+from pointsmith.toolkit.framing import unpack_batch
 from pointsmith_plugins.mqtt_job.settings import MqttSettings, overlap, unshared, widest
 
 if TYPE_CHECKING:
@@ -20,7 +21,21 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 
 class MqttSource(Source[MqttSettings]):
     listens = True
-    _received = _next_time = 0
+    lasting_positions = ("client_id", "topics")
+    _received = 0
+
+    def __init__(self, settings: MqttSettings, job: JobContext) -> None:
+        super().__init__(settings, job)
+        shared = [topic for topic in settings.topic if unshared(topic) != topic]
+        if shared and job.stateful and not settings.state_per_host:
+            raise JobError(
+                f"this job keeps state, and {shared[0]!r} shares its messages among hosts. State stays in one host's "
+                f"store, so it would cover only some of them. Subscribe to {unshared(shared[0])!r} on one host, or set "
+                "`state_per_host: true` if state for each host is what you want."
+            )
+
+    def cannot_read_again(self, run: Run) -> str:
+        return "an MQTT broker keeps no message that it has delivered"
 
     def read(self, run: Run) -> Iterator[Batch | None]:
         from pointsmith_plugins.mqtt_job.connection import Connection, Disconnected
@@ -61,8 +76,6 @@ class MqttSource(Source[MqttSettings]):
         made_up = f"pointsmith{secrets.token_hex(6)}"  # Every broker takes up to 23 letters and digits.
         if run.dry:
             return made_up
-        if run.from_start and not self.settings.client_id:
-            run.notice("A full refresh starts a new session: what the broker kept for the old one is not read.")
         client_id: str = self.settings.client_id or run.positions.setdefault("client_id", made_up)
         run.commit()
         return client_id
@@ -89,16 +102,16 @@ class MqttSource(Source[MqttSettings]):
     def _receive(self, run: Run, connection: "Connection") -> Iterator[Batch | None]:
         messages, quiet = connection.receive()
         for (topic, retained, empty), alike in groupby(messages, lambda m: (m.topic, m.retain, not m.payload)):
-            yield self._batch(run, connection, list(alike), topic, bool(retained), empty)
+            yield from self._batches(run, connection, list(alike), topic, bool(retained), empty)
         # A broker whose window is full sends no more until it is acknowledged, and does not say so.
         if quiet and connection.unacknowledged:
             run.commit()
         if quiet or not messages:
             yield None
 
-    def _batch(
+    def _batches(
         self, run: Run, connection: "Connection", messages: list["MQTTMessage"], topic: str, retained: bool, empty: bool
-    ) -> Batch:
+    ) -> Iterator[Batch]:
         first, self._received = self._received + 1, self._received + len(messages)
         kept = messages
         if retained and self.settings.retained == "skip":
@@ -108,16 +121,21 @@ class MqttSource(Source[MqttSettings]):
             run.skip("empty messages", len(messages))
             kept = []
         headers = [dict(getattr(message.properties, "UserProperty", ())) or None for message in kept]
-        # Where the last value for a time wins, messages with one time would overwrite each other.
-        now = max(self.job.now(), self._next_time)
-        self._next_time = now + len(kept)
-        return Batch(
+        faults = {at: fault for at, message in enumerate(kept) if (fault := getattr(message.properties, "fault", ""))}
+        batch = Batch(
             payloads=[bytes(message.payload) for message in kept],
             origin=topic,
             places=range(first, first + len(kept)),
             topic=topic,
-            times=list(range(now, self._next_time)) if self.job.fixed_time is None else (),
             retained=retained,
             headers=headers if any(headers) else (),
+            faults=faults,
             receipt=(connection, messages),
+        )
+        return unpack_batch(
+            batch,
+            self.settings,
+            self.job.limits,
+            reads_bytes=run.reads_bytes(topic),
+            receipt_of=lambda start, stop: (connection, messages[start:stop]),
         )

@@ -163,11 +163,6 @@ def test_what_two_filters_both_take(first, second, both, kept):
     assert widest([first, second]) == [first, second][:kept]
 
 
-def test_a_full_refresh_says_that_it_leaves_the_session(project, mqtt):
-    listener = Listener(project, project.job(source=mqtt.source()), "--full-refresh").until_said()
-    assert "starts a new session" in listener.log
-
-
 def secure(mqtt, **settings):
     files = mqtt.certificates
     tls = {"ca_file": str(files.ca), "cert_file": str(files.client_cert), "key_file": str(files.client_key)}
@@ -213,3 +208,11 @@ def test_a_first_connection_that_fails_is_an_error(project, mqtt, settings, word
 def test_wrong_settings_are_explained(project, settings, words):
     job = project.job(source={"type": "mqtt", "host": "localhost", "topic": "a"} | settings)
     assert words in project.cli("check", job, status=2).stderr
+
+
+@pytest.mark.parametrize("script", ['app.State["n"] = 1', 'app.ReadPoint("v")'])
+def test_state_with_a_shared_subscription_is_refused_unless_it_is_for_each_host(project, script):
+    source = {"type": "mqtt", "host": "127.0.0.1", "topic": ["alarms", "$share/hosts/plant/#"]}
+    assert "state_per_host: true" in project.cli("check", project.job(script, source=source), status=2).stderr
+    project.cli("check", project.job(script, source=source | {"state_per_host": True}))
+    project.cli("check", project.job(source=source))
