@@ -194,6 +194,19 @@ class RealBroker(Broker):
         [future] = self.admin.delete_records([TopicPartition(name, 0, before)]).values()
         future.result()
 
+    def log_size(self, name):
+        return (self._folder / f"data/{name}-0/{0:020}.log").stat().st_size
+
+    def cut_back(self, sizes):
+        """Leaves each topic as an unclean election does: as it was at that `log_size`, under a later leader epoch."""
+        with self.down():
+            for name, size in sizes.items():
+                folder = self._folder / f"data/{name}-0"
+                os.truncate(folder / f"{0:020}.log", size)
+                for file in [*folder.glob("*index"), *folder.glob("*.snapshot")]:
+                    file.unlink()
+            (self._folder / "data/.kafka_cleanshutdown").unlink()
+
     @contextmanager
     def down(self):
         self._running.close()

@@ -10,7 +10,7 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 
 from pointsmith import JobError, PointsmithError
 from pointsmith.toolkit.basics import did_you_mean
-from pointsmith_plugins.kafka_job.positions import Log, Partition
+from pointsmith_plugins.kafka_job.positions import Log, Partition, known_epoch
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
 C = TypeVar("C")
@@ -112,12 +112,16 @@ class Cluster:
     def logs(self, topics: dict[str, Topic], partitions: Collection[Partition]) -> dict[Partition, Log]:
         starts = self._offsets(partitions, "earliest", IsolationLevel.READ_UNCOMMITTED)
         ends = self._offsets(partitions, "latest", IsolationLevel.READ_UNCOMMITTED)
-        return {each: Log(topics[each.topic].id, starts[each], ends[each]) for each in partitions}
+        return {
+            each: Log(topics[each.topic].id, starts[each].offset, end.offset, known_epoch(end.leader_epoch))
+            for each, end in ends.items()
+        }
 
     def readable_ends(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """A reader cannot pass the start of a transaction that is still open."""
         level = str(self._settings.properties.get("isolation.level", "read_committed"))
-        return self._offsets(partitions, "latest", IsolationLevel[level.upper()])
+        ends = self._offsets(partitions, "latest", IsolationLevel[level.upper()])
+        return {partition: end.offset for partition, end in ends.items()}
 
     def failure(self, error: KafkaException) -> PointsmithError:
         """A request only ever times out. Why it did comes apart from it, in what the connections report."""
@@ -136,9 +140,9 @@ class Cluster:
     def _servers(self) -> str:
         return ", ".join(self._settings.servers)
 
-    def _offsets(self, partitions: Collection[Partition], which: str, level: IsolationLevel) -> dict[Partition, int]:
+    def _offsets(self, partitions: Collection[Partition], which: str, level: IsolationLevel) -> dict[Partition, Any]:
         if not partitions:
             return {}
         questions = {TopicPartition(*each): getattr(OffsetSpec, which)() for each in partitions}
         futures = self._admin.list_offsets(questions, isolation_level=level, request_timeout=self._settings.timeout)
-        return {Partition(each.topic, each.partition): future.result().offset for each, future in futures.items()}
+        return {Partition(each.topic, each.partition): future.result() for each, future in futures.items()}

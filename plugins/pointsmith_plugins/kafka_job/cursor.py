@@ -9,10 +9,11 @@ from confluent_kafka import Message
 
 from pointsmith import Batch, Run
 from pointsmith.toolkit.basics import clock
-from pointsmith_plugins.kafka_job.positions import Partition, Position
+from pointsmith_plugins.kafka_job.positions import Partition, Position, known_epoch
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
 _FRAMING = 5  # A zero byte, and the schema's id.
+_PARTITION_STRIDE = 383  # Keeps partitions that are at like offsets apart within a millisecond.
 _YEAR_10000 = 253_402_300_800_000
 
 
@@ -34,6 +35,8 @@ class Cursor:
     """The offset to stop at: infinite for a listener."""
     announced: bool = False
     """Whether a batch has carried a position to the store, which saves a start even if no message follows."""
+    ends_at_cut: bool = False
+    """Whether `end` is where the log was cut back, so that what follows is another stream."""
 
     @property
     def finished(self) -> bool:
@@ -43,6 +46,7 @@ class Cursor:
         messages, offsets, reached = self._unread(fetched.messages)
         # What lies before the log's end is transaction markers, aborted messages and compacted gaps.
         reached = max(reached, int(min(fetched.log_end, self.end)))
+        epoch = max(self.position.epoch, last_epoch(messages))
         payloads: list[Any] = list(map(Message.value, messages))
         if tombstones := payloads.count(None):
             run.skip("tombstones", tombstones)
@@ -50,13 +54,18 @@ class Cursor:
             messages, offsets, payloads = (list(compress(each, kept)) for each in (messages, offsets, payloads))
         if self.announced and reached == self.position.offset:
             return None
-        self.position, self.announced = self.position._replace(offset=reached), True
+        self.position, self.announced = self.position._replace(offset=reached, epoch=epoch), True
 
         if settings.schema_registry:
             payloads = [each[_FRAMING:] if len(each) >= _FRAMING and each[0] == 0 else each for each in payloads]
         keys = list(map(Message.key, messages))
         headers: list[Any] = list(map(Message.headers, messages))
         now = clock()
+        times = [stamp * 1000 if 0 <= stamp < _YEAR_10000 else now for _, stamp in map(Message.timestamp, messages)]
+        if settings.offset_reset == "last_n":
+            # The host parts equal stamps in the order that it sees them, which differs between overlapping runs.
+            first = self.partition.number * _PARTITION_STRIDE
+            times = [time + (first + offset) % 1000 for time, offset in zip(times, offsets, strict=True)]
         return Batch(
             payloads=payloads,
             origin=str(self.partition),
@@ -64,7 +73,7 @@ class Cursor:
             sequences=offsets,
             unit="offset",
             topic=self.partition.topic,
-            times=[stamp * 1000 if 0 <= stamp < _YEAR_10000 else now for _, stamp in map(Message.timestamp, messages)],
+            times=times,
             keys=keys if keys.count(None) < len(keys) else (),
             headers=[_as_text(each) if each else None for each in headers] if any(headers) else (),
             receipt=(self.partition, self.position),
@@ -85,6 +94,10 @@ class Cursor:
                 unread.append(message)
                 reached = offset + 1
         return unread, [message.offset() for message in unread], reached
+
+
+def last_epoch(messages: list[Any]) -> int:
+    return known_epoch(messages[-1].leader_epoch() if messages else None)
 
 
 def _as_text(headers: list[tuple[str, bytes | None]]) -> dict[str, str]:

@@ -1,16 +1,37 @@
 """Where one run starts and stops in each partition."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 from pointsmith import Run
 from pointsmith_plugins.kafka_job.cluster import Topic, selects
 from pointsmith_plugins.kafka_job.cursor import Cursor
-from pointsmith_plugins.kafka_job.positions import Log, Partition, Position, from_group, resume
+from pointsmith_plugins.kafka_job.cuts import find_cuts
+from pointsmith_plugins.kafka_job.positions import (
+    Log,
+    Partition,
+    Position,
+    from_host,
+    from_tool,
+    furthest,
+    known_epoch,
+    resume,
+)
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
 
 class Plan:
-    def __init__(self, settings: KafkaSettings, run: Run, topics: dict[str, Topic], ends: dict[Partition, int]) -> None:
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        run: Run,
+        topics: dict[str, Topic],
+        ends: dict[Partition, int],
+        delivered: Mapping[str, Position],
+    ) -> None:
+        """`delivered` is how far a transactional sink may have got, which after a crash is further than the store."""
+        self._delivered = delivered
         self._settings = settings
         self._run = run
         self._ends = {each: Position(topics[each.topic].id, 0, end) for each, end in ends.items()}
@@ -32,12 +53,51 @@ class Plan:
             self._latest = self._run.positions[f"latest:{wanted}"] | self._latest
         self._run.commit()
 
-    def cursor(self, partition: Partition, log: Log, group_offset: int, group_metadata: str | None) -> Cursor:
-        """Call it when all that was yielded is committed."""
+    def cursors(self, logs: dict[Partition, Log], commits: Mapping[Partition, Any]) -> dict[Partition, Cursor]:
+        """`commits` has the group's offsets. Call it when all that was yielded is committed."""
+        saved = {each: self._saved(each, log, commits.get(each)) for each, log in logs.items()}
+        reached = {}
+        for partition, log in logs.items():
+            if latest := furthest(saved[partition], log):
+                delivered = furthest([self._delivered.get(str(partition))], log) or latest
+                ahead = delivered.generation == latest.generation and delivered.offset > latest.offset
+                reached[partition] = delivered if ahead else latest
+        cuts = find_cuts(self._settings, reached, logs)
+        for partition, log in logs.items():
+            cursor = self._cursor(partition, log, saved[partition], cuts.get(partition))
+            if partition in cuts and not cursor.ends_at_cut:
+                self._start_after_cut(cursor, reached[partition].offset)
+            self._first_offsets.setdefault(partition, cursor.position.offset)
+            self._cursors[partition] = cursor
+        return {partition: self._cursors[partition] for partition in logs}
+
+    def _start_after_cut(self, cursor: Cursor, reached: int) -> None:
+        cut = cursor.position.offset
+        self._run.notice(
+            f"{cursor.partition} was cut back to offset {cut}, as by an unclean leader election. What was read from "
+            f"offsets {cut} to {reached - 1} is no longer in Kafka, and its records stay. Reading goes on at {cut}."
+        )
+        if self._settings.offset_reset != "last_n":
+            # The store has to know of the new stream before any sink does.
+            self._run.positions[str(cursor.partition)] = cursor.position
+            self._run.commit()
+
+    def read_elsewhere(self, partition: Partition, topic_id: str, commit: Any) -> bool:
+        """Whether the group's offset is from a host that has read what this one has not."""
+        group, own = from_host(commit.offset, known_epoch(commit.leader_epoch), commit.metadata), self._own(partition)
+        if not group or not group.belongs_to(topic_id) or (self._afresh and not own):
+            return False
+        if not own or not own.belongs_to(topic_id):
+            return True
+        # After a full refresh, the group has this host's earlier offset until the first commit.
+        return not self._afresh and (group.generation, group.offset) > (own.generation, own.offset)
+
+    def _end(self, partition: Partition, log: Log) -> Position | None:
         end = self._ends.get(partition)
-        if end and not end.belongs_to(log.topic_id):
-            end = None
-        resumed = resume(self._saved(partition, log, end, group_offset, group_metadata), log)
+        return end if end and end.belongs_to(log.topic_id) else None
+
+    def _cursor(self, partition: Partition, log: Log, saved: list[Position], cut: int | None) -> Cursor:
+        resumed, end = resume(saved, log, cut), self._end(partition, log)
         if resumed.replaced:
             self._run.notice(
                 f"{partition} was re-created or cut back since it was last read. Reading it from its start."
@@ -49,27 +109,37 @@ class Plan:
                 "read. Run the job more often, or raise the topic's retention."
             )
         stop = math.inf if self._settings.listen else min(end.offset, log.end) if end else 0
-        self._first_offsets.setdefault(partition, resumed.position.offset)
-        self._cursors[partition] = Cursor(partition, resumed.position, stop)
-        return self._cursors[partition]
+        if cut is not None and resumed.position.offset < cut <= stop:
+            return Cursor(partition, resumed.position, cut, ends_at_cut=True)
+        return Cursor(partition, resumed.position, stop)
 
-    def _saved(
-        self, partition: Partition, log: Log, end: Position | None, group_offset: int, group_metadata: str | None
-    ) -> list[Position]:
+    def _own(self, partition: Partition) -> Position | None:
         if partition in self._cursors:
-            own: Position | None = self._cursors[partition].position
-        elif not self._afresh:
-            stored = self._run.positions.get(str(partition))
-            own = Position(*stored) if stored else None
-        elif end and self._settings.offset_reset == "last_n":
-            return [end._replace(offset=max(log.start, end.offset - (self._settings.last_count or 0)))]
-        else:
+            return self._cursors[partition].position
+        stored = None if self._afresh else self._run.positions.get(str(partition))
+        return Position(*stored) if stored else None
+
+    def _saved(self, partition: Partition, log: Log, commit: Any) -> list[Position]:
+        own, group = self._own(partition), None
+        if self._afresh and not own:
+            if self._settings.offset_reset == "last_n" and (end := self._end(partition, log)):
+                return [end._replace(offset=max(log.start, end.offset - (self._settings.last_count or 0)))]
             return []
-        group = None if self._settings.offset_reset == "last_n" else from_group(group_offset, group_metadata, own, log)
+        if commit:
+            epoch = known_epoch(commit.leader_epoch)
+            group = from_host(commit.offset, epoch, commit.metadata) or from_tool(commit.offset, epoch, own, log)
         if own or group:
             return [each for each in (own, group) if each]
         latest = self._latest.get(str(partition))
         return [Position(*latest)] if latest else []  # type: ignore[arg-type]
+
+    def has_stored_backlog(self, partition: Partition) -> bool:
+        """Whether the saved position has reached the end that the partition had when the run began."""
+        end, stored = self._ends.get(partition), self._run.positions.get(str(partition))
+        if not end or not stored:
+            return not end
+        position = Position(*stored)
+        return position.offset >= end.offset or not position.belongs_to(end.topic_id)
 
     def report_progress(self) -> None:
         if not self._settings.listen:

@@ -1,8 +1,14 @@
 """Where a partition's reading stands, and which of the saved positions a run resumes at."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 _MARK = "pointsmith"
+NO_EPOCH = -1
+
+
+def known_epoch(epoch: int | None) -> int:
+    return NO_EPOCH if epoch is None else epoch
 
 
 class Partition(NamedTuple):
@@ -22,6 +28,12 @@ class Position(NamedTuple):
     """How often the log has been found cut back under the same id."""
     offset: int
     """The next message to read."""
+    epoch: int = NO_EPOCH
+    """A leader epoch that no message before the offset is later than."""
+
+    @property
+    def order(self) -> tuple[int, int, int]:
+        return self.generation, self.offset, self.epoch
 
     def stream(self, partition: Partition) -> str:
         return f"kafka:{partition}:{self.topic_id}:{self.generation}"
@@ -40,6 +52,8 @@ class Log(NamedTuple):
     topic_id: str
     start: int
     end: int
+    epoch: int = NO_EPOCH
+    """Its leader's."""
 
 
 class Resumed(NamedTuple):
@@ -50,23 +64,38 @@ class Resumed(NamedTuple):
     """How many offsets were deleted before they were read."""
 
 
-def from_group(offset: int, metadata: str | None, own: Position | None, log: Log) -> Position | None:
-    """The group's offset. One that another tool committed is taken to be of the current log, if it can be."""
+def from_host(offset: int, epoch: int, metadata: str | None) -> Position | None:
+    """The group's offset, if Pointsmith committed it."""
     match (metadata or "").split(":"):
         case [mark, topic_id, generation] if mark == _MARK and generation.isdecimal():
-            return Position(topic_id, int(generation), offset)
+            return Position(topic_id, int(generation), offset, epoch)
+    return None
+
+
+def from_tool(offset: int, epoch: int, own: Position | None, log: Log) -> Position | None:
+    """An offset that another tool committed is taken to be of the current log, if it can be."""
     if not 0 <= offset <= log.end:
         return None
-    return own._replace(offset=offset) if own and own.belongs_to(log.topic_id) else Position(log.topic_id, 0, offset)
+    if own and own.belongs_to(log.topic_id):
+        return own if offset == own.offset else Position(own.topic_id, own.generation, offset, epoch)
+    return Position(log.topic_id, 0, offset, epoch)
 
 
-def resume(saved: list[Position], log: Log) -> Resumed:
-    """The latest of the positions that are of this log, or else its start."""
-    current = [position for position in saved if position.belongs_to(log.topic_id)]
-    if not current:
-        return Resumed(Position(log.topic_id, 0, log.start), replaced=bool(saved))
-    latest = max(current, key=lambda position: (position.generation, position.offset))
+def furthest(positions: Iterable[Position | None], log: Log) -> Position | None:
+    """Of those that are of this log."""
+    current = [position for position in positions if position and position.belongs_to(log.topic_id)]
+    return max(current, key=lambda position: position.order, default=None)
+
+
+def resume(saved: list[Position], log: Log, cut: int | None = None) -> Resumed:
+    """The furthest of the positions, or else the log's start. `cut` is where an election has cut the log back."""
+    latest = furthest(saved, log)
+    if not latest:
+        return Resumed(Position(log.topic_id, 0, log.start, log.epoch), replaced=bool(saved))
+    # Offsets that are given out again go in a new stream. In the same, transactional sinks would drop them as seen.
+    if cut is not None and cut <= latest.offset:
+        return Resumed(Position(log.topic_id, latest.generation + 1, cut, log.epoch))
     if latest.offset > log.end:
-        # These offsets will be given out again. In the same stream, transactional sinks would drop them as seen.
-        return Resumed(Position(log.topic_id, latest.generation + 1, log.start), replaced=True)
-    return Resumed(latest._replace(offset=max(latest.offset, log.start)), expired=max(0, log.start - latest.offset))
+        return Resumed(Position(log.topic_id, latest.generation + 1, log.start, log.epoch), replaced=True)
+    position = latest._replace(offset=max(latest.offset, log.start), epoch=max(latest.epoch, log.epoch))
+    return Resumed(position, expired=max(0, log.start - latest.offset))

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import filterfalse, groupby
 from threading import Thread
 from typing import Any
@@ -12,7 +13,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from pointsmith import Batch, PointsmithError, Run
 from pointsmith.toolkit.basics import shorten
 from pointsmith_plugins.kafka_job.cluster import Cluster, Topic, client, partitions_of
-from pointsmith_plugins.kafka_job.cursor import Cursor, Fetched
+from pointsmith_plugins.kafka_job.cursor import Cursor, Fetched, last_epoch
+from pointsmith_plugins.kafka_job.cuts import find_cuts
 from pointsmith_plugins.kafka_job.plan import Plan
 from pointsmith_plugins.kafka_job.positions import Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
@@ -49,8 +51,23 @@ class Outdated(Exception):
     """The topics or their logs are not as this reader took them to be. A new one looks again."""
 
 
+def _as_offsets(positions: dict[Partition, Position]) -> list[TopicPartition]:
+    return [TopicPartition(*each, at.offset, at.metadata(), at.epoch) for each, at in positions.items()]
+
+
+def commit_from_outside(settings: KafkaSettings, run: Run, positions: dict[Partition, Position]) -> None:
+    """Moves the group's offsets without joining it."""
+    config = settings.connection() | {"group.id": settings.group_id, "enable.auto.commit": False}
+    with closing(client(Consumer, config)) as consumer:
+        try:
+            consumer.commit(offsets=_as_offsets(positions), asynchronous=False)
+        except KafkaException as error:
+            run.notice(f"The group did not take the offsets ({error.args[0].str()}). They are safe in the store.")
+
+
 class Reader:
-    def __init__(self, settings: KafkaSettings, run: Run, cluster: Cluster, plan: Plan) -> None:
+    def __init__(self, settings: KafkaSettings, run: Run, cluster: Cluster, plan: Plan, *, alone: bool) -> None:
+        """With `alone`, no other host may read any of the group's messages."""
         self._settings = settings
         self._run = run
         self._cluster = cluster
@@ -65,11 +82,15 @@ class Reader:
         self._notices: list[str] = []
         self._closed = False
 
-        self._uses_group = bool(settings.group_id) and settings.offset_reset != "last_n"
+        self._uses_group = settings.uses_group
         self._commits = self._uses_group and not run.dry
         # A member gets only its share, and a full load needs every partition.
         self._member = self._commits and (settings.listen or not run.from_start)
         new_protocol = settings.properties.get("group.protocol") == "consumer"
+        self._alone = alone and self._member
+        self._sharing_since: float | None = None
+        # Under the new protocol, this host's own crashed run stays a member beside it for most of a minute.
+        self._sharing_limit = settings.timeout + (60 if new_protocol else 0)
         strategy = str(settings.properties.get("partition.assignment.strategy"))
         self._incremental = self._member and (new_protocol or "cooperative" in strategy)
         own = {
@@ -89,6 +110,7 @@ class Reader:
         if not self._member:
             self._take(partitions_of(self._topics))
         elif self._topics:
+            self._refuse_other_hosts()  # Before joining, which would disturb them.
             revoke = self._callback(self._give_up)
             self._consumer.subscribe(list(self._topics), self._callback(self._take), revoke, revoke)
         count = min(_MESSAGES, self._settings.batch_size or _MESSAGES)
@@ -100,7 +122,10 @@ class Reader:
                 raise self._failure
             self._survey()
             by_partition = self._sort(messages)
-            yield from self._confirm({topic for (topic, _), fetched in by_partition.items() if fetched.messages})
+            if self._waits_to_be_alone():
+                yield None
+                continue
+            yield from self._confirm(by_partition)
             for partition, cursor in self._cursors.items():
                 if partition in by_partition or not cursor.announced:
                     batch = cursor.take(by_partition[partition], self._settings, self._run)
@@ -108,6 +133,8 @@ class Reader:
                         self._consumer.pause([TopicPartition(*partition)])
                     if batch is not None:
                         yield batch
+            if any(each.ends_at_cut and each.finished for each in self._cursors.values()):
+                raise Outdated
             self._plan.report_progress()
             if not self._settings.listen and self._assigned and all(each.finished for each in self._cursors.values()):
                 break
@@ -115,6 +142,10 @@ class Reader:
                 yield None
         if others := len(partitions_of(self._topics)) - len(self._cursors):
             self._run.notice(f"Other members of the group {self._settings.group_id!r} hold {others} of the partitions.")
+
+    @property
+    def caught_up(self) -> bool:
+        return self._assigned and all(map(self._plan.has_stored_backlog, self._cursors))
 
     def acknowledge(self, positions: dict[Partition, Position]) -> None:
         if self._commits and (held := {each: positions[each] for each in positions if each in self._cursors}):
@@ -136,22 +167,52 @@ class Reader:
 
     def _take(self, partitions: list[Partition]) -> None:
         self._check_topics(self._cluster.topics(self._settings.timeout))
-        logs = self._cluster.logs(self._topics, partitions)
-        starts = [TopicPartition(*each) for each in partitions]
-        if starts and self._uses_group:
-            starts = self._consumer.committed(starts, timeout=self._settings.timeout)
-        taken = {}
-        for start in starts:
-            if start.error:
-                raise KafkaException(start.error)
-            partition = Partition(start.topic, start.partition)
-            taken[partition] = self._plan.cursor(partition, logs[partition], start.offset, start.metadata)
+        self._refuse_other_hosts()
+        taken = self._plan.cursors(self._cluster.logs(self._topics, partitions), self._committed(partitions))
         assign = self._consumer.incremental_assign if self._incremental else self._consumer.assign
         assign([TopicPartition(*partition, cursor.position.offset) for partition, cursor in taken.items()])
         self._cursors |= taken
         self._assigned = True
         if self._settings.listen:
             self._run.notice(f"Listening to {shorten(', '.join(map(str, self._cursors)), 200) or 'no partition yet'}.")
+
+    def _committed(self, partitions: list[Partition]) -> dict[Partition, TopicPartition]:
+        if not (partitions and self._uses_group):
+            return {}
+        commits = self._consumer.committed([TopicPartition(*each) for each in partitions], self._settings.timeout)
+        for commit in commits:
+            if commit.error:
+                raise KafkaException(commit.error)
+        return {Partition(commit.topic, commit.partition): commit for commit in commits}
+
+    def _refuse_other_hosts(self) -> None:
+        if not self._alone:
+            return
+        for partition, commit in self._committed(partitions_of(self._topics)).items():
+            if self._plan.read_elsewhere(partition, self._topics[partition.topic].id, commit):
+                raise self._shared(f"another host or store has read {partition} for")
+
+    def _waits_to_be_alone(self) -> bool:
+        """Another host that joins is refused and leaves. Until then nothing is read, so no total is partial."""
+        if not self._alone:
+            return False
+        if len(self._cursors) == len(partitions_of(self._topics)):
+            if self._sharing_since is not None:
+                raise Outdated  # What was fetched meanwhile was dropped.
+            return False
+        if self._assigned:
+            self._sharing_since = self._sharing_since or time.monotonic()
+            if time.monotonic() - self._sharing_since > self._sharing_limit:
+                raise self._shared("other members hold partitions of")
+        return self._assigned or self._sharing_since is not None
+
+    def _shared(self, how: str) -> PointsmithError:
+        return PointsmithError(
+            f"This job keeps state, and {how} the group {self._settings.group_id!r}. State stays in one host's store, "
+            "so it would cover only some of the messages. Run the job on one host: `run --full-refresh` builds its "
+            "state from the topic again. If state for each host is what you want, set `state_per_host: true` on the "
+            "source."
+        )
 
     def _give_up(self, partitions: list[Partition]) -> None:
         try:
@@ -166,8 +227,7 @@ class Reader:
 
     def _commit(self, positions: dict[Partition, Position]) -> None:
         """librdkafka lets go of no partition while a commit is unanswered, so there is no need to wait here."""
-        offsets = [TopicPartition(*each, position.offset, position.metadata()) for each, position in positions.items()]
-        self._consumer.commit(offsets=offsets, asynchronous=True)
+        self._consumer.commit(offsets=_as_offsets(positions), asynchronous=True)
 
     def _callback(self, action: Callable[[list[Partition]], None]) -> Callable[[Any, list[TopicPartition]], None]:
         """An error must not pass through librdkafka, which would be left in the middle of a rebalance."""
@@ -181,11 +241,19 @@ class Reader:
 
         return call
 
-    def _confirm(self, names: set[str]) -> Iterator[None]:
-        """librdkafka reads on into a re-created topic without a word, so each poll's messages wait for its id."""
+    def _confirm(self, by_partition: dict[tuple[str, int], Fetched]) -> Iterator[None]:
+        """librdkafka may read on into a re-created topic or a cut log without a word, so each poll's messages wait."""
+        topics = {name: self._topics[name] for (name, _), fetched in by_partition.items() if fetched.messages}
+        newly_led = {
+            partition: cursor.position
+            for partition, cursor in self._cursors.items()
+            if partition in by_partition and last_epoch(by_partition[partition].messages) > cursor.position.epoch
+        }
         while True:
             try:
-                if self._cluster.recreated({name: self._topics[name] for name in names}, self._settings.timeout):
+                if self._cluster.recreated(topics, self._settings.timeout):
+                    raise Outdated
+                if newly_led and find_cuts(self._settings, newly_led, self._cluster.logs(self._topics, newly_led)):
                     raise Outdated
                 return
             except KafkaException as error:

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_va
 
 from pointsmith import Settings
 from pointsmith.toolkit.basics import Duration, keep_secret
+from pointsmith.toolkit.framing import Packing
 from pointsmith.toolkit.tls import Tls
 
 _SECRET_PROPERTY = re.compile(r"password|passphrase|secret|key\.pem|\.config$")
@@ -49,7 +50,7 @@ class Sasl(Settings):
     password: SecretStr = Field(min_length=1, description="The user's password.")
 
 
-class KafkaSettings(Settings):
+class KafkaSettings(Packing):
     servers: Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1), _OneOrMore] = Field(
         description="Brokers to start from, each as host:port."
     )
@@ -58,6 +59,9 @@ class KafkaSettings(Settings):
     )
     group_id: str | None = Field(
         default=None, min_length=1, description="The consumer group. Without one, this host reads every partition."
+    )
+    state_per_host: bool = Field(
+        default=False, description="Lets hosts share a job with state, each with state for its own messages."
     )
     offset_reset: Literal["earliest", "latest", "last_n"] = Field(
         default="earliest", description="Where to start with no saved offset. last_n applies on every run."
@@ -89,6 +93,10 @@ class KafkaSettings(Settings):
         if self.offset_reset == "last_n" and self.last_count is None:
             raise ValueError("`offset_reset: last_n` needs `last_count`")
         return self
+
+    @property
+    def uses_group(self) -> bool:
+        return bool(self.group_id) and self.offset_reset != "last_n"
 
     def connection(self) -> dict[str, Any]:
         """The properties of any client: the user's own come last, and win."""

@@ -1,11 +1,13 @@
 """The Kafka source. Offsets go to the store with their records, and to the group after them."""
 
+import json
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 from pointsmith import Batch, JobContext, PointsmithError, Progress, Run, Source
+from pointsmith.toolkit.framing import unpack_batch
 from pointsmith_plugins.kafka_job.positions import Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
@@ -36,8 +38,17 @@ class KafkaSource(Source[KafkaSettings]):
                         f"Kafka has sent nothing for {limit:g} s: a broker is down, or the group is waiting for a "
                         "member. Nothing is lost: the next run goes on from here."
                     )
-                yield batch
+                yield from [None] if batch is None else self._unpacked(run, batch)
                 since = time.monotonic()
+
+    def _unpacked(self, run: Run, batch: Batch) -> Iterator[Batch]:
+        return unpack_batch(
+            batch,
+            self.settings,
+            self.job.limits,
+            reads_bytes=run.reads_bytes(batch.topic),
+            receipt_of=lambda _, stop: _receipt_at(batch, stop),
+        )
 
     def _follow(self, run: Run) -> Generator[Batch | None, None, None]:
         from confluent_kafka import KafkaException
@@ -49,12 +60,13 @@ class KafkaSource(Source[KafkaSettings]):
         cluster = Cluster(self.settings)
         try:
             topics = cluster.connect()
-            plan = Plan(self.settings, run, topics, cluster.readable_ends(partitions_of(topics)))
+            plan = Plan(self.settings, run, topics, cluster.readable_ends(partitions_of(topics)), self._delivered())
         except KafkaException as error:
             raise cluster.failure(error) from None
+        alone = self.job.stateful and not self.settings.state_per_host
         while True:
             try:
-                with closing(Reader(self.settings, run, cluster, plan)) as self._reader:
+                with closing(Reader(self.settings, run, cluster, plan, alone=alone)) as self._reader:
                     yield from self._reader.batches()
                 return
             except KafkaException as error:
@@ -68,6 +80,20 @@ class KafkaSource(Source[KafkaSettings]):
             cluster = Cluster(self.settings)
             yield None
 
+    def _delivered(self) -> dict[str, Position]:
+        return {name: Position(*position) for name, position in json.loads(self.store_note or "{}").items()}
+
+    def foresee(self, done: Sequence[Progress]) -> None:
+        """If the log is cut back after a crash, the next run has to know which offsets the sink has seen."""
+        if self.overlaps:
+            return
+        delivered = self._delivered()
+        for partition, position in _reached(done).items():
+            before = delivered.get(str(partition))
+            if not before or not before.belongs_to(position.topic_id) or before.order < position.order:
+                delivered[str(partition)] = position
+        self.store_note = json.dumps(delivered)
+
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
         if not self.overlaps:
             run.positions.update({str(partition): position for partition, position in _reached(done).items()})
@@ -75,13 +101,42 @@ class KafkaSource(Source[KafkaSettings]):
     def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
         if self._reader:
             self._reader.acknowledge(_reached(done))
+        elif run.from_start and done and self.settings.uses_group and not run.dry:
+            from pointsmith_plugins.kafka_job.reader import commit_from_outside
+
+            # A full refresh acknowledges once it is whole, when its reader has gone.
+            commit_from_outside(self.settings, run, _reached(done))
+
+    def caught_up(self, run: Run) -> bool:
+        return self.overlaps or (self._reader is not None and self._reader.caught_up)
+
+    def cannot_read_again(self, run: Run) -> str | None:
+        from confluent_kafka import KafkaException
+
+        from pointsmith_plugins.kafka_job.cluster import Cluster, partitions_of
+
+        if self.overlaps:
+            return "`offset_reset: last_n` reads only the last messages"
+        cluster = Cluster(self.settings)
+        try:
+            topics = cluster.connect()
+            logs = cluster.logs(topics, [each for each in partitions_of(topics) if str(each) in run.positions])
+        except KafkaException as error:
+            raise cluster.failure(error) from None
+        for partition, log in logs.items():
+            position = Position(*run.positions[str(partition)])
+            if not position.belongs_to(log.topic_id) or position.generation or position.offset > log.end:
+                return f"{partition} was re-created or cut back after the job had read from it"
+            if log.start:
+                return f"Kafka has deleted the first {log.start:,} offsets of {partition}"
+        return None
+
+
+def _receipt_at(batch: Batch, stop: int) -> tuple[Partition, Position]:
+    """The position that follows the batch's first `stop` messages."""
+    partition, position = batch.receipt
+    return partition, position if stop == len(batch) else position._replace(offset=batch.sequences[stop])
 
 
 def _reached(done: Sequence[Progress]) -> dict[Partition, Position]:
-    reached = {}
-    for progress in done:
-        batch = progress.batch
-        partition, position = batch.receipt
-        whole = progress.stop == len(batch)
-        reached[partition] = position if whole else position._replace(offset=batch.sequences[progress.stop])
-    return reached
+    return dict(_receipt_at(progress.batch, progress.stop) for progress in done)

@@ -1,6 +1,9 @@
+import random
+
 import pytest
 
-from pointsmith_plugins.kafka_job.positions import Log, Partition, Position, Resumed, from_group, resume
+from pointsmith_plugins.kafka_job.cuts import search
+from pointsmith_plugins.kafka_job.positions import Log, Partition, Position, Resumed, from_host, resume
 
 LOG = Log("id", start=10, end=50)
 
@@ -23,7 +26,21 @@ def test_reading_resumes_at_the_latest_position_in_the_current_log(saved, expect
     assert resume(saved, LOG) == expected
 
 
+def test_the_search_finds_the_first_message_of_a_later_epoch_among_gaps():
+    chance = random.Random(1)
+    for _ in range(2000):
+        start, end, reached = chance.randrange(10), chance.randrange(10, 60), chance.randrange(70)
+        offsets = sorted(chance.sample(range(start, end), chance.randrange(end - start + 1)))
+        messages = list(zip(offsets, sorted(chance.choices(range(4), k=len(offsets))), strict=True))
+        steps, found = search(Position("id", 0, reached, 1), Log("id", start, end, 4)), None
+        with pytest.raises(StopIteration) as stop:
+            for _ in range(20):
+                offset = steps.send(found)
+                found = next((message for message in messages if message[0] >= offset), None)
+        assert stop.value.value == min(reached, end, *(offset for offset, epoch in messages if epoch > 1))
+
+
 def test_another_host_derives_the_same_stream_from_the_group():
-    position, partition = Position("id", 2, 30), Partition("pumps", 0)
-    assert from_group(30, position.metadata(), None, LOG) == position
+    position, partition = Position("id", 2, 30, 7), Partition("pumps", 0)
+    assert from_host(30, 7, position.metadata()) == position
     assert position.stream(partition) != position._replace(generation=3).stream(partition)

@@ -205,6 +205,26 @@ def test_an_unreachable_broker_is_an_error(project, listen):
     assert f"Cannot reach Kafka at {servers}" in project.cli("run", job, status=1).stderr
 
 
+def test_last_n_keeps_each_reading_of_one_millisecond_once(project, built_in_kafka):
+    topic = built_in_kafka.topic()
+    job = project.job(source=topic.source(offset_reset="last_n", last_count=3))
+    for numbers in [(1, 2, 3), (4,)]:
+        topic.send(*numbered(*numbers), timestamp=1700000000000)
+        project.cli("run", job)
+    assert values(project) == [1, 2, 3, 4]
+
+
+@pytest.mark.slow
+def test_a_full_refresh_is_refused_once_kafka_has_deleted_what_was_read(project, real_kafka):
+    topic = real_kafka.topic()
+    job = project.job(source=topic.source())
+    topic.send(*numbered(1, 2, 3))
+    project.cli("run", job)
+    real_kafka.expire(topic.name, before=2)
+    assert "deleted the first 2 offsets" in " ".join(project.cli("run", job, "--full-refresh", status=2).stderr.split())
+    assert values(project) == [1, 2, 3]
+
+
 def test_an_integer_and_a_fraction_reach_influxdb_across_a_restart(project, kafka, influx):
     topic = kafka.topic()
     job = project.job(source=topic.source(), sinks=[{"type": "influxdb", "url": influx.url, "database": influx.name}])
