@@ -6,7 +6,7 @@ before its swap changes nothing. One that fails during the swap leaves a note, a
 
 import pickle
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -39,7 +39,7 @@ class Refresh:
         ledger = self._ledger
         if ledger.dry or not (reason := self._job.source.cannot_read_again(run)):
             return
-        counts = {}
+        counts: dict[str, Mapping[str, int] | None] = {}
         with ledger.transaction() as connection:
             counts |= {name: sink.count() for name, sink in ledger.inside.items()}
             rejected = len(rejects.listing(connection, self._job.name))
@@ -91,7 +91,7 @@ class Refresh:
             for sink in ledger.inside.values():
                 sink.finish()
             rejects.add(connection, ledger.saved_as, ledger.unsaved(refused))
-            ledger.save_memory(connection, {memory.JOB: {REFRESHED: "true"}} | ledger.notes(*ledger.outside))
+            ledger.save_memory(connection, {**ledger.notes(*ledger.outside), memory.JOB: {REFRESHED: "true"}})
             staging.swap(connection, name)
         ledger.end_refresh()
         self.close()

@@ -71,7 +71,7 @@ class Sink(Component[S], ABC):
         """
 
     def count(self) -> Mapping[str, int] | None:
-        """After `begin`: how many records of the job each table holds, for a refresh that is refused. None if unknown."""
+        """After `begin`: how many of the job's records each table holds, if it knows. A refused refresh shows it."""
         return None
 
     def finish(self) -> None:

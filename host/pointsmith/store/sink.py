@@ -1,7 +1,7 @@
 """The store as a place for records. It alone among the sinks writes inside the host's own transaction."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
     from pointsmith.records.batch import Records
+    from pointsmith.store.rows import RowTables
 
 
 class StoreSettings(Settings):
@@ -27,7 +28,7 @@ class StoreSink(Sink[StoreSettings]):
     """The host sets it to the open transaction before each call."""
     redone: Sequence[str] = ()
     """The streams of a `--reprocess` that has not finished."""
-    _rows: Any
+    _rows: "RowTables"
 
     def begin(self) -> None:
         from pointsmith.store import records

@@ -14,13 +14,17 @@ from pointsmith.toolkit.tables.names import Names, quoted
 from pointsmith.toolkit.tables.series import holds_series
 from pointsmith.toolkit.tables.table import Cells, Changes, Table
 from pointsmith_plugins.postgres.bookkeeping import TOMBSTONES, Bookkeeping
-from pointsmith_plugins.postgres.catalog import native_type, read_columns, read_traits, widening, would_round
+from pointsmith_plugins.postgres.catalog import Traits, native_type, read_columns, read_traits, widening, would_round
 
 
 class PostgresTable(Table):
     names = Names(longest=63, ignores_case=False, reserved=("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"))
     unlimited_decimals = True
     holds_nul = False
+
+    traits: Traits
+    untyped: list[Field]
+    """The columns that a full refresh has not filled so far. To the rows, they are not there."""
 
     def __init__(self, books: Bookkeeping, name: str) -> None:
         self._books = books
@@ -178,7 +182,6 @@ class PostgresTable(Table):
         fields = with_notes(fields, notes, native_type)
         unnoted = {field.name for field in fields if field.origin == "foreign"}
         self.untyped = [field for field in self._books.untyped.get(self.name, ()) if field.name in unnoted]
-        """The columns that a full refresh has not filled so far. To the rows, they are not there."""
         hidden = {field.name for field in self.untyped}
         exists = fields or self._database.has(self.name)
         self.fields = [field for field in fields if field.name not in hidden] if exists else None
