@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, MutableSequence
-from itertools import chain, pairwise, repeat, takewhile
+from itertools import pairwise, repeat
 from time import monotonic
 from typing import Any
 
@@ -149,10 +149,18 @@ def _too_large(size: int, largest: int) -> Untaken:
 
 def _check_storable(output: Output) -> None:
     """Of the current message's records."""
-    groups = list(takewhile(lambda group: group[1] == output.message, reversed(output.groups)))
-    others = takewhile(lambda other: other[1] == output.message, reversed(output.others))
-    first = groups[-1][0] if groups else len(output.names)
-    if reject := _refusal(chain(output.names[first:], output.values[first:], *groups, *others)):
+    fields: list[Any] = []
+    first = len(output.names)
+    for group in reversed(output.groups):
+        if group[1] != output.message:
+            break
+        first = group[0]
+        fields += group[2], group[5], group[6]
+    for other in reversed(output.others):
+        if other[1] != output.message:
+            break
+        fields += other
+    if reject := _refusal(fields + output.names[first:] + output.values[first:]):
         raise reject
 
 

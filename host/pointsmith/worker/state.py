@@ -108,7 +108,6 @@ class Journal:
         track(self.state)
         self._nodes: dict[int, _Node] = {}
         """By the container's id."""
-        self._size = 0
         self._numbers = count(max(containers) + 1)
         self._unsaved: dict[int, _Edits | None] = {}
         """By id. None for a container that is to be saved whole."""
@@ -119,6 +118,7 @@ class Journal:
         tally.count([self.state], 1)
         depths = self._all_depths(sys.maxsize)
         self._accept(tally, depths)
+        self._size = tally.growth
         self._unsaved.clear()
         for number, container in containers.items():
             if id(container) in self._nodes:
@@ -134,23 +134,33 @@ class Journal:
 
     def keep(self) -> None:
         """Ends a message that passed. Raises, with nothing kept, if the state would not be JSON or is past a limit."""
-        if log.changes:
-            nodes = self._nodes
-            changes = [change for change in log.changes if id(change[0]) in nodes]
-            tally = _Tally(nodes)
-            # What came in is counted first, so that a container which only moves is not walked.
-            tally.count([value for change in changes for value in change[3]], 1)
-            depths = self._new_depths(changes) if tally.places else {}
-            tally.count([value for change in changes for value in change[2]], -1)
-            for container, key, removed, added in changes:
+        nodes, growth = self._nodes, 0
+        changes, came, went = [], list[Any](), list[Any]()
+        for change in log.changes:
+            container, key, removed, added = change
+            if id(container) in nodes:
+                changes.append(change)
+                came += added
+                went += removed
                 if len(removed) != len(added) and type(container) is TrackedDict:
-                    tally.growth += _key_size(key) if added else -_key_size(key)
-            if tally.growth > 0 and self._size + tally.growth > self._most_bytes:
-                raise Reject(
-                    f"app.State would grow past limits.state_size ({self._most_bytes / 2**20:,.4g} MiB). "
-                    "Remove old entries from it, or raise that limit and limits.memory"
-                )
-            self._note(changes)
+                    growth += _key_size(key) if added else -_key_size(key)
+        tally, depths = None, {}
+        if _are_plain_numbers(came + went):
+            growth += _VALUE_BYTES * (len(came) - len(went))
+        else:
+            tally = _Tally(nodes)
+            tally.count(came, 1)  # First, so that a container which only moves is not walked.
+            depths = self._new_depths(changes) if tally.places else {}
+            tally.count(went, -1)
+            growth += tally.growth
+        if growth > 0 and self._size + growth > self._most_bytes:
+            raise Reject(
+                f"app.State would grow past limits.state_size ({self._most_bytes / 2**20:,.4g} MiB). "
+                "Remove old entries from it, or raise that limit and limits.memory"
+            )
+        self._size += growth
+        self._note(changes)
+        if tally:
             self._accept(tally, depths)
         log.clear()
 
@@ -195,7 +205,6 @@ class Journal:
 
     def _accept(self, tally: _Tally, depths: Mapping[int, int]) -> None:
         nodes = self._nodes
-        self._size += tally.growth
         for key, places in tally.places.items():
             if not places:
                 nodes.pop(key, None)
@@ -276,8 +285,13 @@ def _convert(container: Any) -> None:
 
 
 def _are_plain_numbers(values: Collection[Any]) -> bool:
-    types = set(map(type, values))
-    return types <= _FIXED_SIZE or (types == {int} and min(values) > -(2**63) and max(values) < 2**63)
+    """Whether they all count as `_VALUE_BYTES` and no more."""
+    if len(values) > 8 and _FIXED_SIZE.issuperset(map(type, values)):
+        return True
+    for value in values:
+        if type(value) not in _FIXED_SIZE and (type(value) is not int or value.bit_length() >= 64):
+            return False
+    return True
 
 
 def _extra_digits(number: int) -> int:

@@ -163,12 +163,12 @@ class TrackedList(list[Any]):
 
 class _TrackedCounter(Counter[Any], TrackedDict):
     __slots__ = ()
-    __reduce_ex__ = object.__reduce_ex__
+    __reduce_ex__ = object.__reduce_ex__  # type: ignore[assignment]
 
 
 class _TrackedDefaultDict(defaultdict[Any, Any], TrackedDict):
     __slots__ = ()
-    __reduce_ex__ = object.__reduce_ex__
+    __reduce_ex__ = object.__reduce_ex__  # type: ignore[assignment]
 
 
 TRACKED = frozenset({TrackedDict, TrackedList})
