@@ -68,3 +68,12 @@ def test_a_full_load_keeps_the_old_rows_when_a_body_with_no_length_is_cut(projec
     project.cli("run", job)
     assert "cannot be read to its end" in project.cli("run", job, status=1).stderr
     assert project.query("SELECT v FROM t ORDER BY v") == [(1,), (2,)]
+
+
+def test_reset_since_asks_for_everything_again_and_keeps_the_records(project, web):
+    web.routes["/"] = in_turn(ROWS[2:], ROWS[:2])
+    job = project.job(SCRIPT, source={"type": "http", "url": web.url, "each": "", "since": {"field": "/*/t"}})
+    project.cli("run", job)
+    project.cli("run", job, "--reset-since")
+    assert web.targets == ["/", "/"]
+    assert project.query("SELECT count(*) FROM points") == [(4,)]
