@@ -1,7 +1,8 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 
-.PHONY: run test test-all lint bench lock
+.PHONY: run test test-all test-lowest test-newest lint bench lock
 
 run: .venv/ready  ## Run a shipped job into the store, and show its points
 	$(BIN)/pointsmith run user_scripts/pumps
@@ -12,6 +13,29 @@ test: .venv/ready-dev  ## The quick tests. One whose server is missing is skippe
 
 test-all: test  ## The slow ones too
 	$(BIN)/pytest -n 2 --dist loadfile -m slow
+
+TEST_TOOLS := cbor2 gcp-storage-emulator pytest-timeout pytest-xdist
+# Between them, these use each dependency.
+LOWEST_TESTS := tests/test_shipped_jobs.py tests/plugins/test_contracts.py tests/host/jobs \
+	tests/host/authoring/test_plot.py tests/host/authoring/test_schema.py tests/host/engine/test_schemas.py \
+	tests/plugins/json_job/mapping/test_json_path.py tests/plugins/file_job/test_remote.py \
+	tests/plugins/mqtt_job/test_properties.py tests/plugins/playground/test_store_view.py \
+	tests/plugins/cluster/test_guards.py tests/plugins/kafka_job/test_real_broker.py
+LOWEST_CHOICE := (not slow or sasl) and not hdfs
+# What differs between versions of Python: its syntax tree, the locked-down worker, times and TLS.
+NEWEST_TESTS := tests/test_shipped_jobs.py tests/plugins/test_contracts.py tests/host/scripting tests/host/worker \
+	tests/host/toolkit/test_http.py
+
+test-lowest: .venv/ready-dev  ## Some tests, on the lowest versions that pyproject.toml allows
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[all]"
+	$(BIN)/uv pip install --quiet --python .venv/lowest $(TEST_TOOLS)
+	.venv/lowest/bin/pytest -n 2 --dist loadfile -k "$(LOWEST_CHOICE)" $(LOWEST_TESTS)
+
+test-newest: .venv/ready-dev  ## Some tests, on NEWEST_PYTHON
+	$(BIN)/uv venv --quiet --clear --no-python-downloads --python $(NEWEST_PYTHON) .venv/newest
+	$(BIN)/uv pip install --quiet --python .venv/newest --constraint requirements.lock --editable ".[all]" $(TEST_TOOLS)
+	.venv/newest/bin/pytest -n 2 --dist loadfile -m "not slow" $(NEWEST_TESTS)
 
 lint: .venv/ready-dev
 	$(BIN)/ruff check .
