@@ -42,7 +42,7 @@ def notes_on(role: str, layout: Layout, path: Keys) -> list[str]:
     elif field:
         what = "the device" if role == "device" else "the point's name"
         lines.append(f"Guessed: {what} is {_shown(field, path)}.{_verdict(field)}")
-    elif isinstance(layout, Guess) and not any(owns(role, rows.layout) for rows in layout.rows):
+    elif isinstance(layout, Guess) and not layout.rows_have(role):
         if role == "device":
             lines.append("No device field was found, so the entity is the job's name.")
         elif role == "time":
@@ -52,11 +52,6 @@ def notes_on(role: str, layout: Layout, path: Keys) -> list[str]:
         f"Not taken for the {role}: {_place((*path, *each.keys))}, as {literal(each.reason)[1:-1]}."
         for each in passed_over
     ]
-
-
-def owns(role: str, layout: Layout) -> bool:
-    """Whether the layout, or that of any rows below it, has a field in this role."""
-    return bool(getattr(layout, role)) or any(owns(role, rows.layout) for rows in layout.rows)
 
 
 def _time_note(field: GuessedField, path: Keys) -> str:

@@ -6,7 +6,7 @@ from functools import reduce
 
 from pointsmith.authoring.guesses import EACH, Guess, GuessedField, Keys, Layout, Rows, RowsKind, pointer_to
 from pointsmith.authoring.guesses.times import UNITS
-from pointsmith.authoring.notes import QUOTED_NOTE, literal, notes_on, owns, packed_note, path_of
+from pointsmith.authoring.notes import QUOTED_NOTE, literal, notes_on, packed_note, path_of
 from pointsmith.scripting.walk.naming import point_name
 
 _DEFAULTS = {"device": "Entity", "time": "Time", "tags": "Tags"}
@@ -23,6 +23,7 @@ class _Script:
     def __init__(self, guess: Guess) -> None:
         self._lines: list[str] = []
         self._imports = {"app", "input"}
+        self._tag_names: set[str] = set()
         self._depth = 0
         """How many loops the next line is in."""
         self._is_bare = guess.is_bare
@@ -86,12 +87,18 @@ class _Script:
                 self._add(f"# app.{_DEFAULTS[role]} = {_EXAMPLES[role]}")
         if layout.tags:
             self._comment(notes_on("tags", layout, path))
-            keys = [tag.keys[-1] for tag in layout.tags]
-            names = keys if len(set(keys)) == len(keys) else [_name(tag.keys) for tag in layout.tags]
-            pairs = [f"{literal(n)}: {_optional(source, tag.keys)}" for n, tag in zip(names, layout.tags, strict=True)]
+            pairs = [f"{literal(self._tag_name(tag, path))}: {_optional(source, tag.keys)}" for tag in layout.tags]
             self._add(f"labels = {{{', '.join(pairs)}}}")
             own = "{key: label for key, label in labels.items() if isinstance(label, (str, int, float))}"
             self._add(f"app.Tags = {f'tags{self._depth} | ' if path else ''}{own}")
+
+    def _tag_name(self, tag: GuessedField, path: Keys) -> str:
+        """Its key, or its whole path if another tag has that key."""
+        name = tag.keys[-1]
+        if name in self._tag_names:
+            name = _name(tuple(key for key in (*path, *tag.keys) if key is not EACH))
+        self._tag_names.add(name)
+        return str(name)
 
     def _walk(self, source: str, prefix: list[str]) -> None:
         arguments = [source] * (source != "input.Json") + [f"prefix={_joined(prefix)}"] * bool(prefix)
@@ -99,7 +106,7 @@ class _Script:
 
     def _loops(self, layout: Layout, source: str, path: Keys, prefix: list[str]) -> None:
         # What one row sets must not last into a row that does not set it.
-        changed = [role for role in _DEFAULTS if any(owns(role, rows.layout) for rows in layout.rows)]
+        changed = [role for role in _DEFAULTS if layout.rows_have(role)]
         saved = [r for r in changed if r == "tags" or not all(getattr(rows.layout, r) for rows in layout.rows)]
         number = self._depth + 1
         if layout.rows:

@@ -81,6 +81,10 @@ CASES = {
         [{"ts": T + 9, "devices": [{"id": id, "soc": 3, "log": [{"ts": T, "v": 1}]} for id in "ab"]}],
         [("a", "soc", 9, 3), ("a", "v", 0, 1), ("b", "soc", 9, 3), ("b", "v", 0, 1)],
     ),
+    "two gateways that hear one sensor": (
+        [{"gateway": gateway, "sensors": [{"mac": "m", "ts": T, "rssi": -n}]} for n, gateway in enumerate("ab")],
+        [("m", "rssi gateway=a", 0, 0), ("m", "rssi gateway=b", 0, -1)],
+    ),
     "parallel arrays": (
         [{"hourly": {"time": [iso(0), iso(3600)], "rain": [1, None], "wind": [3, 4]}}],
         [(JOB, "rain", 0, 1), (JOB, "wind", 0, 3), (JOB, "wind", 3600, 4)],

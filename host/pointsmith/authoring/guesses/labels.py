@@ -1,6 +1,7 @@
 """Finds the fields that could say which series a reading belongs to: its device, its name and its tags."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -105,14 +106,16 @@ def device_candidates(
 ) -> tuple[list[tuple[GuessedField, int]], list[PassedOver]]:
     """The plausible ones with their scores, best first, and the others. `holder` is the key of the objects' array."""
     ranked, passed_over = [], []
+    scores = {keys: _device_score(keys, holder) for keys in columns}
+    alike = defaultdict(set)  # Such as /inverter1/serial and /inverter2/serial.
+    for keys, points in scores.items():
+        alike[len(keys), keys[-1], points].add(tuple(columns[keys]))
     for keys, column in columns.items():
-        values = present(column)
-        points = _device_score(keys, holder)
+        values, points = present(column), scores[keys]
         if points < _LEAST_DEVICE or any(type(value) is float for value in values):
             continue
-        twins = (other for other in columns if len(other) == len(keys) and other[-1] == keys[-1])
         problem = _not_a_device(values, points, in_list, times)
-        if any(columns[twin] != column and _device_score(twin, holder) == points for twin in twins):
+        if len(alike[len(keys), keys[-1], points]) > 1:
             problem = "the message has others like it"
         if problem:
             passed_over.append(PassedOver(keys, "device", problem))

@@ -138,11 +138,14 @@ def _is_firm(device: GuessedField | None) -> bool:
 def _layout(samples: _Samples) -> Layout:
     places = find_rows(samples.objects)
     # The fields of named rows would pass for the object's own.
-    named = list(_find_rows(samples, {keys: kind for keys, kind in places.items() if kind is RowsKind.NAMED}, None))
-    covers = [keys for rows in named for keys in rows.covers]
+    named: list[Rows] = []
 
     def is_outside(keys: Keys) -> bool:
-        return not any(keys[: len(cover)] == cover for cover in covers)
+        return not any(keys[: len(cover)] == cover for rows in named for cover in rows.covers)
+
+    for keys, kind in places.items():  # Outer ones come first.
+        if kind is RowsKind.NAMED and is_outside(keys):
+            named += _find_rows(samples, {keys: kind}, None)
 
     columns = {k: column for k, column in columns_of(samples.objects, samples.least_share).items() if is_outside(k)}
     times, passed_over = time_candidates(columns, samples.least_share)
@@ -158,7 +161,7 @@ def _layout(samples: _Samples) -> Layout:
         layout.rows[0].prefixed = _needs_prefix(layout, samples)
 
     trial = Trial(samples.objects, samples.holders)
-    if any(rows.layout.time for rows in layout.rows):
+    if layout.rows_have("time"):
         layout = _check_rows(layout, samples, columns, trial)
     return _choose_time(layout, samples, columns, trial, times)
 
@@ -180,7 +183,6 @@ def _choose_device(layout: Layout, samples: _Samples, columns: Columns, times: S
 
 
 def _find_rows(samples: _Samples, places: Mapping[Keys, RowsKind], device: GuessedField | None) -> Iterator[Rows]:
-    total = size(samples.objects) if places else 0
     lists = sum(kind is RowsKind.OBJECTS for kind in places.values())
     for keys, kind in places.items() if samples.depth < _MOST_LOOPS else ():
         key = str(keys[-1]) if keys else ""
@@ -194,7 +196,7 @@ def _find_rows(samples: _Samples, places: Mapping[Keys, RowsKind], device: Guess
             key,
             samples.depth + 1,
             in_list=True,
-            is_bulk=lists == 1 and size(parts) >= _BULK * total,
+            is_bulk=kind is RowsKind.OBJECTS and lists == 1 and size(parts) >= _BULK * size(samples.objects),
             has_device=samples.has_device or _is_firm(device),
         )
         if layout := _object_rows(inner) if kind is RowsKind.OBJECTS else _timed_rows(inner, kind):
@@ -204,6 +206,8 @@ def _find_rows(samples: _Samples, places: Mapping[Keys, RowsKind], device: Guess
 def _needs_prefix(layout: Layout, samples: _Samples) -> bool:
     """An object's only rows need none, unless their names say nothing or are also those of values around them."""
     [rows] = layout.rows
+    if layout.name and layout.value:
+        return True
     if rows.kind in (RowsKind.ARRAYS, RowsKind.KEYED):
         return not layout.name
     around = {keys for each in samples.objects for keys, _ in leaves(each)} - {*layout.used, *rows.covers}
@@ -212,7 +216,8 @@ def _needs_prefix(layout: Layout, samples: _Samples) -> bool:
         names = {(at(row, rows.layout.name.keys),) for row in inside if type(at(row, rows.layout.name.keys)) is str}
     else:
         names = {keys for row in inside for keys, _ in leaves(row)} - set(rows.layout.used)
-    return rows.kind is RowsKind.NAMED or (not rows.layout.device and bool(names & around))
+    may_share_device = not rows.layout.device or layout.device or samples.depth
+    return rows.kind is RowsKind.NAMED or bool(may_share_device and names & around)
 
 
 def _object_rows(samples: _Samples) -> Layout | None:
@@ -264,7 +269,7 @@ def _check_rows(layout: Layout, samples: _Samples, columns: Columns, trial: Tria
     for rows in layout.rows:
         if rows.layout.time:
             layout.passed_over.append(PassedOver((*rows.keys, EACH, *rows.layout.time.keys), "time", reason))
-    return replace(layout, rows=[rows for rows in layout.rows if not rows.layout.time])
+    return replace(layout, rows=[rows for rows in layout.rows if not rows.layout.has("time")])
 
 
 def _choose_time(

@@ -62,14 +62,17 @@ class Layout:
         """Those that the object must have."""
         return [each for each in (self.time, self.time and self.time.time_of_day, self.device, self.name) if each]
 
-    @property
-    def series(self) -> list[GuessedField]:
-        return [each for each in (self.device, self.name, *self.tags) if each]
+    def has(self, role: str) -> bool:
+        """Whether it, or any rows below it, has a device, time, name or tags."""
+        return bool(getattr(self, role)) or self.rows_have(role)
+
+    def rows_have(self, role: str) -> bool:
+        return any(rows.layout.has(role) for rows in self.rows)
 
     @property
     def used(self) -> list[Keys]:
         """The fields that do not become points."""
-        return [each.keys for each in (*self.fields, *self.tags) if not each.in_envelope]
+        return list(dict.fromkeys(each.keys for each in (*self.fields, *self.tags) if not each.in_envelope))
 
 
 class RowsKind(Enum):

@@ -58,6 +58,8 @@ _UNSET_CLOCKS = ("0001-01", "1601-01", "1899-12", "1900-01", "1970-01", "2000-01
 _YEAR = timedelta(days=400)
 _FAR = timedelta(days=2)
 _TRIED_FIRST = 3
+_MOST_MEASURED = 500
+_MOST_COMPARED, _MOST_OFFERED = 8, 4
 
 Moments = list[datetime | None]
 
@@ -83,7 +85,7 @@ class TimeCandidate:
         return len(times) > 0.99 * len(self.moments), points, len(set(times)), self.is_text
 
     def distance(self, other: "TimeCandidate") -> timedelta:
-        pairs = zip(self.moments, other.moments, strict=True)
+        pairs = zip(self.moments[:_MOST_MEASURED], other.moments, strict=False)
         return median_low([abs(ours - theirs) for ours, theirs in pairs if ours and theirs] or [timedelta()])
 
 
@@ -106,6 +108,7 @@ def time_candidates(columns: Columns, least_share: float) -> tuple[list[TimeCand
             passed_over.append(PassedOver(keys, "time", problem))
         elif isinstance(found, TimeCandidate):
             read.append(found)
+    read = sorted(read, key=lambda candidate: candidate.rank, reverse=True)[:_MOST_COMPARED]
     plausible = []
     for candidate in read:
         others = [other for other in read if other is not candidate]
@@ -114,7 +117,7 @@ def time_candidates(columns: Columns, least_share: float) -> tuple[list[TimeCand
             passed_over.append(PassedOver(candidate.field.keys, "time", reason))
         else:
             plausible.append(_with_certainty(candidate, others))
-    return sorted(plausible, key=lambda candidate: candidate.rank, reverse=True), passed_over
+    return plausible[:_MOST_OFFERED], passed_over
 
 
 def _candidate(keys: Keys, columns: Columns, least_share: float) -> TimeCandidate | str | None:
