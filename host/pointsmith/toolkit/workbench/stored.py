@@ -12,7 +12,7 @@ from pointsmith.engine.rejects import Rejected
 from pointsmith.engine.replay import replay
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.errors import PointsmithError
-from pointsmith.jobs.loader import job_name, load_job
+from pointsmith.jobs.loader import describe_job, job_name
 from pointsmith.store import memory, rejects
 from pointsmith.store.database import Store
 from pointsmith.toolkit.workbench.folder import Folder
@@ -126,7 +126,7 @@ class Stored:
             raise PointsmithError(
                 f"The store {store.path} is outside the playground's folder. To replay into it, name it with --store."
             )
-        return replay(load_job(job_file), store, numbers, Reporter(), Event())
+        return replay(describe_job(job_file), store, numbers, Reporter(), Event())
 
     def _rows(self, sql: str, parameters: Sequence[Any]) -> list[tuple[Any, ...]]:
         return self.store.query(sql, parameters)[1] if self.store.exists else []
