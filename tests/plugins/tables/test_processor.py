@@ -24,6 +24,9 @@ class Collected:
     def skip(self, reason):
         self.skips.append(reason)
 
+    def by_arrival(self, arrival):
+        return min
+
 
 def col(name, data=None, type="auto", source="data", **more):
     return {"name": name, "from": source, "data": name if data is None else data, "type": type, **more}

@@ -9,7 +9,7 @@ import pytest
 
 from pointsmith.toolkit.tables.columns import Column
 from pointsmith.toolkit.tables.fields import Field, cell
-from tests.support.targets import StorePlace, place_of, unordered
+from tests.support.targets import StorePlace, place_of, rows, unordered
 
 
 @pytest.fixture(params=["store", "postgres"])
@@ -147,3 +147,11 @@ def test_the_database_computes_a_generated_column_whatever_the_row_says(database
     assert database.values("twice") == [4, 6]
     assert database.load([{"id": 1, "v": 4, "twice": 9}], refresh=True) == []
     assert database.values("twice") == [8]
+
+
+def test_a_refresh_checks_foreign_keys_against_the_new_rows(database):
+    database.query("CREATE TABLE parent (id integer PRIMARY KEY); CREATE TABLE t (id integer REFERENCES parent)")
+    database.load(rows([{"id": 1}], "parent"), [{"id": 1}])
+    refused = database.load(rows([{"id": 2}], "parent"), [{"id": 2}, {"id": 1}], refresh=True)
+    assert [refusal.record.values for refusal in refused] == [{"id": 1}]
+    assert database.values("id") == database.values("id", "parent") == [2]
