@@ -151,7 +151,7 @@ def test_the_database_computes_a_generated_column_whatever_the_row_says(database
 
 def test_a_refresh_checks_foreign_keys_against_the_new_rows(database):
     database.query("CREATE TABLE parent (id integer PRIMARY KEY); CREATE TABLE t (id integer REFERENCES parent)")
-    database.load(rows([{"id": 1}], "parent"), [{"id": 1}])
+    database.load(rows([{"id": 1}], "parent"))
     refused = database.load(rows([{"id": 2}], "parent"), [{"id": 2}, {"id": 1}], refresh=True)
     assert [refusal.record.values for refusal in refused] == [{"id": 1}]
     assert database.values("id") == database.values("id", "parent") == [2]
