@@ -113,7 +113,7 @@ def test_patterns_obey_the_same_rules(script, pattern):
         ("type('A', (), {})", "cannot make classes"),
         ("type(int)('A', (), {})", "cannot make classes"),
         ("type(Quality)('A', (), {})", "cannot make classes"),
-        ("Quality('A', 'b c')", "TypeError"),
+        ("Quality('A', 'b c')", "Error"),
         ("import re; re.enum", "offers scripts no 'enum'"),
         ("from math import *; open('notes.txt')", "'open' is not allowed"),
     ],

@@ -209,3 +209,19 @@ def test_a_store_with_state_by_top_level_keys_carries_on(project):
         store.executemany("INSERT INTO _pointsmith.memory VALUES ('job', 'state', ?, ?)", rows)
     two_runs(project, job)
     assert written(project) == [13, 14, 15, 16, 17, 18]
+
+
+@pytest.mark.parametrize(
+    ("init", "read", "status"),
+    [
+        ('app.State.setdefault("h", [])', "0", 0),
+        ('app.State.setdefault("h", [])', 'len(app.State["h"])', 3),
+        ('def take(): return app.State.setdefault("h", [])\nh = take()', "len(h)", 3),
+        ('offset = app.State.get("offset", 0)', "offset", 3),
+    ],
+)
+def test_a_replay_refuses_only_a_message_that_may_read_state(project, init, read, status):
+    project.write_lines("inbox/a.jsonl", [BAD])
+    project.cli("run", job_with(project, "n = 0", init), status=3)
+    job = job_with(project, f'input.Json["ok"] = True\nn = {read}', init)
+    assert ("(state)" in project.cli("rejects", "replay", job, status=status).stderr) == bool(status)

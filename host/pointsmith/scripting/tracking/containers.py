@@ -170,6 +170,12 @@ class _TrackedDefaultDict(defaultdict[Any, Any], TrackedDict):
     __slots__ = ()
     __reduce_ex__ = object.__reduce_ex__  # type: ignore[assignment]
 
+    def __missing__(self, key: Any) -> Any:
+        """In newer Pythons, the inherited one passes over `__setitem__`."""
+        if self.default_factory is None:
+            raise KeyError(key)
+        return self.setdefault(key, self.default_factory())
+
 
 TRACKED = frozenset({TrackedDict, TrackedList})
 """The two that state may hold. The others are for init's variables."""
