@@ -32,7 +32,7 @@ from pointsmith.toolkit.http.pools import Pool
 from tests.support.project import ROOT
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md")), *sorted((ROOT / "plugins").rglob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md")), *sorted((ROOT / "plugins").rglob("*.md"))]
 PAGES += sorted((ROOT / "samples").glob("*/*.md"))
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
