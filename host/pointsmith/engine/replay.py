@@ -37,11 +37,10 @@ _NEEDS_STATE = (
 
 
 def replay(
-    described: Job | JobDescription, store: Store, ids: Sequence[int], reporter: Reporter, stop: Event
+    described: JobDescription, store: Store, ids: Sequence[int], reporter: Reporter, stop: Event
 ) -> Summary:
     """Replays those rejects, or all of the job's. The ones that pass are removed, and the rest get their new reason."""
-    build = described.build if isinstance(described, JobDescription) else lambda: described
-    job = build()
+    job = described.build()
     if job.full_load:
         raise JobError("This job's next run reads everything again (`mode: replace`), so run it instead of a replay.")
     summary = Summary()
@@ -63,7 +62,7 @@ def replay(
         summary.rejected = summary.skipped.total()
         # All sinks come first, so that a cut-short --reprocess is settled with all of them.
         for sink, sizes in by_sink.items():
-            job = build() if sink else job
+            job = described.build() if sink else job  # A sink serves one run.
             sinks = {sink: job.sinks[sink]} if sink else job.sinks
             again = replace(job, source=_StoredRejects(job, store, sizes), sinks=sinks, replay=True)
             drive(
