@@ -36,9 +36,7 @@ _NEEDS_STATE = (
 )
 
 
-def replay(
-    described: JobDescription, store: Store, ids: Sequence[int], reporter: Reporter, stop: Event
-) -> Summary:
+def replay(described: JobDescription, store: Store, ids: Sequence[int], reporter: Reporter, stop: Event) -> Summary:
     """Replays those rejects, or all of the job's. The ones that pass are removed, and the rest get their new reason."""
     job = described.build()
     if job.full_load:
