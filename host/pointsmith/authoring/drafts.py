@@ -103,6 +103,12 @@ def _find_framing(file: Path, framing: Framing, split: bool) -> tuple[Framing, l
         if len(objects) > max(len(documents), len(lines) * 0.6):
             framing, documents = framing.model_copy(update={"format": "lines"}), objects
             notes.append(f"Guessed: the file has a message a line. Sure: {len(objects):,} lines are JSON objects.")
+        elif not any(
+            isinstance(document, dict) for document in documents
+        ):  # A JSON document may be saved under a name that promises lines.
+            values = _read(file, whole.model_copy(update={"format": "document"}))
+            if not any(value.problem for value in values):
+                framing, documents = framing.model_copy(update={"format": "document"}), [each.data for each in values]
     if split and framing.each is None and not is_senml(documents):
         each = guess_each(documents)
         if not documents and read and read[0].payload.startswith(b"[") and "message_size" in read[0].problem:

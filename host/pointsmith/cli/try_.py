@@ -72,7 +72,7 @@ def _show(job: "Processing", cases: "list[Case]", overrides: dict[str, Any], for
 
     if any(case.sample == _STANDARD_INPUT for case in cases) and sys.stdin.isatty():
         say("Reading messages from standard input. Ctrl-D ends them.")
-    batches = (replace(batch, **overrides) for case in cases for batch in case.batches(job))
+    batches = (replace(batch, **overrides) for case in cases for batch in case.batches(job, overrides))
     summary, adviser = Summary(), Adviser()
     with closing(ConsoleReporter(printer(format, sys.stdout))) as reporter:
         for outcome in trial(job, batches):

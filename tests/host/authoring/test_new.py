@@ -61,6 +61,11 @@ def test_a_log_with_a_bad_line_is_read_by_lines_and_expects_the_reject(project):
     assert [line["kind"] for line in expected(project, "a")] == ["point", "reject", "point", "point"]
 
 
+def test_an_indented_array_is_read_though_its_name_promises_lines(project):
+    project.cli("new", "a", "--from", project.write("m.jsonl", json.dumps([MESSAGE], indent=2)))
+    assert expected(project, "a") == [POINT | {"quality": 192, "tags": {}}]
+
+
 def test_whole_keeps_an_array_one_message(project):
     project.cli("new", "a", "--from", project.write("m.json", [{"v": 1}, {"v": 2}]), "--whole")
     assert [line["name"] for line in expected(project, "a")] == ["[0].v", "[1].v"]

@@ -71,6 +71,21 @@ def test_samples_bring_their_settings_and_the_options_win(project):
     assert (point["name"], point["value"]) == ("given", "x")
 
 
+def test_a_topic_that_takes_text_gets_its_message_whole(project):
+    project.write("a/will.py", 'app.WritePoint("state", input.Text)')
+    project.write(
+        "a/job.yaml",
+        """
+source: {type: mqtt, host: 127.0.0.1, topic: "tele/#"}
+process:
+  - {topic: tele/+/LWT, decode: text, script: will.py}
+  - {script: will.py}
+""",
+    )
+    [point] = project.cli("try", "a", "-", "--topic", "tele/x/LWT", "--format", "jsonl", stdin="Offline").records
+    assert point["value"] == "Offline"
+
+
 def test_try_imports_nothing_that_only_other_commands_need(project):
     arguments = "try", project.job(), project.write("m.json", {"v": 1})
     imports = project.spawn(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).communicate()[1]
