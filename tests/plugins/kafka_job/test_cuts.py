@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.listeners import Listener
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 OLD, NEW = list(range(110)), list(range(1000, 1015))
 CASES = {
@@ -48,8 +48,9 @@ def test_reading_goes_on_at_the_cut_and_every_sink_takes_the_new_messages(projec
     def run(name):
         return project.cli("run", name, "--store", f"{name}.duckdb", "--workers", 1).stderr
 
-    def die(*_):
-        raise KeyboardInterrupt
+    def die_once_delivered(source, run, done):
+        if postgres.query("SELECT count(*) FROM points WHERE job = 'sink_ahead'") == [(110,)]:
+            raise KeyboardInterrupt
 
     for name, topic in topics.items():
         project.job(name=name, source=topic.source(**CASES[name][1]), sinks=sinks)
@@ -63,7 +64,7 @@ def test_reading_goes_on_at_the_cut_and_every_sink_takes_the_new_messages(projec
             listener = Listener(project, name, store="listener.duckdb").until_said().until_stored(110)
         elif name == "sink_ahead":
             with monkeypatch.context() as patch:  # Between the sink's commit and the store's.
-                patch.setattr(KafkaSource, "advance", lambda self, run, done: done and die())
+                patch.setattr(KafkaSource, "advance", die_once_delivered)
                 project.cli("run", name, "--store", f"{name}.duckdb", status=None)
             assert postgres.query("SELECT count(*) FROM points WHERE job = %s", [name]) == [(110,)]
         else:

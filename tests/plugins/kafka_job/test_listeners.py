@@ -96,6 +96,16 @@ def test_two_hosts_share_the_partitions_and_hand_them_over_exactly(project, real
     assert set(second.query(streams)) < set(first.query(streams))
 
 
+def test_a_listeners_full_refresh_keeps_the_old_points_until_the_backlog_is_read(project, built_in_kafka):
+    topic = built_in_kafka.topic()
+    topic.send(*({"v": number} for number in range(20)))
+    project.cli("run", project.job(source=topic.source()))
+    job = project.job('app.WritePoint("v", 100)', source=topic.source(listen=True, batch_size=2))
+    listener, seen = Listener(project, job, "--full-refresh").until_said(), set()
+    listener.until(lambda: seen.add(tuple(listener.values())) or (100,) * 20 in seen, "the new points").stop()
+    assert seen <= {tuple(range(20)), (100,) * 20}
+
+
 def peak_memory(listener):
     status = Path(f"/proc/{listener.process.pid}/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) * 1024
