@@ -46,8 +46,9 @@ class TrackedDict(dict[Any, Any]):
         self.update(other)
         return self
 
-    def __del__(self) -> None:
-        log.ranks.pop(id(self), None)
+    def __del__(self, ranks: dict[int, Any] = log.ranks) -> None:
+        """At exit, this module's names may be gone before the dict is."""
+        ranks.pop(id(self), None)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         return dict, (), None, None, iter(self.items())
