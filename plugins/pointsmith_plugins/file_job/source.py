@@ -237,6 +237,11 @@ class FileSource(Source[FileSettings], Spreads):
                 streams += position.streams
         return streams
 
+    def cannot_read_again(self, run: Run) -> str | None:
+        if self.settings.delete:
+            return "the job deletes each file that it has loaded"
+        return "the job takes each loaded file off its index" if self.settings.file_is_index else None
+
     def close(self) -> None:
         self._files.close()
 
