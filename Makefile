@@ -17,14 +17,14 @@ test-all: test  ## The slow ones too
 TEST_TOOLS := cbor2 gcp-storage-emulator pytest-timeout pytest-xdist
 # Between them, these use each dependency.
 LOWEST_TESTS := tests/test_shipped_jobs.py tests/plugins/test_contracts.py tests/host/jobs \
-	tests/host/authoring/test_plot.py tests/host/authoring/test_schema.py tests/host/engine/test_schemas.py \
+	tests/host/authoring/test_plot.py tests/host/authoring/test_schema.py tests/host/reading/test_schemas.py \
 	tests/plugins/json_job/mapping/test_json_path.py tests/plugins/file_job/test_remote.py \
 	tests/plugins/mqtt_job/test_properties.py tests/plugins/playground/test_store_view.py \
 	tests/plugins/cluster/test_guards.py tests/plugins/kafka_job/test_real_broker.py
 LOWEST_CHOICE := (not slow or sasl) and not hdfs
 # What differs between versions of Python: its syntax tree, the locked-down worker, times and TLS.
 NEWEST_TESTS := tests/test_shipped_jobs.py tests/plugins/test_contracts.py tests/host/scripting tests/host/worker \
-	tests/host/toolkit/test_http.py
+	tests/host/kit/test_http.py
 
 test-lowest: .venv/ready-dev  ## Some tests, on the lowest versions that pyproject.toml allows
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.host.plugins.environments import Installation, built_wheel, commit, decoder_plugin, repository, small_wheel
+from tests.host.registry.environments import Installation, built_wheel, commit, decoder_plugin, repository, small_wheel
 from tests.support.project import ROOT, Project
 from tests.support.servers import library
 

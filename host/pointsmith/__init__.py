@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pointsmith.errors import JobError, PointsmithError, Reject, Unavailable
-    from pointsmith.plugins.hooks import API_VERSION, hookimpl
-    from pointsmith.plugins.importer import Imported, Importer
-    from pointsmith.plugins.message import Batch, Message
-    from pointsmith.plugins.processor import Decoder, Processor
-    from pointsmith.plugins.settings import JobContext, JobPath, Settings
-    from pointsmith.plugins.sink import Refusal, Sink, SinkRun
-    from pointsmith.plugins.source import Progress, Run, Source
+    from pointsmith.api.hooks import API_VERSION, hookimpl
+    from pointsmith.api.importer import Imported, Importer
+    from pointsmith.api.message import Batch, Message
+    from pointsmith.api.processor import Decoder, Processor
+    from pointsmith.api.settings import JobContext, JobPath, Settings
+    from pointsmith.api.sink import Refusal, Sink, SinkRun
+    from pointsmith.api.source import Progress, Run, Source
+    from pointsmith.base.errors import JobError, PointsmithError, Reject, Unavailable
     from pointsmith.records.batch import Records
     from pointsmith.records.kinds import Event, Point, Property, Record, Row
     from pointsmith.records.output import Output
@@ -49,14 +49,14 @@ __all__ = [
 
 # Each name is imported on first use, so that listing plugins loads neither pydantic nor Arrow.
 _MODULES = {
-    "errors": ("JobError", "PointsmithError", "Reject", "Unavailable"),
-    "plugins.hooks": ("API_VERSION", "hookimpl"),
-    "plugins.importer": ("Imported", "Importer"),
-    "plugins.message": ("Batch", "Message"),
-    "plugins.processor": ("Decoder", "Processor"),
-    "plugins.settings": ("JobContext", "JobPath", "Settings"),
-    "plugins.sink": ("Refusal", "Sink", "SinkRun"),
-    "plugins.source": ("Progress", "Run", "Source"),
+    "base.errors": ("JobError", "PointsmithError", "Reject", "Unavailable"),
+    "api.hooks": ("API_VERSION", "hookimpl"),
+    "api.importer": ("Imported", "Importer"),
+    "api.message": ("Batch", "Message"),
+    "api.processor": ("Decoder", "Processor"),
+    "api.settings": ("JobContext", "JobPath", "Settings"),
+    "api.sink": ("Refusal", "Sink", "SinkRun"),
+    "api.source": ("Progress", "Run", "Source"),
     "records.batch": ("Records",),
     "records.kinds": ("Event", "Point", "Property", "Record", "Row"),
     "records.output": ("Output",),

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from pointsmith import Batch, JobPath, Processor, Refusal, Settings, Sink, Source, Unavailable, hookimpl
-from pointsmith.plugins.registry import registry
+from pointsmith.registry.loading import registry
 from tests.support.project import ROOT
 
 

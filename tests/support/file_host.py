@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import closing
 
 from pointsmith import JobContext, Progress
-from pointsmith.toolkit.basics import Limits
+from pointsmith.kit.basics import Limits
 from pointsmith_plugins.file_job.settings import FileSettings
 from pointsmith_plugins.file_job.source import FileSource
 

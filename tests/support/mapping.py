@@ -9,10 +9,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from pointsmith import JobContext, Message, Output, Records
+from pointsmith.base.times import to_micros
 from pointsmith.records.arrays import add_origin
 from pointsmith.records.columns import build_tables
 from pointsmith.records.formats import printer
-from pointsmith.records.times import to_micros
 from pointsmith_plugins.json_job.mapping.processor import MappingProcessor
 from pointsmith_plugins.json_job.mapping.settings import MappingSettings
 

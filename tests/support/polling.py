@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from pointsmith import JobContext, Progress
-from pointsmith.records.times import to_micros
+from pointsmith.base.times import to_micros
 from pointsmith_plugins.json_job.http.settings import HttpSettings
 from pointsmith_plugins.json_job.http.source import HttpSource
 from tests.support.http import web_server

@@ -8,9 +8,9 @@ from datetime import datetime
 import pytest
 
 from pointsmith import JobContext, Message, Output, Reject
+from pointsmith.base.times import to_micros
 from pointsmith.records.batch import read_records
 from pointsmith.records.columns import build_tables
-from pointsmith.records.times import to_micros
 from pointsmith.scripting.processor import ScriptProcessor, ScriptSettings
 
 ARRIVAL = datetime.fromisoformat("2025-01-02T03:04:05Z")

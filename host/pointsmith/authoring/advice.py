@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from statistics import median_low
 from typing import NamedTuple
 
+from pointsmith.base.errors import shorten
 from pointsmith.base.times import iso, to_micros
 from pointsmith.engine.tasks import Outcome, Task
-from pointsmith.errors import shorten
 from pointsmith.records.batch import read_records
 from pointsmith.records.kinds import Point
 from pointsmith.scripting.values import DECIMAL

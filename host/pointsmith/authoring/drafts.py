@@ -16,10 +16,10 @@ from pointsmith.authoring.parsers import draft_parser
 from pointsmith.authoring.reading import Decoded, read_messages
 from pointsmith.authoring.schemas import generate_schema, schema_text
 from pointsmith.authoring.senml import SENML_NOTE, SENML_PARSER, is_senml
-from pointsmith.errors import PointsmithError, encodable
+from pointsmith.base.errors import PointsmithError, encodable
+from pointsmith.reading.framing import Framing
+from pointsmith.reading.framing.settings import steps
 from pointsmith.testing.cases import Case, is_sample
-from pointsmith.toolkit.framing import Framing
-from pointsmith.toolkit.framing.settings import steps
 
 _MOST_READ = 10_000
 _MOST_COPIED = 50

@@ -4,7 +4,7 @@ import json
 
 from pointsmith.authoring.guesses import EACH, Guess, GuessedField, Keys, Layout, Rows, RowsKind, pointer_to
 from pointsmith.authoring.guesses.times import UNITS, names_zone
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 
 _MOST_PASSED_OVER = 5
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pointsmith.engine.rejects import Rejected
-from pointsmith.errors import JobError, Reject
-from pointsmith.jobs.document import Document
-from pointsmith.plugins.settings import Limits
-from pointsmith.toolkit.decoding import parse_json
-from pointsmith.toolkit.framing import Framing, read_file
+from pointsmith.api.settings import Limits
+from pointsmith.base.errors import JobError, Reject
+from pointsmith.journal.rejects import Rejected
+from pointsmith.reading.decoding import parse_json
+from pointsmith.reading.framing import Framing, read_file
+from pointsmith.reading.settings_file import Document
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from pointsmith.errors import JobError
+from pointsmith.base.errors import JobError
+from pointsmith.base.yaml_text import to_yaml
 from pointsmith.jobs.loader import load_processing
 from pointsmith.testing.cases import Case
 from pointsmith.testing.running import CaseResult, run_case, update_case
-from pointsmith.toolkit.yaml_text import to_yaml
 
 
 def source_folders(root: Path, name: str) -> tuple[Path, Path]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from genson import SchemaBuilder
 
-from pointsmith.errors import JobError, encodable
-from pointsmith.toolkit.framing.settings import steps
+from pointsmith.base.errors import JobError, encodable
+from pointsmith.reading.framing.settings import steps
 
 Schema = dict[str, Any]
 

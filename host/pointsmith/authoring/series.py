@@ -6,7 +6,7 @@ from typing import Any
 
 from jsonpointer import JsonPointer
 
-from pointsmith.errors import PointsmithError, did_you_mean, shorten
+from pointsmith.base.errors import PointsmithError, did_you_mean, shorten
 from pointsmith.store.database import Store
 
 # Each step of time keeps its first, last, lowest and highest point, so that no spike is lost.

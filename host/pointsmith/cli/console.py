@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from pointsmith.base.errors import JobError, counted
 from pointsmith.base.times import REPEATED
 from pointsmith.engine.report import Reporter, Summary
-from pointsmith.errors import JobError, counted
 
 if TYPE_CHECKING:
-    from pointsmith.engine.rejects import Rejected
     from pointsmith.engine.tasks import Outcome
+    from pointsmith.journal.rejects import Rejected
     from pointsmith.records.formats import Printer
 
 _BAR_AFTER_SECONDS = 1.0

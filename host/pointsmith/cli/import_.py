@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pointsmith.errors import JobError, PointsmithError
+from pointsmith.base.errors import JobError, PointsmithError
 
 if TYPE_CHECKING:
-    from pointsmith.plugins.importer import Imported
+    from pointsmith.api.importer import Imported
 
 
 def import_(
@@ -30,7 +30,7 @@ def import_(
 
 
 def _convert(file: Path, options: dict[str, str]) -> "list[Imported]":
-    from pointsmith.plugins.registry import registry
+    from pointsmith.registry.loading import registry
 
     importers = registry().all("importers")
     for importer in importers.values():
@@ -56,7 +56,7 @@ def _free_folders(out: Path, jobs: "list[Imported]") -> list[Path]:
 
 
 def _job_text(job: "Imported") -> str:
-    from pointsmith.toolkit.yaml_text import to_yaml
+    from pointsmith.base.yaml_text import to_yaml
 
     text = io.StringIO()
     for note in job.notes:

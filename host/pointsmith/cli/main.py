@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from pointsmith.errors import PointsmithError
-from pointsmith.plugins.registry import registry, registry_for
-from pointsmith.secrets import redact
+from pointsmith.base.errors import PointsmithError
+from pointsmith.base.secrets import redact
+from pointsmith.registry.loading import registry, registry_for
 
 # These run a worker at once, so it starts while the host is still importing.
 _NEED_A_WORKER = {"run", "try", "check", "test", "new"}

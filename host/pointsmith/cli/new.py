@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from pointsmith.errors import JobError
+from pointsmith.base.errors import JobError
 
 Each = Annotated[
     str | None, typer.Option(metavar="POINTER", help='The array whose elements are the messages; "" is the root.')

@@ -7,8 +7,8 @@ from pointsmith.cli.options import DEFAULT_STORE, StoreOption
 
 
 def _moment(text: str) -> int:
+    from pointsmith.api.setting_types import parse_duration
     from pointsmith.base.times import clock, read_iso, to_micros
-    from pointsmith.jobs.types import parse_duration
 
     try:
         return to_micros(read_iso(text))
@@ -37,8 +37,8 @@ def plot(
     import os
     from shutil import get_terminal_size
 
-    from pointsmith.authoring.charts import MOST_SERIES, draw
     from pointsmith.authoring.series import Selection, read_series
+    from pointsmith.cli.charts import MOST_SERIES, draw
     from pointsmith.cli.console import pairs, say
     from pointsmith.store.database import Store
 

@@ -3,10 +3,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pointsmith.errors import JobError, PointsmithError
+from pointsmith.base.errors import JobError, PointsmithError
 
 if TYPE_CHECKING:
-    from pointsmith.plugins.inventory import Entry
+    from pointsmith.registry.inventory import Entry
 
 plugins = typer.Typer(help="List, install, disable and write plugins.", no_args_is_help=True)
 
@@ -18,7 +18,7 @@ def list_(as_json: Annotated[bool, typer.Option("--json", help="Print a JSON arr
     """Show each installed distribution, its version, and what it adds."""
     import json
 
-    from pointsmith.plugins.inventory import inventory
+    from pointsmith.registry.inventory import inventory
 
     entries = inventory()
     typer.echo(json.dumps(list(map(vars, entries)), indent=2) if as_json else "\n".join(map(_described, entries)))
@@ -36,8 +36,8 @@ def install(
 ) -> None:
     """Install plugins beside Pointsmith. They run unsandboxed, so install only what you trust."""
     from pointsmith.cli.console import say
-    from pointsmith.plugins.installing import changes
-    from pointsmith.plugins.installing.packages import extra_packages, package
+    from pointsmith.registry.installing import changes
+    from pointsmith.registry.installing.packages import extra_packages, package
 
     if not packages and not extras:
         raise JobError("Give a plugin's name, wheel, folder or git URL, or --extra NAME.")
@@ -56,8 +56,8 @@ def install(
 @plugins.command()
 def uninstall(names: Names) -> None:
     """Remove plugins."""
-    from pointsmith.plugins.installing import changes
-    from pointsmith.plugins.inventory import find
+    from pointsmith.registry.installing import changes
+    from pointsmith.registry.inventory import find
 
     changes.uninstall(found := find(names))
     typer.echo(f"Uninstalled {', '.join(found)}.", err=True)
@@ -66,8 +66,8 @@ def uninstall(names: Names) -> None:
 @plugins.command()
 def disable(names: Names) -> None:
     """Stop loading plugins for this user, and leave them installed."""
-    from pointsmith.plugins import disabled
-    from pointsmith.plugins.inventory import find
+    from pointsmith.registry import disabled
+    from pointsmith.registry.inventory import find
 
     disabled.add(found := find(names))
     typer.echo(f"Disabled {', '.join(found)}.", err=True)
@@ -76,8 +76,8 @@ def disable(names: Names) -> None:
 @plugins.command()
 def enable(names: Names) -> None:
     """Load disabled plugins again."""
-    from pointsmith.plugins import disabled
-    from pointsmith.plugins.inventory import find
+    from pointsmith.registry import disabled
+    from pointsmith.registry.inventory import find
 
     disabled.remove(found := find(names))
     typer.echo(f"Enabled {', '.join(found)}.", err=True)
@@ -88,7 +88,7 @@ def new(name: Annotated[Path, typer.Argument(metavar="NAME", help="The plugin's 
     """Write the folder NAME: an installable plugin, with tests."""
     import shlex
 
-    from pointsmith.plugins.scaffold import write_plugin
+    from pointsmith.authoring.plugin_scaffold import write_plugin
 
     for file in write_plugin(name):
         typer.echo(file)

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pointsmith.base.errors import JobError, encodable
+from pointsmith.base.times import iso, to_datetime
 from pointsmith.cli.options import DEFAULT_STORE, JobArgument, NowOption, StoreOption
-from pointsmith.errors import JobError, encodable
 from pointsmith.records.formats import QueryFormat, print_rows
 from pointsmith.records.kinds import parse_values
-from pointsmith.records.times import iso, to_datetime
 from pointsmith.records.values import to_json
 
 if TYPE_CHECKING:
-    from pointsmith.engine.rejects import Rejected
+    from pointsmith.journal.rejects import Rejected
 
 rejects = typer.Typer(help="Show a job's rejects, and run them again after a fix.", no_args_is_help=True)
 
@@ -76,8 +76,8 @@ def show(
 
 
 def _save_samples(job: Path, found: "list[Rejected]") -> None:
+    from pointsmith.base.errors import counted
     from pointsmith.cli.console import say
-    from pointsmith.errors import counted
     from pointsmith.jobs.loader import load_processing
     from pointsmith.jobs.paths import shown
     from pointsmith.testing.meta import meta_of

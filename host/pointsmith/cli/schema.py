@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
+from pointsmith.base.errors import PointsmithError
 from pointsmith.cli.new import Each, Encoding
-from pointsmith.errors import PointsmithError
 
 _PROBLEMS_SHOWN = 10
 
@@ -31,8 +31,8 @@ def schema(
 
     from pointsmith.authoring.reading import framing_of, read_messages
     from pointsmith.authoring.schemas import generate_schema, schema_text
+    from pointsmith.base.errors import counted
     from pointsmith.cli.console import say
-    from pointsmith.errors import counted
 
     framing = framing_of(each=each, encoding=encoding)
     counts: Counter[str] = Counter()

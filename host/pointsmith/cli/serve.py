@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from pointsmith.base.errors import JobError
 from pointsmith.cli.options import DEFAULT_STORE, StoreOption
-from pointsmith.errors import JobError
 
 
 def serve(
@@ -20,10 +20,10 @@ def serve(
     """Run every job in a folder, on its schedule or as a listener."""
     from pointsmith.cli.console import stop_on_signals
     from pointsmith.engine.run import RunOptions
-    from pointsmith.serve.catalog import find_jobs
-    from pointsmith.serve.log import log, log_libraries
-    from pointsmith.serve.monitor import Monitor, published
-    from pointsmith.serve.service import Service
+    from pointsmith.service.catalog import find_jobs
+    from pointsmith.service.log import log, log_libraries
+    from pointsmith.service.monitor import Monitor, published
+    from pointsmith.service.service import Service
     from pointsmith.store.database import Store
 
     if not folder.is_dir():

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from pointsmith.errors import JobError
+from pointsmith.base.errors import JobError
 
 
 def test(

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.cli.options import FormatOption, NowOption
-from pointsmith.errors import JobError, PointsmithError
 from pointsmith.records.formats import Format, printer
 
 if TYPE_CHECKING:
@@ -98,9 +98,9 @@ def _watch(
     from time import strftime
 
     from pointsmith.authoring.watching import Watcher
+    from pointsmith.base.secrets import redact
     from pointsmith.cli.console import say
     from pointsmith.engine.launcher import start_spare
-    from pointsmith.secrets import redact
 
     if missing := [path for path in named if not path.exists()]:
         raise JobError(f"There is no file {missing[0]} to watch.")

@@ -7,10 +7,10 @@ and reject those that gave the sink nothing, even if the job has been mended sin
 import json
 from collections.abc import Iterable, Mapping, Sequence
 
+from pointsmith.api.source import Progress
+from pointsmith.base.errors import shorten
 from pointsmith.engine.tasks import Causes, Outcome
-from pointsmith.errors import shorten
 from pointsmith.jobs.job import Job
-from pointsmith.plugins.source import Progress
 
 SOURCE, REJECTS = "source", "rejects"
 
@@ -23,7 +23,7 @@ class Ahead:
         self._job = job
         job.source.store_note = saved.get(SOURCE)
         for name, sink in job.sinks.items():
-            sink.store_note = saved.get(f"sink {name}")
+            sink.checkpoint = saved.get(f"sink {name}")
         self.rejects: dict[str, Causes] = {
             stream: {sequence: (stage, reason) for sequence, stage, reason in causes}
             for stream, causes in json.loads(saved.get(REJECTS, "{}")).items()
@@ -55,7 +55,7 @@ class Ahead:
         """What to save. A sink that has flushed has a note that is true only together with the new position."""
         rejects = {stream: [(at, *cause) for at, cause in causes.items()] for stream, causes in self.rejects.items()}
         notes = {SOURCE: self._job.source.store_note, REJECTS: json.dumps(rejects) if rejects else None}
-        notes |= {f"sink {name}": self._job.sinks[name].store_note for name in sinks}
+        notes |= {f"sink {name}": self._job.sinks[name].checkpoint for name in sinks}
         return {key: note for key, note in notes.items() if note != saved.get(key)}
 
 

@@ -8,8 +8,8 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
+from pointsmith.api.message import Batch
 from pointsmith.engine.tasks import Span
-from pointsmith.plugins.message import Batch
 
 _MOST_REMEMBERED = 200_000
 """Of the source's time stamps. Equal ones come close together, also across Kafka's partitions."""

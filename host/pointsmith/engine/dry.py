@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from pointsmith.api.source import Run
 from pointsmith.engine.ledger import Ledger
-from pointsmith.engine.rejects import Rejected
 from pointsmith.engine.report import Summary
 from pointsmith.engine.supervisor import apply_changes
 from pointsmith.engine.tasks import Outcome
-from pointsmith.plugins.source import Run
+from pointsmith.journal.rejects import Rejected
 from pointsmith.store import memory, records
 
 

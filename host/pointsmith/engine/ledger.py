@@ -8,21 +8,21 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from pointsmith.api.sink import Sink, SinkRun
+from pointsmith.api.source import Progress, Run
+from pointsmith.base.errors import PointsmithError
+from pointsmith.base.times import clock, iso, to_datetime
 from pointsmith.engine.ahead import Ahead
 from pointsmith.engine.positions import Positions
 from pointsmith.engine.refresh import OWED, Refresh
 from pointsmith.engine.refusals import as_rejects
-from pointsmith.engine.rejects import Rejected
 from pointsmith.engine.report import Summary
 from pointsmith.engine.retry import Retry
 from pointsmith.engine.supervisor import apply_changes
 from pointsmith.engine.tasks import Outcome
-from pointsmith.errors import PointsmithError
 from pointsmith.jobs.job import Job
-from pointsmith.plugins.sink import Sink, SinkRun
-from pointsmith.plugins.source import Progress, Run
+from pointsmith.journal.rejects import Rejected
 from pointsmith.records.batch import Records
-from pointsmith.records.times import clock, iso, to_datetime
 from pointsmith.store import memory, records, rejects, staging
 from pointsmith.store.database import Store
 from pointsmith.store.sink import StoreSink

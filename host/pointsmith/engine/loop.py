@@ -7,16 +7,16 @@ from contextlib import closing, contextmanager, suppress
 from threading import Event
 from typing import Any
 
+from pointsmith.api.message import Batch
+from pointsmith.base.errors import PointsmithError
 from pointsmith.engine.arrivals import Arrivals
 from pointsmith.engine.ledger import Ledger
 from pointsmith.engine.pool import Pool, Ticket
 from pointsmith.engine.positions import Positions
-from pointsmith.engine.rejects import Rejected, printable
 from pointsmith.engine.remote import RemotePool, RemoteTicket
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.tasks import Outcome, Span, Task
-from pointsmith.errors import PointsmithError
-from pointsmith.plugins.message import Batch
+from pointsmith.journal.rejects import Rejected, printable
 from pointsmith.store import memory
 from pointsmith.worker.wire import SavedState
 

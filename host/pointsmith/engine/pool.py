@@ -6,9 +6,9 @@ from dataclasses import replace
 from queue import Empty, SimpleQueue
 from threading import Condition, Thread
 
-from pointsmith.engine.blocks import Plan
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome, Task
+from pointsmith.worker.plan import WorkerPlan
 from pointsmith.worker.wire import SavedState
 
 _MOST_DEFAULT_WORKERS = 4
@@ -72,7 +72,7 @@ class Pool:
     most_bytes = 2**25
     """Of payloads in flight."""
 
-    def __init__(self, plan: Plan, state: SavedState, size: int) -> None:
+    def __init__(self, plan: WorkerPlan, state: SavedState, size: int) -> None:
         self._plan = replace(plan, report_seconds=_REPORT_SECONDS)
         self._state = state
         self.size = 1 if plan.stateful else size

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from pointsmith.engine.rejects import Rejected
+from pointsmith.api.sink import Sink
+from pointsmith.api.source import Progress, Run
+from pointsmith.base.errors import JobError
 from pointsmith.engine.tasks import Outcome, Task
-from pointsmith.errors import JobError
-from pointsmith.plugins.sink import Sink
-from pointsmith.plugins.source import Progress, Run
+from pointsmith.journal.rejects import Rejected
 from pointsmith.records.batch import Records
 from pointsmith.store import memory, rejects, staging
 

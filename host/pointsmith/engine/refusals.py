@@ -11,15 +11,15 @@ from typing import Any
 
 import pyarrow as pa
 
+from pointsmith.api.sink import Refusal
+from pointsmith.base.errors import shorten
 from pointsmith.base.times import read_iso
-from pointsmith.engine.blocks import STATE_STAGE
-from pointsmith.engine.rejects import Rejected
 from pointsmith.engine.tasks import Outcome
-from pointsmith.errors import shorten
-from pointsmith.plugins.sink import Refusal
+from pointsmith.journal.rejects import Rejected
 from pointsmith.records.batch import Records
 from pointsmith.records.kinds import Event, Point, Property, Record, Row, parse_values
 from pointsmith.records.values import to_json
+from pointsmith.worker.plan import STATE_STAGE
 
 _MOST_REASONS = 3
 

@@ -8,17 +8,17 @@ from functools import partial
 from threading import Event
 from typing import Any
 
-from pointsmith.engine.blocks import Plan
+from pointsmith.api.cluster import Cluster, HeldPart, HeldPayloads, HeldRecords, Parcel, Spreads, label_of, shelf
+from pointsmith.api.sink import Sink
+from pointsmith.base.errors import JobError
 from pointsmith.engine.ledger import Ledger
-from pointsmith.engine.rejects import Rejected, printable
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome, Task
-from pointsmith.errors import JobError
 from pointsmith.jobs.job import Job
-from pointsmith.plugins.registry import registry
-from pointsmith.plugins.sink import Sink
+from pointsmith.journal.rejects import Rejected, printable
 from pointsmith.records.batch import Records
-from pointsmith.toolkit.spread import Cluster, HeldPart, HeldPayloads, HeldRecords, Parcel, Spreads, label_of, shelf
+from pointsmith.registry.loading import registry
+from pointsmith.worker.plan import WorkerPlan
 
 _BYTES_IN_FLIGHT_EACH = 2**23
 
@@ -92,7 +92,7 @@ class _RemoteOutcome(Outcome):
 
 
 class RemotePool:
-    def __init__(self, cluster: Cluster, plan: Plan, notice: Callable[[str], None]) -> None:
+    def __init__(self, cluster: Cluster, plan: WorkerPlan, notice: Callable[[str], None]) -> None:
         self.cluster = cluster
         self.size = cluster.size
         self.most_bytes = cluster.size * _BYTES_IN_FLIGHT_EACH

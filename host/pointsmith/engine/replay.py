@@ -7,23 +7,23 @@ from dataclasses import replace
 from threading import Event
 from typing import TYPE_CHECKING
 
-from pointsmith.engine.blocks import STATE_STAGE
+from pointsmith.api.message import Batch
+from pointsmith.api.settings import Settings
+from pointsmith.api.source import Run, Source
+from pointsmith.base.errors import JobError
 from pointsmith.engine.ledger import Ledger
 from pointsmith.engine.refusals import owed
-from pointsmith.engine.rejects import REPLAY_MARK, Rejected
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.retry import Retry
 from pointsmith.engine.run import RunOptions, drive, retry_for
 from pointsmith.engine.tasks import Outcome
-from pointsmith.errors import JobError
 from pointsmith.jobs.job import Job, JobDescription
-from pointsmith.plugins.message import Batch
-from pointsmith.plugins.settings import Settings
-from pointsmith.plugins.source import Run, Source
+from pointsmith.journal.rejects import REPLAY_MARK, Rejected
+from pointsmith.reading.framing import Framing, Packing, unpack_batch, was_left_packed
 from pointsmith.records.batch import Records
 from pointsmith.store import memory, rejects
 from pointsmith.store.database import Store
-from pointsmith.toolkit.framing import Framing, Packing, unpack_batch, was_left_packed
+from pointsmith.worker.plan import STATE_STAGE
 from pointsmith.worker.wire import StateChanges
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pointsmith.engine.rejects import Rejected
     from pointsmith.engine.tasks import Outcome
+    from pointsmith.journal.rejects import Rejected
 
 KINDS = ("point", "property", "event", "row")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from threading import Event
 from typing import TypeVar
 
-from pointsmith.errors import PointsmithError, Unavailable
+from pointsmith.base.errors import PointsmithError, Unavailable
 
 T = TypeVar("T")
 

@@ -6,11 +6,11 @@ point, the next run, with or without the option, finishes the work.
 
 import json
 
+from pointsmith.api.source import Run
+from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine.ledger import REDONE, Ledger
 from pointsmith.engine.refresh import OWED
-from pointsmith.engine.rejects import REPLAY_MARK
-from pointsmith.errors import JobError, PointsmithError
-from pointsmith.plugins.source import Run
+from pointsmith.journal.rejects import REPLAY_MARK
 from pointsmith.store import memory, rejects
 from pointsmith.worker.wire import StateChanges
 

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from functools import partial
 from threading import Event
 
+from pointsmith.api.cluster import Cluster
+from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine import rewind
 from pointsmith.engine.dry import DryLedger
 from pointsmith.engine.ledger import Ledger
 from pointsmith.engine.loop import Loop, StartPool
 from pointsmith.engine.pool import Pool, default_workers
 from pointsmith.engine.refresh import REFRESHED
-from pointsmith.engine.rejects import printable
 from pointsmith.engine.remote import RemoteLedger, RemotePool, cluster_for
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.retry import Retry
 from pointsmith.engine.trial import start_up
-from pointsmith.errors import JobError, PointsmithError
 from pointsmith.jobs.job import Job
+from pointsmith.journal.rejects import printable
 from pointsmith.store import memory
 from pointsmith.store.database import Store
-from pointsmith.toolkit.spread import Cluster
 
 
 @dataclass(frozen=True, kw_only=True)

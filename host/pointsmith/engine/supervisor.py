@@ -11,14 +11,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from pointsmith.engine.blocks import Plan
+from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine.launcher import WorkerProcess, launch
-from pointsmith.engine.rejects import printable
 from pointsmith.engine.tasks import Causes, Outcome, Task
-from pointsmith.errors import JobError, PointsmithError
+from pointsmith.journal.rejects import printable
 from pointsmith.records.arrays import add_origin
 from pointsmith.records.batch import SCHEMAS, WORKER_SCHEMAS, Records
 from pointsmith.worker import wire
+from pointsmith.worker.plan import WorkerPlan
 from pointsmith.worker.wire import SavedState, StateChanges
 
 _POLL_MS = 50
@@ -38,7 +38,7 @@ class _Died(Exception):
 
 
 class Supervisor:
-    def __init__(self, plan: Plan, state: SavedState) -> None:
+    def __init__(self, plan: WorkerPlan, state: SavedState) -> None:
         self._limits = plan.job.limits
         self._plan = pickle.dumps(plan)
         self._state = {kind: dict(texts) for kind, texts in state.items()}

@@ -10,11 +10,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from pointsmith.engine.rejects import REPLAY_MARK, Rejected
-from pointsmith.plugins.message import Batch
+from pointsmith.api.cluster import HeldPayloads
+from pointsmith.api.message import Batch
+from pointsmith.journal.rejects import REPLAY_MARK, Rejected
 from pointsmith.records.arrays import compute, from_numbers
 from pointsmith.records.batch import CODED, Records
-from pointsmith.toolkit.spread import HeldPayloads
 from pointsmith.worker.wire import Part, StateChanges
 
 Causes = dict[int, tuple[str, str]]

@@ -5,11 +5,11 @@ from contextlib import closing
 from functools import partial
 from itertools import groupby
 
+from pointsmith.api.message import Batch
 from pointsmith.engine.arrivals import Arrivals
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome, Span, Task
 from pointsmith.jobs.job import Processing
-from pointsmith.plugins.message import Batch
 from pointsmith.records.batch import Records
 
 Started = Callable[[Supervisor], None]

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pointsmith.engine.blocks import Block, Plan
+from pointsmith.api.settings import JobContext
+from pointsmith.api.sink import Sink
+from pointsmith.api.source import Source
+from pointsmith.base.times import EARLIEST, LATEST, to_micros
 from pointsmith.jobs.model import JobSettings
 from pointsmith.jobs.paths import find_samples
-from pointsmith.plugins.settings import JobContext
-from pointsmith.plugins.sink import Sink
-from pointsmith.plugins.source import Source
-from pointsmith.records.times import EARLIEST, LATEST, to_micros
-from pointsmith.toolkit.framing import Framing
+from pointsmith.reading.framing import Framing
+from pointsmith.worker.plan import Block, WorkerPlan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +77,7 @@ class Processing:
         context, blocks = pickle.loads(pickle.dumps((self.context, self.blocks)))
         return replace(self, context=context, blocks=blocks)
 
-    def plan(self) -> Plan:
+    def plan(self) -> WorkerPlan:
         """What a worker needs. The processors first fetch what they could not at load."""
         for block in self.blocks:
             block.processor.prepare()
@@ -92,7 +92,7 @@ class Processing:
                 LATEST - EARLIEST if span is None else round(span * 1e6) for span in (valid.past, valid.future)
             )
             window, around = (earliest, latest), (past, future)
-        return Plan(self.blocks, self.context, self.stateful, self.reads_points, window, around)
+        return WorkerPlan(self.blocks, self.context, self.stateful, self.reads_points, window, around)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +105,7 @@ class Job(Processing):
     replay: bool = False
     """Whether its messages are rejects, and so older than its state."""
 
-    def plan(self) -> Plan:
+    def plan(self) -> WorkerPlan:
         return replace(super().plan(), replay=self.replay)
 
     @property

@@ -6,9 +6,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from pointsmith.errors import JobError
+from pointsmith.base.errors import JobError
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
-from pointsmith.plugins.registry import registry
+from pointsmith.registry.loading import registry
 
 Schema = dict[str, Any]
 

@@ -9,20 +9,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pointsmith.engine.blocks import Block
-from pointsmith.engine.schemas import Schema
-from pointsmith.errors import JobError
-from pointsmith.jobs.document import Document, Location
+from pointsmith.api.settings import JobContext, Limits, Settings
+from pointsmith.api.sink import Sink
+from pointsmith.base.errors import JobError
+from pointsmith.base.numerals import plain
+from pointsmith.base.unsaved import read_bytes, snapshot
 from pointsmith.jobs.job import Job, JobDescription, Processing
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
 from pointsmith.jobs.paths import find_samples, job_file, literal_pattern
-from pointsmith.plugins.registry import registry
-from pointsmith.plugins.settings import JobContext, Limits, Settings
-from pointsmith.plugins.sink import Sink
-from pointsmith.toolkit.framing import Framing, Packing
-from pointsmith.toolkit.numerals import plain
-from pointsmith.toolkit.tables.targets import check_targets, declare_columns
-from pointsmith.unsaved import read_bytes, snapshot
+from pointsmith.reading.framing import Framing, Packing
+from pointsmith.reading.schemas import Schema
+from pointsmith.reading.settings_file import Document, Location
+from pointsmith.registry.loading import registry
+from pointsmith.tables.targets import check_targets, declare_columns
+from pointsmith.worker.plan import Block
 
 Header = TypeVar("Header", SourceBlock, ProcessBlock, SinkBlock)
 

@@ -5,12 +5,12 @@ from zoneinfo import ZoneInfo
 
 from pydantic import ByteSize, Field
 
+from pointsmith.api.setting_types import Duration, Moment, OneOrMore, TimeZone
+from pointsmith.api.settings import JobPath, Limits, Settings
+from pointsmith.base.numerals import AsWritten
 from pointsmith.jobs.schedule import Schedule
-from pointsmith.jobs.types import Duration, Moment, OneOrMore, TimeZone
-from pointsmith.plugins.settings import JobPath, Limits, Settings
 from pointsmith.scripting.lookups import Lookup
-from pointsmith.toolkit.numerals import AsWritten
-from pointsmith.toolkit.tables.targets import Target
+from pointsmith.tables.targets import Target
 
 OnDuplicate = Literal["keep", "replace"]
 

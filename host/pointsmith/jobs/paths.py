@@ -4,7 +4,7 @@ import glob
 import os
 from pathlib import Path
 
-from pointsmith.errors import JobError
+from pointsmith.base.errors import JobError
 
 JOB_FILES = ("job.yaml", "job.yml")
 

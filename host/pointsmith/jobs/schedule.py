@@ -7,8 +7,8 @@ from zlib import crc32
 
 from pydantic import Field, GetJsonSchemaHandler, model_validator
 
-from pointsmith.jobs.types import Duration, TimeZone
-from pointsmith.plugins.settings import Settings
+from pointsmith.api.setting_types import Duration, TimeZone
+from pointsmith.api.settings import Settings
 
 _YEARS = range(1970, 2200)
 _CYCLES = (range(60), range(60), range(24), range(1, 32), range(1, 13), range(7))

@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 import ujson
 
+from pointsmith.base.times import to_datetime
 from pointsmith.records.kinds import Event, Point, Property, Record, Row, parse_values
-from pointsmith.records.times import to_datetime
 
 TEXT = pa.string()
 CODED = pa.dictionary(pa.int32(), TEXT)

@@ -6,7 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from pointsmith.records.times import iso
+from pointsmith.base.times import iso
 
 GOOD = 192
 """The OPC quality code of an ordinary reading."""

@@ -5,8 +5,8 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from pointsmith.base.errors import Reject, shorten
 from pointsmith.base.times import EARLIEST, LATEST, Pick, by_arrival, iso, to_datetime
-from pointsmith.errors import Reject, shorten
 from pointsmith.records.kinds import GOOD, Point
 from pointsmith.records.values import NO_TAGS, Scalar, as_text, tags_json, to_json, types_json
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import ujson
 
+from pointsmith.base.errors import shorten
 from pointsmith.base.times import iso
-from pointsmith.errors import shorten
 
 Scalar = bool | int | float | str | None
 

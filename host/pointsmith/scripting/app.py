@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Any, NoReturn
 
-from pointsmith.errors import did_you_mean, shorten
-from pointsmith.plugins.settings import JobContext
+from pointsmith.api.settings import JobContext
+from pointsmith.base.errors import did_you_mean, shorten
 from pointsmith.records.output import Output
 from pointsmith.records.values import as_text
 from pointsmith.scripting.input import Input

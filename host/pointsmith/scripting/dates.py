@@ -8,6 +8,7 @@ from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
+from pointsmith.base.errors import shorten
 from pointsmith.base.times import (
     EPOCH,
     NotIso,
@@ -21,7 +22,6 @@ from pointsmith.base.times import (
     to_datetime,
     to_micros,
 )
-from pointsmith.errors import shorten
 from pointsmith.scripting.values import DECIMAL, unwrap
 
 _MILLISECONDS_ABOVE = 10 * (2**31 - 1)

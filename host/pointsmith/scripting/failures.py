@@ -7,7 +7,7 @@ from itertools import islice
 from traceback import walk_tb
 from types import FrameType
 
-from pointsmith.errors import Reject, did_you_mean, shorten
+from pointsmith.base.errors import Reject, did_you_mean, shorten
 from pointsmith.scripting.app import App
 from pointsmith.scripting.input import Input
 from pointsmith.scripting.program import Program, located, place

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from pointsmith.plugins.message import Message
-from pointsmith.records.times import to_datetime
+from pointsmith.api.message import Message
+from pointsmith.base.times import to_datetime
 from pointsmith.scripting.tokens import token_for
 from pointsmith.scripting.values import to_data
 

@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from pointsmith.errors import JobError, did_you_mean, shorten
-from pointsmith.plugins.settings import JobPath, Settings
+from pointsmith.api.settings import JobPath, Settings
+from pointsmith.base.errors import JobError, did_you_mean, shorten
 from pointsmith.records.values import as_text
 from pointsmith.scripting.values import number_or_text
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import Field
 
-from pointsmith.errors import PointsmithError
-from pointsmith.plugins.message import Message
-from pointsmith.plugins.processor import Processor
-from pointsmith.plugins.settings import JobContext, JobPath, Settings
+from pointsmith.api.message import Message
+from pointsmith.api.processor import Processor
+from pointsmith.api.settings import JobContext, JobPath, Settings
+from pointsmith.base.errors import PointsmithError
 from pointsmith.records.output import Output
 from pointsmith.scripting.lookups import Lookup, read_lookup
 from pointsmith.scripting.runtime import Runtime
@@ -61,7 +61,7 @@ class ScriptProcessor(Processor[ScriptSettings]):
         self._runtime.run(message, output)
 
     def _plugin_module(self, name: str) -> Module:
-        from pointsmith.plugins.registry import resolve
+        from pointsmith.registry.loading import resolve
 
         try:
             names = resolve(self.job.script_helpers[name])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType
 
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from pointsmith.errors import PointsmithError, shorten
-from pointsmith.plugins.message import Message
-from pointsmith.plugins.settings import JobContext
+from pointsmith.api.message import Message
+from pointsmith.api.settings import JobContext
+from pointsmith.base.errors import PointsmithError, shorten
 from pointsmith.records.output import Output
 from pointsmith.scripting import dates
 from pointsmith.scripting.app import App

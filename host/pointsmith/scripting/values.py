@@ -7,7 +7,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 from pointsmith.records.output import SCALAR_TYPES
 from pointsmith.records.values import as_text
 

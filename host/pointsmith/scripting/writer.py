@@ -5,8 +5,8 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn
 
+from pointsmith.base.errors import shorten
 from pointsmith.base.times import occurs_twice, to_datetime
-from pointsmith.errors import shorten
 from pointsmith.records.kinds import GOOD
 from pointsmith.records.output import SCALAR_TYPES, Output, scalar
 from pointsmith.records.values import NO_TAGS, as_text, tags_json
@@ -14,7 +14,7 @@ from pointsmith.scripting import dates
 from pointsmith.scripting.quality import Quality
 from pointsmith.scripting.tokens import JObject, JValue
 from pointsmith.scripting.values import number_or_text, to_data, unwrap
-from pointsmith.toolkit.tables.columns import Column, convert
+from pointsmith.tables.columns import Column, convert
 
 Value = bool | int | float | Decimal | str | datetime | JValue | None
 When = datetime | int | float | str | JValue

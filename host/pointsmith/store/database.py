@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pointsmith.errors import PointsmithError, Unavailable
+from pointsmith.base.errors import PointsmithError, Unavailable
 from pointsmith.store.locks import Locks
 from pointsmith.store.schema import create_tables, is_store
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from pointsmith.errors import PointsmithError
+from pointsmith.base.errors import PointsmithError
 
 
 class Locks:

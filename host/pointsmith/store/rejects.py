@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from pointsmith.engine.rejects import REPLAY_MARK, Rejected
+from pointsmith.journal.rejects import REPLAY_MARK, Rejected
 from pointsmith.records.batch import TIME
 from pointsmith.records.kinds import parse_values
 from pointsmith.records.values import to_json

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pointsmith.errors import PointsmithError
+from pointsmith.base.errors import PointsmithError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from pointsmith.api.settings import Settings
+from pointsmith.api.sink import Refusal, Sink
 from pointsmith.jobs.model import OnDuplicate
-from pointsmith.plugins.settings import Settings
-from pointsmith.plugins.sink import Refusal, Sink
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pointsmith.api.message import Batch
+from pointsmith.base.times import to_micros
 from pointsmith.jobs.job import Processing
-from pointsmith.plugins.message import Batch
-from pointsmith.records.times import to_micros
-from pointsmith.toolkit.framing import Framing, read_file
+from pointsmith.reading.framing import Framing, read_file
 
 if TYPE_CHECKING:
     from pointsmith.testing.meta import Meta

@@ -9,13 +9,13 @@ from typing import Any
 
 import pytest
 
+from pointsmith.base.errors import PointsmithError, counted
+from pointsmith.base.secrets import redact
 from pointsmith.cli.console import harmless
-from pointsmith.errors import PointsmithError, counted
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.loader import load_processing, samples_folder
 from pointsmith.jobs.paths import shown
-from pointsmith.secrets import redact
-from pointsmith.serve.catalog import find_jobs
+from pointsmith.service.catalog import find_jobs
 from pointsmith.testing.cases import Case, list_cases, strays
 from pointsmith.testing.coverage import Coverage
 from pointsmith.testing.running import CaseResult, run_case, update_case

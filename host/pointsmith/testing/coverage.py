@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from importlib.util import decode_source
 from pathlib import Path
 
+from pointsmith.base.errors import shorten
 from pointsmith.engine.tasks import Outcome
-from pointsmith.errors import shorten
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.paths import shown
 from pointsmith.scripting.coverage import executable_lines

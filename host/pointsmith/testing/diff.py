@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 from pointsmith.records.kinds import GOOD
 from pointsmith.records.values import to_json
 from pointsmith.testing.expectations import Line

@@ -8,11 +8,11 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from pointsmith.base.errors import JobError, did_you_mean
 from pointsmith.base.times import iso, read_iso
-from pointsmith.engine.rejects import Rejected
 from pointsmith.engine.tasks import Outcome
-from pointsmith.errors import JobError, did_you_mean
-from pointsmith.jobs.document import read_text
+from pointsmith.journal.rejects import Rejected
+from pointsmith.reading.settings_file import read_text
 from pointsmith.records.kinds import GOOD, Event, Point, Property, Row, parse_values
 from pointsmith.records.values import to_json
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pointsmith.api.message import Batch
 from pointsmith.engine.supervisor import apply_changes
 from pointsmith.engine.trial import trial
 from pointsmith.jobs.loader import load_processing
-from pointsmith.plugins.message import Batch
 from pointsmith.records.kinds import Point, Record
 from pointsmith.testing.cases import CLOCK
 from pointsmith.testing.meta import Arrival

@@ -10,15 +10,15 @@ from typing import Any
 
 from pydantic import Field
 
-from pointsmith.jobs.document import Document
-from pointsmith.jobs.types import Moment
-from pointsmith.plugins.message import Batch
-from pointsmith.plugins.settings import Settings
-from pointsmith.records.times import iso, to_datetime, to_micros
+from pointsmith.api.message import Batch
+from pointsmith.api.setting_types import Moment
+from pointsmith.api.settings import Settings
+from pointsmith.base.numerals import AsWritten, exact
+from pointsmith.base.times import iso, to_datetime, to_micros
+from pointsmith.reading.decoding import parse_json
+from pointsmith.reading.framing.settings import Format
+from pointsmith.reading.settings_file import Document
 from pointsmith.records.values import to_json
-from pointsmith.toolkit.decoding import parse_json
-from pointsmith.toolkit.framing.settings import Format
-from pointsmith.toolkit.numerals import AsWritten, exact
 
 
 class Arrival(Settings):

@@ -9,14 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.base.yaml_text import to_yaml
 from pointsmith.engine.tasks import Outcome
 from pointsmith.engine.trial import Started, trial
-from pointsmith.errors import JobError, PointsmithError
 from pointsmith.jobs.job import Processing
 from pointsmith.testing.cases import CLOCK, Case
 from pointsmith.testing.diff import Difference, compare, stated_rejects
 from pointsmith.testing.expectations import Line, expected_text, lines_of, read_expected
-from pointsmith.toolkit.yaml_text import to_yaml
 
 _MOST_SHOWN = 20
 

@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 import pytest
 
+from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.cli.console import harmless, say
-from pointsmith.errors import JobError, PointsmithError
 from pointsmith.jobs.paths import shown
 from pointsmith.testing import plugin
 from pointsmith.testing.collection import OPTIONS, Check, Differs, Options

@@ -4,9 +4,9 @@ import json
 import math
 from collections.abc import Mapping
 
+from pointsmith.base.times import to_datetime
 from pointsmith.records.kinds import GOOD, Point
 from pointsmith.records.output import Output
-from pointsmith.records.times import to_datetime
 from pointsmith.records.values import Scalar
 
 Series = tuple[str, str, str]

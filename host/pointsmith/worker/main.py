@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
-from pointsmith.errors import PointsmithError
+from pointsmith.base.errors import PointsmithError
 from pointsmith.worker.wire import IDLE, LENGTH, OUT_OF_MEMORY, SLOT_SIZE, STARTING, send
 
 

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from pointsmith.engine.blocks import STATE_STAGE, Plan
-from pointsmith.errors import Reject
-from pointsmith.plugins.message import Message
+from pointsmith.api.message import Message
+from pointsmith.base.errors import Reject
 from pointsmith.records.kinds import Point
 from pointsmith.records.output import Output
 from pointsmith.scripting.tracking.changes import log
 from pointsmith.scripting.tracking.containers import track
 from pointsmith.scripting.tracking.variables import Variables
 from pointsmith.worker.last_points import LastPoints
+from pointsmith.worker.plan import STATE_STAGE, WorkerPlan
 from pointsmith.worker.routing import Process, Untaken
 from pointsmith.worker.saved_state import VARIABLE_PREFIX
 from pointsmith.worker.state import Journal
@@ -37,7 +37,7 @@ class ReplayOutput(Output):
 
 
 class Memory:
-    def __init__(self, plan: Plan, saved: SavedState, output: Output) -> None:
+    def __init__(self, plan: WorkerPlan, saved: SavedState, output: Output) -> None:
         self._plan, self._output = plan, output
         texts = saved.get("state", {})
         self._journal = Journal(texts, plan.job.limits)

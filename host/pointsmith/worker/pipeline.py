@@ -8,14 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from pointsmith.engine.blocks import Plan
-from pointsmith.errors import PointsmithError, Reject
-from pointsmith.plugins.message import Message
+from pointsmith.api.message import Message
+from pointsmith.base.errors import PointsmithError, Reject
+from pointsmith.base.numerals import plain
+from pointsmith.reading.decoding import parse_json
 from pointsmith.records.columns import build_tables
 from pointsmith.records.output import Output
-from pointsmith.toolkit.decoding import parse_json
-from pointsmith.toolkit.numerals import plain
 from pointsmith.worker.memory import Memory, ReplayOutput
+from pointsmith.worker.plan import WorkerPlan
 from pointsmith.worker.routing import Router, Untaken, as_reject
 from pointsmith.worker.wire import BUILDING, Part, SavedState
 
@@ -27,7 +27,7 @@ Failures = dict[int, tuple[str, Reject]]
 
 
 class Pipeline:
-    def __init__(self, plan: Plan, saved: SavedState, slot: MutableSequence[int]) -> None:
+    def __init__(self, plan: WorkerPlan, saved: SavedState, slot: MutableSequence[int]) -> None:
         self._plan = plan
         self._slot = slot
         self._output = (ReplayOutput if plan.replay else Output)(plan.window)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from pointsmith.engine.blocks import Block
-from pointsmith.engine.schemas import failure
-from pointsmith.errors import Reject
-from pointsmith.plugins.message import Message
-from pointsmith.plugins.registry import resolve
+from pointsmith.api.message import Message
+from pointsmith.base.errors import Reject
+from pointsmith.reading.schemas import failure
 from pointsmith.records.output import Output
+from pointsmith.registry.loading import resolve
+from pointsmith.worker.plan import Block
 
 Process = Callable[[Message, Output], None]
 Choose = Callable[[Message], Process]

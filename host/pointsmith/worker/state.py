@@ -7,8 +7,8 @@ from itertools import count
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
-from pointsmith.errors import Reject
-from pointsmith.plugins.settings import Limits
+from pointsmith.api.settings import Limits
+from pointsmith.base.errors import Reject
 from pointsmith.scripting.tracking.changes import Change, log
 from pointsmith.scripting.tracking.containers import (
     SCALARS,

@@ -8,8 +8,8 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from pointsmith import Message, Processor, Reject, Settings
-from pointsmith.toolkit.basics import GOOD, shorten, to_micros
-from pointsmith.toolkit.times import parse_iso
+from pointsmith.kit.basics import GOOD, shorten, to_micros
+from pointsmith.kit.times import parse_iso
 from pointsmith_plugins.atsd.limits import check_severity, check_tag_count, check_time
 from pointsmith_plugins.atsd.syntax import Field, Invalid, Parsed, split_commands
 

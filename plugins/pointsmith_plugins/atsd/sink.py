@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from pointsmith import JobContext, Point, PointsmithError, Refusal
-from pointsmith.toolkit.basics import shorten
-from pointsmith.toolkit.formats import Command, blocks, command_name, commands
-from pointsmith.toolkit.http import Connection, HttpError, HttpUrl
-from pointsmith.toolkit.http.posting import Failure, PostingSink, find_failures
+from pointsmith.kit.basics import shorten
+from pointsmith.kit.formats import Command, blocks, command_name, commands
+from pointsmith.kit.http import Connection, HttpError, HttpUrl
+from pointsmith.kit.http.posting import Failure, PostingSink, find_failures
 from pointsmith_plugins.atsd.limits import rounds_as_float, storable
 
 if TYPE_CHECKING:

@@ -70,6 +70,6 @@ def clear_up(run_id: str) -> Callable[[], None]:
 
 
 def _clear_shelf(run_id: str) -> None:
-    from pointsmith.toolkit.spread import shelf
+    from pointsmith.api.cluster import shelf
 
     shelf.clear(run_id)

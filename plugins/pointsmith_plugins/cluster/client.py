@@ -11,8 +11,8 @@ from threading import Event
 from typing import Any, TypeVar
 
 from pointsmith import JobError, PointsmithError
-from pointsmith.toolkit.extras import require
-from pointsmith.toolkit.spread import Cluster, Held
+from pointsmith.api.cluster import Cluster, Held
+from pointsmith.kit.extras import require
 from pointsmith_plugins.cluster.calls import clear_up, describer, rescuer, wrapped
 
 T = TypeVar("T")

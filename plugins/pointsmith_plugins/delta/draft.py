@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pointsmith.toolkit.tables.arrow import arrow_type, to_arrow
-from pointsmith.toolkit.tables.fields import Field
-from pointsmith.toolkit.tables.names import Names
-from pointsmith.toolkit.tables.series import SERIES, holds_series
-from pointsmith.toolkit.tables.table import Cells, Changes, Table
+from pointsmith.tables.arrow import arrow_type, to_arrow
+from pointsmith.tables.fields import StoredColumn
+from pointsmith.tables.names import Names
+from pointsmith.tables.series import SERIES, holds_series
+from pointsmith.tables.table import Cells, Changes, Table
 from pointsmith_plugins.delta.folder import Folder
 from pointsmith_plugins.delta.types import evaluate, foreign_field, native_type, widen
 
@@ -33,7 +33,7 @@ class DataFile:
     path: str
     size: int
     rows: int | None
-    fields: Sequence[Field]
+    fields: Sequence[StoredColumn]
     """The table's columns when it was written, or when its log was read."""
     times: tuple[datetime, datetime] | None = None
     """For points, properties and events: bounds on their times, if those are known."""
@@ -47,7 +47,7 @@ class Draft(Table):
 
     names = Names(forbidden=r"\x00-\x20,;{}()=", reserved=(PLACEHOLDER.name,))
 
-    def __init__(self, folder: Folder, fields: list[Field] | None, columns: Iterable[pa.Field] = ()) -> None:
+    def __init__(self, folder: Folder, fields: list[StoredColumn] | None, columns: Iterable[pa.Field] = ()) -> None:
         self.folder = folder
         self.fields = fields
         self.files: list[DataFile] = []
@@ -55,7 +55,7 @@ class Draft(Table):
         self.written: list[str] = []
         """Every file that it made, including those that it has since replaced."""
         self._columns = {column.name: column for column in columns}
-        self._unwritten: list[tuple[list[Field], pa.Table]] = []
+        self._unwritten: list[tuple[list[StoredColumn], pa.Table]] = []
         self._matched: list[DataFile] = []
 
     @property
@@ -81,7 +81,7 @@ class Draft(Table):
         self.fields, self._columns, self.tombstone_file = share.fields, share._columns, share.tombstone_file
         self.written += share.written
 
-    def reshape(self, fields: list[Field], expressions: dict[str, str]) -> None:
+    def reshape(self, fields: list[StoredColumn], expressions: dict[str, str]) -> None:
         self.fields = []
         for field in fields:
             if field.type == "sql":
@@ -240,7 +240,7 @@ class Draft(Table):
                 yield pa.Table.from_batches([batch])
 
 
-def _conformed(rows: pa.Table, fields: Sequence[Field], schema: pa.Schema) -> pa.Table:
+def _conformed(rows: pa.Table, fields: Sequence[StoredColumn], schema: pa.Schema) -> pa.Table:
     """Rows that were written for these `fields`, with the columns of a later `schema`."""
     had = {field.name: field for field in fields if field.name in rows.schema.names}
     columns = [

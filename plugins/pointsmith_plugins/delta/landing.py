@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pointsmith import PointsmithError, Records, Refusal
-from pointsmith.toolkit.spread import Cluster, HeldPart, HeldRecords
-from pointsmith.toolkit.tables.land import Plan, land
-from pointsmith.toolkit.tables.series import IDENTITY, SERIES, last_of_each, series_columns
+from pointsmith.api.cluster import Cluster, HeldPart, HeldRecords
+from pointsmith.tables.landing import TableSpec, land
+from pointsmith.tables.series import IDENTITY, SERIES, last_of_each, series_columns
 from pointsmith_plugins.delta.draft import DataFile, Draft
 
 _FEWEST_IN_A_FILE = 10_000
@@ -30,7 +30,7 @@ class Landed:
 class Landing:
     job: str
     table: str
-    plan: Plan | None
+    plan: TableSpec | None
     """None for points, properties or events."""
     marks: dict[str, int]
     """What the table has already."""

@@ -18,8 +18,8 @@ from deltalake.exceptions import TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
 from pointsmith import PointsmithError, Unavailable
-from pointsmith.toolkit.basics import clock
-from pointsmith.toolkit.tables.fields import to_notes, with_notes
+from pointsmith.kit.basics import clock
+from pointsmith.tables.fields import to_notes, with_notes
 from pointsmith_plugins.delta.draft import OWN_FOLDER, PLACEHOLDER, DataFile, Draft
 from pointsmith_plugins.delta.folder import Folder
 from pointsmith_plugins.delta.types import foreign_field, native_type, type_text

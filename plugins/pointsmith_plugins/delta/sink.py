@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field, field_validator
 
 from pointsmith import JobContext, Refusal, Settings, Sink
-from pointsmith.toolkit.basics import keep_secret
-from pointsmith.toolkit.extras import require
-from pointsmith.toolkit.files.access import S3
-from pointsmith.toolkit.spread import Cluster, Spreads
+from pointsmith.api.cluster import Cluster, Spreads
+from pointsmith.kit.basics import keep_secret
+from pointsmith.kit.extras import require
+from pointsmith.kit.files.access import S3
 
 if TYPE_CHECKING:
     from pointsmith import Records
@@ -81,22 +81,22 @@ class DeltaSink(Sink[DeltaSettings], Spreads):
             run = replace(run, replace_duplicates=wanted == "replace")
         root = Folder.at(self.settings.path, self.job.folder, self.settings.options())
         self._writer = Writer(root, self.job, run, self._cluster)
-        self._writer.begin(self.store_note)
-        self.store_note = self._writer.note
+        self._writer.begin(self.checkpoint)
+        self.checkpoint = self._writer.note
 
     def write(self, records: "Records") -> Iterable[Refusal]:
         return self._writer.write(records)
 
     def flush(self) -> None:
         self._writer.flush()
-        self.store_note = self._writer.note
+        self.checkpoint = self._writer.note
 
     def count(self) -> dict[str, int]:
         return self._writer.count()
 
     def finish(self) -> None:
         self._writer.finish()
-        self.store_note = self._writer.note
+        self.checkpoint = self._writer.note
 
     def abort(self) -> None:
         if hasattr(self, "_writer"):

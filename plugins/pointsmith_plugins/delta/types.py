@@ -5,8 +5,8 @@ from typing import Any
 import pyarrow as pa
 
 from pointsmith import PointsmithError
-from pointsmith.toolkit.tables.arrow import arrow_type
-from pointsmith.toolkit.tables.fields import Field, text_of
+from pointsmith.tables.arrow import arrow_type
+from pointsmith.tables.fields import StoredColumn, text_of
 
 _TYPES = {
     pa.string(): "text",
@@ -23,11 +23,11 @@ def type_text(type: pa.DataType) -> str:
     return f"{type.value_type}[]" if pa.types.is_list(type) else str(type)
 
 
-def native_type(field: Field) -> str:
+def native_type(field: StoredColumn) -> str:
     return field.native if field.origin == "foreign" else type_text(arrow_type(field))
 
 
-def foreign_field(column: pa.Field) -> Field:
+def foreign_field(column: pa.Field) -> StoredColumn:
     is_list = pa.types.is_list(column.type)
     item = column.type.value_type if is_list else column.type
     facts: dict[str, Any] = {"type": _TYPES.get(item, "unsupported")}
@@ -36,10 +36,10 @@ def foreign_field(column: pa.Field) -> Field:
     elif pa.types.is_decimal(item):
         facts = {"type": "decimal", "whole": item.precision - item.scale, "scale": item.scale}
     facts["type"] += "[]" * is_list
-    return Field(name=column.name, native=type_text(column.type), required=not column.nullable, **facts)
+    return StoredColumn(name=column.name, native=type_text(column.type), required=not column.nullable, **facts)
 
 
-def widen(values: pa.ChunkedArray, old: Field, new: pa.DataType) -> Any:
+def widen(values: pa.ChunkedArray, old: StoredColumn, new: pa.DataType) -> Any:
     if values.null_count == len(values):
         return pa.nulls(len(values), new)
     if old.type == "double" and new == pa.string():

@@ -8,13 +8,13 @@ from functools import partial
 import pyarrow.compute as pc
 
 from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal, SinkRun
-from pointsmith.toolkit.spread import Cluster, HeldRecords
-from pointsmith.toolkit.tables.delivered import COMMITS, check_marks, next_commit
-from pointsmith.toolkit.tables.family import RowLander, lineage, links_of
-from pointsmith.toolkit.tables.land import Plan, declare
-from pointsmith.toolkit.tables.names import Names
-from pointsmith.toolkit.tables.series import SERIES, holds_series, series_of
-from pointsmith.toolkit.tables.targets import replaced_tables
+from pointsmith.api.cluster import Cluster, HeldRecords
+from pointsmith.tables.delivered import COMMITS, check_marks, next_commit
+from pointsmith.tables.family import RowLander, lineage, links_of
+from pointsmith.tables.landing import TableSpec, declare
+from pointsmith.tables.names import Names
+from pointsmith.tables.series import SERIES, holds_series, series_of
+from pointsmith.tables.targets import replaced_tables
 from pointsmith_plugins.delta.draft import Draft
 from pointsmith_plugins.delta.folder import Folder
 from pointsmith_plugins.delta.landing import Landed, Landing, rewrite_on
@@ -76,7 +76,7 @@ class Writer:
                     children.sort(key=lambda name: -len(lineage(links, name)))
                     self._write_family([*children, root], records)
                 else:
-                    self._write(root, Plan.of(self._job, root), records)
+                    self._write(root, TableSpec.of(self._job, root), records)
         return [refusal for refusals in self._refused.values() for refusal in refusals]
 
     def flush(self) -> None:
@@ -122,7 +122,7 @@ class Writer:
         load = self._load(name) if self._is_staged(name) else _Load(log.draft())
         draft, before = load.draft.fork(), load.draft.fields
         if name in self._job.columns:
-            declare(draft, Plan.of(self._job, name))
+            declare(draft, TableSpec.of(self._job, name))
         if self._run.full_refresh and holds_series(stored := log.draft(), name):
             stored.remove_job(self._job.name)
             draft.settle()
@@ -149,7 +149,7 @@ class Writer:
                     f"{log.folder.uri}. If that is meant, delete that folder first."
                 )
 
-    def _write(self, name: str, plan: Plan | None, records: Records) -> None:
+    def _write(self, name: str, plan: TableSpec | None, records: Records) -> None:
         landing = partial(Landing, self._job.name, name, plan, replaces_duplicates=self._run.replace_duplicates)
         if self._is_staged(name):
             load = self._load(name)

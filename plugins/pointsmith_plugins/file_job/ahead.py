@@ -11,7 +11,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from pointsmith import Progress
-from pointsmith.toolkit.files import FileError
+from pointsmith.kit.files import FileError
 from pointsmith_plugins.file_job.position import Position, name_of
 from pointsmith_plugins.file_job.reading import Plan, Reader, Wanted
 

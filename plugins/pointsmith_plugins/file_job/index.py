@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pointsmith import Run
-from pointsmith.toolkit.basics import shorten, to_json
-from pointsmith.toolkit.files import File, FileError, Files, Missing, absolute, split_url
+from pointsmith.kit.basics import shorten, to_json
+from pointsmith.kit.files import File, FileError, Files, Missing, absolute, split_url
 from pointsmith_plugins.file_job.position import Positions
 from pointsmith_plugins.file_job.reading import Wanted
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from pointsmith import JobContext, Run
-from pointsmith.toolkit.files import (
+from pointsmith.kit.files import (
     File,
     FileError,
     Files,
@@ -20,9 +20,9 @@ from pointsmith.toolkit.files import (
     split_url,
     unescaped,
 )
-from pointsmith.toolkit.items import Items, load_items
-from pointsmith.toolkit.placeholders import Scope, Template, Value
-from pointsmith.toolkit.tables.targets import replaced_tables
+from pointsmith.kit.items import Items, load_items
+from pointsmith.kit.placeholders import Scope, Template, Value
+from pointsmith.tables.targets import replaced_tables
 from pointsmith_plugins.file_job.index import Indexes
 from pointsmith_plugins.file_job.reading import Wanted
 from pointsmith_plugins.file_job.settings import FileSettings

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
-from pointsmith.toolkit.basics import encodable
-from pointsmith.toolkit.files import File
-from pointsmith.toolkit.framing import Mark
+from pointsmith.kit.basics import encodable
+from pointsmith.kit.files import File
+from pointsmith.reading.framing import Mark
 
 
 class Position(NamedTuple):

@@ -8,9 +8,9 @@ from os.path import realpath
 from typing import Any
 
 from pointsmith import Batch
-from pointsmith.toolkit.basics import Limits
-from pointsmith.toolkit.files import File, FileError, Files
-from pointsmith.toolkit.framing import Changed, Framing, Mark, Span, frame
+from pointsmith.kit.basics import Limits
+from pointsmith.kit.files import File, FileError, Files
+from pointsmith.reading.framing import Changed, Framing, Mark, Span, frame
 from pointsmith_plugins.file_job.position import Position, name_of
 
 

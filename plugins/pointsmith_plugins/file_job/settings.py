@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from pointsmith.toolkit.files import Access, split_url
-from pointsmith.toolkit.framing import Framing
-from pointsmith.toolkit.items import ItemList
-from pointsmith.toolkit.placeholders import Placeholders, Template
+from pointsmith.kit.files import Access, split_url
+from pointsmith.kit.items import ItemList
+from pointsmith.kit.placeholders import Placeholders, Template
+from pointsmith.reading.framing import Framing
 
 PathTemplate = Annotated[Template, Placeholders("ITEM", "TIME", "DATE_ITEM")]
 

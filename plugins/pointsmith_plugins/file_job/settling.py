@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pointsmith import Run
-from pointsmith.toolkit.files import FileError, absolute
+from pointsmith.kit.files import FileError, absolute
 from pointsmith_plugins.file_job.index import Indexes
 from pointsmith_plugins.file_job.position import Position, Positions
 from pointsmith_plugins.file_job.reading import Reader, Wanted

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from pointsmith import JobContext, JobPath, PointsmithError, Settings, Sink
-from pointsmith.toolkit.formats import CSV_COLUMNS, CSV_HEADER, blocks, csv_lines, json_lines
+from pointsmith.kit.formats import CSV_COLUMNS, CSV_HEADER, blocks, csv_lines, json_lines
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
-from pointsmith.toolkit.files import FileError, Files, Missing
-from pointsmith.toolkit.framing import read_pipe
-from pointsmith.toolkit.spread import Cluster, Spreads
-from pointsmith.toolkit.tables.targets import replaced_tables
+from pointsmith.api.cluster import Cluster, Spreads
+from pointsmith.kit.files import FileError, Files, Missing
+from pointsmith.reading.framing import read_pipe
+from pointsmith.tables.targets import replaced_tables
 from pointsmith_plugins.file_job.ahead import Ahead
 from pointsmith_plugins.file_job.listing import list_wanted
 from pointsmith_plugins.file_job.position import Position, Positions, name_of

@@ -11,9 +11,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from pointsmith import Batch, PointsmithError
-from pointsmith.toolkit.files import File, FileError, Missing, split_url
-from pointsmith.toolkit.framing import Mark
-from pointsmith.toolkit.spread import Cluster, Held, HeldPayloads, Parcel, label_of, shelf
+from pointsmith.api.cluster import Cluster, Held, HeldPayloads, Parcel, label_of, shelf
+from pointsmith.kit.files import File, FileError, Missing, split_url
+from pointsmith.reading.framing import Mark
 from pointsmith_plugins.file_job.position import Position, name_of
 from pointsmith_plugins.file_job.reading import Plan, Reader, Wanted
 

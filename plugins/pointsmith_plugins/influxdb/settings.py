@@ -3,7 +3,7 @@ from urllib.parse import urlencode, urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from pointsmith.toolkit.http import Connection, HttpUrl
+from pointsmith.kit.http import Connection, HttpUrl
 
 
 class InfluxSettings(Connection):

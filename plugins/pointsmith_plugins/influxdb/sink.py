@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pointsmith import Refusal
-from pointsmith.toolkit.basics import redact, shorten
-from pointsmith.toolkit.formats import blocks, protocol_lines
-from pointsmith.toolkit.http import HttpError
-from pointsmith.toolkit.http.posting import Failure, PostingSink, find_failures
+from pointsmith.kit.basics import redact, shorten
+from pointsmith.kit.formats import blocks, protocol_lines
+from pointsmith.kit.http import HttpError
+from pointsmith.kit.http.posting import Failure, PostingSink, find_failures
 from pointsmith_plugins.influxdb.settings import InfluxSettings
 
 if TYPE_CHECKING:

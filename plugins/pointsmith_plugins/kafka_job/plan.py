@@ -21,7 +21,7 @@ from pointsmith_plugins.kafka_job.positions import (
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
 
-class Plan:
+class ReadBounds:
     def __init__(
         self,
         settings: KafkaSettings,

@@ -11,11 +11,11 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from pointsmith import Batch, PointsmithError, Run
-from pointsmith.toolkit.basics import shorten
+from pointsmith.kit.basics import shorten
 from pointsmith_plugins.kafka_job.cluster import Cluster, Topic, client, partitions_of
 from pointsmith_plugins.kafka_job.cursor import Cursor, Fetched, last_epoch
 from pointsmith_plugins.kafka_job.cuts import find_cuts
-from pointsmith_plugins.kafka_job.plan import Plan
+from pointsmith_plugins.kafka_job.plan import ReadBounds
 from pointsmith_plugins.kafka_job.positions import Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
@@ -66,7 +66,7 @@ def commit_from_outside(settings: KafkaSettings, run: Run, positions: dict[Parti
 
 
 class Reader:
-    def __init__(self, settings: KafkaSettings, run: Run, cluster: Cluster, plan: Plan, *, alone: bool) -> None:
+    def __init__(self, settings: KafkaSettings, run: Run, cluster: Cluster, plan: ReadBounds, *, alone: bool) -> None:
         """With `alone`, no other host may read any of the group's messages."""
         self._settings = settings
         self._run = run

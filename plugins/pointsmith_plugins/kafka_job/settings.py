@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from pointsmith import Settings
-from pointsmith.toolkit.basics import Duration, keep_secret
-from pointsmith.toolkit.framing import Packing
-from pointsmith.toolkit.tls import Tls
+from pointsmith.kit.basics import Duration, keep_secret
+from pointsmith.kit.tls import Tls
+from pointsmith.reading.framing import Packing
 
 _SECRET_PROPERTY = re.compile(r"password|passphrase|secret|key\.pem|\.config$")
 _OWN_PROPERTIES = {

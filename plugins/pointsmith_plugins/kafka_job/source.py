@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from pointsmith import Batch, JobContext, PointsmithError, Progress, Run, Source
-from pointsmith.toolkit.framing import unpack_batch
+from pointsmith.reading.framing import unpack_batch
 from pointsmith_plugins.kafka_job.positions import Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
@@ -54,13 +54,15 @@ class KafkaSource(Source[KafkaSettings]):
         from confluent_kafka import KafkaException
 
         from pointsmith_plugins.kafka_job.cluster import Cluster, partitions_of
-        from pointsmith_plugins.kafka_job.plan import Plan
+        from pointsmith_plugins.kafka_job.plan import ReadBounds
         from pointsmith_plugins.kafka_job.reader import Outdated, Reader
 
         cluster = Cluster(self.settings)
         try:
             topics = cluster.connect()
-            plan = Plan(self.settings, run, topics, cluster.readable_ends(partitions_of(topics)), self._delivered())
+            plan = ReadBounds(
+                self.settings, run, topics, cluster.readable_ends(partitions_of(topics)), self._delivered()
+            )
         except KafkaException as error:
             raise cluster.failure(error) from None
         alone = self.job.stateful and not self.settings.state_per_host

@@ -7,9 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from pointsmith.toolkit.basics import Duration
-from pointsmith.toolkit.framing import Packing
-from pointsmith.toolkit.tls import Tls
+from pointsmith.kit.basics import Duration
+from pointsmith.kit.tls import Tls
+from pointsmith.reading.framing import Packing
 
 _SHARE = re.compile(r"^\$share/[^/+#]+/(?=.)")
 

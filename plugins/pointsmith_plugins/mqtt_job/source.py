@@ -8,7 +8,7 @@ from itertools import combinations, groupby
 from typing import TYPE_CHECKING
 
 from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
-from pointsmith.toolkit.framing import unpack_batch
+from pointsmith.reading.framing import unpack_batch
 from pointsmith_plugins.mqtt_job.settings import MqttSettings, overlap, unshared, widest
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from nicegui import ui
 
-from pointsmith.toolkit.workbench import Draft, Folder, Messages, OpenFile, Stored
+from pointsmith.authoring.workbench import Draft, Folder, Messages, OpenFile, Stored
 from pointsmith_plugins.playground.editing.workspace import Workspace
 from pointsmith_plugins.playground.store_view import StoreView
 from pointsmith_plugins.playground.widgets import ask, box, button, select, tab, telling_errors, text

@@ -13,7 +13,7 @@ from nicegui import app, ui
 from typer import echo
 
 from pointsmith import PointsmithError
-from pointsmith.toolkit.workbench import Folder, Stored, warm_up
+from pointsmith.authoring.workbench import Folder, Stored, warm_up
 from pointsmith_plugins.playground.guard import Guard
 from pointsmith_plugins.playground.page import STATIC, Page
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from nicegui import run, ui
 
-from pointsmith.toolkit.basics import counted, shorten
-from pointsmith.toolkit.times import read_iso
-from pointsmith.toolkit.workbench import Chart, JobStanding, Messages, Stored
+from pointsmith.authoring.workbench import Chart, JobStanding, Messages, Stored
+from pointsmith.kit.basics import counted, shorten
+from pointsmith.kit.times import read_iso
 from pointsmith_plugins.playground.widgets import box, button, empty, select, tell, telling_errors, text
 
 _OUTCOMES = {0: ("good", "Done"), 3: ("warn", "Done, with rejects")}

@@ -8,8 +8,8 @@ from typing import Any
 from nicegui import ui
 
 from pointsmith import PointsmithError
-from pointsmith.toolkit.basics import encodable, redact
-from pointsmith.toolkit.workbench import Table
+from pointsmith.authoring.workbench import Table
+from pointsmith.kit.basics import encodable, redact
 
 _ROW = """
 <q-tr :props="props">

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterable, Mapping
 
-from pointsmith.toolkit.tables.fields import Field
-from pointsmith.toolkit.tables.names import quoted
+from pointsmith.tables.fields import StoredColumn
+from pointsmith.tables.names import quoted
 from pointsmith_plugins.postgres.database import Database
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class Bookkeeping:
         self.job = job
         self.create = create
         self.present: set[str] = set()
-        self.untyped: dict[str, list[Field]] = {}
+        self.untyped: dict[str, list[StoredColumn]] = {}
         """By table, the columns whose notes a full refresh has dropped."""
 
     def definition(self, table: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pointsmith.toolkit.tables.fields import EXACT_IN_DOUBLE, Field
-from pointsmith.toolkit.tables.names import quoted
+from pointsmith.tables.fields import EXACT_IN_DOUBLE, StoredColumn
+from pointsmith.tables.names import quoted
 from pointsmith_plugins.postgres.database import Database
 
 _NATIVE = {
@@ -92,11 +92,11 @@ def columns_in_use(database: Database, table: str) -> tuple[set[str], set[str]]:
     return {name for name, _ in found}, {name for name, is_pinned in found if is_pinned}
 
 
-def read_columns(database: Database, table: str) -> tuple[list[Field], dict[str, str]]:
+def read_columns(database: Database, table: str) -> tuple[list[StoredColumn], dict[str, str]]:
     """The columns, and for each the type to cast its text to. That has no length, since a cast would cut to it."""
     columns = database.run(_COLUMNS, database.qualified(table))
     fields = [
-        Field(name=name, native=native, required=required, has_default=has_default, **_facts(native, unlimited))
+        StoredColumn(name=name, native=native, required=required, has_default=has_default, **_facts(native, unlimited))
         for name, native, unlimited, required, has_default in columns
     ]
     return fields, {name: unlimited for name, _, unlimited, *_ in columns}
@@ -118,7 +118,7 @@ def _facts(native: str, unlimited: str) -> dict[str, Any]:
     return facts
 
 
-def would_round(database: Database, field: Field, unlimited: str) -> str | None:
+def would_round(database: Database, field: StoredColumn, unlimited: str) -> str | None:
     """For a type that the server parses, and rounds or cuts: SQL for whether it would do so to the text c1."""
     item, whole = field.native.removesuffix("[]"), unlimited.removesuffix("[]")
     if whole in ("interval", "bpchar", '"bit"', "bit varying") and item != whole:
@@ -140,7 +140,7 @@ def would_round(database: Database, field: Field, unlimited: str) -> str | None:
     return condition if whole == unlimited else f"EXISTS (SELECT FROM unnest(c1::text[]) AS c1 WHERE {condition})"
 
 
-def native_type(field: Field) -> str:
+def native_type(field: StoredColumn) -> str:
     if field.origin == "foreign":
         return field.native
     if field.origin == "inferred" and field.type == "json":
@@ -148,7 +148,7 @@ def native_type(field: Field) -> str:
     return _NATIVE[field.stored_type.removesuffix("[]")] + "[]" * field.type.endswith("[]")
 
 
-def widening(old: Field, new: Field) -> str:
+def widening(old: StoredColumn, new: StoredColumn) -> str:
     """The SQL for a stored value in its wider type. Text is spelt as `text_of` spells it."""
     column = quoted(old.name)
     if (old.type, new.type) == ("double", "text"):

@@ -10,8 +10,8 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from pointsmith import PointsmithError, Unavailable
-from pointsmith.toolkit.basics import redact
-from pointsmith.toolkit.tables.names import quoted
+from pointsmith.kit.basics import redact
+from pointsmith.tables.names import quoted
 
 _DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "application_name": "pointsmith"}
 _SESSION = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 1"

@@ -6,10 +6,10 @@ It runs inside the load's one transaction. A column is altered only if the new r
 from collections.abc import Iterable
 
 from pointsmith import JobContext, JobError
-from pointsmith.toolkit.tables.fields import Field, to_notes
-from pointsmith.toolkit.tables.land import Plan
-from pointsmith.toolkit.tables.names import quoted
-from pointsmith.toolkit.tables.series import SERIES, holds_series
+from pointsmith.tables.fields import StoredColumn, to_notes
+from pointsmith.tables.landing import TableSpec
+from pointsmith.tables.names import quoted
+from pointsmith.tables.series import SERIES, holds_series
 from pointsmith_plugins.postgres.bookkeeping import TABLES, Bookkeeping
 from pointsmith_plugins.postgres.catalog import columns_in_use
 from pointsmith_plugins.postgres.table import PostgresTable
@@ -40,7 +40,7 @@ def refuse_shared(job: str, books: Bookkeeping, tables: Iterable[PostgresTable])
             )
 
 
-def untype(books: Bookkeeping, table: PostgresTable, plan: Plan) -> list[Field]:
+def untype(books: Bookkeeping, table: PostgresTable, plan: TableSpec) -> list[StoredColumn]:
     """Forgets the types of an emptied table's columns, and returns those columns. One that a view needs stays."""
     _, pinned = columns_in_use(books.database, table.name)
     free = [field for field in table.fields or () if field.origin != "foreign" and field.name not in pinned]

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field, SecretStr, field_validator
 
 from pointsmith import Refusal, Settings, Sink
-from pointsmith.toolkit.basics import keep_secret
-from pointsmith.toolkit.extras import require
+from pointsmith.kit.basics import keep_secret
+from pointsmith.kit.extras import require
 
 if TYPE_CHECKING:
     from pointsmith import Records
@@ -48,25 +48,25 @@ class PostgresSink(Sink[PostgresSettings]):
 
         self.close()
         self._writer = Writer(self.settings, self.job, self.run)
-        self._writer.begin(self.store_note)
+        self._writer.begin(self.checkpoint)
         if self.run.accept_loss:
-            self.store_note = self._writer.note
+            self.checkpoint = self._writer.note
 
     def write(self, records: "Records") -> Iterable[Refusal]:
         refusals = self._writer.write(records)
-        self.store_note = self._writer.note
+        self.checkpoint = self._writer.note
         return refusals
 
     def flush(self) -> None:
         self._writer.flush()
-        self.store_note = self._writer.note
+        self.checkpoint = self._writer.note
 
     def count(self) -> dict[str, int]:
         return self._writer.count()
 
     def finish(self) -> None:
         self._writer.finish()
-        self.store_note = self._writer.note
+        self.checkpoint = self._writer.note
 
     def abort(self) -> None:
         self.close()

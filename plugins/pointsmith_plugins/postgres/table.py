@@ -7,12 +7,12 @@ from psycopg import DataError
 from psycopg.adapt import PyFormat, Transformer
 
 from pointsmith import PointsmithError
-from pointsmith.toolkit.basics import did_you_mean
-from pointsmith.toolkit.tables.columns import show
-from pointsmith.toolkit.tables.fields import Field, to_notes, with_notes
-from pointsmith.toolkit.tables.names import Names, quoted
-from pointsmith.toolkit.tables.series import holds_series
-from pointsmith.toolkit.tables.table import Cells, Changes, Table
+from pointsmith.kit.basics import did_you_mean
+from pointsmith.tables.columns import show
+from pointsmith.tables.fields import StoredColumn, to_notes, with_notes
+from pointsmith.tables.names import Names, quoted
+from pointsmith.tables.series import holds_series
+from pointsmith.tables.table import Cells, Changes, Table
 from pointsmith_plugins.postgres.bookkeeping import TOMBSTONES, Bookkeeping
 from pointsmith_plugins.postgres.catalog import Traits, native_type, read_columns, read_traits, widening, would_round
 
@@ -23,7 +23,7 @@ class PostgresTable(Table):
     holds_nul = False
 
     traits: Traits
-    untyped: list[Field]
+    untyped: list[StoredColumn]
     """The columns that a full refresh has not filled so far. To the rows, they are not there."""
 
     def __init__(self, books: Bookkeeping, name: str) -> None:
@@ -50,7 +50,7 @@ class PostgresTable(Table):
                 f"PostgreSQL has no table {self.qualified}.{hint} Create it, or remove `create: false` from the sink."
             )
 
-    def reshape(self, fields: list[Field], expressions: dict[str, str]) -> None:
+    def reshape(self, fields: list[StoredColumn], expressions: dict[str, str]) -> None:
         self.require()
         stored = {field.name: field for field in self.fields or ()}
         new = [field for field in fields if field.name not in stored]
@@ -191,7 +191,7 @@ class PostgresTable(Table):
         columns = {name: values for name, values in rows.columns.items() if name not in self.traits.generated}
         return Cells(rows.places, columns, rows.computed)
 
-    def _type(self, field: Field, expressions: dict[str, str]) -> str:
+    def _type(self, field: StoredColumn, expressions: dict[str, str]) -> str:
         if field.type != "sql":
             return native_type(field)
         sql = f"SELECT format_type(pg_typeof((SELECT ({expressions[field.name]}) WHERE false)), -1)"

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pointsmith import JobContext, PointsmithError, Records, Refusal, SinkRun
-from pointsmith.toolkit.tables.delivered import COMMITS, check_marks, next_commit
-from pointsmith.toolkit.tables.family import RowLander, lineage, links_of
-from pointsmith.toolkit.tables.land import Plan, declare
-from pointsmith.toolkit.tables.series import IDENTITY, KINDS, holds_series, last_of_each, series_columns, series_of
-from pointsmith.toolkit.tables.table import Cells
-from pointsmith.toolkit.tables.targets import replaced_tables
+from pointsmith.tables.delivered import COMMITS, check_marks, next_commit
+from pointsmith.tables.family import RowLander, lineage, links_of
+from pointsmith.tables.landing import TableSpec, declare
+from pointsmith.tables.series import IDENTITY, KINDS, holds_series, last_of_each, series_columns, series_of
+from pointsmith.tables.table import Cells
+from pointsmith.tables.targets import replaced_tables
 from pointsmith_plugins.postgres import refresh
 from pointsmith_plugins.postgres.bookkeeping import DEFINITIONS, MARKS, TOMBSTONES, Bookkeeping
 from pointsmith_plugins.postgres.database import Database
@@ -151,7 +151,7 @@ class Writer:
         self._lock()
         for name in dict.fromkeys([*self._job.columns, *self._job.targets]):
             self._table(name).require()
-            declare(self._table(name), Plan.of(self._job, name))
+            declare(self._table(name), TableSpec.of(self._job, name))
 
     def _start(self) -> None:
         """Opens the transaction if it is not open. Readers see a full load's old rows until it commits."""
@@ -185,7 +185,7 @@ class Writer:
         refresh.refuse_shared(self._job.name, self._books, tables.values())
         self._empty(list(tables.values()))
         for name, table in tables.items():
-            self._books.untyped[table.name] = refresh.untype(self._books, table, Plan.of(self._job, name))
+            self._books.untyped[table.name] = refresh.untype(self._books, table, TableSpec.of(self._job, name))
         self._tables.clear()
 
     def _check_delivered(self) -> None:
@@ -242,7 +242,7 @@ class Writer:
 
     def _may_wait(self, row: pa.Table) -> bool:
         """Not in a merge that only the order of arrival decides."""
-        target = Plan.of(self._job, row["table"][0].as_py()).target
+        target = TableSpec.of(self._job, row["table"][0].as_py()).target
         return target.mode != "merge" or bool(target.order_by)
 
     def _table(self, name: str) -> PostgresTable:

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from ruamel.yaml.error import YAMLError
 
 from pointsmith import Imported, Importer, JobError
-from pointsmith.toolkit.basics import shorten
-from pointsmith.toolkit.numerals import plain
-from pointsmith.toolkit.yaml_text import yaml_reader
+from pointsmith.base.numerals import plain
+from pointsmith.base.yaml_text import yaml_reader
+from pointsmith.kit.basics import shorten
 from pointsmith_plugins.tables.settings import TableSettings
 
 _LOOKS_LIKE_ACTIONS = re.compile(rb"""\bdo["']?\s*:\s*["']?json\b""")

@@ -11,7 +11,7 @@ from hashlib import blake2b
 from typing import Any
 
 from pointsmith import Reject
-from pointsmith.toolkit.tables.expressions import Keys
+from pointsmith.tables.expressions import Keys
 
 LONGEST_NAME = 63
 """In bytes. PostgreSQL silently cuts a longer one."""

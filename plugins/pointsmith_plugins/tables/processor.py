@@ -4,9 +4,9 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from pointsmith import JobContext, JobError, Message, Processor
-from pointsmith.toolkit.decoding import parse_json
-from pointsmith.toolkit.tables.columns import Column, Columns
-from pointsmith.toolkit.tables.family import ChildColumns, Link, links_of
+from pointsmith.reading.decoding import parse_json
+from pointsmith.tables.columns import Column, Columns
+from pointsmith.tables.family import ChildColumns, Link, links_of
 from pointsmith_plugins.tables.links import find_links
 from pointsmith_plugins.tables.rows import Current, Table
 from pointsmith_plugins.tables.settings import AUTO, TableSettings, TablesSettings

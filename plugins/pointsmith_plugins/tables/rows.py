@@ -9,13 +9,13 @@ from typing import Any
 from jmespath.exceptions import JMESPathError
 
 from pointsmith import JobContext, Message, Reject
-from pointsmith.toolkit.basics import shorten
-from pointsmith.toolkit.decoding import parse_json
-from pointsmith.toolkit.tables.columns import convert, show
-from pointsmith.toolkit.tables.expressions import Search, compile_expression, plain_keys
-from pointsmith.toolkit.tables.merge import key_text
-from pointsmith.toolkit.tables.targets import APPEND
-from pointsmith.toolkit.times import Pick
+from pointsmith.kit.basics import shorten
+from pointsmith.kit.times import Pick
+from pointsmith.reading.decoding import parse_json
+from pointsmith.tables.columns import convert, show
+from pointsmith.tables.expressions import Search, compile_expression, plain_keys
+from pointsmith.tables.merge import key_text
+from pointsmith.tables.targets import APPEND
 from pointsmith_plugins.tables.inferred import Flattener
 from pointsmith_plugins.tables.settings import AUTO, ColumnSettings, TableSettings
 

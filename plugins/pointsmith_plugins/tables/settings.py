@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from pointsmith import Settings
-from pointsmith.toolkit.basics import did_you_mean
-from pointsmith.toolkit.numerals import AsWritten, Numeral, exact, spelt
-from pointsmith.toolkit.tables.columns import convert, type_name
-from pointsmith.toolkit.tables.expressions import check_expression, only_selects, plain_keys
+from pointsmith.base.numerals import AsWritten, Numeral, exact, spelt
+from pointsmith.kit.basics import did_you_mean
+from pointsmith.tables.columns import convert, type_name
+from pointsmith.tables.expressions import check_expression, only_selects, plain_keys
 
 AUTO = "auto"
 ROW_FACTS = ("id", "index", "file")

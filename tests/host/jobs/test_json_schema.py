@@ -4,7 +4,7 @@ import jsonschema_rs
 import pytest
 
 from pointsmith.jobs.json_schema import job_schema
-from pointsmith.plugins.registry import registry
+from pointsmith.registry.loading import registry
 
 JOB = {"source": {"type": "file", "path": "a"}, "process": {"script": "parser.py"}}
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from pointsmith import JobError
+from pointsmith.base.secrets import redact
 from pointsmith.jobs.loader import describe_job, load_job, load_processing
-from pointsmith.secrets import redact
 
 JOB = "source:\n  type: file\n  path: inbox\nprocess:\n  script: parser.py\n"
 

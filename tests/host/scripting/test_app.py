@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from pointsmith import JobError, PointsmithError
-from pointsmith.plugins.settings import Limits
+from pointsmith.api.settings import Limits
 from pointsmith.records.values import tags_json
 from pointsmith.script import JProperty
 from pointsmith.scripting.coverage import executable_lines

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pointsmith.records.times import iso, to_datetime
+from pointsmith.base.times import iso, to_datetime
 from pointsmith.script import (
     DateFromEpoch,
     DateFromIsoString,

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pointsmith.records.times import to_micros
+from pointsmith.base.times import to_micros
 
 BERLIN = ZoneInfo("Europe/Berlin")
 TWICE = "2024-10-27 02:30:00"

@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-from pointsmith.errors import JobError
+from pointsmith.base.errors import JobError
 
 
 @pytest.mark.parametrize(

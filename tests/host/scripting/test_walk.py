@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from pointsmith.plugins.settings import Limits
+from pointsmith.api.settings import Limits
 from pointsmith.scripting.tokens.paths import pointer
 from pointsmith.scripting.walk import flattener, shapes
 from tests.support.scripts import random_document, random_value, scalars

@@ -1,4 +1,4 @@
-"""What is particular to row tables in the store. tests/host/toolkit/tables has what all targets share."""
+"""What is particular to row tables in the store. tests/host/tables has what all targets share."""
 
 import random
 
@@ -6,7 +6,7 @@ import pytest
 
 from pointsmith import JobError, PointsmithError
 from pointsmith.store.rows.table import StoreTable
-from pointsmith.toolkit.tables.columns import Column
+from pointsmith.tables.columns import Column
 from tests.support.targets import StorePlace, rows
 
 

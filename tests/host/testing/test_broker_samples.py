@@ -3,9 +3,9 @@
 import pytest
 
 from pointsmith import Batch
+from pointsmith.authoring.workbench import Attempt, Draft, Messages, OpenFile
 from pointsmith.engine.launcher import end_spares
 from pointsmith.testing.fixture import Runner
-from pointsmith.toolkit.workbench import Attempt, Draft, Messages, OpenFile
 
 MQTT = {"type": "mqtt", "host": "127.0.0.1", "topic": "plant"}
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pointsmith.errors import JobError
+from pointsmith.base.errors import JobError
 from pointsmith.testing.diff import compare
 from pointsmith.testing.expectations import read_expected
 

@@ -1,8 +1,8 @@
 import pytest
 
 from pointsmith import Reject
-from pointsmith.engine.blocks import Block
-from pointsmith.toolkit.decoding import parse_json
+from pointsmith.reading.decoding import parse_json
+from pointsmith.worker.plan import Block
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from decimal import Decimal
 import pytest
 
 from pointsmith import Reject
+from pointsmith.api.settings import Limits
 from pointsmith.engine.supervisor import apply_changes
-from pointsmith.plugins.settings import Limits
 from pointsmith.scripting.sandbox.classes import script_class
 from pointsmith.worker.saved_state import read_state
 from pointsmith.worker.state import Journal

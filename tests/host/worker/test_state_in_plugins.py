@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from pointsmith.plugins.registry import registry
+from pointsmith.registry.loading import registry
 from tests.support.project import ROOT
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from pointsmith import Event, JobContext, Message, Output, Point, Property, Reject, Settings
+from pointsmith.base.times import to_micros
 from pointsmith.records.batch import read_records
 from pointsmith.records.columns import build_tables
-from pointsmith.records.times import to_micros
 from pointsmith_plugins.atsd.processor import CommandsProcessor
 from tests.host.records.formats.awkward import T0, awkward_records, point, printed
 

@@ -1,4 +1,4 @@
-"""What is particular to Delta Lake. tests/host/toolkit/tables has what all targets share."""
+"""What is particular to Delta Lake. tests/host/tables has what all targets share."""
 
 # ruff: noqa: F811
 
@@ -11,9 +11,9 @@ import pyarrow as pa
 import pytest
 
 from pointsmith import Point, PointsmithError, Records, SinkRun, Unavailable
-from pointsmith.toolkit.tables.columns import Column
-from pointsmith.toolkit.tables.land import Plan, land
-from pointsmith.toolkit.tables.targets import APPEND
+from pointsmith.tables.columns import Column
+from pointsmith.tables.landing import TableSpec, land
+from pointsmith.tables.targets import APPEND
 from tests.support.filesystems import minio, s3  # noqa: F401
 from tests.support.servers import free_port, library
 from tests.support.targets import DeltaPlace, rows, unordered
@@ -158,7 +158,7 @@ def test_data_files_can_be_written_in_one_place_and_committed_in_another(place):
 
     place.load([{"v": 1}])
     log, batch = Log(Folder(place.settings["path"], {}) / "t"), rows([{"v": 1.5}] * 5000)
-    draft, plan = pickle.loads(pickle.dumps((log.draft(empty=True), Plan(APPEND, (), UTC))))
+    draft, plan = pickle.loads(pickle.dumps((log.draft(empty=True), TableSpec(APPEND, (), UTC))))
     land(draft, plan, batch.rows)
     draft.settle()
     sent = pickle.dumps(draft)

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from pointsmith.toolkit.basics import Limits
-from pointsmith.toolkit.files import storage
+from pointsmith.kit.basics import Limits
+from pointsmith.kit.files import storage
 from tests.support.file_host import FileHost
 
 

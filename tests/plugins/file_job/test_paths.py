@@ -5,7 +5,7 @@ import os
 import pytest
 from pydantic import ValidationError
 
-from pointsmith.toolkit.files import storage
+from pointsmith.kit.files import storage
 from pointsmith_plugins.file_job.settings import FileSettings
 from tests.support.file_host import FileHost
 

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from pointsmith.toolkit.basics import Limits
-from pointsmith.toolkit.files import storage
+from pointsmith.kit.basics import Limits
+from pointsmith.kit.files import storage
 from pointsmith_plugins.file_job.position import Position
 from tests.support.file_host import FileHost
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pointsmith.secrets import redact
+from pointsmith.base.secrets import redact
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
 SOURCE = {"servers": "localhost:9092", "topic": "pumps"}

@@ -61,7 +61,7 @@ def test_another_spelling_of_the_servers_address_is_the_same_place(project, plac
 
 def resumed(place, note):
     sink = place.build(place.context(), create=False)
-    sink.store_note = note
+    sink.checkpoint = note
     return sink
 
 
@@ -69,7 +69,7 @@ def test_a_commit_that_is_still_under_way_is_waited_for(place):
     batch = rows([{"v": 1}])
     with place.sink(create=False) as first:
         first.write(batch)
-        second = resumed(place, first.store_note)
+        second = resumed(place, first.checkpoint)
         with pytest.raises(Unavailable):
             second.begin()
         first.flush()
@@ -84,7 +84,7 @@ def test_a_server_that_cannot_tell_gets_the_batch_again_with_a_warning(place, ca
     batch = rows([{"v": 1}])
     with place.sink(create=False) as first:
         first.write(batch)
-        note = json.loads(first.store_note)
+        note = json.loads(first.checkpoint)
         first.flush()
     assert not caplog.text
     note["transaction"][1] = "before a restart"

@@ -1,4 +1,4 @@
-"""What is particular to PostgreSQL. tests/host/toolkit/tables has what all targets share."""
+"""What is particular to PostgreSQL. tests/host/tables has what all targets share."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pointsmith import Point, PointsmithError, Records, Row, SinkRun, Unavailable
-from pointsmith.toolkit.tables.columns import Column
+from pointsmith.tables.columns import Column
 from tests.support.project import ROOT
 from tests.support.servers import free_port, library, wait_for
 from tests.support.targets import PostgresPlace, rows

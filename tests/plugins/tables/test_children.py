@@ -5,8 +5,8 @@ import random
 import pytest
 
 from pointsmith import JobContext, JobError, Unavailable
-from pointsmith.toolkit.tables.family import links_of
-from pointsmith.toolkit.tables.targets import Target
+from pointsmith.tables.family import links_of
+from pointsmith.tables.targets import Target
 from pointsmith_plugins.tables.processor import TablesProcessor
 from pointsmith_plugins.tables.settings import TablesSettings
 from tests.support.targets import everywhere as everywhere

@@ -9,9 +9,9 @@ from typing import Any
 
 from jsonpointer import JsonPointer
 
-from pointsmith.errors import Reject
-from pointsmith.plugins.settings import Limits
-from pointsmith.toolkit.decoding import parse_json
+from pointsmith.api.settings import Limits
+from pointsmith.base.errors import Reject
+from pointsmith.reading.decoding import parse_json
 
 Keys = tuple[Any, ...]
 """The steps to a value: keys, indexes, or EACH."""

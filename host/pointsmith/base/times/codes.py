@@ -5,9 +5,9 @@ from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 
+from pointsmith.base.errors import shorten
 from pointsmith.base.times.checks import STRFTIME, check_letters, says_utc, with_meridiem
 from pointsmith.base.times.local import Pick, by_abbreviation, in_utc
-from pointsmith.errors import shorten
 
 _CODE = re.compile(r"(%[-_0^#:]?.)", re.DOTALL)
 _SHORTHANDS = {

@@ -3,8 +3,8 @@
 import math
 from decimal import ROUND_FLOOR, Context, Decimal
 
+from pointsmith.base.errors import shorten
 from pointsmith.base.times.instants import EARLIEST, LATEST
-from pointsmith.errors import shorten
 
 NANOSECONDS = {"d": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 """In each unit."""

@@ -3,10 +3,10 @@
 import re
 from datetime import UTC, date, datetime, time, tzinfo
 
+from pointsmith.base.errors import shorten
 from pointsmith.base.times.epochs import read_epoch
 from pointsmith.base.times.instants import to_datetime
 from pointsmith.base.times.local import Pick, in_utc
-from pointsmith.errors import shorten
 
 _DATE = r"\d{4}-?(?:\d\d-?\d\d|W\d\d(?:-?\d)?)"
 _OFFSET = r"Z|[+-]\d\d(?::?[0-5]\d){0,2}"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from pointsmith.base.errors import did_you_mean
 from pointsmith.base.times.checks import JAVA, check_letters, says_utc
-from pointsmith.errors import did_you_mean
 
 EPOCH_UNITS = {"seconds": "s", "milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 """The named formats that count from 1970."""

@@ -5,13 +5,13 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from pointsmith.base.errors import shorten
 from pointsmith.base.times.checks import with_meridiem
 from pointsmith.base.times.epochs import NANOSECONDS, read_epoch
 from pointsmith.base.times.instants import EARLIEST, LATEST, to_micros
 from pointsmith.base.times.iso8601 import NotIso, parse_iso, read_text
 from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, Pattern
 from pointsmith.base.times.local import Pick, by_abbreviation, in_utc
-from pointsmith.errors import shorten
 
 _OFFSET = r"Z|[+-]\d\d(?::?\d\d)?"
 _WORDS = {

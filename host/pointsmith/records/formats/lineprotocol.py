@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import ujson
 
+from pointsmith.base.times import to_micros
 from pointsmith.records.formats.base import Inexpressible, Printer
 from pointsmith.records.formats.spelling import PointColumns, spell_records
 from pointsmith.records.kinds import GOOD, Event, Property, Record
-from pointsmith.records.times import to_micros
 from pointsmith.records.values import Scalar
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from itertools import chain
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pointsmith.records.times import iso, to_datetime
+from pointsmith.base.times import iso, to_datetime
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -10,15 +10,15 @@ from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType
 
-from pointsmith.errors import JobError, did_you_mean
-from pointsmith.plugins.settings import JobContext
+from pointsmith.api.settings import JobContext
+from pointsmith.base.errors import JobError, did_you_mean
+from pointsmith.base.unsaved import read_bytes
 from pointsmith.scripting.coverage import count_lines
 from pointsmith.scripting.program import Program, Script, located
 from pointsmith.scripting.sandbox.effects import changed_variables, copies_state
 from pointsmith.scripting.sandbox.policy import Policy
 from pointsmith.scripting.sandbox.rules import BUILTINS, EDITOR_MODULE, STANDARD_MODULES
 from pointsmith.scripting.sandbox.scoping import with_local_variables
-from pointsmith.unsaved import read_bytes
 
 _MISSING_BUILTINS = vars(builtins).keys() - BUILTINS - {"input"}
 # Through these a callback can see or change where it is in the message.

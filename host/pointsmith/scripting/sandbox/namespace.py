@@ -7,7 +7,7 @@ from types import MappingProxyType, ModuleType
 from typing import Any
 
 from pointsmith import script
-from pointsmith.errors import did_you_mean
+from pointsmith.base.errors import did_you_mean
 from pointsmith.scripting.sandbox import guards
 from pointsmith.scripting.sandbox.classes import script_class
 from pointsmith.scripting.sandbox.rules import (

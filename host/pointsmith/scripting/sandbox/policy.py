@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from RestrictedPython import RestrictingNodeTransformer
 
 from pointsmith import script
-from pointsmith.errors import did_you_mean
+from pointsmith.base.errors import did_you_mean
 from pointsmith.scripting.sandbox.rules import (
     EDITOR_MODULE,
     GUARDED_ATTRIBUTES,

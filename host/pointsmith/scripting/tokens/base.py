@@ -7,7 +7,7 @@ from enum import IntEnum
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from pointsmith.errors import did_you_mean, shorten
+from pointsmith.base.errors import did_you_mean, shorten
 from pointsmith.records.values import to_json
 from pointsmith.scripting import dates
 from pointsmith.scripting.tokens import paths

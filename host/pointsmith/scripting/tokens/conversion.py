@@ -4,7 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 from pointsmith.records.values import as_text
 from pointsmith.scripting import dates
 

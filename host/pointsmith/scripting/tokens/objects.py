@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 from pointsmith.records.values import as_text, to_json
 from pointsmith.scripting import dates
 from pointsmith.scripting.tokens import paths

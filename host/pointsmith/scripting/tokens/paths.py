@@ -8,7 +8,7 @@ from typing import Any
 
 from jsonpointer import JsonPointer, JsonPointerException, escape
 
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 
 _NEEDS_QUOTES = re.compile("^$|[ .'\"/\\\\\\[\\]()\t\r\n\f\b\x85\u2028\u2029]|^[$*]$")
 _ESCAPES = str.maketrans(

@@ -6,7 +6,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 from pointsmith.records.values import to_json
 from pointsmith.scripting.tokens.base import CLASSES, JToken, JTokenType
 from pointsmith.scripting.tokens.conversion import bare_text, same

@@ -9,7 +9,7 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, SupportsIndex
 
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 from pointsmith.scripting.tracking.changes import log
 from pointsmith.scripting.tracking.undoable import UndoableDeque, UndoableOrderedDict, UndoableSet
 

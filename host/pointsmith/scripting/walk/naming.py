@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 from pointsmith.scripting.tokens.paths import segments
 from pointsmith.scripting.values import unwrap
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from pointsmith.errors import shorten
+from pointsmith.base.errors import shorten
 from pointsmith.scripting.tokens import JArray, JObject, JProperty, JToken
 from pointsmith.scripting.values import unwrap
 from pointsmith.scripting.walk.naming import Rules, point_name, rules_below

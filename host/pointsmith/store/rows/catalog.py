@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pointsmith.toolkit.tables.fields import DECIMAL_DIGITS, EXACT_IN_DOUBLE, Field
-from pointsmith.toolkit.tables.names import quoted
+from pointsmith.tables.fields import DECIMAL_DIGITS, EXACT_IN_DOUBLE, StoredColumn
+from pointsmith.tables.names import quoted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -47,7 +47,7 @@ class Relation:
         return connection.execute(sql, [self.schema, self.name]).fetchall()
 
 
-def native_type(field: Field) -> str:
+def native_type(field: StoredColumn) -> str:
     if field.origin == "foreign":
         return field.native
     name = field.stored_type.removesuffix("[]")
@@ -55,7 +55,7 @@ def native_type(field: Field) -> str:
     return item + "[]" * field.type.endswith("[]")
 
 
-def foreign_field(name: str, native: str, *, required: bool, has_default: bool) -> Field:
+def foreign_field(name: str, native: str, *, required: bool, has_default: bool) -> StoredColumn:
     item = native.removesuffix("[]")
     facts: dict[str, Any] = {"type": _TYPES.get(item, "other")}
     if bits := _BITS.get(item.removeprefix("U")):
@@ -69,10 +69,10 @@ def foreign_field(name: str, native: str, *, required: bool, has_default: bool) 
     elif item.startswith(("STRUCT", "MAP", "UNION", "BIGNUM")) or item.endswith("]"):
         facts = {"type": "unsupported"}  # A cast from text would round its numbers.
     facts["type"] += "[]" * native.endswith("[]")
-    return Field(name=name, native=native, required=required, has_default=has_default, **facts)
+    return StoredColumn(name=name, native=native, required=required, has_default=has_default, **facts)
 
 
-def widening(old: Field, new: Field) -> str:
+def widening(old: StoredColumn, new: StoredColumn) -> str:
     """The SQL for a stored value in its wider type. Text is spelt as `text_of` spells it."""
     column = quoted(old.name)
     if (old.type, new.type) == ("double", "text"):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from pointsmith.store.rows.catalog import Relation
-from pointsmith.toolkit.tables.names import quoted
+from pointsmith.tables.names import quoted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

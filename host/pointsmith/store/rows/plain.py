@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from pointsmith.toolkit.tables.fields import Field
+from pointsmith.tables.fields import StoredColumn
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -22,7 +22,7 @@ _HOLDS = {
 }
 
 
-def plain_fields(connection: "DuckDBPyConnection", fields: Sequence[Field]) -> list[Field]:
+def plain_fields(connection: "DuckDBPyConnection", fields: Sequence[StoredColumn]) -> list[StoredColumn]:
     """The columns that the rows in `incoming.json` fill. None of them, unless they take every value as it is."""
     if not all(field.key and field.type in _HOLDS for field in fields):
         return []

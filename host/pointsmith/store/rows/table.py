@@ -9,13 +9,13 @@ import pyarrow as pa
 from pointsmith.store.rows.catalog import Relation, foreign_field, native_type, widening
 from pointsmith.store.rows.constraints import PLACE, conditions
 from pointsmith.store.rows.plain import plain_fields
-from pointsmith.toolkit.tables.arrow import to_arrow
-from pointsmith.toolkit.tables.columns import show
-from pointsmith.toolkit.tables.fields import Field, to_notes, with_notes
-from pointsmith.toolkit.tables.land import Plan
-from pointsmith.toolkit.tables.merge import ranking
-from pointsmith.toolkit.tables.names import Names, quoted
-from pointsmith.toolkit.tables.table import Cells, Changes, Table
+from pointsmith.tables.arrow import to_arrow
+from pointsmith.tables.columns import show
+from pointsmith.tables.fields import StoredColumn, to_notes, with_notes
+from pointsmith.tables.landing import TableSpec
+from pointsmith.tables.merge import ranking
+from pointsmith.tables.names import Names, quoted
+from pointsmith.tables.table import Cells, Changes, Table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -50,7 +50,7 @@ class StoreTable(Table):
         if self.fields is not None and not shown:
             self._show()
 
-    def stage(self, prefix: str, fields: list[Field] | None) -> None:
+    def stage(self, prefix: str, fields: list[StoredColumn] | None) -> None:
         """From now on, works on a twin of the table. If that is not there it is made, empty, with these columns."""
         defaults = self._defaults
         self.relation, self._load_prefix = Relation(SCHEMA, prefix + self.name), prefix
@@ -70,7 +70,7 @@ class StoreTable(Table):
         self._execute(f"DELETE FROM {tombstones} WHERE {superseded}", *names)
         self._execute(f"UPDATE {tombstones} SET name = $1 WHERE name = $2", *names)
 
-    def keep_winners(self, plan: Plan) -> None:
+    def keep_winners(self, plan: TableSpec) -> None:
         """Where rows that were copied in have the key of another job's row, keeps the one that a merge would."""
         names = {field.key: field.name for field in self.fields or ()}
         key, order_by = ([names.get(one, one) for one in some] for some in (plan.target.key, plan.target.order_by))
@@ -113,7 +113,7 @@ class StoreTable(Table):
             self._execute(f"DROP VIEW {self.public}")
             drop(self._connection, self.relation)
 
-    def reshape(self, fields: list[Field], expressions: dict[str, str]) -> None:
+    def reshape(self, fields: list[StoredColumn], expressions: dict[str, str]) -> None:
         if self.fields is None:
             self._create(fields, expressions, {})
         else:
@@ -235,7 +235,7 @@ class StoreTable(Table):
         notes = self._execute(f"SELECT columns FROM {SCHEMA}.row_columns WHERE relation = ?", _noted_as(self.relation))
         self.fields = with_notes(fields, notes[0][0] if notes else None, native_type)
 
-    def _create(self, fields: list[Field], expressions: dict[str, str], defaults: dict[str, str]) -> None:
+    def _create(self, fields: list[StoredColumn], expressions: dict[str, str], defaults: dict[str, str]) -> None:
         columns = [f"{name} VARCHAR" for name in self._hidden]
         for field in fields:
             default = f" DEFAULT {defaults[field.name]}" if field.name in defaults else ""
@@ -244,12 +244,12 @@ class StoreTable(Table):
             )
         self._execute(f"CREATE TABLE {self.relation} ({', '.join(columns)})")
 
-    def _type(self, field: Field, expressions: dict[str, str]) -> str:
+    def _type(self, field: StoredColumn, expressions: dict[str, str]) -> str:
         if field.type == "sql":
             return str(self._execute(f"DESCRIBE SELECT ({expressions[field.name]})")[0][1])
         return native_type(field)
 
-    def _note(self, fields: list[Field]) -> None:
+    def _note(self, fields: list[StoredColumn]) -> None:
         self._execute(f"DELETE FROM {SCHEMA}.row_columns WHERE relation = ?", _noted_as(self.relation))
         self._execute(f"INSERT INTO {SCHEMA}.row_columns VALUES (?, ?)", _noted_as(self.relation), to_notes(fields))
         self._read_fields()

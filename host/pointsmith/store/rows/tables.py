@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import pyarrow.compute as pc
 
-from pointsmith.errors import JobError, PointsmithError
-from pointsmith.plugins.settings import JobContext
-from pointsmith.plugins.sink import Refusal
+from pointsmith.api.settings import JobContext
+from pointsmith.api.sink import Refusal
+from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.records.batch import Records
 from pointsmith.store.rows.catalog import Relation
 from pointsmith.store.rows.table import BOOKKEEPING, SCHEMA, StoreTable, drop
-from pointsmith.toolkit.tables.family import RowLander
-from pointsmith.toolkit.tables.fields import Field
-from pointsmith.toolkit.tables.land import Plan, declare, refusals
-from pointsmith.toolkit.tables.targets import replaced_tables
+from pointsmith.tables.family import RowLander
+from pointsmith.tables.fields import StoredColumn
+from pointsmith.tables.landing import TableSpec, declare, refusals
+from pointsmith.tables.targets import replaced_tables
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -29,7 +29,7 @@ class RowTables:
         self._job = job
         self._refresh = refresh
         self.load_prefix = f"load:{hashlib.sha256(job.name.encode()).hexdigest()[:8]}:"
-        self._loads: dict[str, tuple[str, list[Field] | None]] = {}
+        self._loads: dict[str, tuple[str, list[StoredColumn] | None]] = {}
         """For each table that has a twin: its name as the job spells it, and the columns that the twin began with."""
 
     def begin(self, connection: "DuckDBPyConnection") -> None:
@@ -80,7 +80,7 @@ class RowTables:
         for name in dict.fromkeys([*self._job.columns, *replaced_tables(self._job.targets)]):
             with _explained(name):
                 if table := self._open(connection, name):
-                    declare(table, Plan.of(self._job, name))
+                    declare(table, TableSpec.of(self._job, name))
         written = self._written(connection)
         # The newest goes first, as its rows may refer to those of an older one.
         for table in reversed(written):
@@ -118,7 +118,7 @@ class RowTables:
             table.stage(self.load_prefix, self._loads[table.name][1])
         return table
 
-    def _fill(self, connection: "DuckDBPyConnection", name: str, fields: list[Field] | None) -> None:
+    def _fill(self, connection: "DuckDBPyConnection", name: str, fields: list[StoredColumn] | None) -> None:
         """Copies the twin's rows into the table, which has been cleared of the job's own."""
         table, load = (StoreTable(connection, self._job.name, name) for _ in range(2))
         if table.fields != fields:
@@ -127,7 +127,7 @@ class RowTables:
         if load.fields is not None:
             is_shared = table.is_shared()
             table.copy_from(load)
-            if is_shared and (plan := Plan.of(self._job, name)).target.key:
+            if is_shared and (plan := TableSpec.of(self._job, name)).target.key:
                 table.keep_winners(plan)
 
     def _written(self, connection: "DuckDBPyConnection") -> list[StoreTable]:

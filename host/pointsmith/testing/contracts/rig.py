@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pointsmith import JobContext, Point, PointsmithError, Progress, Records, Run, Settings, Sink, Source
-from pointsmith.engine.rejects import Rejected
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.run import RunOptions, run_job
 from pointsmith.engine.tasks import Outcome
 from pointsmith.jobs.job import Job
 from pointsmith.jobs.loader import load_processing
+from pointsmith.journal.rejects import Rejected
 from pointsmith.store.database import Store
 
 Fault = Literal["sink fails", "killed before the commit", "killed before the acknowledgement"]

@@ -5,8 +5,8 @@ import re
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
-from pointsmith.toolkit.basics import shorten
-from pointsmith.toolkit.placeholders import Value
+from pointsmith.kit.basics import shorten
+from pointsmith.kit.placeholders import Value
 
 _BEFORE_HOST = re.compile(r"https?://[^/?#]*", re.I)
 _HOST = re.compile(r"[\w.:\[\]-]+")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from pointsmith.toolkit.placeholders import Scope
+from pointsmith.kit.placeholders import Scope
 
 KEY_PREFIX = "http:"
 

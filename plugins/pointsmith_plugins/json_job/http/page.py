@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from pointsmith import Batch
-from pointsmith.toolkit.basics import Limits
-from pointsmith.toolkit.framing import Framing, read_batches
-from pointsmith.toolkit.framing.settings import steps
+from pointsmith.kit.basics import Limits
+from pointsmith.reading.framing import Framing, read_batches
+from pointsmith.reading.framing.settings import steps
 
 
 @dataclass(kw_only=True)

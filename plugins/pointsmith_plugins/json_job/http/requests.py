@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
-from pointsmith.toolkit.basics import as_text, to_json
-from pointsmith.toolkit.http.pools import Pool
-from pointsmith.toolkit.http.settings import check_url
-from pointsmith.toolkit.numerals import Numeral, exact
-from pointsmith.toolkit.placeholders import Scope, Template
+from pointsmith.base.numerals import Numeral, exact
+from pointsmith.kit.basics import as_text, to_json
+from pointsmith.kit.http.pools import Pool
+from pointsmith.kit.http.settings import check_url
+from pointsmith.kit.placeholders import Scope, Template
 from pointsmith_plugins.json_job.http import escaping
 from pointsmith_plugins.json_job.http.settings import HttpSettings, templates_in
 
 if TYPE_CHECKING:
-    from pointsmith.toolkit.http.session import Request
+    from pointsmith.kit.http.session import Request
 
 _FORM = "application/x-www-form-urlencoded"
 _ESCAPES = {"json": escaping.in_json, _FORM: escaping.in_form, "xml": escaping.in_xml}
@@ -53,7 +53,7 @@ class Requests:
 
     def build(self, scope: Scope, params: Mapping[str, Any]) -> "Request":
         """`params` are set in the query, or in the payload if they are named by a pointer."""
-        from pointsmith.toolkit.http.session import Request
+        from pointsmith.kit.http.session import Request
 
         url, payload = self.url(scope), self._fill(self._payload, scope)
         for name, value in params.items():

@@ -5,15 +5,15 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pointsmith import Settings
-from pointsmith.toolkit.basics import ByteSize, Duration
-from pointsmith.toolkit.framing import Framing
-from pointsmith.toolkit.framing.settings import Pointer
-from pointsmith.toolkit.http import Connection
-from pointsmith.toolkit.http.pools import PoolOrName
-from pointsmith.toolkit.items import ItemList
-from pointsmith.toolkit.numerals import AsWritten
-from pointsmith.toolkit.placeholders import Placeholders, Template
-from pointsmith.toolkit.times import TimeWriter
+from pointsmith.base.numerals import AsWritten
+from pointsmith.kit.basics import ByteSize, Duration
+from pointsmith.kit.http import Connection
+from pointsmith.kit.http.pools import PoolOrName
+from pointsmith.kit.items import ItemList
+from pointsmith.kit.placeholders import Placeholders, Template
+from pointsmith.kit.times import TimeWriter
+from pointsmith.reading.framing import Framing
+from pointsmith.reading.framing.settings import Pointer
 from pointsmith_plugins.json_job.http.driver.script import Driver
 
 PLACEHOLDERS = ("ITEM", "TIME", "DATE_ITEM")

@@ -5,9 +5,9 @@ from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from pointsmith.toolkit.basics import to_datetime, to_micros
-from pointsmith.toolkit.placeholders import Scope
-from pointsmith.toolkit.times import TimeWriter, read_iso
+from pointsmith.kit.basics import to_datetime, to_micros
+from pointsmith.kit.placeholders import Scope
+from pointsmith.kit.times import TimeWriter, read_iso
 from pointsmith_plugins.json_job.http.settings import Since
 
 

@@ -7,10 +7,10 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source
-from pointsmith.toolkit.http.pools import Pool, find_pool
-from pointsmith.toolkit.items import load_items
-from pointsmith.toolkit.placeholders import Scope
-from pointsmith.toolkit.tables.targets import replaced_tables
+from pointsmith.kit.http.pools import Pool, find_pool
+from pointsmith.kit.items import load_items
+from pointsmith.kit.placeholders import Scope
+from pointsmith.tables.targets import replaced_tables
 from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, Memory, Visit, fingerprint
 from pointsmith_plugins.json_job.http.ordered import in_order
 from pointsmith_plugins.json_job.http.page import Page
@@ -107,12 +107,12 @@ class HttpSource(Source[HttpSettings]):
     @cached_property
     def _signed_in(self) -> "httpx.Auth | None":
         """Kept from run to run, so that `serve` does not ask for a token at every poll."""
-        from pointsmith.toolkit.http.signin import sign_in
+        from pointsmith.kit.http.signin import sign_in
 
         return sign_in(self._connection.auth)
 
     def _fetcher(self, run: Run, notice: Callable[[str], None]) -> "Fetcher":
-        from pointsmith.toolkit.http.session import Session
+        from pointsmith.kit.http.session import Session
         from pointsmith_plugins.json_job.http.driver.browser import Browser
         from pointsmith_plugins.json_job.http.fetch import Fetcher
 

@@ -7,12 +7,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema, 
 from pydantic_core import core_schema
 
 from pointsmith import Settings
-from pointsmith.toolkit.basics import TimeZone, did_you_mean
-from pointsmith.toolkit.calendar_expressions import CalendarExpression
-from pointsmith.toolkit.items import ItemList
-from pointsmith.toolkit.placeholders import Placeholders, Template
-from pointsmith.toolkit.placeholders.field_names import parse_name
-from pointsmith.toolkit.times import TimeReader
+from pointsmith.kit.basics import TimeZone, did_you_mean
+from pointsmith.kit.items import ItemList
+from pointsmith.kit.placeholders import Placeholders, Template
+from pointsmith.kit.placeholders.calendar import CalendarExpression
+from pointsmith.kit.placeholders.field_names import parse_name
+from pointsmith.kit.times import TimeReader
 from pointsmith_plugins.json_job.mapping.json_path import JsonPath
 from pointsmith_plugins.json_job.mapping.references import (
     MESSAGE_PLACEHOLDERS,

@@ -4,9 +4,9 @@ from datetime import UTC
 from zoneinfo import ZoneInfo
 
 from pointsmith import JobError, Output
-from pointsmith.toolkit.basics import to_micros
-from pointsmith.toolkit.calendar_expressions import CalendarExpression
-from pointsmith.toolkit.placeholders import Scope
+from pointsmith.kit.basics import to_micros
+from pointsmith.kit.placeholders import Scope
+from pointsmith.kit.placeholders.calendar import CalendarExpression
 from pointsmith_plugins.json_job.mapping.references import RecordScope
 from pointsmith_plugins.json_job.mapping.settings import Rules
 

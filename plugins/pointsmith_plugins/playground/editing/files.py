@@ -6,7 +6,7 @@ from functools import partial
 
 from nicegui import ui
 
-from pointsmith.toolkit.workbench import OpenFile, Problem
+from pointsmith.authoring.workbench import OpenFile, Problem
 from pointsmith_plugins.playground.editing.editor import Editor
 from pointsmith_plugins.playground.widgets import box, tab, text
 

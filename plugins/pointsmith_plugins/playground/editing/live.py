@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from nicegui import background_tasks, run
 
-from pointsmith.toolkit.workbench import Attempt, Preview
+from pointsmith.authoring.workbench import Attempt, Preview
 
 _PAUSE_SECONDS = 0.12
 _PATIENCE_SECONDS = 0.5

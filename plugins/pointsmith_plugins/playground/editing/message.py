@@ -8,7 +8,7 @@ from typing import Any
 from nicegui import run, ui
 
 from pointsmith import Batch
-from pointsmith.toolkit.workbench import Messages, Preview, Processing, Value, first_sample, sample_messages, samples
+from pointsmith.authoring.workbench import Messages, Preview, Processing, Value, first_sample, sample_messages, samples
 from pointsmith_plugins.playground.editing.editor import Editor
 from pointsmith_plugins.playground.editing.tree import Action, MessageTree
 from pointsmith_plugins.playground.widgets import box, button, icon, select, tab, telling_errors, text

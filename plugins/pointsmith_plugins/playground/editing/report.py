@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pointsmith.toolkit.basics import counted
-from pointsmith.toolkit.workbench import Folder, Preview, Verdict
+from pointsmith.authoring.workbench import Folder, Preview, Verdict
+from pointsmith.kit.basics import counted
 from pointsmith_plugins.playground.widgets import box, button, empty, icon, tab, text
 
 

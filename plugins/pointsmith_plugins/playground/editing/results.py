@@ -5,8 +5,8 @@ from functools import partial
 
 from nicegui import ui
 
-from pointsmith.toolkit.basics import counted
-from pointsmith.toolkit.workbench import Folder, Preview, Problem, Table
+from pointsmith.authoring.workbench import Folder, Preview, Problem, Table
+from pointsmith.kit.basics import counted
 from pointsmith_plugins.playground.widgets import box, empty, grid, icon, tab, text
 
 _MOST_PROBLEMS = 20

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from nicegui import run
 
 from pointsmith import PointsmithError
-from pointsmith.toolkit.workbench import Attempt, Draft, OpenFile, TableOffer, Value, snippets
+from pointsmith.authoring.workbench import Attempt, Draft, OpenFile, TableOffer, Value, snippets
 from pointsmith_plugins.playground.editing.tree import Action
 from pointsmith_plugins.playground.widgets import answers, box, dialog, grid, telling_errors, text
 

@@ -8,8 +8,8 @@ from typing import Any
 from nicegui import ui
 from nicegui.events import ValueChangeEventArguments
 
-from pointsmith.toolkit.basics import counted, encodable, shorten
-from pointsmith.toolkit.workbench import Value
+from pointsmith.authoring.workbench import Value
+from pointsmith.kit.basics import counted, encodable, shorten
 from pointsmith_plugins.playground.widgets import box, empty, icon, text
 
 _MOST_NODES, _MOST_ITEMS, _OPEN_LINES = 3000, 50, 40

@@ -8,8 +8,7 @@ from typing import Any
 from nicegui import run, ui
 
 from pointsmith import PointsmithError
-from pointsmith.toolkit.framing import Framing
-from pointsmith.toolkit.workbench import (
+from pointsmith.authoring.workbench import (
     Attempt,
     ChangedOnDisk,
     Draft,
@@ -24,6 +23,7 @@ from pointsmith.toolkit.workbench import (
     draft_process,
     new_case,
 )
+from pointsmith.reading.framing import Framing
 from pointsmith_plugins.playground.editing.files import FilePane
 from pointsmith_plugins.playground.editing.live import Live
 from pointsmith_plugins.playground.editing.message import MessagePane

@@ -9,11 +9,11 @@ from typing import Any
 from typer import echo
 
 from pointsmith import JobError, PointsmithError
-from pointsmith.toolkit.basics import counted, did_you_mean, redact
-from pointsmith.toolkit.files import absolute, split_url
-from pointsmith.toolkit.shapes import Path, Shape, default_paths, nodes, path_text, table_names
-from pointsmith.toolkit.shapes.job import job_text
-from pointsmith.toolkit.shapes.sampling import Location, Sample, take_sample
+from pointsmith.authoring.shapes import Path, Shape, default_paths, nodes, path_text, table_names
+from pointsmith.authoring.shapes.job import job_text
+from pointsmith.authoring.shapes.sampling import Location, Sample, take_sample
+from pointsmith.kit.basics import counted, did_you_mean, redact
+from pointsmith.kit.files import absolute, split_url
 from pointsmith_plugins.tables.crawl.tree import tree_lines
 
 Source = dict[str, Any]

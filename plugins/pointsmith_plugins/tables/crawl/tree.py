@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from pointsmith.toolkit.shapes import Path, Shape, nodes, path_text, percent_null
+from pointsmith.authoring.shapes import Path, Shape, nodes, path_text, percent_null
 
 _WIDEST_LABEL = 50
 

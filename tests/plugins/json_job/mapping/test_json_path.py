@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from pointsmith import Reject
-from pointsmith.toolkit.placeholders import Scope
+from pointsmith.kit.placeholders import Scope
 from pointsmith_plugins.json_job.mapping.json_path import JsonPath
 from tests.support.mapping import build_mapping, run_mapping
 

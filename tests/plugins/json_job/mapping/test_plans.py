@@ -3,7 +3,7 @@ import random
 import pytest
 
 from pointsmith import Message, Output
-from pointsmith.toolkit.placeholders.field_names import spell_name
+from pointsmith.kit.placeholders.field_names import spell_name
 from pointsmith_plugins.json_job.mapping import plans
 from pointsmith_plugins.json_job.mapping.settings import Rules
 from tests.support.mapping import build_mapping

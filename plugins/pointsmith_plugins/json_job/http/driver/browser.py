@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 from urllib.parse import urljoin
 
 from pointsmith import PointsmithError
-from pointsmith.toolkit.extras import require
-from pointsmith.toolkit.http import HttpError
-from pointsmith.toolkit.placeholders import Scope, Value
+from pointsmith.kit.extras import require
+from pointsmith.kit.http import HttpError
+from pointsmith.kit.placeholders import Scope, Value
 from pointsmith_plugins.json_job.http.driver.script import KEYS, Driver, Step
 from pointsmith_plugins.json_job.http.escaping import in_url
 

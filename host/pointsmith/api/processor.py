@@ -1,0 +1,38 @@
+"""Decoders and processors turn a message into records, in a locked-down worker process."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from pointsmith.api.message import Message
+from pointsmith.api.settings import Component, S
+
+if TYPE_CHECKING:
+    from pointsmith.records.output import Output
+
+Decoder = Callable[[bytes], Any]
+"""A module-level function from a payload to dicts, lists and scalars. Whatever it raises rejects the message."""
+
+
+class Processor(Component[S], ABC):
+    """Built in the host, where it may read files; then pickled, and copied to each worker."""
+
+    decode: str = "json"
+    """The decoder for a block that names none."""
+    stateful: bool = False
+    """Whether it uses `output.state`. The job then runs in order, on one worker."""
+    reads_points: bool = False
+    """Whether it uses `output.last_point`. It must be `stateful` too."""
+
+    def prepare(self) -> None:
+        """In the host, before each run's workers start: fetch what is not in local files. `check` skips this."""
+
+    def load(self) -> None:
+        """In the worker, before it is locked down: import libraries. No user's code may run yet."""
+
+    def start(self, output: "Output") -> None:
+        """In the worker, after it is locked down. Raising `PointsmithError` fails the run."""
+
+    @abstractmethod
+    def process(self, message: Message, output: "Output") -> None:
+        """Writes the message's records. If it raises, they and its changes of state are undone: it is a reject."""

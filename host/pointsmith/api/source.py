@@ -1,0 +1,132 @@
+"""Sources bring messages in. The host calls all of a source's methods from one thread."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, MutableMapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pointsmith.api.message import Batch
+from pointsmith.api.settings import Component, S
+from pointsmith.base.errors import JobError
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """Messages `start` to `stop` (exclusive) of a batch, and how many records and rejects they gave.
+
+    It is the whole batch, unless `max_rejects` ended the run inside it or its records took several commits.
+    """
+
+    batch: Batch
+    start: int
+    stop: int
+    records: int
+    rejects: int
+
+
+class Run(Protocol):
+    """What the host offers a source during one run."""
+
+    @property
+    def positions(self) -> MutableMapping[str, Any]:
+        """The source's memory: JSON values, by any keys. What is assigned or deleted is saved with the next commit."""
+
+    @property
+    def dry(self) -> bool:
+        """Whether nothing will be committed. The source must then change nothing outside, such as a group's offsets."""
+
+    @property
+    def from_start(self) -> bool:
+        """Whether to read everything again, whatever any position says: for a full load or a full refresh."""
+
+    @property
+    def reads_json(self) -> bool:
+        """Whether the job decodes JSON, so that a file may be cut into messages by its syntax."""
+
+    def reads_bytes(self, topic: str) -> bool:
+        """Whether the job takes this topic's messages as `bytes`, so that they are not unpacked unasked."""
+
+    @property
+    def revision(self) -> str:
+        """A hash of the job's scripts, schemas and `process` settings."""
+
+    def commit(self) -> None:
+        """From inside `read`: processes, commits and acknowledges all that was yielded so far, then returns."""
+
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        """Reads the store."""
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        """Counts something passed over, for the summary: `skip("unchanged files")`."""
+
+    def notice(self, text: str) -> None:
+        """Tells the user something."""
+
+    def fail(self, text: str) -> None:
+        """Reports an error that need not stop the run, which will end with exit status 1."""
+
+    def progress(self, done: int, total: int | None) -> None:
+        """Moves the progress bar. Any unit will do."""
+
+
+class Source(Component[S], ABC):
+    listens: bool = False
+    """Whether `read` goes on until the run is stopped."""
+    overlaps: bool = False
+    """Whether runs read the same data again. `on_duplicate` then defaults to `replace`."""
+    max_rejects: int | None = None
+    """Overrides the job's `max_rejects`: 0 stops at the first bad message and leaves it uncommitted."""
+    batch_size: int | None = None
+    """Overrides the job's `batch_size`, the most messages in one commit."""
+    lasting_positions: tuple[str, ...] = ()
+    """The keys of `run.positions` that `--full-refresh` keeps, such as the name of a session at a broker."""
+
+    @abstractmethod
+    def read(self, run: Run) -> Iterator[Batch | None]:
+        """Yields what follows `run.positions`.
+
+        While it waits, it yields None several times a second, so that the host can commit or stop. If it raises
+        `PointsmithError`, what it yielded before is committed and the run fails.
+        """
+
+    def foresee(self, done: Sequence[Progress]) -> None:
+        """A transactional sink is about to commit these messages: set `store_note`. As unstable as the toolkit."""
+
+    def advance(self, run: Run, done: Sequence[Progress]) -> None:
+        """Moves `run.positions` past these messages. The change is committed in one transaction with their records."""
+
+    def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
+        """These messages are committed: commit the offset, send the PUBACK, delete the file.
+
+        A crash may come before this call, so `read` has to cope with positions that were never acknowledged.
+        In a full refresh it waits for the swap, and the batches then have empty payloads.
+        """
+
+    def rewind(self, run: Run) -> list[str]:
+        """For `--reprocess`: moves `run.positions` back to the start of the streams that can still be read whole.
+
+        Returns those streams. The host deletes their records in the transaction that saves the positions.
+        """
+        raise JobError("This job's source cannot read its messages again, so --reprocess is not possible.")
+
+    def reset_since(self, run: Run) -> None:
+        """For `--reset-since`: drops from `run.positions` what makes the source ask only for what is new."""
+        raise JobError("This job's source has no `since`, so leave out --reset-since.")
+
+    def cannot_read_again(self, run: Run) -> str | None:
+        """Before a `--full-refresh`, with the old positions: why some of what the job has loaded is gone from here.
+
+        A clause, such as "an MQTT broker keeps no message that it has delivered". The refresh then needs `--discard`.
+        """
+        return None
+
+    def caught_up(self, run: Run) -> bool:
+        """For a listener in a `--full-refresh`, after each commit: whether it has read what was there at its start."""
+        return True
+
+    def check(self) -> str | None:
+        """For `check --connect`: signs in, takes nothing, and says what it found. None if it cannot tell."""
+        return None
+
+    def close(self) -> None:
+        """Called last, however the run ended."""

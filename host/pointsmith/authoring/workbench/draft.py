@@ -1,0 +1,155 @@
+"""A job while it is being edited: its open files, and the job that their texts make."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pointsmith.authoring.drafts import draft_process
+from pointsmith.authoring.scaffold import source_files, source_folders
+from pointsmith.authoring.workbench.folder import Folder, OpenFile
+from pointsmith.authoring.workbench.snippets import with_schema
+from pointsmith.base.errors import JobError
+from pointsmith.base.unsaved import unsaved
+from pointsmith.jobs.job import Processing
+from pointsmith.jobs.loader import build_processing
+from pointsmith.reading.settings_file import Document
+
+INBOX = {"type": "file", "path": "inbox/*"}
+"""A new job's source."""
+_SCHEMA = "schema.json"
+
+
+class Draft:
+    def __init__(self, job_file: OpenFile, *others: OpenFile) -> None:
+        self.job_file = job_file
+        self._open = {file.path: file for file in (*others, job_file)}
+        self.discover()
+
+    @classmethod
+    def new(cls, within: Folder, texts: Mapping[str, str] | None = None, name: str | None = None) -> "Draft":
+        """A job that is not on disk yet, from its files' texts by name. By default it is a script that walks."""
+        root = within.path.parent if within.path.name == "user_scripts" else within.path
+        names = (f"untitled{number or ''}" for number in count())
+        name = next(each for each in names if not any(root.glob(f"*/{each}"))) if name is None else name
+        folder = source_folders(root, name)[0]
+        if texts is None:
+            scaffold = source_files(root, name, parser=draft_process([{}]).parser, sample=b"", source=INBOX)
+            texts = {path.name: text.decode() for path, text in scaffold.items() if path.parent == folder}
+        files = {name: OpenFile(folder / name, text) for name, text in texts.items()}
+        return cls(files.pop("job.yaml"), *files.values())
+
+    @property
+    def folder(self) -> Path:
+        return self.job_file.path.parent
+
+    @property
+    def files(self) -> list[OpenFile]:
+        return list(self._open.values())
+
+    @property
+    def edited(self) -> list[OpenFile]:
+        return [file for file in self.files if file.edited]
+
+    @property
+    def schemas(self) -> list[OpenFile]:
+        return [file for file in self.files if file.path.suffix != ".py" and file is not self.job_file]
+
+    @property
+    def code(self) -> list[OpenFile]:
+        """Scripts first, and the job file, which holds any mapping or tables, last."""
+        scripts, parsers = [file for file in self.files if file.path.suffix == ".py"], self.named("script")
+        return [*sorted(scripts, key=lambda file: file not in parsers), self.job_file]
+
+    @property
+    def kinds(self) -> list[str]:
+        """The types of its `process` blocks."""
+        return [str(block.get("type", "script")) for block in self._blocks()]
+
+    def named(self, setting: str) -> list[OpenFile]:
+        """The open files that its blocks name as their `script`, `init` or `schema`."""
+        return [self._open[path] for path in self._paths(setting) if path in self._open]
+
+    def discover(self, job: Processing | None = None) -> None:
+        """Opens the files that the job file names by now. A built `job` also knows its helpers and $refs."""
+        paths = [path for setting in ("script", "init", "schema") for path in self._paths(setting)]
+        for block in job.blocks if job else ():
+            paths += [path for path in block.processor.files if path.suffix == ".py"]
+            paths += block.schema.files if block.schema else []
+        for path in paths:
+            self._add(path)
+
+    def file_at(self, path: str | Path) -> OpenFile | None:
+        return next((file for file in self.files if os.path.realpath(file.path) == os.path.realpath(path)), None)
+
+    def blamed(self, error: str) -> tuple[OpenFile, int]:
+        """The file and line that an error in building the job ends up at."""
+        if found := re.search(r"([^/\s]*)/([^/\n]+\.py), line (\d+):", error):
+            for folder in self.folder, self.folder.parent / "lib":  # A broken helper has never been built.
+                if folder.name == found[1]:
+                    self._add(folder / found[2])
+        places = []
+        for file in self.files:
+            tail = re.escape(str(Path(*file.path.resolve().parts[-2:])))
+            if found := re.search(rf"(?:{re.escape(str(file.path))}|{tail})(?:(?::|, line )(\d+)| is not)", error):
+                places.append((found.start(), int(found[1] or 1), file))
+        _, line, file = max(places, key=lambda place: place[0], default=(0, 0, self.job_file))
+        return file, line
+
+    def set_schema(self, text: str, file: OpenFile | None = None) -> OpenFile:
+        """Without a `file`, the job's first block is given a schema."""
+        if file is None:
+            if not self._paths("schema"):
+                self.job_file.text = with_schema(self.job_file.text, _SCHEMA)
+            path = self._paths("schema")[0]
+            file = self._open.setdefault(path, OpenFile(path, text))
+        file.text = text
+        return file
+
+    def renamed(self, within: Folder, name: str) -> "Draft":
+        """A new job's texts, under the name that it is to be saved by."""
+        return Draft.new(within, {file.path.name: file.text for file in self.files if file.is_new}, name)
+
+    def texts(self) -> dict[Path, str]:
+        """A snapshot for `build`, which may run on another thread while the typing goes on."""
+        return {file.path: file.text for file in (*self.edited, self.job_file)}
+
+    def build(self, texts: Mapping[Path, str] | None = None) -> Processing:
+        texts = texts or self.texts()
+        with unsaved(texts):
+            return build_processing(Document.read(self.job_file.path, texts[self.job_file.path]))
+
+    def sketch(self) -> Processing:
+        """The job, or as much of it as says where its samples are while a script or schema is broken."""
+        try:
+            return self.build()
+        except JobError:
+            values = Document.read(self.job_file.path, self.job_file.text).values
+            kept = {name: values[name] for name in ("name", "samples", "source", "limits") if name in values}
+            decode = next((block.get("decode") for block in self._blocks()), None) or "json"
+            return build_processing(
+                Document(self.job_file.path, kept | {"process": {"type": "skip", "decode": decode}})
+            )
+
+    def _add(self, path: Path) -> None:
+        if os.path.isfile(path) and not self.file_at(path):
+            with suppress(JobError):  # Building the job gives the same error, where it can be shown.
+                file = OpenFile(path)
+                self._open[file.path] = file
+
+    def _blocks(self) -> list[dict[str, Any]]:
+        try:
+            process = Document.read(self.job_file.path, self.job_file.text).values.get("process")
+        except JobError:
+            return []
+        return [block for block in (process if isinstance(process, list) else [process]) if isinstance(block, dict)]
+
+    def _paths(self, setting: str) -> list[Path]:
+        names = (
+            block.get(setting, "parser.py" if (setting, block.get("type", "script")) == ("script", "script") else None)
+            for block in self._blocks()
+        )
+        return [Path(os.path.abspath(self.folder / name)) for name in names if isinstance(name, str)]

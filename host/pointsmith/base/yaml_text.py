@@ -1,0 +1,53 @@
+"""Reads and writes YAML so that no number or time is rounded or respelt on the way."""
+
+import io
+import sys
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from ruamel.yaml import YAML, ScalarNode
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.representer import RoundTripRepresenter
+
+from pointsmith.base.numerals import Numeral
+
+_TAG = "tag:yaml.org,2002:"
+
+
+def yaml_reader() -> YAML:
+    """It gives a `Numeral` for an oddly spelt number, and text for a date or a time."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    return yaml
+
+
+def to_yaml(values: Mapping[str, Any]) -> str:
+    yaml, text = YAML(), io.StringIO()
+    yaml.Representer = _Representer
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.width = sys.maxsize
+    yaml.dump(dict(values), text)
+    return text.getvalue()
+
+
+class _Constructor(SafeConstructor):
+    def number(self, node: ScalarNode) -> Any:
+        number = SafeConstructor.yaml_constructors[str(node.tag)](self, node)
+        return number if str(number) == node.value else Numeral(node.value, number)
+
+
+class _Representer(RoundTripRepresenter):
+    def number(self, number: Numeral | Decimal) -> ScalarNode:
+        is_whole = isinstance(number, Numeral) and isinstance(number.number, int)
+        return self.represent_scalar(_TAG + ("int" if is_whole else "float"), str(number))
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return isinstance(data, Numeral | Decimal) or super().ignore_aliases(data)
+
+
+_Constructor.add_constructor(_TAG + "int", _Constructor.number)
+_Constructor.add_constructor(_TAG + "float", _Constructor.number)
+_Constructor.add_constructor(_TAG + "timestamp", _Constructor.construct_scalar)
+_Representer.add_representer(Numeral, _Representer.number)
+_Representer.add_representer(Decimal, _Representer.number)

@@ -1,0 +1,1 @@
+"""Helpers for any plugin: HTTP, TLS, files, placeholders and item lists."""

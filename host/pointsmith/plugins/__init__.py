@@ -1,1 +1,0 @@
-"""The plugin interfaces, the hooks, and the registry that loads installed plugins."""

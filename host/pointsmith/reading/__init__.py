@@ -1,0 +1,1 @@
+"""From bytes to messages and settings: framing, decoding and schemas."""

@@ -1,0 +1,26 @@
+"""Cuts files, downloads and standard input into messages.
+
+bytes -> unpack.py (decompress, recode) -> text.py (a sliding buffer) -> lines.py or documents.py -> batches.py
+
+A broker's messages need no cutting: payloads.py only decompresses and recodes them.
+"""
+
+from pointsmith.reading.framing.batches import frame, read_batches
+from pointsmith.reading.framing.inputs import read_file, read_pipe
+from pointsmith.reading.framing.marks import Changed, Mark, Span
+from pointsmith.reading.framing.payloads import unpack_batch, was_left_packed
+from pointsmith.reading.framing.settings import Framing, Packing
+
+__all__ = [
+    "Changed",
+    "Framing",
+    "Mark",
+    "Packing",
+    "Span",
+    "frame",
+    "read_batches",
+    "read_file",
+    "read_pipe",
+    "unpack_batch",
+    "was_left_packed",
+]

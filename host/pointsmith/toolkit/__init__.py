@@ -1,1 +1,0 @@
-"""What several built-in plugins share. Unstable: any release may change it."""
