@@ -68,7 +68,13 @@ class Codes:
         raise self._mismatch(text)
 
     def _strptime(self, text: str, pieces: list[str]) -> datetime:
-        moment = datetime.strptime(text, "".join(pieces))
+        if "%d" in pieces and not self.has_year:  # From Python 3.15, strptime wants a year with a day.
+            try:
+                moment = datetime.strptime(f"{text}|1900", "".join(pieces) + "|%Y")
+            except ValueError:
+                raise self._mismatch(text) from None
+        else:
+            moment = datetime.strptime(text, "".join(pieces))
         # Only their widths can tell adjacent numbers apart, and strptime would take "130" for 13:00.
         if any(moment.strftime(run) not in text for run in self._runs):
             raise self._mismatch(text, ": numbers with nothing between them need all their digits")
