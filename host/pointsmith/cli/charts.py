@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import plotext
 
-from pointsmith.authoring.series import Series
 from pointsmith.base.errors import PointsmithError, counted
+from pointsmith.base.terminal import harmless
 from pointsmith.base.times import iso, to_datetime
-from pointsmith.cli.console import harmless
+from pointsmith.library import Series
 
 _STYLES = (("cyan", "*"), ("orange", "o"), ("green", "+"), ("magenta", "x"), ("red", "#"), ("blue", "@"))
 MOST_SERIES = len(_STYLES)

@@ -1,30 +1,23 @@
 """What a run says on standard error: notices, rejects, a progress bar and the closing summary."""
 
-import re
 import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pointsmith.base.errors import JobError, counted
+from pointsmith.base.terminal import harmless
 from pointsmith.base.times import REPEATED
-from pointsmith.engine.report import Reporter, Summary
+from pointsmith.library import Reporter, RunFailed, Summary
 
 if TYPE_CHECKING:
-    from pointsmith.engine.tasks import Outcome
-    from pointsmith.journal.rejects import Rejected
+    from pointsmith.library import Outcome, Rejected
     from pointsmith.records.formats import Printer
 
 _BAR_AFTER_SECONDS = 1.0
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def harmless(text: str) -> str:
-    """Messages quote users' data, whose escape sequences must not reach the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(text: str) -> None:
@@ -48,6 +41,12 @@ class ConsoleReporter(Reporter):
         self._started = time.monotonic()
         self._bar: Any = None
         self._read = 0
+        self.name = ""
+
+    def started(self, name: str, listens: bool) -> None:
+        self.name = name
+        if listens:  # Its log is the only place where its rejects show as they come.
+            self._rejects_to_show = None
 
     def processed(self, outcome: "Outcome") -> None:
         for message, text in outcome.logs:
@@ -65,6 +64,12 @@ class ConsoleReporter(Reporter):
 
     def notice(self, text: str) -> None:
         say(f"Notice: {text}")
+
+    def warning(self, text: str) -> None:
+        say(f"Warning: {text}")
+
+    def advice(self, text: str) -> None:
+        say(text)
 
     def error(self, text: str) -> None:
         say(f"Error: {text}")
@@ -84,7 +89,7 @@ class ConsoleReporter(Reporter):
     def close(self) -> None:
         if self._bar:
             self._bar.stop()
-        if self._printer:
+        if self._printer and self.name:
             self._printer.close()
             sys.stdout.flush()
             for reason, count in self._printer.left_out.items():
@@ -99,6 +104,17 @@ def summarize(name: str, summary: Summary, *, verb: str = "written") -> None:
         say(f"  {'counted' if reason == REPEATED else 'skipped'} {count:,}: {reason}")
     for sink, count in summary.refused.items():
         say(f"  refused by the sink {sink!r}: {counted(count, 'record')}")
+
+
+def to_the_end(run: Callable[..., Summary], reporter: ConsoleReporter, *, verb: str = "written") -> Summary:
+    """Lets signals stop the run, and prints its summary, whether it failed or not."""
+    with stop_on_signals() as stop, closing(reporter):
+        try:
+            summary = run(reporter=reporter, stop=stop)
+        except RunFailed as failure:  # The reporter has printed why.
+            summary = failure.summary
+    summarize(reporter.name, summary, verb=verb)
+    return summary
 
 
 @contextmanager

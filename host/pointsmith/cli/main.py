@@ -4,14 +4,14 @@ import atexit
 import gc
 import os
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer.core import TyperGroup
 
+from pointsmith import library
 from pointsmith.base.errors import PointsmithError
 from pointsmith.base.secrets import redact
-from pointsmith.registry.loading import registry, registry_for
 
 # These run a worker at once, so it starts while the host is still importing.
 _NEED_A_WORKER = {"run", "try", "check", "test", "new"}
@@ -22,21 +22,21 @@ class _Commands(TyperGroup):
     """Imports a command only when it is called or listed."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return registry().names("commands")
+        return library.registry_for(None).names("commands")
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in registry_for(cmd_name).names("commands"):
+        if cmd_name not in library.registry_for(cmd_name).names("commands"):
             names: dict[str, Any] = dict.fromkeys(self.list_commands(ctx))
             self.commands = names  # Typer suggests the nearest of these.
             return None
         holder = _typer()
         try:
-            command = registry_for(cmd_name).get("commands", cmd_name)
+            command = library.registry_for(cmd_name).get("commands", cmd_name)
             if isinstance(command, typer.Typer):
                 holder.add_typer(command, name=cmd_name)
-            else:
-                holder.command(cmd_name)(command)
-            return typer.main.get_group(holder).commands[cmd_name]
+                return cast(TyperGroup, typer.main.get_command(holder)).commands[cmd_name]
+            holder.command(cmd_name)(command)
+            return typer.main.get_command(holder)
         except Exception as error:
             typer.echo(f"Warning: the command {cmd_name!r} cannot be used. {error}", err=True)
             return None
@@ -100,7 +100,7 @@ def build_app() -> typer.Typer:
 
         Exit status: 0 done; 1 failed; 2 wrong usage, job file or script syntax; 3 done, with rejects.
         """
-        for warning in registry_for(ctx.invoked_subcommand).warnings:
+        for warning in library.registry_for(ctx.invoked_subcommand).warnings:
             typer.echo(f"Warning: {warning}", err=True)
 
     return app
@@ -113,9 +113,7 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every installed package.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own allocator holds on to more.
     if _NEED_A_WORKER.intersection(sys.argv[1:2]):
-        from pointsmith.engine.launcher import start_spare
-
-        start_spare()
+        library.start_spare()
     # Records are UTF-8 whatever the locale. Scripts read them, so a stray byte must not end the command.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     build_app()(prog_name="pointsmith")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from pointsmith.base.errors import JobError
+from pointsmith import library
 
 Each = Annotated[
     str | None, typer.Option(metavar="POINTER", help='The array whose elements are the messages; "" is the root.')
@@ -23,43 +23,16 @@ def new(
     encoding: Encoding = None,
 ) -> None:
     """Make user_scripts/NAME/ and samples/NAME/ from a file of messages."""
-    import os
-
-    from pointsmith.authoring.advice import Adviser
-    from pointsmith.authoring.drafts import draft_source
-    from pointsmith.authoring.reading import framing_of
-    from pointsmith.authoring.scaffold import source_folders, write_source
     from pointsmith.cli.console import say, summarize
-    from pointsmith.cli.remarks import advise, warn
-    from pointsmith.engine.report import Summary
-    from pointsmith.jobs.paths import literal_pattern
 
-    if whole and each is not None:
-        raise JobError("--whole and --each contradict each other. Give one.")
-    if not file.is_file():
-        raise JobError(f"{file} is not a regular file, and the job has to read it again. Save the messages in one.")
-    folder, samples = source_folders(Path(), name)
-    draft = draft_source(file, framing_of(each=each, encoding=encoding), split=not whole)
-    path = os.path.abspath(file)
-    path = os.path.relpath(path, folder) if Path(path).is_relative_to(Path.cwd()) else path
-    files, result = write_source(
-        Path(),
-        name,
-        parser=draft.process.parser,
-        schema=draft.process.schema,
-        sample=draft.sample,
-        sample_name=draft.sample_name,
-        source={"path": literal_pattern(path), **draft.framing.model_dump(mode="json", exclude_defaults=True)},
-    )
-    typer.echo("\n".join(map(str, files)))
-    for note in draft.notes:
-        say(note)
-    summary, adviser = Summary(), Adviser()
-    for outcome in result.outcomes:
-        summary.add(outcome)
-        for reject in outcome.rejects:
+    class Reporter(library.Reporter):
+        def advice(self, text: str) -> None:
+            say(text)
+
+        def rejected(self, reject: "library.Rejected") -> None:
             say(f"The test expects a reject at {reject.origin} ({reject.stage}): {reject.reason}")
-        advise(outcome, adviser)
-    warn(adviser.closing_warnings())
-    summarize(str(samples), summary, verb="expected")
-    say(f"Next: edit {folder / 'parser.py'}, and see its points with `pointsmith try {folder}`.")
+
+    made = library.new_job(name, file, each=each, whole=whole, encoding=encoding, reporter=Reporter())
+    typer.echo("\n".join(map(str, made.files)))
+    summarize(str(made.samples), made.summary, verb="expected")
+    say(f"Next: edit {made.folder / 'parser.py'}, and see its points with `pointsmith try {made.folder}`.")

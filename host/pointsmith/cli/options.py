@@ -19,7 +19,10 @@ def _parse_time(text: str) -> int:
 
 
 JobArgument = Annotated[Path, typer.Argument(metavar="JOB", help="A job file, or its folder.")]
-StoreOption = Annotated[Path, typer.Option("--store", envvar="POINTSMITH_STORE", metavar="FILE", help="The store.")]
+StoreOption = Annotated[
+    Path | None,
+    typer.Option("--store", envvar="POINTSMITH_STORE", metavar="FILE", help="The store. Default: pointsmith.duckdb."),
+]
 FormatOption = Annotated[Format, typer.Option("--format", help="How records are printed.")]
 NowOption = Annotated[
     int | None, typer.Option("--now", parser=_parse_time, metavar="TIME", help="Fix the clock at this ISO 8601 time.")

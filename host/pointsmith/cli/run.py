@@ -1,11 +1,12 @@
 import shlex
 import sys
-from contextlib import closing
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from pointsmith.cli.options import DEFAULT_STORE, FormatOption, JobArgument, NowOption, StoreOption
+from pointsmith import library
+from pointsmith.cli.options import FormatOption, JobArgument, NowOption, StoreOption
 from pointsmith.records.formats import Format, printer
 
 _REJECTS_SHOWN = 10
@@ -16,7 +17,7 @@ def run(
     input_path: Annotated[
         str | None, typer.Option("--input", metavar="PATH", help="Read these files, or -, instead of the job's source.")
     ] = None,
-    store: StoreOption = DEFAULT_STORE,
+    store: StoreOption = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: the cores, up to 4.")] = None,
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Spread a file job over this Dask scheduler's workers.")
@@ -43,13 +44,14 @@ def run(
     format: FormatOption = Format.table,
 ) -> None:
     """Run a job: read its source, and store the records."""
-    from pointsmith.cli.console import ConsoleReporter, say, stop_on_signals, summarize
-    from pointsmith.engine.run import RunOptions, run_job
-    from pointsmith.jobs.loader import load_job
-    from pointsmith.store.database import Store
+    from pointsmith.cli.console import ConsoleReporter, say, to_the_end
 
-    loaded = load_job(job, input_path=input_path, now=now)
-    options = RunOptions(
+    start = partial(
+        library.run,
+        job,
+        store=store,
+        input=input_path,
+        now=now,
         workers=workers,
         dry_run=dry_run,
         reprocess=reprocess,
@@ -59,13 +61,9 @@ def run(
         accept_loss=accept_loss,
         cluster=cluster,
     )
-    # A listener's log is the only place where its rejects show as they come.
-    most_rejects = None if dry_run or loaded.source.listens else _REJECTS_SHOWN
-    reporter = ConsoleReporter(printer(format, sys.stdout) if dry_run else None, most_rejects)
-    with stop_on_signals() as stop, closing(reporter):
-        summary = run_job(loaded, Store(store), options, reporter, stop)
-    summarize(loaded.name, summary, verb="printed and not stored" if dry_run else "written")
+    reporter = ConsoleReporter(printer(format, sys.stdout)) if dry_run else ConsoleReporter(None, _REJECTS_SHOWN)
+    summary = to_the_end(start, reporter, verb="printed and not stored" if dry_run else "written")
     if summary.rejected and not dry_run:
-        elsewhere = "" if store == DEFAULT_STORE else f" --store {shlex.quote(str(store))}"
+        elsewhere = "" if store is None else f" --store {shlex.quote(str(store))}"
         say(f"See them with: pointsmith rejects list {shlex.quote(str(job))}{elsewhere}")
     raise typer.Exit(summary.exit_status)

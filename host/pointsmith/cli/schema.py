@@ -1,13 +1,11 @@
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from pointsmith.base.errors import PointsmithError
+from pointsmith import library
+from pointsmith.base.errors import counted
 from pointsmith.cli.new import Each, Encoding
-
-_PROBLEMS_SHOWN = 10
 
 
 def schema(
@@ -27,27 +25,12 @@ def schema(
     encoding: Encoding = None,
 ) -> None:
     """Print one JSON Schema that all these messages pass."""
-    from collections import Counter
+    from pointsmith.cli.console import ConsoleReporter, say
 
-    from pointsmith.authoring.reading import framing_of, read_messages
-    from pointsmith.authoring.schemas import generate_schema, schema_text
-    from pointsmith.base.errors import counted
-    from pointsmith.cli.console import say
-
-    framing = framing_of(each=each, encoding=encoding)
-    counts: Counter[str] = Counter()
-
-    def messages() -> Iterator[Any]:
-        for message in (message for file in files for message in read_messages(file, framing)):
-            counts["bad" if message.problem else "good"] += 1
-            if not message.problem:
-                yield message.data
-            elif counts["bad"] <= _PROBLEMS_SHOWN:
-                say(f"Left out {message.problem}")
-        if not counts["good"]:
-            raise PointsmithError(f"There is no message to make a schema from in {', '.join(map(str, files))}.")
-
-    typer.echo(schema_text(generate_schema(messages(), strict=strict, required=require or ())), nl=False)
-    left_out = f", without {counts['bad']:,} that cannot be read" if counts["bad"] else ""
-    say(f"A {'strict' if strict else 'loose'} schema from {counted(counts['good'], 'message')}{left_out}.")
-    raise typer.Exit(3 if counts["bad"] else 0)
+    made = library.infer_schema(
+        files, strict=strict, require=require or (), each=each, encoding=encoding, reporter=ConsoleReporter()
+    )
+    typer.echo(made.text, nl=False)
+    left_out = f", without {made.left_out:,} that cannot be read" if made.left_out else ""
+    say(f"A {'strict' if strict else 'loose'} schema from {counted(made.messages, 'message')}{left_out}.")
+    raise typer.Exit(3 if made.left_out else 0)

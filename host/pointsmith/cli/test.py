@@ -1,9 +1,12 @@
+from collections import Counter
 from pathlib import Path
+from textwrap import indent
 from typing import Annotated
 
 import typer
 
-from pointsmith.base.errors import JobError
+from pointsmith import library
+from pointsmith.base.terminal import harmless
 
 
 def test(
@@ -21,15 +24,20 @@ def test(
     ] = None,
 ) -> None:
     """Check jobs against their samples' expected records."""
-    from pointsmith.jobs.paths import job_file
-    from pointsmith.testing.collection import Options
-    from pointsmith.testing.coverage import Coverage
-    from pointsmith.testing.session import run_tests
+    from pointsmith.cli.console import say
 
-    for path in paths or ():
-        if not path.exists():
-            job_file(path)  # It says what may have been meant.
-        if path.suffix == ".py" and path.is_file():
-            raise JobError(f"{path} is Python. Name a script's job; your own tests run with `pytest`.")
-    options = Options(update=update, coverage=Coverage() if coverage else None)
-    raise typer.Exit(run_tests(paths or [Path()], options, keyword=keyword, junit=junit))
+    verdicts = library.run_tests(
+        paths or ["."], update=update, coverage=coverage, keyword=keyword, junit=junit, on_case=_print
+    )
+    for line in verdicts.coverage:
+        print(harmless(line), flush=True)
+    counts = Counter(case.outcome for case in verdicts.cases)
+    say(", ".join(f"{counts[name]:,} {name}" for name in ("failed", "updated", "passed") if counts[name]))
+    if verdicts.differs:
+        say("If the new results are right, `pointsmith test --update` makes them the expected ones.")
+    raise typer.Exit(verdicts.exit_status)
+
+
+def _print(case: "library.Verdict") -> None:
+    details = f": {case.details}" if case.outcome == "passed" else "\n" + indent(case.details, "  ")
+    print(harmless(f"{case.outcome.replace('failed', 'FAILED')} {case.file}{details}"), flush=True)

@@ -24,6 +24,8 @@ from pointsmith.registry.loading import registry
 from pointsmith.tables.targets import check_targets, declare_columns
 from pointsmith.worker.plan import Block
 
+JobReference = str | os.PathLike[str] | Mapping[str, Any]
+"""A job file, its folder, or a dict of its settings, whose paths start at the current folder."""
 Header = TypeVar("Header", SourceBlock, ProcessBlock, SinkBlock)
 
 _FRAMINGS: dict[str, type[Settings]] = {"file": Framing, "http": Framing, "mqtt": Packing, "kafka": Packing}
@@ -33,13 +35,13 @@ _BLOCKS = ("source", "process", "sinks")
 _NOT_FOR_INPUT = ("delete", "archive", "file_is_index", "item_list")
 
 
-def load_job(path: Path, *, input_path: str | None = None, now: int | None = None) -> Job:
-    """`path` is a job file or its folder. With `input_path`, those files take the place of the job's source."""
-    document = _read(path)
+def load_job(job: JobReference, *, input_path: str | None = None, now: int | None = None) -> Job:
+    """With `input_path`, those files take the place of the job's source."""
+    document = _read(job)
     return _with_source_and_sinks(document, build_processing(document, now=now), input_path)
 
 
-def describe_job(path: Path, *, now: int | None = None) -> JobDescription:
+def describe_job(path: JobReference, *, now: int | None = None) -> JobDescription:
     """For a job that runs more than once in this process. It is built once here, to find its errors."""
     contents: dict[Path, bytes] = {}
     with snapshot(contents):
@@ -81,15 +83,18 @@ def _as_pattern(path: str) -> str:
 
 
 def load_processing(
-    path: Path,
+    job: JobReference,
     *,
     schema: Path | None = None,
     init: Path | None = None,
     now: int | None = None,
     coverage: bool = False,
 ) -> Processing:
-    """`path` is a job or a bare script. The source and sinks are left alone, so their secrets need not be set."""
-    document = Document(path, {"process": {"script": path.name}}) if path.suffix == ".py" else _read(path)
+    """`job` may be a bare script. The source and sinks are left alone, so their secrets need not be set."""
+    if isinstance(job, str | os.PathLike) and Path(job).suffix == ".py":
+        document = Document(Path(job), {"process": {"script": Path(job).name}})
+    else:
+        document = _read(job)
     for name, file in {"schema": schema, "init": init}.items():
         if file is not None:
             for at, block in _listed(document, "process"):
@@ -98,7 +103,7 @@ def load_processing(
     return build_processing(document, now=now, coverage=coverage)
 
 
-def job_name(path: Path) -> str:
+def job_name(path: JobReference) -> str:
     """Works even while the job's script is broken."""
     document = _read(path)
     return document.validate(JobSettings, {"name": document.values.get("name")}, ()).name or _folder(document).name
@@ -111,8 +116,19 @@ def samples_folder(path: Path) -> Path:
     return find_samples(_folder(document), settings.name or _folder(document).name, settings.samples)
 
 
-def _read(path: Path) -> Document:
-    return Document.read(job_file(path), what="job file")
+def _read(job: JobReference) -> Document:
+    if isinstance(job, Mapping):
+        return Document(Path("<dict>"), _copied(job))
+    return Document.read(job_file(Path(job)), what="job file")
+
+
+def _copied(value: Any) -> Any:
+    """A caller's settings, in the types that a job file gives."""
+    if isinstance(value, Mapping):
+        return {name: _copied(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_copied, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _folder(document: Document) -> Path:

@@ -7,6 +7,7 @@ from pathlib import Path
 from pointsmith.base.errors import JobError
 
 JOB_FILES = ("job.yaml", "job.yml")
+_SKIPPED = ("__pycache__", "node_modules")
 
 
 def job_file(path: Path) -> Path:
@@ -20,6 +21,19 @@ def job_file(path: Path) -> Path:
         raise JobError(f"There is no job.yaml in {path}. Name a job file, or the folder of one.")
     hint = f" Did you mean user_scripts/{path}?" if not path.is_absolute() and ("user_scripts" / path).is_dir() else ""
     raise JobError(f"There is no job at {path}.{hint}")
+
+
+def find_jobs(folder: Path) -> list[Path]:
+    """The job files at any depth under a folder."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SKIPPED)
+        # A link to a job counts. Links are not searched further, since they may lead in a circle.
+        linked = [Path(parent, name) for name in folders if os.path.islink(Path(parent, name))]
+        found += [Path(parent, name) for name in JOB_FILES if name in files][:1]
+        for link in linked:
+            found += [link / name for name in JOB_FILES if os.path.isfile(link / name)][:1]
+    return found
 
 
 def find_samples(folder: Path, name: str, setting: Path | None) -> Path:

@@ -11,11 +11,10 @@ import pytest
 
 from pointsmith.base.errors import PointsmithError, counted
 from pointsmith.base.secrets import redact
-from pointsmith.cli.console import harmless
+from pointsmith.base.terminal import harmless
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.loader import load_processing, samples_folder
-from pointsmith.jobs.paths import shown
-from pointsmith.service.catalog import find_jobs
+from pointsmith.jobs.paths import find_jobs, shown
 from pointsmith.testing.cases import Case, list_cases, strays
 from pointsmith.testing.coverage import Coverage
 from pointsmith.testing.running import CaseResult, run_case, update_case

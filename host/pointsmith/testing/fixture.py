@@ -1,4 +1,4 @@
-"""What the `pointsmith` fixture gives a user's own tests."""
+"""Runs a job on messages in memory, for `pointsmith.process` and the `pointsmith` fixture."""
 
 import json
 from collections import Counter
@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pointsmith.api.message import Batch
+from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine.supervisor import apply_changes
 from pointsmith.engine.trial import trial
-from pointsmith.jobs.loader import load_processing
+from pointsmith.jobs.loader import JobReference, load_processing
+from pointsmith.reading.settings_file import Document
 from pointsmith.records.kinds import Point, Record
 from pointsmith.testing.cases import CLOCK
 from pointsmith.testing.meta import Arrival
@@ -24,8 +26,14 @@ class Rejection(NamedTuple):
     reason: str
 
 
+class _WasRejected(PointsmithError, AssertionError):
+    """An error to a program, and a failure to a test."""
+
+
 @dataclass(frozen=True)
 class Result:
+    """What messages became."""
+
     rejects: list[Rejection]
     records: list[Record]
     skipped: Counter[str]
@@ -39,57 +47,64 @@ class Result:
 
     @property
     def values(self) -> dict[str, Any]:
-        """The last value of each point's name. A reject fails the test here, so that its reason is seen."""
+        """The last value of each point's name. It raises if there is a reject, so that its reason is seen."""
         __tracebackhide__ = True
         if self.rejects:
-            raise AssertionError("message {} was rejected ({}): {}".format(*self.rejects[0]))
+            raise _WasRejected("message {} was rejected ({}): {}".format(*self.rejects[0]))
         return {point.name: point.value for point in self.points}
+
+
+def process(
+    job: JobReference, *messages: Any, schema: str | Path | None = None, init: str | Path | None = None, **arrival: Any
+) -> Result:
+    """Runs a job or a script on the messages, in order and from empty state, as `pointsmith test` would.
+
+    Bytes and text are a message as it is, and other values become JSON.
+    `arrival` takes what a sample's settings do: `topic`, `headers`, `key`, `params`, `time` and so on.
+    """
+    __tracebackhide__ = True
+    document = Document(Path("process()"), arrival)
+    document.reads_environment = False
+    settings = document.validate(Arrival, arrival, ())
+    loaded = load_processing(
+        job,
+        schema=Path(schema) if schema else None,
+        init=Path(init) if init else None,
+        now=CLOCK if settings.micros is None else settings.micros,
+    )
+    places = range(1, len(messages) + 1)
+    batch = Batch(payloads=list(map(_payload, messages)), origin="test", places=places, topic=loaded.topic)
+    outcomes = list(trial(loaded, [settings.apply(batch)]))
+    saved: SavedState = {}
+    skipped: Counter[str] = Counter()
+    for outcome in outcomes:
+        apply_changes(saved, outcome.state)
+        for _, reason, count in outcome.skips:
+            skipped[reason] += count
+    return Result(
+        [Rejection(each.message + 1, each.stage, each.reason) for outcome in outcomes for each in outcome.rejects],
+        [record for outcome in outcomes for record in outcome.records],
+        skipped,
+        [text for outcome in outcomes for _, text in outcome.logs],
+        read_state(saved.get("state", {})),
+    )
 
 
 class Runner:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def run(
-        self,
-        target: str | Path,
-        *messages: Any,
-        schema: str | Path | None = None,
-        init: str | Path | None = None,
-        **arrival: Any,
-    ) -> Result:
-        """Runs a job or a script on the messages, in order and from empty state, as `pointsmith test` would.
-
-        Paths start at pytest's root folder. Bytes and text are a message as it is, and other values become JSON.
-        `arrival` takes what a sample's settings do: `topic`, `headers`, `key`, `params`, `time` and so on.
-        """
+    def run(self, target: str | Path, *messages: Any, **options: Any) -> Result:
+        """As `pointsmith.process`, with paths that start at pytest's root folder."""
         __tracebackhide__ = True
-        settings = Arrival(**arrival)
-        job = load_processing(
-            self._root / target,
-            schema=self._root / schema if schema else None,
-            init=self._root / init if init else None,
-            now=CLOCK if settings.micros is None else settings.micros,
-        )
-        places = range(1, len(messages) + 1)
-        batch = Batch(payloads=list(map(_payload, messages)), origin="test", places=places, topic=job.topic)
-        outcomes = list(trial(job, [settings.apply(batch)]))
-        saved: SavedState = {}
-        skipped: Counter[str] = Counter()
-        for outcome in outcomes:
-            apply_changes(saved, outcome.state)
-            for _, reason, count in outcome.skips:
-                skipped[reason] += count
-        return Result(
-            [Rejection(each.message + 1, each.stage, each.reason) for outcome in outcomes for each in outcome.rejects],
-            [record for outcome in outcomes for record in outcome.records],
-            skipped,
-            [text for outcome in outcomes for _, text in outcome.logs],
-            read_state(saved.get("state", {})),
-        )
+        files = {name: self._root / options[name] for name in ("schema", "init") if options.get(name)}
+        return process(self._root / target, *messages, **options | files)
 
 
 def _payload(message: Any) -> bytes:
     if isinstance(message, bytes):
         return message
-    return (message if isinstance(message, str) else json.dumps(message)).encode()
+    try:
+        return (message if isinstance(message, str) else json.dumps(message)).encode()
+    except (TypeError, ValueError) as error:
+        raise JobError(f"A message cannot be sent as JSON: {error}. Give it as bytes.") from None

@@ -1,6 +1,6 @@
 import pytest
 
-from pointsmith.authoring.series import Selection, read_series
+from pointsmith.library import Selection, read_series
 from pointsmith.store.database import Store
 
 START = 1700000000 * 10**6
@@ -20,7 +20,7 @@ def stored(project):
 
 
 def test_thinning_keeps_a_lone_spike(stored):
-    [series], total = read_series(Store(stored.store), Selection("temp", ["a"], None, {}, None, None), most=6, steps=10)
+    [series], total = read_series(Selection("temp", ["a"]), most=6, steps=10, store=stored.store)
     assert (START + 7777 * 10**6, 99) in series.points and len(series.points) <= 40
     assert (series.count, total, series.points[-1]) == (20000, 1, (START + 19999 * 10**6, 9))
 

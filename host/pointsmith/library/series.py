@@ -1,12 +1,17 @@
 """Reads series from the store, thinned to what a chart can show."""
 
 import json
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from jsonpointer import JsonPointer
 
-from pointsmith.base.errors import PointsmithError, did_you_mean, shorten
+from pointsmith.api.setting_types import parse_duration
+from pointsmith.base.errors import JobError, PointsmithError, did_you_mean, shorten
+from pointsmith.base.times import clock, read_iso, to_micros
+from pointsmith.library.errors import own_errors
+from pointsmith.library.stores import StorePath, find_store
 from pointsmith.store.database import Store
 
 # Each step of time keeps its first, last, lowest and highest point, so that no spike is lost.
@@ -28,12 +33,14 @@ FROM steps GROUP BY job, entity, tags ORDER BY entity, tags, job LIMIT $most
 
 @dataclass(frozen=True)
 class Selection:
+    """Which points to read. Times are microseconds since 1970."""
+
     name: str
-    entities: list[str]
-    job: str | None
-    tags: dict[str, str]
-    since: int | None
-    until: int | None
+    entities: list[str] = field(default_factory=list)
+    job: str | None = None
+    tags: dict[str, str] = field(default_factory=dict)
+    since: int | None = None
+    until: int | None = None
 
     def where(self) -> tuple[str, dict[str, Any]]:
         """A condition on `points`, and its parameters."""
@@ -56,19 +63,33 @@ class Selection:
 
 @dataclass(frozen=True)
 class Series:
+    """One entity's and set of tags' line on a chart."""
+
     label: str
     count: int
     points: list[tuple[int, float]]
     """Microseconds and values, in order of time."""
 
 
-def read_series(store: Store, selection: Selection, *, most: int, steps: int) -> tuple[list[Series], int]:
-    """The first `most` series, and how many there are."""
+def parse_moment(text: str) -> int:
+    """An ISO 8601 time, or an age such as 2h, in microseconds since 1970."""
+    with suppress(ValueError):
+        return to_micros(read_iso(text))
+    with suppress(ValueError):
+        if text[-1:].isalpha():
+            return clock() - round(parse_duration(text) * 1e6)  # type: ignore[operator]
+    raise JobError(f"{text!r} is neither an ISO 8601 time, such as 2024-05-01, nor an age, such as 2h.")
+
+
+@own_errors
+def read_series(selection: Selection, *, most: int, steps: int, store: StorePath = None) -> tuple[list[Series], int]:
+    """The first `most` series, each thinned to `steps` steps of time, and how many series there are."""
     where, parameters = selection.where()
-    with store.reading() as connection:
+    opened = find_store(store)
+    with opened.reading() as connection:
         rows = connection.execute(_THINNED.format(where), parameters | {"steps": steps, "most": most}).fetchall()
     if not rows:
-        raise PointsmithError(_why_none(store, selection.name))
+        raise PointsmithError(_why_none(opened, selection.name))
     several_jobs = len({job for job, *_ in rows}) > 1
     series = []
     for job, entity, tags, count, corners, _ in rows:

@@ -1,0 +1,36 @@
+"""Runs every job of a folder."""
+
+import os
+from pathlib import Path
+from threading import Event
+
+from pointsmith.base.errors import JobError
+from pointsmith.engine.run import RunOptions
+from pointsmith.jobs.paths import find_jobs
+from pointsmith.library.errors import own_errors
+from pointsmith.library.stores import StorePath, find_store
+from pointsmith.service.log import log
+from pointsmith.service.monitor import Monitor, published
+from pointsmith.service.service import Service
+
+
+@own_errors
+def serve(
+    folder: str | Path,
+    stop: Event,
+    *,
+    store: StorePath = None,
+    workers: int | None = None,
+    host: str = "127.0.0.1",
+    port: int = 9464,
+) -> None:
+    """Runs every job in a folder, on its schedule or as a listener, until `stop` is set. It logs to standard error."""
+    if not os.path.isdir(folder):
+        raise JobError(f"There is no folder {folder}. Name the one that holds the jobs, such as user_scripts.")
+    folder, monitor = Path(os.path.abspath(folder)), Monitor()
+    with published(monitor, host, port) as address:
+        log("info", "started", f"Serving {folder}. See {address}/health and /metrics.", address=address)
+        if not find_jobs(folder):
+            log("warning", "notice", f"There is no job.yaml under {folder} yet.")
+        Service(folder, find_store(store), RunOptions(workers=workers), monitor).run(stop)
+    log("info", "stopped", "Every run has ended.")
