@@ -12,8 +12,8 @@ from typing import Any
 from pointsmith import Run
 from pointsmith.kit.basics import shorten, to_json
 from pointsmith.kit.files import File, FileError, Files, Missing, absolute, split_url
-from pointsmith_plugins.file_job.position import Positions
-from pointsmith_plugins.file_job.reading import Wanted
+from pointsmith_plugins.file_job.position import FilePositions
+from pointsmith_plugins.file_job.reading import ListedFile
 
 
 @dataclass(frozen=True)
@@ -21,21 +21,21 @@ class Indexes:
     files: Files
     job_folder: Path
 
-    def listed(self, index: str, params: Mapping[str, Any], run: Run) -> list[Wanted]:
+    def listed(self, index: str, params: Mapping[str, Any], run: Run) -> list[ListedFile]:
         """The files that the index names, in its order. Entries whose files were loaded and deleted are dropped."""
-        wanted, consumed, positions = [], set(), Positions(run.positions)
+        found, consumed, positions = [], set(), FilePositions(run.positions)
         entries = self._entries(index, self._content(index))
         for entry in entries:
             places = self._places(index, entry["file"])
             if file := self._first_file(places):
-                wanted.append(Wanted(file, {**params, **(entry.get("params") or {})}, index, entry["file"]))
-            elif any(positions[url].doomed for url in places):
+                found.append(ListedFile(file, {**params, **(entry.get("params") or {})}, index, entry["file"]))
+            elif any(positions[url].to_delete for url in places):
                 consumed.add(entry["file"])
             else:
                 run.fail(f"{index} lists {entry['file']}, but there is no file {' or '.join(places)}.")
         if (consumed or not entries) and not run.dry:
             self.remove(index, consumed)
-        return wanted
+        return found
 
     def remove(self, index: str, names: Collection[str]) -> None:
         """Reads the index again first, as its writer may have added to it. The other entries keep their spelling."""

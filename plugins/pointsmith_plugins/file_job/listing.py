@@ -24,13 +24,13 @@ from pointsmith.kit.items import Items, load_items
 from pointsmith.kit.placeholders import Scope, Template, Value
 from pointsmith.tables.targets import replaced_tables
 from pointsmith_plugins.file_job.index import Indexes
-from pointsmith_plugins.file_job.reading import Wanted
+from pointsmith_plugins.file_job.reading import ListedFile
 from pointsmith_plugins.file_job.settings import FileSettings
 
 
-def list_wanted(settings: FileSettings, job: JobContext, files: Files, run: Run) -> list[Wanted]:
+def list_files(settings: FileSettings, job: JobContext, files: Files, run: Run) -> list[ListedFile]:
     """Each file once. A path that fails is reported, and does not stop the others."""
-    wanted: dict[str, Wanted] = {}
+    by_url: dict[str, ListedFile] = {}
     searched = []
     for pattern, params, is_dated in _patterns(settings, job, run):
         try:
@@ -38,16 +38,16 @@ def list_wanted(settings: FileSettings, job: JobContext, files: Files, run: Run)
                 if settings.file_is_index:
                     listed = Indexes(files, job.folder).listed(file.url, params, run)
                 else:
-                    listed = [Wanted(file, params)]
+                    listed = [ListedFile(file, params)]
                 for one in listed:
-                    if wanted.setdefault(one.file.url, one).params != one.params:
+                    if by_url.setdefault(one.file.url, one).params != one.params:
                         run.notice(f"{one.file.url} is listed again with other parameters, but is read only once.")
             searched.append(pattern)
         except FileError as error:
             run.fail(str(error))
-    if searched and not wanted and replaced_tables(job.targets):
+    if searched and not by_url and replaced_tables(job.targets):
         _check_emptied(searched, files, run)
-    return list(wanted.values()) if settings.file_is_index else _without_aliases(list(wanted.values()), run)
+    return list(by_url.values()) if settings.file_is_index else _without_aliases(list(by_url.values()), run)
 
 
 def _check_emptied(patterns: list[str], files: Files, run: Run) -> None:
@@ -59,9 +59,9 @@ def _check_emptied(patterns: list[str], files: Files, run: Run) -> None:
         )
 
 
-def _without_aliases(wanted: list[Wanted], run: Run) -> list[Wanted]:
+def _without_aliases(listed: list[ListedFile], run: Run) -> list[ListedFile]:
     """Of the names that symbolic links give one file, keeps its real one, or else the first."""
-    files = [one.file for one in wanted if one.file.identity]
+    files = [one.file for one in listed if one.file.identity]
     sharing = Counter(file.identity for file in files)
     real = {file.url: os.path.realpath(file.url) for file in files if sharing[file.identity] > 1}
     chosen: dict[str, str] = {}
@@ -70,7 +70,7 @@ def _without_aliases(wanted: list[Wanted], run: Run) -> list[Wanted]:
             chosen[target] = url
     if aliases := real.keys() - chosen.values():
         run.skip("links to files that are listed already", len(aliases))
-    return [one for one in wanted if one.file.url not in aliases]
+    return [one for one in listed if one.file.url not in aliases]
 
 
 def _patterns(settings: FileSettings, job: JobContext, run: Run) -> Iterator[tuple[str, dict[str, Any], bool]]:

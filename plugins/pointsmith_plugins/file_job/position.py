@@ -8,6 +8,10 @@ from pointsmith.kit.basics import encodable
 from pointsmith.kit.files import File
 from pointsmith.reading.framing import Mark
 
+_KEYS = {"to_delete": "doomed"}
+"""Fields that are stored under another name."""
+_NAMES = {key: name for name, key in _KEYS.items()}
+
 
 class Position(NamedTuple):
     stream: str = ""
@@ -22,12 +26,12 @@ class Position(NamedTuple):
     cut: bool = False
     """Whether some message is only in the file, as its reject holds just an excerpt."""
     records: int = 0
-    doomed: bool = False
+    to_delete: bool = False
     """Whether it was to be deleted right after the commit that saved this."""
     revision: str = ""
     framing: Sequence[Any] = ()
     params: str = ""
-    """`Wanted.entry_params`. With others, the same contents give other records."""
+    """`ListedFile.entry_params`. With others, the same contents give other records."""
     # The file as it was listed, just before it was read:
     size: int = 0
     modified: str = ""
@@ -38,11 +42,14 @@ class Position(NamedTuple):
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> "Position":
+        fields = {_NAMES.get(key, key): value for key, value in fields.items()}
         return cls(**fields)._replace(mark=Mark(*fields["mark"]))
 
     def as_json(self) -> dict[str, Any]:
         """Defaults are left out, as there may be very many."""
-        return {name: value for name, value in self._asdict().items() if value} | {"mark": list(self.mark)}
+        return {_KEYS.get(name, name): value for name, value in self._asdict().items() if value} | {
+            "mark": list(self.mark)
+        }
 
     @property
     def streams(self) -> list[str]:
@@ -73,7 +80,7 @@ def name_of(url: str) -> str:
     return encodable(url)
 
 
-class Positions:
+class FilePositions:
     """`run.positions`, typed."""
 
     def __init__(self, saved: MutableMapping[str, Any]) -> None:
@@ -88,8 +95,8 @@ class Positions:
     def forget(self, url: str) -> None:
         self._saved.pop(name_of(url), None)
 
-    def doomed(self) -> list[str]:
-        return [url for url, fields in self._saved.items() if fields.get("doomed")]
+    def to_delete(self) -> list[str]:
+        return [url for url, fields in self._saved.items() if fields.get(_KEYS["to_delete"])]
 
     def follow_renames(self, files: Sequence[File], was_renamed: Callable[[str, Position, File], bool]) -> None:
         """Hands a position on to the file that has its inode now, so that a rotated log is not read twice.
@@ -98,7 +105,7 @@ class Positions:
         """
         names: dict[str, list[str]] = defaultdict(list)
         for url, fields in self._saved.items():
-            if fields.get("identity") and not fields.get("doomed"):
+            if fields.get("identity") and not fields.get(_KEYS["to_delete"]):
                 names[fields["identity"]].append(url)
         moves, listed = [], {(name_of(file.url), file.identity) for file in files}
         for file in files:

@@ -10,12 +10,12 @@ from typing import Any
 from pointsmith import Batch
 from pointsmith.kit.basics import Limits
 from pointsmith.kit.files import File, FileError, Files
-from pointsmith.reading.framing import Changed, Framing, Mark, Span, frame
+from pointsmith.reading.framing import Changed, Extent, Framing, Mark, frame
 from pointsmith_plugins.file_job.position import Position, name_of
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class ListedFile:
     """A file that the job's `path` leads to."""
 
     file: File
@@ -31,25 +31,25 @@ class Wanted:
         return blake2b(ascii(sorted(self.params.items())).encode(), digest_size=8).hexdigest() if self.index else ""
 
 
-Plan = list[tuple[Wanted, Position]]
+ReadPlan = list[tuple[ListedFile, Position]]
 """The arguments for `Reader.read`, of each file in order."""
 
 
 @dataclass(slots=True)
 class Receipt:
-    wanted: Wanted
+    listed: ListedFile
     start: Position
     """Where this reading of the file began."""
-    span: Span
+    extent: Extent
     last: bool = False
 
     def position(self, count: int, size: int) -> Position:
         """After `count` of the batch's `size` messages. What earlier batches added is not in it."""
-        span = self.span
+        extent = self.extent
         if count < size:
-            return self.start._replace(mark=span.after(count))
+            return self.start._replace(mark=extent.after(count))
         return self.start._replace(
-            mark=span.end, finished=self.last, broken=span.broken, unfinished=span.unfinished, cut=span.cut
+            mark=extent.end, finished=self.last, broken=extent.broken, unfinished=extent.unfinished, cut=extent.cut
         )
 
 
@@ -73,13 +73,13 @@ class Reader:
         packing = framing.encoding if framing.compression == "auto" else [framing.encoding, framing.compression]
         return [cuts, packing, self.limits.message_size]
 
-    def read(self, wanted: Wanted, position: Position) -> Generator[Batch, None, None]:
+    def read(self, listed: ListedFile, position: Position) -> Generator[Batch, None, None]:
         """At least one batch, each with a `Receipt`. A file that no longer starts as it did is read afresh."""
-        with closing(self._framed(wanted.file, position.mark)) as batches:
+        with closing(self._framed(listed.file, position.mark)) as batches:
             if (first := next(batches)) is not None:
-                yield from self._stamped(first, batches, wanted, position)
+                yield from self._stamped(first, batches, listed, position)
                 return
-        yield from self.read(wanted, position.afresh())
+        yield from self.read(listed, position.afresh())
 
     def still_starts(self, file: File, position: Position) -> bool:
         """Whether the file begins with what was read of it."""
@@ -122,15 +122,15 @@ class Reader:
             except Changed:
                 yield None
 
-    def _stamped(self, batch: Batch, following: Iterator[Batch], wanted: Wanted, old: Position) -> Iterator[Batch]:
-        file = wanted.file
+    def _stamped(self, batch: Batch, following: Iterator[Batch], listed: ListedFile, old: Position) -> Iterator[Batch]:
+        file = listed.file
         start = Position(
             old.stream,
             old.generation,
             old.mark,
             revision=old.revision or self.revision,
             framing=self.fingerprint,
-            params=wanted.entry_params,
+            params=listed.entry_params,
             size=file.size,
             modified=file.modified,
             version="" if file.is_fresh else file.version,
@@ -138,13 +138,13 @@ class Reader:
             earlier=old.earlier,
         )
         for current, last in _without_empty(batch, following):
-            span: Span = current.receipt
-            if span.broken and span.broken == old.broken and span.end.sequence == old.mark.sequence:
+            extent: Extent = current.receipt
+            if extent.broken and extent.broken == old.broken and extent.end.sequence == old.mark.sequence:
                 current = Batch(payloads=[], origin=current.origin)  # It has its reject already.
             if current.payloads and not start.stream:
                 start = start._replace(stream=self._stream_name(file, start.generation, current.payloads[0]))
-            current.stream, current.topic, current.params = start.stream, self.topic, wanted.params
-            current.receipt = Receipt(wanted, start, span, last)
+            current.stream, current.topic, current.params = start.stream, self.topic, listed.params
+            current.receipt = Receipt(listed, start, extent, last)
             yield current
 
     def _stream_name(self, file: File, generation: int, first_message: bytes) -> str:

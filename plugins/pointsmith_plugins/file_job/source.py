@@ -9,12 +9,11 @@ from pointsmith.api.cluster import Cluster, Spreads
 from pointsmith.kit.files import FileError, Files, Missing
 from pointsmith.reading.framing import read_pipe
 from pointsmith.tables.targets import replaced_tables
-from pointsmith_plugins.file_job.ahead import Ahead
-from pointsmith_plugins.file_job.listing import list_wanted
-from pointsmith_plugins.file_job.position import Position, Positions, name_of
-from pointsmith_plugins.file_job.reading import Plan, Reader, Receipt, Wanted
+from pointsmith_plugins.file_job.cleanup import Cleanup, may_delete
+from pointsmith_plugins.file_job.listing import list_files
+from pointsmith_plugins.file_job.position import FilePositions, Position, name_of
+from pointsmith_plugins.file_job.reading import ListedFile, Reader, ReadPlan, Receipt
 from pointsmith_plugins.file_job.settings import FileSettings
-from pointsmith_plugins.file_job.settling import Settler, may_delete
 from pointsmith_plugins.file_job.spreading import RemoteReader
 
 _KEEPS_ROWS = "The full load keeps the old rows, because {} cannot be read to its end: {}"
@@ -30,10 +29,9 @@ class FileSource(Source[FileSettings], Spreads):
             raise JobError(f"A full load reads every file again, so it cannot go with `{name}`, which consumes them.")
         self.overlaps = not settings.ignore_unchanged
         self._files = Files(settings)
-        self._rewound: list[Wanted] | None = None
+        self._rewound: list[ListedFile] | None = None
         """What `rewind` listed, for the read that follows it."""
         self._cluster: Cluster | None = None
-        self._ahead: Ahead | None = None
         self._notices = 0
         self._told_of_outdated = False
 
@@ -57,22 +55,22 @@ class FileSource(Source[FileSettings], Spreads):
             return
         plan = self.plan(run)
         reader = RemoteReader(self._cluster, self.reader(run), plan) if self._cluster else self.reader(run)
-        done, total, failures = 0, sum(wanted.file.size for wanted, _ in plan), 0
-        for wanted, position in plan:
+        done, total, failures = 0, sum(listed.file.size for listed, _ in plan), 0
+        for listed, position in plan:
             try:
-                for batch in reader.read(wanted, position):
-                    run.progress(done + min(batch.receipt.span.end.size, wanted.file.size), total)
+                for batch in reader.read(listed, position):
+                    run.progress(done + min(batch.receipt.extent.end.size, listed.file.size), total)
                     self.report(run, batch)
                     yield batch
                 failures = 0
             except Missing:
                 report = run.fail if replaced_tables(self.job.targets) else partial(self._notice, run)
-                report(f"{name_of(wanted.file.url)} went away before it could be read.")
+                report(f"{name_of(listed.file.url)} went away before it could be read.")
             except FileError as error:
                 if (failures := failures + 1) == _MOST_FAILURES:
                     raise FileError(f"{error} That makes {failures} files in a row, so the rest are left.") from error
                 run.fail(str(error))
-            done += wanted.file.size
+            done += listed.file.size
 
     def reader(self, run: Run) -> Reader:
         settings = self.settings
@@ -87,21 +85,21 @@ class FileSource(Source[FileSettings], Spreads):
             run.reads_bytes(settings.topic),
         )
 
-    def plan(self, run: Run) -> Plan:
-        """The arguments for `Reader.read` of each file that needs it, in order. The rest are settled and counted."""
-        wanted_files = self._list(run) if self._rewound is None else self._rewound
+    def plan(self, run: Run) -> ReadPlan:
+        """The arguments for `Reader.read` of each file that needs it, in order. The rest are counted."""
+        listed_files = self._list(run) if self._rewound is None else self._rewound
         self._rewound = None
         reader = self.reader(run)
-        positions, fingerprint = Positions(run.positions), reader.fingerprint
+        positions, fingerprint = FilePositions(run.positions), reader.fingerprint
         plan, unchanged, outdated = [], [], False
-        for wanted in wanted_files:
-            position = positions[wanted.file.url]
-            start = self._start(wanted, position, fingerprint, run.from_start)
+        for listed in listed_files:
+            position = positions[listed.file.url]
+            start = self._start(listed, position, fingerprint, run.from_start)
             if start is None:
-                unchanged.append(wanted)
-                self._report_end(run, wanted, position)
+                unchanged.append(listed)
+                self._report_end(run, listed, position)
             else:
-                plan.append((wanted, start))
+                plan.append((listed, start))
             if start is None and position.mark.sequence:
                 outdated |= position.revision != run.revision or position.framing[:2] != fingerprint[:2]
                 outdated |= position.cut and position.framing != fingerprint
@@ -109,34 +107,34 @@ class FileSource(Source[FileSettings], Spreads):
             run.skip("unchanged files", len(unchanged))
         if outdated:
             self._notice_outdated(run)
-        self._settler(run).settle(run, unchanged)
-        self._ahead = Ahead(self.store_note, reader)
-        plan, self.store_note = self._ahead.adjusted(plan), self._ahead.note
+        self._cleanup(run).clean(run, unchanged)
         return plan
 
-    def _list(self, run: Run) -> list[Wanted]:
+    def _list(self, run: Run) -> list[ListedFile]:
         self._notices, self._told_of_outdated = 0, False
-        wanted = list_wanted(self.settings, self.job, self._files, run)
-        positions = Positions(run.positions)
-        positions.follow_renames([one.file for one in wanted], self.reader(run).was_renamed)
+        listed = list_files(self.settings, self.job, self._files, run)
+        positions = FilePositions(run.positions)
+        positions.follow_renames([one.file for one in listed], self.reader(run).was_renamed)
         # A kill came after these were deleted, and before that was saved.
-        for url in positions.doomed() if self.settings.delete else ():
+        for url in positions.to_delete() if self.settings.delete else ():
             if self._files.stat(url) is None:
                 positions.forget(url)
-        return wanted
+        return listed
 
-    def _start(self, wanted: Wanted, position: Position, fingerprint: list[object], full_load: bool) -> Position | None:
+    def _start(
+        self, listed: ListedFile, position: Position, fingerprint: list[object], full_load: bool
+    ) -> Position | None:
         """Where to read from, or None for an unchanged file. The reader checks the contents against the position."""
-        file, ignore_unchanged = wanted.file, self.settings.ignore_unchanged
+        file, ignore_unchanged = listed.file, self.settings.ignore_unchanged
         if not position.framing:
             return position
-        if position.complete and position.params and wanted.entry_params not in ("", position.params):
+        if position.complete and position.params and listed.entry_params not in ("", position.params):
             return position.afresh()
-        if full_load or (position.finished and not ignore_unchanged and not position.doomed):
+        if full_load or (position.finished and not ignore_unchanged and not position.to_delete):
             return position.afresh()
-        # Either a kill kept a doomed file from being deleted, or it was deleted and another has taken its place.
+        # Either a kill kept a loaded file from being deleted, or it was deleted and another has taken its place.
         is_same = file.size > position.size or (position.looks_like(file) and position.identity == file.identity)
-        if position.doomed and not is_same:
+        if position.to_delete and not is_same:
             return position.afresh()
         if position.framing != fingerprint:
             if not position.records and (position.cut or position.framing[:2] != fingerprint[:2]):
@@ -152,16 +150,16 @@ class FileSource(Source[FileSettings], Spreads):
         """Tells the user how a file ended, given any batch from `Reader.read`."""
         receipt: Receipt = batch.receipt
         if receipt.last:
-            self._report_end(run, receipt.wanted, receipt.position(len(batch), len(batch)))
+            self._report_end(run, receipt.listed, receipt.position(len(batch), len(batch)))
             start = receipt.start
-            if start.mark.sequence and start.mark.sequence == receipt.span.end.sequence and not len(batch):
+            if start.mark.sequence and start.mark.sequence == receipt.extent.end.sequence and not len(batch):
                 run.skip("unchanged files")
             if start.mark.sequence and start.revision != run.revision:
                 self._notice_outdated(run)
 
-    def _report_end(self, run: Run, wanted: Wanted, position: Position) -> None:
+    def _report_end(self, run: Run, listed: ListedFile, position: Position) -> None:
         if position.broken and replaced_tables(self.job.targets):
-            cause = _KEEPS_ROWS.format(name_of(wanted.file.url), position.broken)
+            cause = _KEEPS_ROWS.format(name_of(listed.file.url), position.broken)
             run.fail(f"{cause}. Repair the file, or name it in `exclude`.")
             return
         if position.broken:
@@ -169,10 +167,10 @@ class FileSource(Source[FileSettings], Spreads):
         elif position.unfinished:
             said = f"has an unfinished last line (line {position.unfinished}), which is left for the next run"
         elif not position.mark.sequence:
-            said = "holds no messages" if wanted.file.size else "is empty"
+            said = "holds no messages" if listed.file.size else "is empty"
         else:
             return
-        self._notice(run, f"{name_of(wanted.file.url)} {said}.")
+        self._notice(run, f"{name_of(listed.file.url)} {said}.")
 
     def _notice_outdated(self, run: Run) -> None:
         if not self._told_of_outdated:
@@ -200,40 +198,32 @@ class FileSource(Source[FileSettings], Spreads):
         if is_empty:
             run.notice(f"{'Standard input' if path == '-' else path} is empty.")
 
-    def foresee(self, done: Sequence[Progress]) -> None:
-        if self._ahead:
-            self._ahead.reach(done)
-            self.store_note = self._ahead.note
-
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
-        if self._ahead:
-            self._ahead.catch_up(done)
-            self.store_note = self._ahead.note
-        positions = Positions(run.positions)
+        positions = FilePositions(run.positions)
         for progress in done:
             receipt: Receipt | None = progress.batch.receipt
             if receipt is None:
                 continue
-            url = receipt.wanted.file.url
+            url = receipt.listed.file.url
             old, new = positions[url], receipt.position(progress.stop, len(progress.batch))
-            if old.stream not in new.streams or not receipt.span.start.sequence + progress.start:
+            if old.stream not in new.streams or not receipt.extent.start.sequence + progress.start:
                 old = Position()
             new = new._replace(records=old.records + progress.records, cut=old.cut or new.cut)
-            positions[url] = new._replace(doomed=True) if may_delete(self.settings, new) else new
+            positions[url] = new._replace(to_delete=True) if may_delete(self.settings, new) else new
 
     def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
         receipts = (progress.batch.receipt for progress in done if progress.stop == len(progress.batch))
-        self._settler(run).settle(run, (receipt.wanted for receipt in receipts if receipt and receipt.last))
+        self._cleanup(run).clean(run, (receipt.listed for receipt in receipts if receipt and receipt.last))
 
     def rewind(self, run: Run) -> list[str]:
         if self.pipe:
             return super().rewind(run)
         self._rewound = self._list(run)
-        reader, positions, streams = self.reader(run), Positions(run.positions), []
-        for wanted in self._rewound:
-            position = positions[wanted.file.url]
-            if position.stream and reader.still_starts(wanted.file, position):
-                positions[wanted.file.url] = position.rewound()
+        reader, positions, streams = self.reader(run), FilePositions(run.positions), []
+        for listed in self._rewound:
+            position = positions[listed.file.url]
+            if position.stream and reader.still_starts(listed.file, position):
+                positions[listed.file.url] = position.rewound()
                 streams += position.streams
         return streams
 
@@ -245,5 +235,5 @@ class FileSource(Source[FileSettings], Spreads):
     def close(self) -> None:
         self._files.close()
 
-    def _settler(self, run: Run) -> Settler:
-        return Settler(self.settings, self.job.folder, self.reader(run), partial(self._notice, run))
+    def _cleanup(self, run: Run) -> Cleanup:
+        return Cleanup(self.settings, self.job.folder, self.reader(run), partial(self._notice, run))

@@ -15,14 +15,14 @@ from pointsmith.api.cluster import Cluster, Held, HeldPayloads, Parcel, label_of
 from pointsmith.kit.files import File, FileError, Missing, split_url
 from pointsmith.reading.framing import Mark
 from pointsmith_plugins.file_job.position import Position, name_of
-from pointsmith_plugins.file_job.reading import Plan, Reader, Wanted
+from pointsmith_plugins.file_job.reading import ListedFile, Reader, ReadPlan
 
 _BYTES_IN_A_CALL = 2**21
 _FILES_IN_A_SHARE = 500
 _SHARES_AHEAD = 2
 """For each of the cluster's threads."""
 
-Share = Plan
+Share = ReadPlan
 
 
 class _Place(NamedTuple):
@@ -60,10 +60,10 @@ class RemoteReader:
         self._reader = reader
         self._readings = self._in_order(_shares(plan, cluster.size))
 
-    def read(self, wanted: Wanted, position: Position) -> Iterator[Batch]:
+    def read(self, listed: ListedFile, position: Position) -> Iterator[Batch]:
         for call, reading in self._readings:
             if reading.differs or isinstance(reading.error, Missing):
-                self._check_shared(wanted.file, is_missing=not reading.differs)
+                self._check_shared(listed.file, is_missing=not reading.differs)
             for batch, size in reading.batches:
                 if length := len(batch.sequences):
                     batch.payloads = HeldPayloads(call.parcel, _key(batch), length, size, batch.origin, call.worker)
@@ -108,26 +108,26 @@ def _shares(plan: Share, threads: int) -> Iterator[Share]:
     most_files = min(_FILES_IN_A_SHARE, -(-len(plan) // threads))
     share: Share = []
     size = 0
-    for wanted, position in plan:
-        if share and (len(share) == most_files or size + wanted.file.size > _BYTES_IN_A_CALL):
+    for listed, position in plan:
+        if share and (len(share) == most_files or size + listed.file.size > _BYTES_IN_A_CALL):
             yield share
             share, size = [], 0
-        share.append((wanted, position))
-        size += wanted.file.size
+        share.append((listed, position))
+        size += listed.file.size
     if share:
         yield share
 
 
 def _key(batch: Batch) -> Hashable:
     """The marks hold a checksum of all that came before."""
-    return batch.origin, batch.stream, batch.receipt.span.start, batch.receipt.span.end
+    return batch.origin, batch.stream, batch.receipt.extent.start, batch.receipt.extent.end
 
 
 # The rest runs on the cluster.
 
 
 @dataclass
-class _Desk:
+class _Session:
     """A worker's connections, and the file that it is in the middle of."""
 
     reader: Reader
@@ -140,30 +140,30 @@ class _Desk:
 
 
 def _read_share(run_id: str, reader: Reader, share: Share, place: _Place) -> Parcel[list[_Reading], Any]:
-    desk = shelf.take(run_id, (share[0][0].file.url, place)) or shelf.take(run_id, _Desk) or _Desk(reader)
+    session = shelf.take(run_id, (share[0][0].file.url, place)) or shelf.take(run_id, _Session) or _Session(reader)
     readings: list[_Reading] = []
     payloads: dict[Hashable, Sequence[bytes]] = {}
     total = 0
-    for wanted, position in share:
+    for listed, position in share:
         readings.append(reading := _Reading())
         try:
-            reading.differs = not place.batches and _differs(wanted.file, desk.reader)
-            desk.batches = desk.batches or _batches(desk.reader, wanted, position, place)
-            for batch in desk.batches:
-                place = _Place(place.batches + 1, batch.receipt.span.end)
+            reading.differs = not place.batches and _differs(listed.file, session.reader)
+            session.batches = session.batches or _batches(session.reader, listed, position, place)
+            for batch in session.batches:
+                place = _Place(place.batches + 1, batch.receipt.extent.end)
                 payloads[_key(batch)] = batch.payloads
                 reading.batches.append((replace(batch, payloads=()), size := sum(map(len, batch.payloads))))
                 total += size + len(batch.envelope or b"")
                 if total >= _BYTES_IN_A_CALL and not batch.receipt.last:
                     reading.paused = place
-                    shelf.put(run_id, (wanted.file.url, place), desk)
+                    shelf.put(run_id, (listed.file.url, place), session)
                     return Parcel(readings, payloads, total)
         except FileError as error:
             reading.error = error
-        desk.batches, place = None, _Place()
+        session.batches, place = None, _Place()
         if total >= _BYTES_IN_A_CALL:
             break
-    shelf.put(run_id, _Desk, desk)
+    shelf.put(run_id, _Session, session)
     return Parcel(readings, payloads, total)
 
 
@@ -172,10 +172,10 @@ def _differs(listed: File, reader: Reader) -> bool:
     return found is not None and (found.size, found.modified) != (listed.size, listed.modified)
 
 
-def _batches(reader: Reader, wanted: Wanted, position: Position, place: _Place) -> Generator[Batch, None, None]:
+def _batches(reader: Reader, listed: ListedFile, position: Position, place: _Place) -> Generator[Batch, None, None]:
     """Those after the place. If the worker that had the file open is gone, that means reading it again up to there."""
-    batches = reader.read(wanted, position)
+    batches = reader.read(listed, position)
     passed = deque(islice(batches, place.batches), maxlen=1)
-    if place.batches and not (passed and passed[0].receipt.span.end == place.mark and not passed[0].receipt.last):
-        raise FileError(f"{name_of(wanted.file.url)} changed while it was being read. The next run goes on with it.")
+    if place.batches and not (passed and passed[0].receipt.extent.end == place.mark and not passed[0].receipt.last):
+        raise FileError(f"{name_of(listed.file.url)} changed while it was being read. The next run goes on with it.")
     yield from batches

@@ -86,17 +86,17 @@ def test_any_sequence_of_appends_and_stopped_runs_gives_each_message_once(seed):
         seen, seen_lines, mark = [], [], Mark()
         for size in [*sorted(chance.choices(range(len(data) + 1), k=6)), len(data), len(data), None]:
             for batch in framed(data[:size], framing, mark, chance):
-                span = pickle.loads(pickle.dumps(batch.receipt)) if chance.random() < 0.5 else batch.receipt
-                if span.broken:
-                    assert size < len(data) and span.end.sequence == len(seen)
-                    mark = span.end
+                extent = pickle.loads(pickle.dumps(batch.receipt)) if chance.random() < 0.5 else batch.receipt
+                if extent.broken:
+                    assert size < len(data) and extent.end.sequence == len(seen)
+                    mark = extent.end
                     break
                 count = len(batch) if size is None or chance.random() < 0.7 else chance.randint(0, len(batch))
                 assert not batch.faults
                 assert list(batch.sequences) == list(range(len(seen), len(seen) + len(batch)))
                 seen += batch.payloads[:count]
                 seen_lines += batch.places[:count] if batch.unit == "line" else []
-                mark = span.after(count)
+                mark = extent.after(count)
                 if count < len(batch):
                     break
         assert (seen, seen_lines) == (messages, lines)

@@ -231,9 +231,9 @@ def test_another_process_can_read_and_send_back_positions_without_payloads(host)
     sent = pickle.dumps(receipt)
     assert b"second" not in sent and pickle.loads(sent).position(1, 3).mark.size == 11
     reader = pickle.loads(pickle.dumps(host.source.reader(host)))
-    (batch,) = reader.read(receipt.wanted, pickle.loads(sent).position(2, 3))
+    (batch,) = reader.read(receipt.listed, pickle.loads(sent).position(2, 3))
     assert batch.payloads == [b'["third"]']
-    assert next(reader.read(receipt.wanted, Position())).stream == batch.stream == host.marks[0][0]
+    assert next(reader.read(receipt.listed, Position())).stream == batch.stream == host.marks[0][0]
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -5,11 +5,13 @@ for file in find(files, absolute_pattern("inbox/*.json", folder)).files:
     with files.open(file.url) as stream: ...
 """
 
-from pointsmith.kit.files.access import Access
+from pointsmith.kit.files.access import S3, Access
+from pointsmith.kit.files.client import Files
 from pointsmith.kit.files.finding import Found, absolute, absolute_pattern, find, fixed_folder, is_empty, unescaped
-from pointsmith.kit.files.storage import File, FileError, Files, Missing, split_url
+from pointsmith.kit.files.storage import File, FileError, Missing, split_url
 
 __all__ = [
+    "S3",
     "Access",
     "File",
     "FileError",

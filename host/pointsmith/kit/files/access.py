@@ -9,7 +9,7 @@ from pointsmith.base.secrets import SECRET_NAME, keep_secret
 
 
 class S3(Settings):
-    """With no keys, AWS's usual search applies: the environment, the profile, then the machine's role."""
+    """How to sign in to S3. With no keys, AWS's usual search applies: environment, profile, then the machine's role."""
 
     access_key: str | None = Field(default=None, description="The access key's id.")
     secret_key: SecretStr | None = Field(default=None, description="The access key's secret.")
@@ -44,6 +44,8 @@ class Sftp(Settings):
 
 
 class Access(Settings):
+    """The settings `s3`, `gcs`, `sftp` and `storage_options`, for a plugin's settings to inherit."""
+
     s3: S3 = Field(default_factory=S3, description="For s3:// paths.")
     gcs: Gcs = Field(default_factory=Gcs, description="For gs:// paths.")
     sftp: Sftp = Field(default_factory=Sftp, description="For sftp:// paths.")

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-from pointsmith.kit.files.storage import File, FileError, Files, split_url
+from pointsmith.kit.files.client import Files
+from pointsmith.kit.files.storage import File, FileError, split_url
 
 _WILDCARD = re.compile(r"[*?[]")
 _LOCKS = ".locks"
@@ -24,6 +25,8 @@ _NOT_DATA = re.compile(
 
 @dataclass
 class Found:
+    """What `find` gives: the `files`, and counts of what it passed over."""
+
     files: list[File] = field(default_factory=list)
     """In name order."""
     missing: bool = False
@@ -52,7 +55,7 @@ def unescaped(pattern: str) -> str:
 
 
 def find(files: Files, pattern: str, *, recursive: bool = False, exclude: re.Pattern[str] | None = None) -> Found:
-    """`**` stands for any number of folders. A path to a folder stands for the files in it."""
+    """The files that an absolute pattern matches. `**` stands for any folders, and a folder for the files in it."""
     search = _Search(files, recursive)
     root, path = split_url(pattern)
     literal = unescaped(pattern)

@@ -7,20 +7,22 @@ A broker's messages need no cutting: payloads.py only decompresses and recodes t
 
 from pointsmith.reading.framing.batches import frame, read_batches
 from pointsmith.reading.framing.inputs import read_file, read_pipe
-from pointsmith.reading.framing.marks import Changed, Mark, Span
-from pointsmith.reading.framing.payloads import unpack_batch, was_left_packed
-from pointsmith.reading.framing.settings import Framing, Packing
+from pointsmith.reading.framing.marks import Changed, Extent, Mark
+from pointsmith.reading.framing.payloads import unpack_batch
+from pointsmith.reading.framing.payloads import was_left_packed as was_left_packed
+from pointsmith.reading.framing.settings import Framing, Packing, Pointer, steps
 
 __all__ = [
     "Changed",
+    "Extent",
     "Framing",
     "Mark",
     "Packing",
-    "Span",
+    "Pointer",
     "frame",
     "read_batches",
     "read_file",
     "read_pipe",
+    "steps",
     "unpack_batch",
-    "was_left_packed",
 ]

@@ -9,7 +9,7 @@ from pointsmith.api.message import Batch
 from pointsmith.api.settings import Limits
 from pointsmith.reading.framing.documents import documents
 from pointsmith.reading.framing.lines import CUT_OFF, Lines, elements_of_lines, one_array
-from pointsmith.reading.framing.marks import Changed, Mark, Piece, Span, checked
+from pointsmith.reading.framing.marks import Changed, Extent, Mark, Piece, checked
 from pointsmith.reading.framing.scanner import is_unfinished, syntax_error
 from pointsmith.reading.framing.settings import Format, Framing
 from pointsmith.reading.framing.text import EXCERPT, USE_EACH, Text
@@ -51,7 +51,7 @@ def frame(
     reads_bytes: bool = False,
     resume: Mark | None = None,
 ) -> Iterator[Batch]:
-    """Batches whose receipts are `Span`s. The last one tells how the input ended, and may be empty.
+    """Batches whose receipts are `Extent`s. The last one tells how the input ended, and may be empty.
 
     With `resume` the input is a file that may grow. Only what follows that mark is yielded, and if the file no longer
     starts as it did, `Changed` is raised before anything is.
@@ -86,8 +86,8 @@ def frame(
                     _check_encoding(piece, framing.encoding)
                 yield _batch(piece, before, mark, origin, done=max(start.sequence - before.sequence, 0))
             mark = max(mark, start, key=_progress)
-            span = Span(start=mark, end=mark, unfinished=lines.unfinished if lines else 0)
-            yield Batch(payloads=[], origin=origin, receipt=span)
+            extent = Extent(start=mark, end=mark, unfinished=lines.unfinished if lines else 0)
+            yield Batch(payloads=[], origin=origin, receipt=extent)
         except Broken as error:
             mark = max(mark, start, key=_progress)
             if start.size and not (text and _reaches(text, start.size)):
@@ -99,7 +99,7 @@ def frame(
                 unit="line",
                 places=[error.line or (text.line if text else 1)],
                 faults={0: error.reason},
-                receipt=Span(start=mark, end=mark, broken=error.reason, damaged=isinstance(error, Unpackable)),
+                receipt=Extent(start=mark, end=mark, broken=error.reason, damaged=isinstance(error, Unpackable)),
             )
 
 
@@ -187,16 +187,16 @@ def _bad_byte(data: bytes) -> int | None:
 def _batch(piece: Piece, before: Mark, after: Mark, origin: str, done: int) -> Batch:
     """The piece without its first `done` messages, which an earlier run read."""
     several = piece if len(piece.payloads) > 1 else None
-    span = Span(start=before, end=after, cut=piece.cut, piece=several, inside=piece.inside)
+    extent = Extent(start=before, end=after, cut=piece.cut, piece=several, inside=piece.inside)
     if done:
-        span = span.without(done)
+        extent = extent.without(done)
     return Batch(
         payloads=piece.payloads[done:] if done else piece.payloads,
         origin=origin,
-        sequences=range(span.start.sequence, after.sequence),
+        sequences=range(extent.start.sequence, after.sequence),
         unit=piece.unit,
         places=piece.places[done:],
         faults={index - done: reason for index, reason in piece.faults.items() if index >= done},
         envelope=piece.envelope,
-        receipt=span,
+        receipt=extent,
     )

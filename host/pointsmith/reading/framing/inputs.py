@@ -47,7 +47,7 @@ def _open(name: str) -> BinaryIO:
 def read_pipe(
     path: str, framing: Framing, *, limits: Limits, reads_json: bool, reads_bytes: bool = False
 ) -> Iterator[Batch | None]:
-    """As `read_file`, but yields None while the pipe is quiet."""
+    """As `read_file`, for a source's `read`: it yields None while the pipe is quiet."""
     arrived: queue.Queue[Batch | Exception | None] = queue.Queue(maxsize=2)
 
     def pump() -> None:

@@ -63,7 +63,7 @@ class Piece:
 
 
 @dataclass(slots=True, kw_only=True)
-class Span:
+class Extent:
     """A framed batch's receipt. Pickled, it holds no message's bytes, and still gives the mark after each."""
 
     start: Mark
@@ -89,9 +89,9 @@ class Span:
             return self.start
         return self.start.moved(Prefix(*self._ends()[2 * count - 2 : 2 * count]), count, self.inside)
 
-    def without(self, count: int) -> "Span":
+    def without(self, count: int) -> "Extent":
         """For the batch without its first `count` messages."""
-        return Span(start=self.after(count), end=self.end, between=self._ends()[2 * count :], inside=self.inside)
+        return Extent(start=self.after(count), end=self.end, between=self._ends()[2 * count :], inside=self.inside)
 
     def _ends(self) -> Sequence[int]:
         if piece := self.piece:

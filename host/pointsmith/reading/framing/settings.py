@@ -21,9 +21,11 @@ def _check_pointer(pointer: str) -> str:
 
 
 Pointer = Annotated[str, AfterValidator(_check_pointer)]
+"""The type of a setting that holds a JSON Pointer."""
 
 
 def steps(pointer: str) -> tuple[str, ...]:
+    """The keys in a JSON Pointer, unescaped."""
     return tuple(step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:])
 
 
@@ -46,6 +48,8 @@ class Packing(Settings):
 
 
 class Framing(Packing):
+    """`Packing`, and the settings that cut an input into messages: `format`, `each`, `keep` and `as_array`."""
+
     format: Format | None = Field(
         default=None,
         description="lines: a message a line. document: a sequence of JSON values. whole: one message for the file. "

@@ -11,8 +11,8 @@ from pathlib import Path
 from pointsmith import Run
 from pointsmith.kit.files import FileError, absolute
 from pointsmith_plugins.file_job.index import Indexes
-from pointsmith_plugins.file_job.position import Position, Positions
-from pointsmith_plugins.file_job.reading import Reader, Wanted
+from pointsmith_plugins.file_job.position import FilePositions, Position
+from pointsmith_plugins.file_job.reading import ListedFile, Reader
 from pointsmith_plugins.file_job.settings import FileSettings
 
 
@@ -22,7 +22,7 @@ def may_delete(settings: FileSettings, position: Position) -> bool:
 
 
 @dataclass(frozen=True)
-class Settler:
+class Cleanup:
     settings: FileSettings
     job_folder: Path
     reader: Reader
@@ -32,13 +32,13 @@ class Settler:
     def has_work(self) -> bool:
         return bool(self.settings.delete or self.settings.archive or self.settings.file_is_index)
 
-    def settle(self, run: Run, loaded: Iterable[Wanted]) -> None:
+    def clean(self, run: Run, loaded: Iterable[ListedFile]) -> None:
         if run.dry or not self.has_work:
             return
-        positions, deleted = Positions(run.positions), []
+        positions, deleted = FilePositions(run.positions), []
         consumed: dict[str, set[str]] = defaultdict(set)
-        for wanted in loaded:
-            url = wanted.file.url
+        for listed in loaded:
+            url = listed.file.url
             if not (position := positions[url]).complete:
                 continue
             try:
@@ -49,8 +49,8 @@ class Settler:
                 continue
             if may_delete(self.settings, position):
                 deleted.append(url)
-            if wanted.index and not position.cut:
-                consumed[wanted.index].add(wanted.entry)
+            if listed.index and not position.cut:
+                consumed[listed.index].add(listed.entry)
         for index, names in consumed.items():
             Indexes(self.reader.files, self.job_folder).remove(index, names)
         for url in deleted:
