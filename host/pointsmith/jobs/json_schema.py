@@ -21,13 +21,13 @@ class _Generator(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> Schema:
         described = super().model_schema(schema)
-        if any(each.info.mode == "before" for each in schema["cls"].__pydantic_decorators__.model_validators.values()):
+        if schema["schema"]["type"] == "function-before":
             described.pop("type", None)  # It has a short form too, such as `schedule: 5m`.
         return described
 
 
 def job_schema(warn: Callable[[str], None]) -> Schema:
-    """In draft 7, which every editor reads. A plugin that cannot be described is named, and takes any settings."""
+    """The JSON Schema of job files, in draft 7. A plugin that cannot be described is named, and takes any settings."""
     definitions: Schema = {"environment": _FROM_ENVIRONMENT}
 
     def describe(model: type[BaseModel], scope: str) -> Schema:

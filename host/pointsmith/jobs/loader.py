@@ -104,7 +104,7 @@ def load_processing(
 
 
 def job_name(path: JobReference) -> str:
-    """Works even while the job's script is broken."""
+    """The name that the store knows a job by. It works even while the job's script is broken."""
     document = _read(path)
     return document.validate(JobSettings, {"name": document.values.get("name")}, ()).name or _folder(document).name
 

@@ -1,6 +1,7 @@
 """Installs, removes and disables plugins. A change takes effect in the next process."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from pointsmith.library.errors import own_errors
 from pointsmith.registry import disabled
@@ -32,3 +33,11 @@ def enable_plugins(names: Sequence[str], enabled: bool = True) -> list[str]:
     found = find(names)
     (disabled.remove if enabled else disabled.add)(found)
     return found
+
+
+@own_errors
+def write_plugin(folder: str | Path) -> list[Path]:
+    """Writes an installable plugin with tests, named for its folder. Returns the files."""
+    from pointsmith.authoring import plugin_scaffold
+
+    return plugin_scaffold.write_plugin(Path(folder))

@@ -14,17 +14,20 @@ from pointsmith.library.errors import own_errors
 from pointsmith.library.stores import StorePath, find_store
 from pointsmith.store.database import Store
 
-# Each step of time keeps its first, last, lowest and highest point, so that no spike is lost.
+# Each step of time keeps its first, last, lowest and highest point, so no spike is lost. Short series stay whole.
 _THINNED = """
 WITH chosen AS (
-    SELECT job, entity, tags::VARCHAR AS tags, epoch_us(time) AS t, value FROM points WHERE {} AND value IS NOT NULL
+    SELECT job, entity, coalesce(tags::VARCHAR, '{{}}') AS tags, epoch_us(time) AS t, value
+    FROM points WHERE {} AND value IS NOT NULL
 ), span AS (
-    SELECT min(t) AS start, (max(t) - min(t)) // $steps + 1 AS step FROM chosen
+    SELECT job, entity, tags, min(t) AS start,
+        CASE WHEN count(*) > 4 * $steps THEN (max(t) - min(t)) // $steps ELSE 0 END + 1 AS step
+    FROM chosen GROUP BY job, entity, tags
 ), steps AS (
     SELECT job, entity, tags, count(*) AS n, [
         min((t, value)), max((t, value)), arg_min((t, value), value), arg_max((t, value), value)
     ] AS corners
-    FROM chosen, span GROUP BY job, entity, tags, (t - start) // step
+    FROM chosen JOIN span USING (job, entity, tags) GROUP BY job, entity, tags, (t - start) // step
 )
 SELECT job, entity, tags, sum(n)::BIGINT, flatten(list(corners)), count(*) OVER ()
 FROM steps GROUP BY job, entity, tags ORDER BY entity, tags, job LIMIT $most
