@@ -1,9 +1,9 @@
 """Sources bring messages in. The host calls all of a source's methods from one thread."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from pointsmith.api.message import Batch
 from pointsmith.api.settings import Component, S
@@ -80,6 +80,16 @@ class Source(Component[S], ABC):
     """Overrides the job's `batch_size`, the most messages in one commit."""
     lasting_positions: tuple[str, ...] = ()
     """The keys of `run.positions` that `--full-refresh` keeps, such as the name of a session at a broker."""
+    whole_messages: ClassVar[bool] = False
+    """Whether each message comes whole, as from a broker. A text sample for a block that takes text is then not cut."""
+
+    @classmethod
+    def skips_sample(cls, setting: Callable[[str], Any], *, retained: bool, empty: bool) -> str | None:
+        """For `try` and `test`: why it would skip a message that is retained, or empty where JSON is wanted.
+
+        `setting(name)` is a value from the job's source block, or None.
+        """
+        return None
 
     @abstractmethod
     def read(self, run: Run) -> Iterator[Batch | None]:

@@ -13,6 +13,7 @@ from pointsmith.api.source import Source
 from pointsmith.base.times import EARLIEST, LATEST, to_micros
 from pointsmith.jobs.model import JobSettings
 from pointsmith.jobs.paths import find_samples
+from pointsmith.jobs.samples import SampleSource
 from pointsmith.reading.framing import Framing
 from pointsmith.worker.plan import Block, WorkerPlan
 
@@ -32,8 +33,7 @@ class Processing:
     """How the job's source cuts a file into messages."""
     topic: str
     """The topic for sample messages that name none: the source's, if it has just one."""
-    from_mqtt: bool
-    skips_retained: bool
+    sample_source: SampleSource
     files: list[Path]
     """Everything that it was built from."""
     revision: str
@@ -63,9 +63,7 @@ class Processing:
 
     def why_skipped(self, retained: bool, payload: bytes) -> str | None:
         """Why the job's source would pass over a sample message, if it would."""
-        if retained and self.skips_retained:
-            return "retained messages"
-        return "empty messages" if self.from_mqtt and not payload and self.reads_json else None
+        return self.sample_source.why_skipped(retained=retained, empty=not payload and self.reads_json)
 
     def at(self, now: int) -> Self:
         """A copy whose clock is fixed at that time."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pointsmith.api.settings import JobContext, Limits, Settings
+from pointsmith.api.settings import JobContext, Limits
 from pointsmith.api.sink import Sink
 from pointsmith.base.errors import JobError
 from pointsmith.base.numerals import plain
@@ -17,7 +17,7 @@ from pointsmith.base.unsaved import read_bytes, snapshot
 from pointsmith.jobs.job import Job, JobDescription, Processing
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
 from pointsmith.jobs.paths import find_samples, job_file, literal_pattern
-from pointsmith.reading.framing import Framing, Packing
+from pointsmith.jobs.samples import SampleSource
 from pointsmith.reading.schemas import Schema
 from pointsmith.reading.settings_file import Document, Location
 from pointsmith.registry.loading import registry
@@ -28,8 +28,6 @@ JobReference = str | os.PathLike[str] | Mapping[str, Any]
 """A job file, its folder, or a dict of its settings, whose paths start at the current folder."""
 Header = TypeVar("Header", SourceBlock, ProcessBlock, SinkBlock)
 
-_FRAMINGS: dict[str, type[Settings]] = {"file": Framing, "http": Framing, "mqtt": Packing, "kafka": Packing}
-"""The settings of each built-in source that also say how a sample is read."""
 _BLOCKS = ("source", "process", "sinks")
 # Files that are named on the command line are the user's own: they are read as they are, and never moved.
 _NOT_FOR_INPUT = ("delete", "archive", "file_is_index", "item_list")
@@ -168,22 +166,15 @@ def build_processing(document: Document, *, now: int | None = None, coverage: bo
     for file in files:
         revision.update(read_bytes(file))
 
-    source = document.values.get("source")
-    source = source if isinstance(source, dict) else {}
-    framing = {
-        name: source[name] for name in _FRAMINGS.get(str(source.get("type")), Settings).model_fields if name in source
-    }
-    topic, from_mqtt = source.get("topic"), source.get("type") == "mqtt"
-    retained = document.filled(source.get("retained", "skip"), ("source", "retained")) if from_mqtt else None
+    source = SampleSource(document)
     return Processing(
         path=document.path,
         settings=settings,
         context=context,
         blocks=blocks,
-        framing=document.validate(Framing, framing, ("source",)),
-        topic=topic if isinstance(topic, str) and not set(topic) & set("+#*^$") else "",
-        from_mqtt=from_mqtt,
-        skips_retained=retained == "skip",
+        framing=source.framing,
+        topic=source.topic,
+        sample_source=source,
         files=[folder / document.path.name, *files],
         revision=revision.hexdigest()[:16],
     )

@@ -50,7 +50,8 @@ class Case:
         framing = Framing(format=meta.format) if meta and meta.format else job.framing
         topic = (meta and meta.topic) or defaults.get("topic", job.topic)
         reads_json, reads_bytes = job.reads_json, job.reads_bytes(topic)
-        if job.from_mqtt and "json" not in "".join(self.sample.suffixes) and not (meta and meta.messages):
+        is_text = "json" not in "".join(self.sample.suffixes)
+        if is_text and not (meta and meta.messages) and job.sample_source.whole_messages:
             # A broker's message comes whole, so text for a block that takes text is not cut as JSON.
             reads_json = next((block.reads_json for block in job.blocks if block.takes(topic)), reads_json)
         read = read_file(

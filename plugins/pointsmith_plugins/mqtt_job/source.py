@@ -2,10 +2,10 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import combinations, groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
 from pointsmith.reading.framing import unpack_batch
@@ -22,6 +22,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 class MqttSource(Source[MqttSettings]):
     listens = True
     lasting_positions = ("client_id", "topics")
+    whole_messages = True
     _received = 0
 
     def __init__(self, settings: MqttSettings, job: JobContext) -> None:
@@ -33,6 +34,12 @@ class MqttSource(Source[MqttSettings]):
                 f"store, so it would cover only some of them. Subscribe to {unshared(shared[0])!r} on one host, or set "
                 "`state_per_host: true` if state for each host is what you want."
             )
+
+    @classmethod
+    def skips_sample(cls, setting: Callable[[str], Any], *, retained: bool, empty: bool) -> str | None:
+        if retained and setting("retained") != "mark":
+            return "retained messages"
+        return "empty messages" if empty else None
 
     def cannot_read_again(self, run: Run) -> str:
         return "an MQTT broker keeps no message that it has delivered"
