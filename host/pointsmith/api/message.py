@@ -1,7 +1,7 @@
 """Raw messages: in batches from a source, and one at a time for a processor."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -47,6 +47,14 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.payloads)
+
+    def slice(self, start: int, stop: int) -> "Batch":
+        """A batch of the messages from `start` up to `stop`, with no receipt."""
+        start, stop, _ = slice(start, stop).indices(len(self))
+        by_message = ("payloads", "sequences", "places", "times", "keys", "headers")
+        faults = {index - start: fault for index, fault in self.faults.items() if start <= index < stop}
+        sliced = {name: getattr(self, name)[start:stop] for name in by_message}
+        return replace(self, **sliced, faults=faults, receipt=None)
 
 
 @dataclass(slots=True, kw_only=True)

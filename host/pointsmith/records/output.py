@@ -138,7 +138,7 @@ class Output:
             )
         return time
 
-    def discard(self, *, keep_skips: bool = False) -> None:
+    def discard(self) -> None:
         """Takes back the current message's records. What it logged stays."""
         groups, message = self.groups, self.message
         while groups and groups[-1][1] == message:
@@ -146,7 +146,7 @@ class Output:
             del self.names[first:], self.values[first:]
         while self.others and self.others[-1][1] == message:
             self.others.pop()
-        while not keep_skips and self.skips and self.skips[-1][0] == message:
+        while self.skips and self.skips[-1][0] == message:
             self.skips.pop()
         if self.last_points is not None:
             self.last_points.discard()

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from pointsmith import Event, Point, Property, Records, Row
+from pointsmith import Batch, Event, Point, Property, Records, Row
 from pointsmith.records.values import tags_json, to_json
 
 NOW = datetime(2024, 1, 1, 0, 0, 0, 123456, UTC)
@@ -52,3 +52,13 @@ def test_json_is_valid_whatever_the_numbers():
     assert (
         to_json({"a": [Decimal("1.10"), float("inf")], 2: NOW}) == '{"a":[1.10,null],"2":"2024-01-01T00:00:00.123456Z"}'
     )
+
+
+def test_a_slice_of_a_batch_has_its_own_messages_and_faults():
+    whole = Batch(
+        payloads=[b"a", b"b", b"c", b"d"], origin="f", times=[5, 6, 7, 8], faults={0: "x", 2: "y"}, receipt=object()
+    )
+    part = whole.slice(1, 3)
+    assert (part.payloads, list(part.sequences), list(part.places)) == ([b"b", b"c"], [1, 2], [1, 2])
+    assert (part.times, part.keys, part.faults, part.receipt, part.origin) == ([6, 7], (), {1: "y"}, None, "f")
+    assert len(whole.slice(3, 9)) == 1

@@ -1,13 +1,31 @@
-"""Prints records and query results. Each format is a module, imported when it is used."""
+"""Records as text: JSON lines, CSV, InfluxDB's line protocol and ATSD's network commands."""
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from importlib import import_module
 from typing import Any, TextIO
 
-from pointsmith.records.formats.base import Printer
+from pointsmith.records.formats.base import Inexpressible, Printer, blocks
+from pointsmith.records.formats.cells import cell_text
+from pointsmith.records.formats.commands import MAX_COMMAND_BYTES, Command, command_name, commands
+from pointsmith.records.formats.csv import CSV_COLUMNS, CSV_HEADER, csv_lines
+from pointsmith.records.formats.jsonl import json_lines
+from pointsmith.records.formats.lineprotocol import protocol_lines
 
-__all__ = ["Format", "Printer", "QueryFormat", "print_rows", "printer"]
+__all__ = [
+    "CSV_COLUMNS",
+    "CSV_HEADER",
+    "MAX_COMMAND_BYTES",
+    "Command",
+    "Inexpressible",
+    "blocks",
+    "cell_text",
+    "command_name",
+    "commands",
+    "csv_lines",
+    "json_lines",
+    "protocol_lines",
+]
 
 
 class Format(StrEnum):

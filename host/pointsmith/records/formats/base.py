@@ -41,6 +41,7 @@ def write_lines(out: TextIO, lines: Iterable[str]) -> None:
 
 
 def blocks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """The items, in lists of up to `size`."""
     remaining = iter(items)
     while block := list(islice(remaining, size)):
         yield block

@@ -37,7 +37,7 @@ def json_value(value: Any) -> Any:
 
 
 def cell_text(value: Any) -> str:
-    """Text as it is, and anything else as in JSON."""
+    """A value of a query's result as text: text as it is, and anything else as in JSON."""
     if type(value) is str:
         return value
     plain = json_value(value)

@@ -14,16 +14,18 @@ from pointsmith.records.values import as_text
 if TYPE_CHECKING:
     from pointsmith.records.batch import Records
 
-MAX_BYTES = 131_072
-"""Of one command, with its line end."""
+MAX_COMMAND_BYTES = 131_072
+"""The size limit of one network command, with its line end."""
 
 _BLANK = re.compile(r"[\s\x00-\x1f\x7f-\x9f]")
 _NEEDS_QUOTES = re.compile(rf'["=]|^$|{_BLANK.pattern}')
-_TOO_LONG = f"records too long for a command of {MAX_BYTES:,} bytes"
+_TOO_LONG = f"records too long for a command of {MAX_COMMAND_BYTES:,} bytes"
 
 
 @dataclass(slots=True)
 class Command:
+    """An ATSD network command, and the records that it carries."""
+
     records: list[Record]
     text: str = ""
     """With no line end."""
@@ -41,7 +43,7 @@ class RecordPrinter(Printer):
 
 
 def commands(records: Iterable[Record]) -> Iterator[Command]:
-    """Every record is in exactly one of the results."""
+    """The records as ATSD network commands. Every record is in exactly one of the results."""
     for _, of_message in groupby(records, lambda record: record.message):
         for together in _written_together(of_message):
             first = together[0]
@@ -58,7 +60,7 @@ def commands(records: Iterable[Record]) -> Iterator[Command]:
 
 @lru_cache(maxsize=4096)
 def command_name(name: str) -> str:
-    """The protocol has no way to write a blank in a name, so it becomes an underscore."""
+    """A name as a network command spells it: the protocol has no blanks in names, so each becomes an underscore."""
     return _BLANK.sub("_", name)
 
 
@@ -86,7 +88,7 @@ def _continues(first: Record, record: Record) -> bool:
 def _series(points: list[Point]) -> Iterator[Command]:
     """Starts another command where a name repeats, or at the size limit."""
     head = f"series{_entity_and_time(points[0])}{_pairs('t', points[0].tags)}"
-    room = MAX_BYTES - 1 - len(head.encode())
+    room = MAX_COMMAND_BYTES - 1 - len(head.encode())
     fields: dict[str, str] = {}
     members: list[Record] = []
     used = 0
@@ -123,7 +125,7 @@ def _whole(record: Property | Event | Row) -> str:
         if not record.text and not record.tags:
             raise Inexpressible("events with neither text nor tags")
         text = f"message{_entity_and_time(record)}{_pairs('t', record.tags)} m:{_quoted(record.text)}"
-    if len(text.encode()) >= MAX_BYTES:
+    if len(text.encode()) >= MAX_COMMAND_BYTES:
         raise Inexpressible(_TOO_LONG)
     return text
 

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from pointsmith.records.batch import Records
     from pointsmith.records.kinds import Record
 
-COLUMNS = ("kind", "entity", "name", "time", "value", "quality", "tags", "text", "type", "key", "table", "values")
-HEADER = ",".join(COLUMNS) + "\n"
+CSV_COLUMNS = ("kind", "entity", "name", "time", "value", "quality", "tags", "text", "type", "key", "table", "values")
+"""The columns of `csv_lines`, which serve all four kinds of record."""
+CSV_HEADER = ",".join(CSV_COLUMNS) + "\n"
+"""The line that goes before `csv_lines`."""
 
 # Text that already starts with apostrophes gets one more, so that a reader can always take the first one off.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
@@ -23,7 +25,7 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^$')
 
 
 class RecordPrinter(Printer):
-    _header = HEADER
+    _header = CSV_HEADER
 
     def lines(self, records: "Records") -> Iterator[str]:
         header, self._header = self._header, ""
@@ -34,7 +36,7 @@ class RecordPrinter(Printer):
 
 
 def csv_lines(records: "Records") -> Iterator[str]:
-    """Without the header."""
+    """A CSV line for each record, with its line end. Text that a spreadsheet would run as a formula is escaped."""
     return spell_records(records, _points, _other)
 
 
@@ -58,7 +60,7 @@ def _points(points: PointColumns) -> list[str]:
 
 
 def _other(record: "Record") -> str:
-    return _line(map(record.as_json().get, COLUMNS))
+    return _line(map(record.as_json().get, CSV_COLUMNS))
 
 
 def _line(values: Iterable[Any]) -> str:

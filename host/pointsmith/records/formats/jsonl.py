@@ -18,6 +18,7 @@ class RecordPrinter(Printer):
 
 
 def json_lines(records: "Records") -> Iterator[str]:
+    """A line of JSON for each record, with its line end."""
     return spell_records(records, _points, lambda record: _json(record.as_json()) + "\n")
 
 

@@ -46,7 +46,7 @@ class RecordPrinter(Printer):
 
 
 def protocol_lines(records: "Records", measurement: str | None = None) -> Iterator[str | Inexpressible]:
-    """For each record in order: its lines, or why it has none. With a `measurement`, names are fields of it."""
+    """Each record in InfluxDB's line protocol, or why it has no lines. With a `measurement`, names are its fields."""
     return spell_records(records, partial(_points, measurement), partial(_other, measurement))
 
 
