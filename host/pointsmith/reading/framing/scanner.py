@@ -139,8 +139,8 @@ class Scanner:
     def _more(self) -> bool:
         self.settle()
         waiting = len(self.text.buffer)
-        listed = 1 if waiting < _RETRY_AT_ONCE else min(waiting, self.text.limits.message_size + 1 - waiting)
-        if not self.text.fill(max(listed, 1)):
+        wanted = 1 if waiting < _RETRY_AT_ONCE else min(waiting, self.text.limits.message_size + 1 - waiting)
+        if not self.text.fill(max(wanted, 1)):
             return False
         self._chars, self._base, self._at = self.text.buffer.decode("latin-1"), 0, 0
         return True
