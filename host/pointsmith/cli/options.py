@@ -21,7 +21,7 @@ def _parse_time(text: str) -> int:
 JobArgument = Annotated[Path, typer.Argument(metavar="JOB", help="A job file, or its folder.")]
 StoreOption = Annotated[
     Path | None,
-    typer.Option("--store", envvar="POINTSMITH_STORE", metavar="FILE", help="The store. Default: pointsmith.duckdb."),
+    typer.Option("--store", envvar="POINTSMITH_STORE", metavar="FILE", help="Default: the nearest pointsmith.duckdb."),
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How records are printed.")]
 NowOption = Annotated[

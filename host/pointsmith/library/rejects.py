@@ -24,7 +24,7 @@ def list_rejects(job: JobReference, *, store: StorePath = None) -> pa.Table:
     """The `id`, `time`, `origin`, `stage`, `sink` and `reason` of a job's rejects, oldest first."""
     sql = "SELECT id, time, origin, stage, sink, reason FROM rejects WHERE job = ? ORDER BY id"
     name = job_name(job)
-    return find_store(store).query_table(sql, [name])
+    return find_store(store, [name], job).query_table(sql, [name])
 
 
 @own_errors
@@ -33,7 +33,7 @@ def read_rejects(
 ) -> tuple[list[Rejected], int]:
     """Those rejects in full, or else the `latest` ones, and how many the job has."""
     name = job_name(job)
-    with find_store(store).reading() as connection:
+    with find_store(store, [name], job).reading() as connection:
         known = [reject_id for reject_id, *_ in rejects.listing(connection, name)]
         if unknown := set(ids) - set(known):
             raise JobError(f"The job {name!r} has no reject {min(unknown)}. `rejects list` shows its rejects.")
@@ -72,4 +72,4 @@ def replay_rejects(
     reporter = reporter or Reporter()
     described = describe_job(job, now=now)
     reporter.started(described.name, listens=False)
-    return succeeded(replay(described, find_store(store), ids, reporter, stop or Event()))
+    return succeeded(replay(described, find_store(store, [described.name], job), ids, reporter, stop or Event()))

@@ -47,4 +47,7 @@ def run(
     reporter = reporter or Reporter()
     loaded = load_job(job, input_path=None if input is None else os.fspath(input), now=now)
     reporter.started(loaded.name, loaded.source.listens)
-    return succeeded(run_job(loaded, find_store(store), RunOptions(**options), reporter, stop or Event()))
+    found = find_store(store, [loaded.name], job)
+    if not found.exists and not options.get("dry_run"):
+        reporter.notice(f"Starting a new store, {found.path}.")
+    return succeeded(run_job(loaded, found, RunOptions(**options), reporter, stop or Event()))

@@ -1,11 +1,14 @@
 """Runs every job of a folder."""
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from pointsmith.base.errors import JobError
+from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine.run import RunOptions
+from pointsmith.jobs.loader import job_name
 from pointsmith.jobs.paths import find_jobs
 from pointsmith.library.errors import own_errors
 from pointsmith.library.stores import StorePath, find_store
@@ -28,9 +31,21 @@ def serve(
     if not os.path.isdir(folder):
         raise JobError(f"There is no folder {folder}. Name the one that holds the jobs, such as user_scripts.")
     folder, monitor = Path(os.path.abspath(folder)), Monitor()
+    jobs = find_jobs(folder)
+    found = find_store(store, list(_names(jobs)), folder)
     with published(monitor, host, port) as address:
         log("info", "started", f"Serving {folder}. See {address}/health and /metrics.", address=address)
-        if not find_jobs(folder):
+        if not found.exists:
+            log("info", "new_store", f"Starting a new store, {found.path}.")
+        if not jobs:
             log("warning", "notice", f"There is no job.yaml under {folder} yet.")
-        Service(folder, find_store(store), RunOptions(workers=workers), monitor).run(stop)
+        Service(folder, found, RunOptions(workers=workers), monitor).run(stop)
     log("info", "stopped", "Every run has ended.")
+
+
+def _names(jobs: list[Path]) -> Iterator[str]:
+    for job in jobs:
+        name = job.parent.name
+        with suppress(PointsmithError):  # The service tells of a broken job.
+            name = job_name(job)
+        yield name

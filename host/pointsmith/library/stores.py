@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +12,30 @@ from pointsmith.store.database import Store
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from pointsmith.jobs.loader import JobReference
+
 DEFAULT_STORE = Path("pointsmith.duckdb")
 """The file name of a store that nobody has named."""
 StorePath = str | os.PathLike[str] | None
 
 
-def find_store(named: StorePath) -> Store:
-    return Store(Path(named or os.environ.get("POINTSMITH_STORE") or DEFAULT_STORE))
+def find_store(named: StorePath, jobs: Collection[str] | None = None, near: "JobReference" = ".") -> Store:
+    """The named store, or the current folder's, or the nearest at or above `near` that knows one of the `jobs`.
+
+    With no `jobs`, any store will do. If none is found, it is a new one in the current folder.
+    """
+    named = named or os.environ.get("POINTSMITH_STORE")
+    store = Store(Path(named or DEFAULT_STORE))
+    if named or store.exists:
+        return store
+    start = Path(os.path.abspath("." if isinstance(near, Mapping) else near))
+    found = (Store(folder / DEFAULT_STORE) for folder in (start, *start.parents))
+    return next((each for each in found if each.exists and (jobs is None or _knows(each, jobs))), store)
+
+
+def _knows(store: Store, jobs: Collection[str]) -> bool:
+    sql = "SELECT 1 FROM _pointsmith.memory WHERE list_contains(?::VARCHAR[], job) LIMIT 1"
+    return bool(store.query(sql, [list(jobs)])[1])
 
 
 @own_errors

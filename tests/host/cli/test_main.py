@@ -37,6 +37,6 @@ def test_a_long_run_draws_a_progress_bar_on_a_terminal_only(project):
     piped = project.spawn("run", job, "--store", "piped.duckdb")
     project.spawn("run", job, stderr=terminal, env=os.environ | {"TERM": "xterm"})
     wait_for(lambda: "━".encode() in os.read(screen, 65536), "the bar")
-    assert piped.communicate()[1].startswith("job: 60 messages read")
+    assert piped.communicate()[1].splitlines()[1].startswith("job: 60 messages read")
     os.close(screen)
     os.close(terminal)
