@@ -6,8 +6,13 @@ from urllib.parse import quote
 
 from nicegui import ui
 
-from pointsmith.authoring.workbench import Draft, Folder, Messages, OpenFile, Stored
+from pointsmith.library import find_jobs
+from pointsmith_plugins.playground.editing.shortcuts import actions_for
 from pointsmith_plugins.playground.editing.workspace import Workspace
+from pointsmith_plugins.playground.model.files import OpenFile, ProjectFolder
+from pointsmith_plugins.playground.model.job import OpenJob
+from pointsmith_plugins.playground.model.messages import Messages
+from pointsmith_plugins.playground.model.store import ProjectStore
 from pointsmith_plugins.playground.store_view import StoreView
 from pointsmith_plugins.playground.widgets import ask, box, button, select, tab, telling_errors, text
 
@@ -15,7 +20,7 @@ STATIC = Path(__file__).parent / "static"
 
 
 class Page:
-    def __init__(self, folder: Folder, stored: Stored) -> None:
+    def __init__(self, folder: ProjectFolder, store: ProjectStore) -> None:
         self._folder = folder
         self._jobs: dict[str, Path] = {}
         self._shown: tuple[Path, bool] | None = None
@@ -33,51 +38,53 @@ class Page:
                 theme = button("Light or dark", lambda: None, symbol="contrast", look="bare")
                 theme.on("click", js_handler="() => setDark(!Quasar.Dark.isActive)")
                 self._save = button("Save", lambda: self._workspace.save(), symbol="save", look="primary")
-        self._workspace = Workspace(folder, self._show_state)
-        self._store = StoreView(stored, self._edit, self._before_replay)
+        self._workspace = Workspace(folder, self._show_state, actions_for)
+        self._store = StoreView(store, self._edit, self._before_replay)
         self._show_view("Editor")
         ui.on("save", self._workspace.save)
 
-    async def start(self, job: str) -> None:
+    async def start(self, label: str) -> None:
         await ui.context.client.connected(timeout=60)
         self._list_jobs()
-        draft = self._workspace.draft
+        job = self._workspace.job
         with telling_errors():
-            if job_file := self._jobs.get(job) or next(iter(self._jobs.values()), None):
-                draft = Draft(OpenFile(job_file))
-        await self._workspace.open(draft)
+            if job_file := self._jobs.get(label) or next(iter(self._jobs.values()), None):
+                job = OpenJob(OpenFile(job_file))
+        await self._workspace.open(job)
 
     def _label(self, job_file: Path) -> str:
         inside = job_file.parent.relative_to(self._folder.path)
         return inside.as_posix().removeprefix("user_scripts/") if inside.parts else job_file.parent.name
 
     def _list_jobs(self) -> None:
-        self._jobs = {self._label(path): path for path in self._folder.jobs()}
-        job_file = self._workspace.draft.job_file
+        self._jobs = {self._label(path): path for path in find_jobs(self._folder.path)}
+        job_file = self._workspace.job.job_file
         current = self._label(job_file.path)
         self._picker.set_options([*self._jobs, *[current] * (current not in self._jobs)], value=current)
 
     def _show_state(self) -> None:
-        draft = self._workspace.draft
-        self._save.set_enabled(bool(draft.edited))
-        if (shown := (draft.job_file.path, draft.job_file.is_new)) != self._shown:
+        job = self._workspace.job
+        self._save.set_enabled(bool(job.edited))
+        if (shown := (job.job_file.path, job.job_file.is_new)) != self._shown:
             self._shown = shown
             self._list_jobs()
-            job = "" if draft.job_file.is_new else f"&job={quote(self._picker.value)}"
+            query = "" if job.job_file.is_new else f"&job={quote(self._picker.value)}"
             # A reload comes back to the same job.
-            self._bar.client.run_javascript(f"history.replaceState(null, '', location.search.split('&')[0] + '{job}')")
+            self._bar.client.run_javascript(
+                f"history.replaceState(null, '', location.search.split('&')[0] + '{query}')"
+            )
 
     async def _pick(self, label: str | None) -> None:
-        if label in self._jobs and self._jobs[label] != self._workspace.draft.job_file.path:
+        if label in self._jobs and self._jobs[label] != self._workspace.job.job_file.path:
             await self._edit(self._jobs[label])
             self._list_jobs()
 
     async def _edit(self, job_file: Path, messages: Messages | None = None) -> None:
         with self._bar, telling_errors():
-            if job_file == self._workspace.draft.job_file.path and messages:
+            if job_file == self._workspace.job.job_file.path and messages:
                 self._workspace.message.open(messages)
             elif await self._workspace.may_leave():
-                await self._workspace.open(Draft(OpenFile(job_file)), messages)
+                await self._workspace.open(OpenJob(OpenFile(job_file)), messages)
             else:
                 return
             self._show_view("Editor")
@@ -85,12 +92,12 @@ class Page:
     async def _start_new(self) -> None:
         if await self._workspace.may_leave():
             pane = self._workspace.message
-            await self._workspace.open(Draft.new(self._folder), pane.messages if pane.unsaved else None)
+            await self._workspace.open(OpenJob.new(self._folder), pane.messages if pane.unsaved else None)
             self._show_view("Editor")
 
     async def _before_replay(self, job_file: Path) -> bool:
-        draft = self._workspace.draft
-        if job_file != draft.job_file.path or not draft.edited:
+        job = self._workspace.job
+        if job_file != job.job_file.path or not job.edited:
             return True
         explanation = "A replay runs the saved files, and this job has unsaved edits."
         return bool(await ask("Save first?", explanation, "Save and replay")) and await self._workspace.save()
@@ -99,7 +106,7 @@ class Page:
         with self._bar:
             self._show_view(chosen)
             if chosen == "Store":
-                await self._store.refresh(self._workspace.draft.job_file.path)
+                await self._store.refresh(self._workspace.job.job_file.path)
 
     def _show_view(self, chosen: str) -> None:
         self._workspace.root.set_visibility(chosen == "Editor")

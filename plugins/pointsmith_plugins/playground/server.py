@@ -13,8 +13,10 @@ from nicegui import app, ui
 from typer import echo
 
 from pointsmith import PointsmithError
-from pointsmith.authoring.workbench import Folder, Stored, warm_up
+from pointsmith.library import start_spare
 from pointsmith_plugins.playground.guard import Guard
+from pointsmith_plugins.playground.model.files import ProjectFolder
+from pointsmith_plugins.playground.model.store import ProjectStore
 from pointsmith_plugins.playground.page import STATIC, Page
 
 _LOOPBACK = "127.0.0.1"
@@ -22,9 +24,9 @@ _KEEP_PAGE_SECONDS = 3600
 """A page that has lost its connection, as on a sleeping laptop, keeps its unsaved texts this long."""
 
 
-def serve(path: Path, store: Path | None, port: int, *, open_browser: bool) -> None:
-    folder, token = Folder(path), secrets.token_hex(24)
-    stored = Stored(folder, store)
+def serve(path: Path, store_path: Path | None, port: int, *, open_browser: bool) -> None:
+    folder, token = ProjectFolder(path), secrets.token_hex(24)
+    store = ProjectStore(folder, store_path)
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
@@ -34,11 +36,11 @@ def serve(path: Path, store: Path | None, port: int, *, open_browser: bool) -> N
 
     @ui.page("/", response_timeout=60)
     async def page(job: str = "") -> None:
-        await Page(folder, stored).start(job)
+        await Page(folder, store).start(job)
 
     @app.on_startup
     def announce() -> None:
-        warm_up()
+        start_spare()
         echo(url)
         echo(f"The playground is working in {folder.path}. Ctrl-C stops it.", err=True)
         if open_browser:

@@ -9,9 +9,10 @@ from typing import Any
 
 from nicegui import run, ui
 
-from pointsmith.authoring.workbench import Chart, JobStanding, Messages, Stored
-from pointsmith.kit.basics import counted, shorten
-from pointsmith.kit.times import read_iso
+from pointsmith.kit import counted, read_iso, shorten
+from pointsmith.library import Series
+from pointsmith_plugins.playground.model.messages import Messages
+from pointsmith_plugins.playground.model.store import JobStatus, ProjectStore
 from pointsmith_plugins.playground.widgets import box, button, empty, select, tell, telling_errors, text
 
 _OUTCOMES = {0: ("good", "Done"), 3: ("warn", "Done, with rejects")}
@@ -23,13 +24,13 @@ _INK, _RULE = "#828b9e", "rgba(130, 139, 158, 0.2)"
 class StoreView:
     def __init__(
         self,
-        stored: Stored,
+        store: ProjectStore,
         edit: Callable[[Path, Messages], Awaitable[None]],
         before_replay: Callable[[Path], Awaitable[bool]],
     ) -> None:
-        self._stored, self._edit, self._before_replay = stored, edit, before_replay
-        self._job: JobStanding | None = None
-        self._jobs: list[JobStanding] = []
+        self._store, self._edit, self._before_replay = store, edit, before_replay
+        self._job: JobStatus | None = None
+        self._jobs: list[JobStatus] = []
         with box("view store") as self.root:
             with box("pane jobs-pane"):
                 with box("pane-head"):
@@ -55,23 +56,23 @@ class StoreView:
         """Shows the job with that file if it has run, or else the one from before."""
         with self.root, telling_errors():
             self._withdraw_controls()
-            self._jobs = await run.io_bound(self._stored.jobs)
+            self._jobs = await run.io_bound(self._store.jobs)
             before = self._job and self._job.name
             ranked = sorted(
                 self._jobs,
                 key=lambda job: (not (job.last_run and job.path == wanted), job.name != before, not job.last_run),
             )
-            await self._choose(ranked[0] if ranked else JobStanding(""))
+            await self._choose(ranked[0] if ranked else JobStatus(""))
 
-    async def _choose(self, job: JobStanding) -> None:
+    async def _choose(self, job: JobStatus) -> None:
         with self.root, telling_errors():
             self._job = job
             self._withdraw_controls()
             with self._list.clear():
                 for each in self._jobs:
                     self._draw_job(each)
-            names = await run.io_bound(self._stored.series_names, job.name)
-            rejects = await run.io_bound(self._stored.rejects, job.name)
+            names = await run.io_bound(self._store.series_names, job.name)
+            rejects = await run.io_bound(self._store.rejects, job.name)
             if job is self._job:
                 self._draw_rejects(job, rejects)
                 before = self._series.value
@@ -86,7 +87,7 @@ class StoreView:
         self._reject_actions.clear()
         self._series.set_visibility(False)
 
-    def _draw_job(self, job: JobStanding) -> None:
+    def _draw_job(self, job: JobStatus) -> None:
         last = job.last_run
         tone, outcome = _OUTCOMES.get(last["status"], ("bad", "Failed")) if last else ("", "No finished run")
         card = ui.element("button").classes("job" + " active" * (job is self._job))
@@ -106,21 +107,24 @@ class StoreView:
     async def _draw_chart(self) -> None:
         job, name = self._job, self._series.value
         with self.root, telling_errors():
-            chart = await run.io_bound(self._stored.chart, job.name, name) if job and name is not None else Chart()
+            lines, total = (
+                await run.io_bound(self._store.series, job.name, name) if job and name is not None else ([], 0)
+            )
             if job is not self._job or name != self._series.value:
                 return
-            left_out = f", {chart.lines_left_out:,} more not shown" * bool(chart.lines_left_out)
-            extent = f"{counted(chart.points, 'point')} in {counted(len(chart.lines), 'line')}{left_out} · UTC"
-            self._extent.text = extent if chart.lines else ""
+            points = sum(line.count for line in lines)
+            left_out = f", {total - len(lines):,} more not shown" * (total > len(lines))
+            extent = f"{counted(points, 'point')} in {counted(len(lines), 'line')}{left_out} · UTC"
+            self._extent.text = extent if lines else ""
             with self._chart.clear():
-                if chart.lines:
-                    ui.echart(_options(chart), renderer="svg").classes("fill chart")
-                elif self._stored.store.exists:
+                if lines:
+                    ui.echart(_options(lines), renderer="svg").classes("fill chart")
+                elif self._store.exists:
                     empty("monitoring", "Nothing to chart", "This job has stored no points with numbers.")
                 else:
                     empty("database", "No store yet", "`pointsmith run JOB` makes one. --store names another.")
 
-    def _draw_rejects(self, job: JobStanding, rejects: list[dict[str, Any]]) -> None:
+    def _draw_rejects(self, job: JobStatus, rejects: list[dict[str, Any]]) -> None:
         with self._reject_actions.clear():
             if len(rejects) < job.rejects:
                 text(f"The latest {len(rejects):,} of {job.rejects:,}", "aside")
@@ -141,7 +145,7 @@ class StoreView:
 
     async def _open(self, name: str, path: Path, number: int) -> None:
         with self.root, telling_errors():
-            reject = await run.io_bound(self._stored.reject, name, number)
+            reject = await run.io_bound(self._store.reject, name, number)
             await self._edit(path, Messages.of([reject.as_batch()]))
 
     async def _replay(self, path: Path, numbers: list[int]) -> None:
@@ -150,7 +154,7 @@ class StoreView:
                 return
             self._rejects.classes("stale").props("inert")
             try:
-                summary = await run.io_bound(self._stored.replay, path, numbers)
+                summary = await run.io_bound(self._store.replay, path, numbers)
             finally:
                 self._rejects.classes(remove="stale").props(remove="inert")
             done = f"Replayed {counted(summary.read, 'message')}: {counted(summary.written.total(), 'record')} written"
@@ -169,7 +173,7 @@ def _short(origin: str) -> str:
     return re.sub(r"^/.*/", "", origin)
 
 
-def _options(chart: Chart) -> dict[str, Any]:
+def _options(lines: list[Series]) -> dict[str, Any]:
     axis = {"axisLabel": {"color": _INK, "hideOverlap": True}, "axisLine": {"lineStyle": {"color": _RULE}}}
     return {
         "useUTC": True,
@@ -184,12 +188,12 @@ def _options(chart: Chart) -> dict[str, Any]:
         "yAxis": axis | {"type": "value", "scale": True, "splitLine": {"lineStyle": {"color": _RULE}}},
         "series": [
             {
-                "name": name,
+                "name": line.label,
                 "type": "line",
-                "data": tuple(pairs),
-                "showSymbol": len(pairs) < 60,
+                "data": tuple((micros // 1000, value) for micros, value in line.points),
+                "showSymbol": len(line.points) < 60,
                 "lineStyle": {"width": 1.5},
             }
-            for name, pairs in chart.lines.items()
+            for line in lines
         ],
     }

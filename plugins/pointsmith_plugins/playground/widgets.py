@@ -8,8 +8,8 @@ from typing import Any
 from nicegui import ui
 
 from pointsmith import PointsmithError
-from pointsmith.authoring.workbench import Table
-from pointsmith.kit.basics import encodable, redact
+from pointsmith.kit import encodable
+from pointsmith_plugins.playground.model.preview import RecordGrid, printable
 
 _ROW = """
 <q-tr :props="props">
@@ -62,7 +62,7 @@ def empty(symbol: str, title: str, advice: str) -> ui.element:
     return made
 
 
-def grid(table: Table) -> ui.table:
+def grid(table: RecordGrid) -> ui.table:
     names = table.columns
     columns = [
         {"name": str(number), "label": name, "field": "id", "align": "left"} for number, name in enumerate(names)
@@ -78,7 +78,7 @@ def grid(table: Table) -> ui.table:
 
 def tell(message: str, *, bad: bool = False) -> None:
     ui.notify(
-        encodable(redact(message)),
+        printable(message),
         position="bottom",
         icon="sym_r_error" if bad else "sym_r_check_circle",
         classes="toast bad" if bad else "toast",

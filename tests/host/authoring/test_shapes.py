@@ -1,7 +1,8 @@
 import jmespath
 import pytest
 
-from pointsmith.authoring.shapes import Shape, default_paths, nodes, path_text, table_entry, table_names
+from pointsmith.authoring.shapes.entries import table_entry
+from pointsmith.library.editing import Shape, default_paths, path_text, table_names
 
 ORDERS = [
     {"no": 1, "total": 5, "tags": ["new"], "ship": {"city": "Oslo"}, "lines": [{"no": 1, "lots": [{"no": 7}]}]},
@@ -11,7 +12,7 @@ LINES, LOTS, NOTES = ("lines", None), ("lines", None, "lots", None), ("notes", N
 
 
 def tree(messages):
-    return {path_text(node.path): (node.type, node.null_rate) for node in nodes(Shape.of(messages))}
+    return {path_text(node.path): (node.type, node.null_rate) for node in Shape.of(messages).nodes()}
 
 
 def columns(entry):

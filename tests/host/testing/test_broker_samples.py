@@ -2,9 +2,6 @@
 
 import pytest
 
-from pointsmith import Batch
-from pointsmith.authoring.workbench import Attempt, Draft, Messages, OpenFile
-from pointsmith.engine.launcher import end_spares
 from pointsmith.testing.fixture import Runner
 
 MQTT = {"type": "mqtt", "host": "127.0.0.1", "topic": "plant"}
@@ -29,13 +26,6 @@ def test_retained_and_empty_messages_in_the_fixture(project):
     retained, mixed = run("job", {"v": 1}, retained=True), run("job", {"v": 1}, b"", b"{")
     assert (retained.records, retained.skipped) == ([], {"retained messages": 1})
     assert (mixed.skipped, [reject.message for reject in mixed.rejects]) == ({"empty messages": 1}, [3])
-
-
-def test_a_retained_message_in_the_playground(project):
-    draft = Draft(OpenFile(project.job(source=MQTT) / "job.yaml"))
-    preview = Attempt(draft, Messages.of([Batch(payloads=[b'{"v": 1}'], origin="plant", retained=True)])).run()
-    end_spares()
-    assert (preview.records, preview.skips, preview.problems) == (0, {"retained messages": 1}, [])
 
 
 def test_a_text_sample_is_whole_for_a_text_block_beside_a_json_one(project):

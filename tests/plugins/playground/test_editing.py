@@ -299,7 +299,7 @@ def test_half_a_surrogate_pair_in_a_key_leaves_the_page_working(visit):
 @slow
 def test_an_action_that_fails_unforeseen_says_so_and_can_be_tried_again(project, visit, monkeypatch):
     job_with_sample(project)
-    fault = "import pointsmith.authoring.workbench as workbench\nworkbench.check_samples = lambda *_: 1 / 0"
+    fault = "import pointsmith_plugins.playground.model.cases as cases\ncases.check_samples = lambda *_: 1 / 0"
     monkeypatch.setenv("PYTHONPATH", str(project.write("fault/sitecustomize.py", fault).parent))
     user = visit(may_fail=True)
     user.press("Run samples")

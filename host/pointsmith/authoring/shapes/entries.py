@@ -4,15 +4,15 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from pointsmith.authoring.shapes.tree import Node, Path, Shape, path_text
+from pointsmith.authoring.shapes.tree import KeyPath, Shape, ShapeNode, path_text
 
 _LONGEST_NAME = 55  # PostgreSQL's 63 bytes, less room to tell two names apart.
 _MOST_KEYS = 250  # An inner object with more has data for keys, such as ids, and stays whole in a JSON column.
 _RESERVED_TABLES = ("points", "properties", "events", "rejects")
 
 
-def default_paths(shape: Shape, path: Path = ()) -> list[Path]:
-    """The record, and every array of objects. One that is sometimes something else stays whole, in a JSON column."""
+def default_paths(shape: Shape, path: KeyPath = ()) -> list[KeyPath]:
+    """The paths that get a table: the record, and each array that only ever holds objects."""
     paths = [] if path else [path]
     if shape.items:
         if shape.items.kinds == ["object"] and set(shape.kinds) <= {"array", "object"}:
@@ -24,8 +24,8 @@ def default_paths(shape: Shape, path: Path = ()) -> list[Path]:
     return paths
 
 
-def table_names(paths: Iterable[Path], root_name: str) -> dict[Path, str]:
-    """The record's table is `root_name`, and the others are named after it and their keys."""
+def table_names(paths: Iterable[KeyPath], root_name: str) -> dict[KeyPath, str]:
+    """A name for each path's table: `root_name` for the record's, and that with their keys for the others."""
     taken = set(_RESERVED_TABLES)
     names = {}
     for path in paths:
@@ -34,7 +34,7 @@ def table_names(paths: Iterable[Path], root_name: str) -> dict[Path, str]:
     return names
 
 
-def table_entry(root: Shape, path: Path, name: str, others: Collection[Path] = ()) -> dict[str, Any]:
+def table_entry(root: Shape, path: KeyPath, name: str, others: Collection[KeyPath] = ()) -> dict[str, Any]:
     """The entry of `tables` with a row for each value at `path`. What the `others` tables hold is left out of it."""
     columns = table_columns(root, path, others)
     steps = _steps(path)
@@ -49,15 +49,17 @@ def table_entry(root: Shape, path: Path, name: str, others: Collection[Path] = (
     return entry
 
 
-def table_columns(root: Shape, path: Path, others: Collection[Path] = ()) -> list[tuple[dict[str, Any], Node | None]]:
+def table_columns(
+    root: Shape, path: KeyPath, others: Collection[KeyPath] = ()
+) -> list[tuple[dict[str, Any], ShapeNode | None]]:
     """The entry's `cols`, each with what was seen of it: row ids, the row's own values, then its parents' scalars."""
-    levels: list[Path] = [(), *(end for _, end in _steps(path))]
+    levels: list[KeyPath] = [(), *(end for _, end in _steps(path))]
     depth = len(levels) - 1
     ids: list[dict[str, Any]] = [{"name": "_row_id", "from": "row", "data": "id"}]
     if depth:
         ids.append({"name": "_parent_id", "from": "row", "data": "id", "level": depth - 1})
         ids.append({"name": "_index", "from": "row", "data": "index", "type": "int"})
-    columns: list[tuple[dict[str, Any], Node | None]] = [(column, None) for column in ids]
+    columns: list[tuple[dict[str, Any], ShapeNode | None]] = [(column, None) for column in ids]
     taken = {column["name"] for column in ids}
 
     for level in range(depth, -1, -1):
@@ -73,7 +75,7 @@ def table_columns(root: Shape, path: Path, others: Collection[Path] = ()) -> lis
     return columns
 
 
-def _steps(path: Path) -> list[tuple[Path, Path]]:
+def _steps(path: KeyPath) -> list[tuple[KeyPath, KeyPath]]:
     """For each step of `extract`: the keys that it follows, and the path at which it ends."""
     ends = [index + 1 for index, step in enumerate(path) if step is None or index == len(path) - 1]
     return [
@@ -82,19 +84,19 @@ def _steps(path: Path) -> list[tuple[Path, Path]]:
     ]
 
 
-def _held_elsewhere(path: Path, others: Collection[Path]) -> list[Path]:
+def _held_elsewhere(path: KeyPath, others: Collection[KeyPath]) -> list[KeyPath]:
     """The keys within a row at `path` whose whole value goes to one of the other tables."""
     rests = (other[len(path) :] for other in others if other[: len(path)] == path)
     keys = (rest[:-1] if rest[-1:] == (None,) else rest for rest in rests)
     return list(dict.fromkeys(each for each in keys if each and None not in each))
 
 
-def _leaves(shape: Shape, skipped: Collection[Path], path: Path = (), rows: int = 0) -> Iterator[Node]:
+def _leaves(shape: Shape, skipped: Collection[KeyPath], path: KeyPath = (), rows: int = 0) -> Iterator[ShapeNode]:
     """What gets a column. A value that is only sometimes an object is left to inference, which copes with both."""
     rows = rows or shape.types.total()
     if "object" not in shape.kinds or (path and len(shape.fields) > _MOST_KEYS):
         if shape.kinds:
-            yield Node(path, shape, 1 - (shape.types.total() - shape.types["null"]) / rows)
+            yield ShapeNode(path, shape, 1 - (shape.types.total() - shape.types["null"]) / rows)
         return
     for key, child in shape.fields.items():
         if (*path, key) not in skipped:

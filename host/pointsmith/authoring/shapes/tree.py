@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-Path = tuple[str | None, ...]
+KeyPath = tuple[str | None, ...]
 """Keys from a record down. None stands for each item of an array."""
 
 _TYPE_NAMES = {
@@ -25,7 +25,7 @@ _TYPE_NAMES = {
 
 @dataclass
 class Shape:
-    """All the values that were seen at one path."""
+    """A profile of decoded JSON: the `types` seen at one path, an object's `fields` and an array's `items`."""
 
     types: Counter[str] = field(default_factory=Counter)
     fields: dict[str, "Shape"] = field(default_factory=dict)
@@ -33,10 +33,10 @@ class Shape:
 
     @classmethod
     def of(cls, messages: Iterable[Any]) -> "Shape":
-        """The shape of the messages' records."""
+        """The shape of the messages' records. As for the `tables` processor, a root list holds records."""
         shape = cls()
         for message in messages:
-            for record in records_of(message):
+            for record in message if type(message) is list else [message]:
                 shape.add(record)
         return shape
 
@@ -57,7 +57,7 @@ class Shape:
         """Its types other than null, commonest first."""
         return [name for name, _ in self.types.most_common() if name != "null"]
 
-    def at(self, path: Path) -> "Shape":
+    def at(self, path: KeyPath) -> "Shape":
         """Raises KeyError if nothing was seen there."""
         shape: Shape | None = self
         for step in path:
@@ -66,12 +66,21 @@ class Shape:
             raise KeyError(path_text(path))
         return shape
 
+    def nodes(self, path: KeyPath = (), parents: int | None = None) -> Iterator["ShapeNode"]:
+        """The tree, depth first, from the record itself."""
+        seen = self.types.total()
+        yield ShapeNode(path, self, 1 - (seen - self.types["null"]) / (parents or seen or 1))
+        for key, child in self.fields.items():
+            yield from child.nodes((*path, key), self.types["object"])
+        if self.items:
+            yield from self.items.nodes((*path, None))
+
 
 @dataclass(frozen=True)
-class Node:
-    """A line of the tree."""
+class ShapeNode:
+    """One path of a `Shape`, with its `type` and how often it is null."""
 
-    path: Path
+    path: KeyPath
     shape: Shape
     null_rate: float
     """The share of its parents in which it is null or missing."""
@@ -81,30 +90,15 @@ class Node:
         kinds = self.shape.kinds
         return " | ".join(kind for kind in kinds if kind != "integer" or "number" not in kinds) or "null"
 
-
-def records_of(message: Any) -> list[Any]:
-    """As the `tables` processor sees it: a root list holds records."""
-    return message if type(message) is list else [message]
-
-
-def nodes(shape: Shape, path: Path = (), parents: int | None = None) -> Iterator[Node]:
-    """The tree, depth first, from the record itself."""
-    seen = shape.types.total()
-    yield Node(path, shape, 1 - (seen - shape.types["null"]) / (parents or seen or 1))
-    for key, child in shape.fields.items():
-        yield from nodes(child, (*path, key), shape.types["object"])
-    if shape.items:
-        yield from nodes(shape.items, (*path, None))
+    @property
+    def percent_null(self) -> str:
+        """Only all and none are shown as 100% and 0%."""
+        percent = round(self.null_rate * 100)
+        return f"{min(max(percent, 1), 99) if 0 < self.null_rate < 1 else percent}% null"
 
 
-def percent_null(node: Node) -> str:
-    """Only all and none are shown as 100% and 0%."""
-    percent = round(node.null_rate * 100)
-    return f"{min(max(percent, 1), 99) if 0 < node.null_rate < 1 else percent}% null"
-
-
-def path_text(path: Path) -> str:
-    """As JMESPath: `orders[].lines[]`, and `@` for the record."""
+def path_text(path: KeyPath) -> str:
+    """A path as JMESPath: `orders[].lines[]`, and `@` for the record."""
     return "".join("[]" if step is None else "." + _identifier(step) for step in path).removeprefix(".") or "@"
 
 

@@ -6,8 +6,9 @@ from functools import partial
 
 from nicegui import ui
 
-from pointsmith.authoring.workbench import OpenFile, Problem
 from pointsmith_plugins.playground.editing.editor import Editor
+from pointsmith_plugins.playground.model.files import OpenFile
+from pointsmith_plugins.playground.model.preview import Problem
 from pointsmith_plugins.playground.widgets import box, tab, text
 
 _LANGUAGES = {".py": "Python", ".yaml": "YAML", ".yml": "YAML"}

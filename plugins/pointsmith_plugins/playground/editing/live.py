@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 from nicegui import background_tasks, run
 
-from pointsmith.authoring.workbench import Attempt, Preview
+from pointsmith_plugins.playground.model.preview import Preview, PreviewRun
 
 _PAUSE_SECONDS = 0.12
 _PATIENCE_SECONDS = 0.5
-"""How long an outdated attempt may go on. It is usually quicker to let it end than to kill its worker."""
+"""How long an outdated trial may go on. It is usually quicker to let it end than to kill its worker."""
 
 
-class Live:
-    def __init__(self, attempt: Callable[[], Attempt], show: Callable[[Preview], None]) -> None:
-        self._attempt, self._show = attempt, show
+class LivePreview:
+    def __init__(self, new_trial: Callable[[], PreviewRun], show: Callable[[Preview], None]) -> None:
+        self._new_trial, self._show = new_trial, show
         self._edits = 0
         self._running = self._closed = False
 
@@ -43,11 +43,11 @@ class Live:
             self._running = False
 
     async def _try(self, edits: int) -> Preview:
-        attempt = self._attempt()
-        result = asyncio.ensure_future(run.io_bound(attempt.run))
+        trial = self._new_trial()
+        result = asyncio.ensure_future(run.io_bound(trial.run))
         try:
             while edits == self._edits and not result.done():
                 await asyncio.wait([result], timeout=_PATIENCE_SECONDS)
         finally:
-            attempt.stopper.stop()
+            trial.stopper.stop()
         return await result

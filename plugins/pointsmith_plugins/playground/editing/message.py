@@ -8,20 +8,24 @@ from typing import Any
 from nicegui import run, ui
 
 from pointsmith import Batch
-from pointsmith.authoring.workbench import Messages, Preview, Processing, Value, first_sample, sample_messages, samples
+from pointsmith.library.editing import EditedJob
 from pointsmith_plugins.playground.editing.editor import Editor
 from pointsmith_plugins.playground.editing.tree import Action, MessageTree
+from pointsmith_plugins.playground.model.cases import first_sample, samples
+from pointsmith_plugins.playground.model.messages import MOST_MESSAGES, Messages
+from pointsmith_plugins.playground.model.outline import JsonNode
+from pointsmith_plugins.playground.model.preview import Preview
 from pointsmith_plugins.playground.widgets import box, button, icon, select, tab, telling_errors, text
 
 
 class MessagePane:
-    def __init__(self, on_edit: Callable[[], None], actions: Callable[[Value], list[Action]]) -> None:
+    def __init__(self, on_edit: Callable[[], None], actions: Callable[[JsonNode], list[Action]]) -> None:
         self.messages = Messages()
         self.unsaved = False
         """Whether the text was typed or pasted here, and is in no sample."""
         self._on_edit = on_edit
         self._viewed = "Text"
-        self._job: Processing | None = None
+        self._job: EditedJob | None = None
         self._sample: str | None = None
         self._batches: list[Batch] = []
         self._index: int | None = 0
@@ -47,12 +51,12 @@ class MessagePane:
                 button("Indent the message", self._tidy, symbol="format_indent_increase", look="bare")
         self._view("Text")
 
-    def list_samples(self, job: Processing | None) -> None:
+    def list_samples(self, job: EditedJob | None) -> None:
         self._job, names = job, list(samples(job)) if job else []
         self._choice.set_options(names, value=self._sample if self._sample in names else None)
         self._choice.set_visibility(bool(names))
 
-    async def open_first(self, job: Processing | None) -> None:
+    async def open_first(self, job: EditedJob | None) -> None:
         self.open(Messages(topic=job.topic if job else ""))
         self.list_samples(job)
         await self._open_sample(first_sample(job) if job else None)
@@ -84,7 +88,7 @@ class MessagePane:
             self._sample = self._choice.value = name
             with telling_errors():
                 case = samples(self._job).get(name)
-                self._batches = await run.io_bound(sample_messages, self._job, case) if case else []
+                self._batches = await run.io_bound(self._job.read_case, case, MOST_MESSAGES) if case else []
                 # A script with state needs the messages before to make sense of one.
                 self._step(None if self._job.stateful and self._job.reads_json else 0)
 

@@ -1,21 +1,23 @@
-"""The pane beside the records: what the script printed and skipped, and the samples' verdicts."""
+"""The pane beside the records: what the script printed and skipped, and the samples' reports."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pointsmith.authoring.workbench import Folder, Preview, Verdict
-from pointsmith.kit.basics import counted
+from pointsmith.kit import counted
+from pointsmith_plugins.playground.model.cases import CaseReport
+from pointsmith_plugins.playground.model.files import ProjectFolder
+from pointsmith_plugins.playground.model.preview import Preview
 from pointsmith_plugins.playground.widgets import box, button, empty, icon, tab, text
 
 
 class ReportPane:
     def __init__(
         self,
-        folder: Folder,
+        folder: ProjectFolder,
         run_samples: Callable[[], Any],
         save_case: Callable[[], Any],
-        accept: Callable[[Verdict], Any],
+        accept: Callable[[CaseReport], Any],
     ) -> None:
         self._folder, self._accept = folder, accept
         self._current, self._lines = "Output", 0
@@ -54,38 +56,38 @@ class ReportPane:
         self._tests.classes("stale")
         self._choose("Tests")
 
-    def show_tests(self, verdicts: list[Verdict] | None) -> None:
+    def show_tests(self, reports: list[CaseReport] | None) -> None:
         """None if they could not be run, or were stopped."""
         self._label_run("Run samples", "play_arrow")
-        if verdicts is None:
+        if reports is None:
             return
         with self._tests.clear().classes(remove="stale"):
-            if not verdicts:
+            if not reports:
                 empty("fact_check", "This job has no samples", "Save as case makes one of the message and its records.")
                 return
-            failed = sum(not verdict.passed for verdict in verdicts)
-            text(f"{len(verdicts) - failed:,} passed" + f", {failed:,} failed" * bool(failed), "tests-summary")
-            for verdict in sorted(verdicts, key=lambda each: each.passed):
-                self._draw_verdict(verdict)
+            failed = sum(not report.passed for report in reports)
+            text(f"{len(reports) - failed:,} passed" + f", {failed:,} failed" * bool(failed), "tests-summary")
+            for report in sorted(reports, key=lambda each: each.passed):
+                self._draw_report(report)
 
     def _label_run(self, label: str, symbol: str) -> None:
         self._run.text = self._run.props["aria-label"] = label
         self._run.icon = f"sym_r_{symbol}"
 
-    def _draw_verdict(self, verdict: Verdict) -> None:
-        with box("verdict good" if verdict.passed else "verdict bad"):
-            icon("check_circle" if verdict.passed else "cancel")
-            text(verdict.sample, "code")
-            differences = counted(len(verdict.differences) + verdict.left_out, "difference")
-            text(differences if verdict.differences else counted(verdict.records, "record"), "aside")
-            if verdict.accepted:
-                button("Accept", partial(self._accept, verdict))
-        if verdict.problem:
-            text(self._folder.shown(verdict.problem), "difference")
-        for change, wording in verdict.differences:
+    def _draw_report(self, report: CaseReport) -> None:
+        with box("verdict good" if report.passed else "verdict bad"):
+            icon("check_circle" if report.passed else "cancel")
+            text(report.sample, "code")
+            differences = counted(len(report.differences) + report.left_out, "difference")
+            text(differences if report.differences else counted(report.records, "record"), "aside")
+            if report.accepted:
+                button("Accept", partial(self._accept, report))
+        if report.problem:
+            text(self._folder.shown(report.problem), "difference")
+        for change, wording in report.differences:
             text(wording, f"difference {change}")
-        if verdict.left_out:
-            text(f"and {verdict.left_out:,} more", "difference")
+        if report.left_out:
+            text(f"and {report.left_out:,} more", "difference")
 
     def _choose(self, chosen: str) -> None:
         self._current = chosen

@@ -5,8 +5,9 @@ from functools import partial
 
 from nicegui import ui
 
-from pointsmith.authoring.workbench import Folder, Preview, Problem, Table
-from pointsmith.kit.basics import counted
+from pointsmith.kit import counted
+from pointsmith_plugins.playground.model.files import ProjectFolder
+from pointsmith_plugins.playground.model.preview import Preview, Problem, RecordGrid
 from pointsmith_plugins.playground.widgets import box, empty, grid, icon, tab, text
 
 _MOST_PROBLEMS = 20
@@ -21,9 +22,9 @@ _HEADINGS = {
 
 
 class RecordsPane:
-    def __init__(self, folder: Folder, reveal: Callable[[Problem], None]) -> None:
+    def __init__(self, folder: ProjectFolder, reveal: Callable[[Problem], None]) -> None:
         self._folder, self._reveal = folder, reveal
-        self._tables: dict[str, Table] = {}
+        self._tables: dict[str, RecordGrid] = {}
         self._current = ""
         with box("pane records-pane"):
             with box("pane-head"):

@@ -8,8 +8,8 @@ from typing import Any
 from nicegui import ui
 from nicegui.events import ValueChangeEventArguments
 
-from pointsmith.authoring.workbench import Value
-from pointsmith.kit.basics import counted, encodable, shorten
+from pointsmith.kit import counted, encodable, shorten
+from pointsmith_plugins.playground.model.outline import JsonNode
 from pointsmith_plugins.playground.widgets import box, empty, icon, text
 
 _MOST_NODES, _MOST_ITEMS, _OPEN_LINES = 3000, 50, 40
@@ -30,9 +30,9 @@ class Action:
 
 
 class MessageTree:
-    def __init__(self, actions: Callable[[Value], list[Action]]) -> None:
+    def __init__(self, actions: Callable[[JsonNode], list[Action]]) -> None:
         self._actions = actions
-        self._values: dict[str, Value] = {}
+        self._values: dict[str, JsonNode] = {}
         self._vacant = empty("account_tree", "No tree yet", "The tree shows the first message, once that is JSON.")
         self._tree = ui.tree([], on_select=self._offer, on_expand=lambda: None).classes("tree")
         self._tree.props("dense no-connectors no-transition icon=sym_r_chevron_right").add_slot(
@@ -41,7 +41,7 @@ class MessageTree:
         self._menus = box("")
         self._tree.set_visibility(False)
 
-    def show(self, root: Value | None, faults: list[str]) -> None:
+    def show(self, root: JsonNode | None, faults: list[str]) -> None:
         self._vacant.set_visibility(root is None)
         self._tree.set_visibility(root is not None)
         if root is None:
@@ -87,7 +87,7 @@ class MessageTree:
         menu.open()
 
 
-def _node(value: Value) -> dict[str, Any]:
+def _node(value: JsonNode) -> dict[str, Any]:
     sizes = {"object": counted(len(value.children), "key"), "array": counted(len(value.children), "item")}
     label = shorten(encodable(str(value.steps[-1])) or '""', 60) if value.steps else "message"
     content = sizes.get(value.kind) or shorten(value.token, 80)

@@ -8,28 +8,20 @@ from typing import Any
 from nicegui import run, ui
 
 from pointsmith import PointsmithError
-from pointsmith.authoring.workbench import (
-    Attempt,
-    ChangedOnDisk,
-    Draft,
-    Folder,
-    Messages,
-    OpenFile,
-    Preview,
-    Problem,
-    Stopper,
-    Verdict,
-    check_samples,
-    draft_process,
-    new_case,
-)
+from pointsmith.library.editing import Stopper, draft_process
 from pointsmith.reading.framing import Framing
 from pointsmith_plugins.playground.editing.files import FilePane
-from pointsmith_plugins.playground.editing.live import Live
+from pointsmith_plugins.playground.editing.live import LivePreview
 from pointsmith_plugins.playground.editing.message import MessagePane
 from pointsmith_plugins.playground.editing.report import ReportPane
 from pointsmith_plugins.playground.editing.results import RecordsPane
-from pointsmith_plugins.playground.editing.shortcuts import actions_for
+from pointsmith_plugins.playground.editing.tree import Action
+from pointsmith_plugins.playground.model.cases import CaseReport, check_samples, new_case
+from pointsmith_plugins.playground.model.files import ChangedOnDisk, OpenFile, ProjectFolder
+from pointsmith_plugins.playground.model.job import OpenJob
+from pointsmith_plugins.playground.model.messages import Messages
+from pointsmith_plugins.playground.model.outline import JsonNode
+from pointsmith_plugins.playground.model.preview import Preview, PreviewRun, Problem
 from pointsmith_plugins.playground.widgets import ask, ask_name, box, button, empty, tell, telling_errors
 
 _DISK_SECONDS = 2
@@ -37,16 +29,24 @@ _TITLES = {"script": "Script", "mapping": "Mapping", "tables": "Tables"}
 
 
 class Workspace:
-    def __init__(self, folder: Folder, on_state: Callable[[], None]) -> None:
-        """`on_state` is called when the job, or whether it has unsaved edits, may have changed."""
+    def __init__(
+        self,
+        folder: ProjectFolder,
+        on_state: Callable[[], None],
+        actions_for: Callable[["Workspace", JsonNode], list[Action]],
+    ) -> None:
+        """`on_state` is called when the job, or whether it has unsaved edits, may have changed.
+
+        `actions_for` gives the menu of a value in the message's tree.
+        """
         self.folder = folder
-        self.draft = Draft.new(folder)
+        self.job = OpenJob.new(folder)
         self.framing = Framing()
         self._on_state = on_state
         self._guessed: str | None = None
         """A new job's script follows the message for as long as it is still this text."""
         self._untouched: dict[Any, str] = {}
-        self._live = Live(self._attempt, self._show)
+        self._live = LivePreview(self._new_trial, self._show)
         self._testing = Stopper()
         self._testing.stop()
         with box("view workspace") as self.root, _split(56, horizontal=True) as rows:
@@ -73,30 +73,30 @@ class Workspace:
 
     @property
     def name(self) -> str:
-        return self.draft.folder.name
+        return self.job.folder.name
 
-    async def open(self, draft: Draft, messages: Messages | None = None) -> None:
+    async def open(self, job: OpenJob, messages: Messages | None = None) -> None:
         """With its first sample, unless there are `messages`."""
-        job = None
-        with suppress(PointsmithError):  # The first attempt shows it, with its line.
-            job = await run.io_bound(draft.sketch)
-        self.draft = draft
-        self._guessed = draft.code[0].text if draft.job_file.is_new and draft.named("script") else None
-        self._untouched = draft.texts() if self._guessed else {}
+        built = None
+        with suppress(PointsmithError):  # The first trial shows it, with its line.
+            built = await run.io_bound(job.build_for_samples)
+        self.job = job
+        self._guessed = job.code[0].text if job.job_file.is_new and job.named("script") else None
+        self._untouched = job.texts() if self._guessed else {}
         self._testing.stop()
         self._show_files()
-        self.framing = job.framing if job else Framing()
+        self.framing = built.framing if built else Framing()
         self._records.clear()
         self._report.reset()
         if messages is None:
-            await self.message.open_first(job)
+            await self.message.open_first(built)
         else:
             self.message.open(messages)
-            self.message.list_samples(job)
+            self.message.list_samples(built)
         self.changed()
 
     def changed(self) -> None:
-        """Call it after changing the draft's texts."""
+        """Call it after changing the job's texts."""
         self._show_files()
         self._try_again()
 
@@ -104,9 +104,9 @@ class Workspace:
         return self.message.messages.decoded(self.framing)
 
     async def may_leave(self) -> bool:
-        if not self.draft.edited or self.draft.texts() == self._untouched:
+        if not self.job.edited or self.job.texts() == self._untouched:
             return True
-        answer = await ask("Unsaved edits", f"{_names(self.draft.edited)}: not saved yet.", "Discard", "Save")
+        answer = await ask("Unsaved edits", f"{_names(self.job.edited)}: not saved yet.", "Discard", "Save")
         return answer == "Discard" or (answer == "Save" and await self.save())
 
     async def save(self) -> bool:
@@ -114,19 +114,19 @@ class Workspace:
         with self.root, telling_errors():
             if not await self._named():
                 return False
-            files = self.draft.edited
+            files = self.job.edited
             if await self._write(files):
                 tell(f"Saved {_names(files)}." if files else "There is nothing to save.")
                 return True
         return False
 
     async def _named(self) -> bool:
-        if self.draft.job_file.is_new:
-            where = self.folder.shown(self.draft.folder.parent / "NAME")
+        if self.job.job_file.is_new:
+            where = self.folder.shown(self.job.folder.parent / "NAME")
             name = await ask_name("Name the job", f"Its files go to {where}/.", "")
             if name is None:
                 return False
-            self.draft, self._guessed = self.draft.renamed(self.folder, name), None
+            self.job, self._guessed = self.job.renamed(self.folder, name), None
             self.changed()
         return True
 
@@ -154,20 +154,20 @@ class Workspace:
         with self.root, telling_errors():
             if not self.message.messages.text.strip():
                 raise PointsmithError("There is no message to save. Paste one first.")
-            is_new = self.draft.job_file.is_new
+            is_new = self.job.job_file.is_new
             if not await self._named():
                 return
-            edited = self.draft.edited
+            edited = self.job.edited
             explanation = "`pointsmith test` will check that this message still gives these records."
             explanation += f" This saves {_names(edited)} too." * bool(edited)
             name = "message" if is_new else await ask_name("Save as a test case", explanation, "case")
             if name is None:
                 return
-            job = await run.io_bound(self.draft.build)
-            files = await run.io_bound(new_case, job, name, messages := self.message.messages)
+            built = await run.io_bound(self.job.build)
+            files = await run.io_bound(new_case, built, name, messages := self.message.messages)
             if await self._write([*edited, *files]):
                 self.message.set_unsaved(self.message.messages != messages)
-                self.message.list_samples(job)
+                self.message.list_samples(built)
                 tell(f"Saved the case {self.folder.shown(files[0].path)}.")
 
     async def _run_samples(self) -> None:
@@ -175,21 +175,21 @@ class Workspace:
         if not self._testing.stopped:
             self._testing.stop()
             return
-        self._testing, verdicts = Stopper(), None
+        self._testing, reports = Stopper(), None
         stopper = self._testing
         self._report.start_tests()
         try:
             with self.root, telling_errors():
-                verdicts = await run.io_bound(check_samples, await run.io_bound(self.draft.build), stopper)
+                reports = await run.io_bound(check_samples, await run.io_bound(self.job.build), stopper)
         finally:
             stopper.stop()
         if stopper is self._testing:
-            self._report.show_tests(verdicts)
+            self._report.show_tests(reports)
 
-    async def _accept(self, verdict: Verdict) -> None:
+    async def _accept(self, report: CaseReport) -> None:
         with self.root, telling_errors():
-            files = [*self.draft.edited, *filter(None, [verdict.accepted])]
-            explanation = f"What {verdict.sample} gives now becomes what it should give. This saves {_names(files)}."
+            files = [*self.job.edited, *filter(None, [report.accepted])]
+            explanation = f"What {report.sample} gives now becomes what it should give. This saves {_names(files)}."
             if await ask("Accept these records", explanation, "Accept and save") and await self._write(files):
                 await self._run_samples()
 
@@ -197,7 +197,7 @@ class Workspace:
         with telling_errors():
             if not (messages := self.decoded()):
                 raise PointsmithError("A schema is generated from JSON messages. Paste one first.")
-            file = self.draft.set_schema(draft_process(messages).schema, self.schemas.current)
+            file = self.job.set_schema(draft_process(messages).schema, self.schemas.current)
             self.changed()
             self.schemas.select(file)
 
@@ -206,16 +206,16 @@ class Workspace:
         self._live.changed()
         self._on_state()
 
-    def _attempt(self) -> Attempt:
-        script = self.draft.code[0] if self._guessed else None
+    def _new_trial(self) -> PreviewRun:
+        script = self.job.code[0] if self._guessed else None
         if script and script.text == self._guessed and (messages := self.decoded()):
             script.text = self._guessed = self._untouched[script.path] = draft_process(messages).parser
             self._show_files()
-        return Attempt(self.draft, self.message.messages)
+        return PreviewRun(self.job, self.message.messages)
 
     def _show(self, preview: Preview) -> None:
         self.framing = preview.job.framing if preview.job else self.framing
-        self.draft.discover(preview.job)
+        self.job.discover(preview.job)
         self._show_files()
         self.message.show(preview)
         self.schemas.mark(preview.problems)
@@ -224,9 +224,9 @@ class Workspace:
         self._report.show(preview)
 
     def _show_files(self) -> None:
-        self.schemas.show(self.draft.schemas)
-        self.code.show(self.draft.code)
-        if kinds := self.draft.kinds:
+        self.schemas.show(self.job.schemas)
+        self.code.show(self.job.code)
+        if kinds := self.job.kinds:
             self.code.title.text = _TITLES.get(kinds[0], "Job")
         self._on_state()
 
@@ -239,7 +239,7 @@ class Workspace:
 
     def _follow_disk(self) -> None:
         """A file with no edits here shows what another editor saves."""
-        for file in self.draft.files:
+        for file in self.job.files:
             with suppress(PointsmithError):
                 if not file.edited and file.path.exists() and file.changed_on_disk:
                     file.reload()

@@ -1,1 +1,1 @@
-"""`crawl`: command.py has its options, steps.py its work, and tree.py what it prints."""
+"""`crawl`: command.py has its options, steps.py its work, sampling.py its reading, and tree.py what it prints."""

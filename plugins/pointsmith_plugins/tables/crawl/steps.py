@@ -1,26 +1,33 @@
 """Samples the files, chooses the tables, shows the tree and writes the job."""
 
 import os
-import pathlib
 import re
 import shlex
+from pathlib import Path
 from typing import Any
 
 from typer import echo
 
 from pointsmith import JobError, PointsmithError
-from pointsmith.authoring.shapes import Path, Shape, default_paths, nodes, path_text, table_names
-from pointsmith.authoring.shapes.job import job_text
-from pointsmith.authoring.shapes.sampling import Location, Sample, take_sample
-from pointsmith.kit.basics import counted, did_you_mean, redact
+from pointsmith.kit import counted, did_you_mean, redact
 from pointsmith.kit.files import absolute, split_url
+from pointsmith.library.editing import (
+    KeyPath,
+    Shape,
+    check_settings,
+    default_paths,
+    path_text,
+    table_names,
+    tables_job_text,
+)
+from pointsmith_plugins.tables.crawl.sampling import Location, Sample, take_sample
 from pointsmith_plugins.tables.crawl.tree import tree_lines
 
 Source = dict[str, Any]
 
 
-def crawl(source: Source, most: int | None, names: list[str], choices: list[str], out: pathlib.Path | None) -> None:
-    location = Location.of(source, "crawl")
+def crawl(source: Source, most: int | None, names: list[str], choices: list[str], out: Path | None) -> None:
+    location = check_settings(Location, source, "crawl")
     if any(path == "-" or re.match("https?://", path) for path in location.path):
         raise JobError("crawl reads files, not standard input or web addresses. Save a sample to a file first.")
     if out:
@@ -33,7 +40,7 @@ def crawl(source: Source, most: int | None, names: list[str], choices: list[str]
 
     if out:
         block = _source_block(source, location, out) | ({"each": ""} if sample.root_arrays else {})
-        _write(out, job_text(block, sample.shape, tables))
+        _write(out, tables_job_text(block, sample.shape, tables))
         echo(
             f"Wrote a job with {counted(len(tables), 'table')}. Next: pointsmith run {shlex.quote(str(out))}", err=True
         )
@@ -49,7 +56,7 @@ def with_settings(source: Source, settings: list[str]) -> Source:
     return source
 
 
-def _check_writable(source: Source, out: pathlib.Path) -> None:
+def _check_writable(source: Source, out: Path) -> None:
     for existing in out.glob("job.y*ml"):
         raise JobError(f"{existing} exists, and crawl never overwrites a job. Choose another --out.")
     signing_in = [value for block in source.values() if isinstance(block, dict) for value in block.values()]
@@ -74,15 +81,15 @@ def _report(sample: Sample, *, is_cut: bool) -> None:
         echo(f"Did not look in {counted(sample.folders_left, 'sub-folder')}; --recursive does.", err=True)
 
 
-def _choose(shape: Shape, choices: list[str], root_name: str) -> dict[Path, str]:
+def _choose(shape: Shape, choices: list[str], root_name: str) -> dict[KeyPath, str]:
     if not choices:
         return table_names(default_paths(shape), root_name)
     offered = {"@": ()} | {
         path_text(node.path): (*node.path, None) if node.shape.items and node.path[-1:] != (None,) else node.path
-        for node in nodes(shape)
+        for node in shape.nodes()
         if node.path[-1:] == (None,) or node.shape.items or node.shape.fields
     }
-    wishes: dict[Path, str] = {}
+    wishes: dict[KeyPath, str] = {}
     for choice in choices:
         name, text = choice.split("=", 1) if re.match(r"[\w -]+=", choice) else ("", choice)
         if text not in offered:
@@ -96,7 +103,7 @@ def _choose(shape: Shape, choices: list[str], root_name: str) -> dict[Path, str]
 
 def _fixed_part(path: str) -> str:
     """The file or folder that a path names before any wildcard."""
-    return absolute(re.sub(r"[^/]*[*?].*", "", path), pathlib.Path())
+    return absolute(re.sub(r"[^/]*[*?].*", "", path), Path())
 
 
 def _root_name(path: str) -> str:
@@ -104,15 +111,15 @@ def _root_name(path: str) -> str:
     return name if name[:1].isalpha() else f"records_{name}".rstrip("_")
 
 
-def _source_block(source: Source, location: Location, out: pathlib.Path) -> Source:
+def _source_block(source: Source, location: Location, out: Path) -> Source:
     """The settings as they were typed, but with paths that hold from the job's folder."""
     paths = [_from_folder(path, out) for path in source["path"]]
     block = {"type": "file", **source, "path": paths[0] if len(paths) == 1 else paths}
     for name, settings in source.items():
         if isinstance(settings, dict):
-            files = {key for key, value in dict(getattr(location, name)).items() if isinstance(value, pathlib.Path)}
+            files = {key for key, value in dict(getattr(location, name)).items() if isinstance(value, Path)}
             block[name] = {key: _from_folder(value, out) if key in files else value for key, value in settings.items()}
-    folder = absolute(str(out), pathlib.Path())
+    folder = absolute(str(out), Path())
     for path in location.path:
         goes_deeper = location.recursive or re.search(r"\*\*|[*?].*/", path)
         if folder == _fixed_part(path) or (goes_deeper and folder.startswith(_fixed_part(path) + "/")):
@@ -120,13 +127,13 @@ def _source_block(source: Source, location: Location, out: pathlib.Path) -> Sour
     return block
 
 
-def _from_folder(path: str, folder: pathlib.Path) -> str:
+def _from_folder(path: str, folder: Path) -> str:
     if split_url(path)[0] or path.startswith(("/", "~", "${")):
         return path
     return os.path.relpath(path, folder)
 
 
-def _write(folder: pathlib.Path, text: str) -> None:
+def _write(folder: Path, text: str) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with open(folder / "job.yaml", "x", encoding="utf-8") as file:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
-from pointsmith.authoring.shapes import Path, Shape, nodes, path_text, percent_null
+from pointsmith.library.editing import KeyPath, Shape, path_text
 
 _WIDEST_LABEL = 50
 
 
-def tree_lines(shape: Shape, tables: Mapping[Path, str]) -> Iterator[str]:
-    found = list(nodes(shape))
+def tree_lines(shape: Shape, tables: Mapping[KeyPath, str]) -> Iterator[str]:
+    found = list(shape.nodes())
     last_child = {node.path[:-1]: node.path for node in found[1:]}
 
-    def label(path: Path) -> str:
+    def label(path: KeyPath) -> str:
         if not path:
             return "@"
         rails = ("   " if last_child[path[: end - 1]] == path[:end] else "│  " for end in range(1, len(path)))
@@ -22,4 +22,4 @@ def tree_lines(shape: Shape, tables: Mapping[Path, str]) -> Iterator[str]:
     type_width = max(len(node.type) for node in found)
     for text, node in zip(labels, found, strict=True):
         table = f"  table {tables[node.path]}, from {path_text(node.path)}" if node.path in tables else ""
-        yield f"{text:{width}}  {node.type:{type_width}}  {percent_null(node):>9}{table}"
+        yield f"{text:{width}}  {node.type:{type_width}}  {node.percent_null:>9}{table}"

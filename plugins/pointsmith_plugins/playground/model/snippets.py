@@ -1,17 +1,18 @@
 """What a click on a value writes into a script or a job file."""
 
 import ast
+import json
 import re
+from textwrap import indent
 from typing import Any
 
+from jsonpointer import JsonPointer
 from ruamel.yaml import YAML, MappingNode, SequenceNode
 from ruamel.yaml.error import YAMLError
 
-from pointsmith.authoring.notes import literal as literal
-from pointsmith.authoring.shapes.job import flow
-from pointsmith.authoring.workbench.outline import Steps
-from pointsmith.base.errors import JobError
-from pointsmith.scripting.tokens.paths import pointer
+from pointsmith import JobError
+from pointsmith.library.editing import literal
+from pointsmith_plugins.playground.model.outline import Steps
 
 
 def access_expression(steps: Steps) -> str:
@@ -32,14 +33,16 @@ def json_path(steps: Steps, *, every_item: bool = False) -> str:
 
 
 def exclusion(steps: Steps, *, every_item: bool = False) -> str:
-    return pointer("*" if every_item and isinstance(step, int) else step for step in steps)
+    return str(JsonPointer.from_parts(["*" if every_item and isinstance(step, int) else step for step in steps]).path)
 
 
 def yaml_path(path: str) -> str:
     """A key of the message must not pass for a placeholder, nor for the environment."""
     if "${" in path or "{PARENT" in path:
         raise JobError("A job file would read this key as a placeholder. Reach it with a wildcard, or from a script.")
-    return path if re.fullmatch(r"[$\w.]+", path) else flow(path)
+    if re.fullmatch(r"[$\w.]+", path):
+        return path
+    return "'" + path.replace("'", "''") + "'" if path.isprintable() else json.dumps(path)
 
 
 def with_exclusion(script: str, excluded: str, *, inherits: bool) -> str:
@@ -82,18 +85,18 @@ def with_schema(job: str, name: str) -> str:
     return f"{job[: first.index]}schema: {name}{separator}{job[first.index :]}"
 
 
-def with_table(job: str, lines: list[str], on_one_line: str) -> str:
-    """The job file with one more entry in its `tables`, given in both of YAML's styles."""
+def with_table(job: str, entry: str) -> str:
+    """The job file with one more entry in its `tables`, in the style of that list."""
     tables = next((node for block in _blocks(job) if isinstance(node := _setting(block, "tables"), SequenceNode)), None)
     if tables is None:
         raise JobError("The job file has no list of `tables` to add to.")
     if tables.flow_style:
         at = tables.start_mark.index + 1
+        on_one_line = json.dumps(YAML(typ="safe", pure=True).load(entry)[0], ensure_ascii=False)
         return job[:at] + on_one_line + ", " * bool(tables.value) + job[at:]
     end = tables.end_mark
     at = end.index - end.column if job[end.index - end.column : end.index].strip() == "" else end.index
-    head, margin = job[:at].rstrip("\n") + "\n", len(lines[0]) - len(lines[0].lstrip())
-    return head + "".join(" " * tables.start_mark.column + line[margin:] + "\n" for line in lines) + job[at:]
+    return job[:at].rstrip("\n") + "\n" + indent(entry, " " * tables.start_mark.column) + job[at:]
 
 
 def _blocks(job: str) -> list[MappingNode]:

@@ -2,20 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pointsmith.api.message import Batch
-from pointsmith.api.settings import Limits
-from pointsmith.authoring.shapes.tree import Shape, records_of
-from pointsmith.base.errors import JobError, PointsmithError, Reject, did_you_mean
+from pointsmith import Batch, JobError, PointsmithError, Reject
+from pointsmith.kit import Limits, did_you_mean, parse_json
 from pointsmith.kit.files import Access, Files, absolute_pattern, find
-from pointsmith.reading.decoding import parse_json
+from pointsmith.library.editing import Shape
 from pointsmith.reading.framing import Framing, read_batches
-from pointsmith.reading.settings_file import Document
 
 _PROBLEMS_KEPT = 5
 _FILES_PROBED = 200
@@ -27,11 +24,6 @@ class Location(Framing, Access):
     path: list[str]
     recursive: bool = False
     exclude: re.Pattern[str] | None = None
-
-    @classmethod
-    def of(cls, settings: Mapping[str, Any], command: str) -> "Location":
-        """Fills in `${ENV.NAME}` and words its errors as for a job file."""
-        return Document(Path(command), {}).validate(cls, settings, ())
 
 
 @dataclass
@@ -119,7 +111,8 @@ class _Sampler:
         try:
             if index in batch.faults:
                 raise Reject(batch.faults[index])
-            records = records_of(parse_json(batch.payloads[index]))
+            message = parse_json(batch.payloads[index])
+            records = message if type(message) is list else [message]
             _check(records)
         except Reject as reject:
             self.sample.unusable += 1

@@ -7,8 +7,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from pointsmith.base.errors import JobError, PointsmithError
-from pointsmith.service.catalog import find_jobs
+from pointsmith import JobError, PointsmithError
 
 
 class ChangedOnDisk(PointsmithError):
@@ -62,28 +61,25 @@ class OpenFile:
         content = self.text.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode(errors="replace")
         content = self._exact or codecs.BOM_UTF8 * before.startswith(codecs.BOM_UTF8) + content
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{secrets.token_hex(8)}.saving")
+        temporary = target.with_name(f".{secrets.token_hex(8)}.saving")
         try:
-            with open(draft, "xb") as file:
+            with open(temporary, "xb") as file:
                 if target.exists():
-                    shutil.copymode(target, draft)
+                    shutil.copymode(target, temporary)
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(target)
+            temporary.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
         self._seen, self._saved_text, self.is_new = content, self.text, False
 
 
-class Folder:
+class ProjectFolder:
     def __init__(self, path: Path) -> None:
         if not path.is_dir():
             raise JobError(f"There is no folder {path}. Name the folder that holds your jobs and their samples.")
         self.path = path.resolve()
-
-    def jobs(self) -> list[Path]:
-        return find_jobs(self.path)
 
     def holds(self, path: Path) -> bool:
         """Whether it is inside, wherever its links lead."""

@@ -4,14 +4,15 @@ import os
 import pytest
 
 from pointsmith import JobError, PointsmithError
-from pointsmith.authoring.workbench import ChangedOnDisk, Draft, Folder, OpenFile
+from pointsmith_plugins.playground.model.files import ChangedOnDisk, OpenFile, ProjectFolder
+from pointsmith_plugins.playground.model.job import OpenJob
 
 
 @pytest.fixture
 def folder(tmp_path):
     (tmp_path / "inside").mkdir()
     (tmp_path / "inside-not").mkdir()
-    return Folder(tmp_path / "inside")
+    return ProjectFolder(tmp_path / "inside")
 
 
 def edited(path, text="new"):
@@ -76,4 +77,4 @@ def test_saving_keeps_line_ends_byte_order_mark_and_permissions(folder):
 def test_a_new_job_needs_a_plain_free_name(folder, name):
     (folder.path / "user_scripts/taken").mkdir(parents=True)
     with pytest.raises(JobError):
-        Draft.new(folder).renamed(folder, name)
+        OpenJob.new(folder).renamed(folder, name)

@@ -1,14 +1,17 @@
 import json
 import random
+from textwrap import indent
 
 import pytest
 
 from pointsmith import Batch, JobError
-from pointsmith.authoring.workbench import Messages, TableOffer, snippets
-from pointsmith.authoring.workbench.outline import indented, outline
 from pointsmith.reading.framing import Framing
 from pointsmith.reading.settings_file import Document
 from pointsmith_plugins.json_job.mapping.json_path import JsonPath
+from pointsmith_plugins.playground.model import snippets
+from pointsmith_plugins.playground.model.messages import Messages
+from pointsmith_plugins.playground.model.outline import indented, outline
+from pointsmith_plugins.playground.model.tables import TableProposal
 
 KEYS = ["a", "", "pm2.5", "a/b~c", "q\"uo'te", "back\\slash", "😀", "x y", "{", "]", ":", "0"]
 
@@ -84,7 +87,7 @@ def test_an_exclusion_joins_the_others_before_the_walk(script, inherits, result)
     ],
 )
 def test_a_schema_and_a_table_are_added_to_a_job_file_in_any_style(job, tmp_path):
-    offer = TableOffer.of([{"lines": [{"n": 1}]}], ("lines",), "x")
+    offer = TableProposal.of([{"lines": [{"n": 1}]}], ("lines",), "x")
     text = snippets.with_schema(offer.added_to(job), "schema.json")
     values = Document.read(tmp_path / "job.yaml", text).values
     block = values["process"][0] if isinstance(values["process"], list) else values["process"]
@@ -103,13 +106,13 @@ def test_a_schema_and_a_table_are_added_to_a_job_file_in_any_style(job, tmp_path
 )
 def test_the_offered_table_is_the_one_that_crawl_writes(project, message, steps, choice):
     project.cli("crawl", project.write("shop.json", message), "--table", choice, "--out", "job")
-    offer = TableOffer.of([message], steps, "shop")
-    assert "\n".join(offer.entry) in (project.folder / "job/job.yaml").read_text()
+    offer = TableProposal.of([message], steps, "shop")
+    assert indent(offer.entry, "    ") in (project.folder / "job/job.yaml").read_text()
 
 
 def test_an_empty_array_offers_no_table():
     with pytest.raises(JobError, match="empty"):
-        TableOffer.of([{"a": []}], ("a",), "x")
+        TableProposal.of([{"a": []}], ("a",), "x")
 
 
 def test_an_opened_message_keeps_its_bytes_until_edited_and_its_arrival_after():

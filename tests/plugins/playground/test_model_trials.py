@@ -1,8 +1,13 @@
 import pytest
 
 from pointsmith import Batch, PointsmithError
-from pointsmith.authoring.workbench import Attempt, Draft, Folder, Messages, OpenFile, Stored, new_case
 from pointsmith.engine.launcher import end_spares
+from pointsmith_plugins.playground.model.cases import new_case
+from pointsmith_plugins.playground.model.files import OpenFile, ProjectFolder
+from pointsmith_plugins.playground.model.job import OpenJob
+from pointsmith_plugins.playground.model.messages import Messages
+from pointsmith_plugins.playground.model.preview import PreviewRun
+from pointsmith_plugins.playground.model.store import ProjectStore
 
 
 @pytest.fixture(autouse=True)
@@ -12,45 +17,51 @@ def no_worker_is_left():
 
 
 def opened(job):
-    return Draft(OpenFile(job / "job.yaml"))
+    return OpenJob(OpenFile(job / "job.yaml"))
 
 
 def test_unsaved_texts_run_with_their_helpers_and_nothing_is_written(project):
     project.write("lib/units.py", "def scale(n):\n    return n")
     project.write("job/schema.json", {"$ref": "parts.json"})
     project.write("job/parts.json", {"required": ["missing"]})
-    draft = opened(project.job("from units import scale", process={"schema": "schema.json"}))
-    draft.discover(draft.build())
-    files = {file.path.name: file for file in draft.files}
+    job = opened(project.job("from units import scale", process={"schema": "schema.json"}))
+    job.discover(job.build())
+    files = {file.path.name: file for file in job.files}
     files["parser.py"].text += '\napp.WritePoint("n", scale(input.Json["n"]))'
     files["units.py"].text += " * 2"
     files["parts.json"].text = "{}"
     before = {path: path.read_bytes() for path in project.folder.rglob("*.*")}
-    preview = Attempt(draft, Messages('{"n": 9007199254740993}')).run()
+    preview = PreviewRun(job, Messages('{"n": 9007199254740993}')).run()
     assert preview.tables["Points"].rows[0]["value"] == ("18014398509481986", "number")
     assert {path: path.read_bytes() for path in project.folder.rglob("*.*")} == before
 
 
 def test_a_broken_helper_is_opened_at_its_line_and_the_samples_are_still_found(project):
     project.write("user_scripts/lib/units.py", "x = 1\ndef (")
-    draft = opened(project.job("import units", name="user_scripts/kiln"))
-    preview = Attempt(draft, Messages('{"a": 1}')).run()
+    job = opened(project.job("import units", name="user_scripts/kiln"))
+    preview = PreviewRun(job, Messages('{"a": 1}')).run()
     [problem] = preview.problems
     assert (problem.file.path.name, problem.line, preview.tree.kind) == ("units.py", 2, "object")
-    assert draft.sketch().samples == project.folder / "samples/kiln"
+    assert job.build_for_samples().samples == project.folder / "samples/kiln"
 
 
 def test_each_message_is_marked_in_its_own_place(project):
     text = '{"t": 1}\n{"t": {"deep": 1}}\n{"t":\n oops}'
     job = project.job('app.WritePoint("t", input.Json["t"] if input.Json["t"] == 1 else input.Json["t"]["x"])')
-    preview = Attempt(opened(job), Messages(text)).run()
+    preview = PreviewRun(opened(job), Messages(text)).run()
     assert [(each.message, text[slice(*each.span)]) for each in preview.problems] == [(2, '"t"'), (3, "o")]
     assert "line 4, column 2" in preview.problems[1].text and preview.records == 1
 
 
 def test_one_endless_loop_spares_the_other_messages(project):
-    preview = Attempt(opened(project.job("while True: pass", limits={"seconds": 0.2})), Messages("{} " * 400)).run()
+    preview = PreviewRun(opened(project.job("while True: pass", limits={"seconds": 0.2})), Messages("{} " * 400)).run()
     assert len(preview.problems) == 1 and preview.remarks == ["The messages after number 1 were not tried."]
+
+
+def test_a_retained_message_is_skipped_as_the_source_would(project):
+    job = opened(project.job(source={"type": "mqtt", "host": "127.0.0.1", "topic": "plant"}))
+    preview = PreviewRun(job, Messages.of([Batch(payloads=[b'{"v": 1}'], origin="plant", retained=True)])).run()
+    assert (preview.records, preview.skips, preview.problems) == (0, {"retained messages": 1}, [])
 
 
 def test_a_case_keeps_how_each_message_arrived(project):
@@ -60,7 +71,7 @@ def test_a_case_keeps_how_each_message_arrived(project):
         Batch(payloads=[b"[1]"], origin="b", topic="one", keys=[b"k"], headers=[{"h": "v"}], times=[10**15]),
         Batch(payloads=[b"[2]"], origin="b", topic="two"),
     ]
-    Folder(project.folder).save(new_case(job, "both", Messages.of(batches)))
+    ProjectFolder(project.folder).save(new_case(job, "both", Messages.of(batches)))
     first, second = (project.folder / "samples/kiln/both.expected.jsonl").read_text().splitlines()
     assert "2001-09-09" in first and "one k {'h': 'v'} 1" in first and "two None" in second
     project.cli("test")
@@ -75,11 +86,11 @@ def test_a_chart_keeps_the_spikes_of_a_long_series(project):
     """
     project.write("inbox/a.json", {})
     project.cli("run", project.job(script))
-    stored = Stored(Folder(project.folder), None)
-    chart = stored.chart("job", "t")
-    line = chart.lines["job site=north"]
-    assert (stored.series_names("job"), chart.points, len(chart.lines)) == (["t"], 20_001, 2)
-    assert len(line) <= 1200 and {(1_700_000_777_000, 99), (1_700_015_001_000, -99)} <= set(line)
+    store = ProjectStore(ProjectFolder(project.folder), None)
+    series, total = store.series("job", "t")
+    line = {each.label: each.points for each in series}["job site=north"]
+    assert (store.series_names("job"), sum(each.count for each in series), total) == (["t"], 20_001, 2)
+    assert len(line) <= 1200 and {(1_700_000_777_000_000, 99), (1_700_015_001_000_000, -99)} <= set(line)
 
 
 def test_a_store_outside_the_folder_is_written_only_if_it_was_named(project):
@@ -87,9 +98,9 @@ def test_a_store_outside_the_folder_is_written_only_if_it_was_named(project):
     job = project.job('app.Reject("no")', name="jobs/kiln")
     project.cli("run", job, status=3)
     (job / "parser.py").write_text("app.Skip()")
-    folder = Folder(project.folder / "jobs")
-    assert [each.rejects for each in Stored(folder, None).jobs()] == [1]
+    folder = ProjectFolder(project.folder / "jobs")
+    assert [each.rejects for each in ProjectStore(folder, None).jobs()] == [1]
     with pytest.raises(PointsmithError, match="--store"):
-        Stored(folder, None).replay(job / "job.yaml", [])
-    assert Stored(folder, project.store).replay(job / "job.yaml", []).rejected == 0
-    assert Stored(folder, None).rejects("kiln") == []
+        ProjectStore(folder, None).replay(job / "job.yaml", [])
+    assert ProjectStore(folder, project.store).replay(job / "job.yaml", []).rejected == 0
+    assert ProjectStore(folder, None).rejects("kiln") == []

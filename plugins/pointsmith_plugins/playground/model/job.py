@@ -1,5 +1,6 @@
 """A job while it is being edited: its open files, and the job that their texts make."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -8,37 +9,31 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from pointsmith.authoring.drafts import draft_process
-from pointsmith.authoring.scaffold import source_files, source_folders
-from pointsmith.authoring.workbench.folder import Folder, OpenFile
-from pointsmith.authoring.workbench.snippets import with_schema
-from pointsmith.base.errors import JobError
-from pointsmith.base.unsaved import unsaved
-from pointsmith.jobs.job import Processing
-from pointsmith.jobs.loader import build_processing
-from pointsmith.reading.settings_file import Document
+from pointsmith import JobError
+from pointsmith.library.editing import EditedJob, draft_job, read_settings
+from pointsmith_plugins.playground.model.files import OpenFile, ProjectFolder
+from pointsmith_plugins.playground.model.snippets import with_schema
 
 INBOX = {"type": "file", "path": "inbox/*"}
 """A new job's source."""
 _SCHEMA = "schema.json"
 
 
-class Draft:
+class OpenJob:
     def __init__(self, job_file: OpenFile, *others: OpenFile) -> None:
         self.job_file = job_file
         self._open = {file.path: file for file in (*others, job_file)}
         self.discover()
 
     @classmethod
-    def new(cls, within: Folder, texts: Mapping[str, str] | None = None, name: str | None = None) -> "Draft":
-        """A job that is not on disk yet, from its files' texts by name. By default it is a script that walks."""
+    def new(cls, within: ProjectFolder, texts: Mapping[str, str] | None = None, name: str | None = None) -> "OpenJob":
+        """A job that is not on disk yet, from its files' texts by name. By default its script stores every value."""
         root = within.path.parent if within.path.name == "user_scripts" else within.path
         names = (f"untitled{number or ''}" for number in count())
         name = next(each for each in names if not any(root.glob(f"*/{each}"))) if name is None else name
-        folder = source_folders(root, name)[0]
-        if texts is None:
-            scaffold = source_files(root, name, parser=draft_process([{}]).parser, sample=b"", source=INBOX)
-            texts = {path.name: text.decode() for path, text in scaffold.items() if path.parent == folder}
+        drafted = draft_job(root, name, INBOX)
+        folder = next(iter(drafted)).parent
+        texts = texts or {path.name: text for path, text in drafted.items()}
         files = {name: OpenFile(folder / name, text) for name, text in texts.items()}
         return cls(files.pop("job.yaml"), *files.values())
 
@@ -73,19 +68,16 @@ class Draft:
         """The open files that its blocks name as their `script`, `init` or `schema`."""
         return [self._open[path] for path in self._paths(setting) if path in self._open]
 
-    def discover(self, job: Processing | None = None) -> None:
+    def discover(self, job: EditedJob | None = None) -> None:
         """Opens the files that the job file names by now. A built `job` also knows its helpers and $refs."""
         paths = [path for setting in ("script", "init", "schema") for path in self._paths(setting)]
-        for block in job.blocks if job else ():
-            paths += [path for path in block.processor.files if path.suffix == ".py"]
-            paths += block.schema.files if block.schema else []
-        for path in paths:
+        for path in paths + (job.files if job else []):
             self._add(path)
 
     def file_at(self, path: str | Path) -> OpenFile | None:
         return next((file for file in self.files if os.path.realpath(file.path) == os.path.realpath(path)), None)
 
-    def blamed(self, error: str) -> tuple[OpenFile, int]:
+    def locate(self, error: str) -> tuple[OpenFile, int]:
         """The file and line that an error in building the job ends up at."""
         if found := re.search(r"([^/\s]*)/([^/\n]+\.py), line (\d+):", error):
             for folder in self.folder, self.folder.parent / "lib":  # A broken helper has never been built.
@@ -109,30 +101,27 @@ class Draft:
         file.text = text
         return file
 
-    def renamed(self, within: Folder, name: str) -> "Draft":
+    def renamed(self, within: ProjectFolder, name: str) -> "OpenJob":
         """A new job's texts, under the name that it is to be saved by."""
-        return Draft.new(within, {file.path.name: file.text for file in self.files if file.is_new}, name)
+        return OpenJob.new(within, {file.path.name: file.text for file in self.files if file.is_new}, name)
 
     def texts(self) -> dict[Path, str]:
-        """A snapshot for `build`, which may run on another thread while the typing goes on."""
+        """A snapshot for a trial, which may run on another thread while the typing goes on."""
         return {file.path: file.text for file in (*self.edited, self.job_file)}
 
-    def build(self, texts: Mapping[Path, str] | None = None) -> Processing:
-        texts = texts or self.texts()
-        with unsaved(texts):
-            return build_processing(Document.read(self.job_file.path, texts[self.job_file.path]))
+    def build(self) -> EditedJob:
+        return EditedJob(self.job_file.path, self.texts())
 
-    def sketch(self) -> Processing:
+    def build_for_samples(self) -> EditedJob:
         """The job, or as much of it as says where its samples are while a script or schema is broken."""
         try:
             return self.build()
         except JobError:
-            values = Document.read(self.job_file.path, self.job_file.text).values
+            values = read_settings(self.job_file.path, self.job_file.text)
             kept = {name: values[name] for name in ("name", "samples", "source", "limits") if name in values}
             decode = next((block.get("decode") for block in self._blocks()), None) or "json"
-            return build_processing(
-                Document(self.job_file.path, kept | {"process": {"type": "skip", "decode": decode}})
-            )
+            text = json.dumps(kept | {"process": {"type": "skip", "decode": decode}}, ensure_ascii=False, default=str)
+            return EditedJob(self.job_file.path, {self.job_file.path: text})
 
     def _add(self, path: Path) -> None:
         if os.path.isfile(path) and not self.file_at(path):
@@ -142,7 +131,7 @@ class Draft:
 
     def _blocks(self) -> list[dict[str, Any]]:
         try:
-            process = Document.read(self.job_file.path, self.job_file.text).values.get("process")
+            process = read_settings(self.job_file.path, self.job_file.text).get("process")
         except JobError:
             return []
         return [block for block in (process if isinstance(process, list) else [process]) if isinstance(block, dict)]

@@ -6,26 +6,25 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from pointsmith.api.message import Batch
-from pointsmith.api.settings import Limits
-from pointsmith.authoring.workbench.folder import with_plain_line_ends
-from pointsmith.authoring.workbench.outline import Value, indented, outline
-from pointsmith.reading.decoding import parse_json
+from pointsmith import Batch
+from pointsmith.kit import Limits, parse_json
 from pointsmith.reading.framing import Framing, read_batches
+from pointsmith_plugins.playground.model.files import with_plain_line_ends
+from pointsmith_plugins.playground.model.outline import JsonNode, indented, outline
 
 MOST_MESSAGES = 500
 _ORIGIN = "the editor"
 
 
 @dataclass(frozen=True)
-class Placed:
+class LocatedMessage:
     """One message, and where it is in the editor's text."""
 
     batch: Batch
     start: int
     text: str
 
-    def outline(self) -> Value | None:
+    def outline(self) -> JsonNode | None:
         return outline(self.text, self.start)
 
 
@@ -33,7 +32,7 @@ class Placed:
 class Messages:
     text: str = ""
     topic: str = ""
-    loaded: tuple[Placed, ...] = ()
+    loaded: tuple[LocatedMessage, ...] = ()
     """What was opened, with its key, headers and time. It keeps its exact bytes for as long as it is not edited."""
 
     @classmethod
@@ -42,11 +41,11 @@ class Messages:
         loaded, text = [], ""
         for batch in batches:
             shown = indented(with_plain_line_ends(batch.payloads[0].decode("utf-8-sig", "backslashreplace")))
-            loaded.append(Placed(batch, len(text), shown))
+            loaded.append(LocatedMessage(batch, len(text), shown))
             text += shown
         return cls(text, batches[0].topic if batches else "", tuple(loaded))
 
-    def split(self, framing: Framing, *, reads_json: bool = True) -> list[Placed]:
+    def split(self, framing: Framing, *, reads_json: bool = True) -> list[LocatedMessage]:
         """At most one more than `MOST_MESSAGES`."""
         if self.loaded and self.text == "".join(each.text for each in self.loaded):
             if self.topic == self.loaded[0].batch.topic:
@@ -55,7 +54,7 @@ class Messages:
         if not self.text.strip():
             return []
         if not reads_json:
-            return [self._placed(0, self.text, 0)]
+            return [self._located(0, self.text, 0)]
         if framing.each is not None:  # A whole document was pasted, or else some of its elements.
             whole = Framing(format="document", each=framing.each, keep=framing.keep)
             if not any(batch.faults for batch in self._batches(whole)):
@@ -64,10 +63,10 @@ class Messages:
 
     def tidied(self) -> "Messages":
         """With each message laid out for reading."""
-        placed = self.split(Framing())
-        if len(placed) > MOST_MESSAGES or not all(each.outline() for each in placed):
+        located = self.split(Framing())
+        if len(located) > MOST_MESSAGES or not all(each.outline() for each in located):
             return self
-        return replace(self, text="".join(indented(each.text) for each in placed))
+        return replace(self, text="".join(indented(each.text) for each in located))
 
     def as_cut_by(self, framing: Framing) -> "Messages":
         """For a job whose source has no `each`."""
@@ -81,18 +80,19 @@ class Messages:
         stream = io.BytesIO(self.text.encode(errors="replace"))
         return read_batches(stream, framing, origin=_ORIGIN, name="", limits=Limits())
 
-    def _cut(self, framing: Framing) -> Iterator[Placed]:
+    def _cut(self, framing: Framing) -> Iterator[LocatedMessage]:
         end = 0
-        for number, batch in enumerate(batch for whole in self._batches(framing) for batch in one_by_one(whole)):
-            if batch.faults:  # The worker says where the rest is broken, as it would of a broker's message.
-                yield self._placed(number, self.text[end:], end)
+        messages = ((batch, index) for batch in self._batches(framing) for index in range(len(batch)))
+        for number, (batch, index) in enumerate(messages):
+            if index in batch.faults:  # The worker says where the rest is broken, as it would of a broker's message.
+                yield self._located(number, self.text[end:], end)
                 return
-            text = batch.payloads[0].decode(errors="replace")
+            text = batch.payloads[index].decode(errors="replace")
             start = max(self.text.find(text, end), end)
-            yield self._placed(number, text, start, batch.envelope)
+            yield self._located(number, text, start, batch.envelope)
             end = start + len(text)
 
-    def _placed(self, number: int, text: str, start: int, envelope: bytes | None = None) -> Placed:
+    def _located(self, number: int, text: str, start: int, envelope: bytes | None = None) -> LocatedMessage:
         arrived = self.loaded[min(number, len(self.loaded) - 1)].batch if self.loaded else None
         batch = replace(
             arrived or Batch(payloads=[], origin=_ORIGIN),
@@ -104,17 +104,4 @@ class Messages:
             unit="line",
             places=[self.text.count("\n", 0, start) + 1],
         )
-        return Placed(batch, start, text)
-
-
-def one_by_one(batch: Batch) -> Iterator[Batch]:
-    for index in range(len(batch)):
-        one = slice(index, index + 1)
-        yield replace(
-            batch,
-            faults={0: batch.faults[index]} if index in batch.faults else {},
-            **{name: getattr(batch, name)[one] for name in _BY_MESSAGE},
-        )
-
-
-_BY_MESSAGE = ("payloads", "sequences", "places", "times", "keys", "headers")
+        return LocatedMessage(batch, start, text)

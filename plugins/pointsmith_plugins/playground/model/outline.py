@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from pointsmith.api.settings import Limits
-from pointsmith.base.errors import Reject
-from pointsmith.reading.decoding import parse_json
-from pointsmith.scripting.tokens.paths import pointer, segments
+from jsonpointer import JsonPointer
+
+from pointsmith import Reject
+from pointsmith.kit import Limits, parse_json
 
 Steps = tuple[str | int, ...]
 
@@ -18,7 +18,9 @@ _WIDTH = 44
 
 
 @dataclass(eq=False)
-class Value:
+class JsonNode:
+    """A value, and where it is in the text."""
+
     steps: Steps
     kind: str
     """object, array, text, number, boolean or null."""
@@ -29,16 +31,16 @@ class Value:
     """As it is written, quotes and all."""
     token: str
     """A scalar as it is written, or the opening bracket."""
-    children: list["Value"] = field(default_factory=list)
+    children: list["JsonNode"] = field(default_factory=list)
 
     @property
     def pointer(self) -> str:
-        return pointer(self.steps)
+        return str(JsonPointer.from_parts(self.steps).path)
 
-    def nearest(self, wanted: str) -> "Value":
+    def nearest(self, wanted: str) -> "JsonNode":
         """The value at a JSON Pointer, or its deepest ancestor that is there. Of two equal keys, the last counts."""
         value = self
-        for step in segments(wanted):
+        for step in JsonPointer(wanted).parts:
             found = [child for child in value.children if str(child.steps[-1]) == step]
             if not found:
                 break
@@ -46,13 +48,13 @@ class Value:
         return value
 
 
-def outline(text: str, offset: int = 0) -> Value | None:
+def outline(text: str, offset: int = 0) -> JsonNode | None:
     """None unless the text is one JSON value, nested no deeper than a job takes by default."""
     try:
         parse_json(text.encode(errors="replace"))
     except Reject:
         return None
-    top = Value((), "array", 0, 0, "", "")
+    top = JsonNode((), "array", 0, 0, "", "")
     parents, key = [top], None
     for match in _TOKEN.finditer(text):
         parent, token = parents[-1], match[0]
@@ -64,7 +66,7 @@ def outline(text: str, offset: int = 0) -> Value | None:
             step = json.loads(key[0], strict=False) if key else len(parent.children)
             steps = () if parent is top else (*parent.steps, step)
             kind, start = kind_of(token), offset + (key or match).start()
-            parent.children.append(Value(steps, kind, start, offset + match.end(), key[0] if key else "", token))
+            parent.children.append(JsonNode(steps, kind, start, offset + match.end(), key[0] if key else "", token))
             key = None
             if kind in ("object", "array"):
                 parents.append(parent.children[-1])
@@ -84,7 +86,7 @@ def indented(text: str) -> str:
     return "\n".join(_lines(root, "", "")) + "\n" if root else text
 
 
-def _lines(value: Value, indent: str, comma: str) -> Iterator[str]:
+def _lines(value: JsonNode, indent: str, comma: str) -> Iterator[str]:
     head = indent + (f"{value.key}: " if value.key else "") + value.token
     close = {"object": "}", "array": "]"}.get(value.kind, "")
     flat = not any(child.key or child.kind in ("object", "array") for child in value.children)
