@@ -14,7 +14,7 @@ _SHIFT = 90_061_001_001
 
 
 def is_old_reading(
-    process: Callable[[Message, Output], None],
+    choose: Callable[[Message], Callable[[Message, Output], None]],
     message: Message,
     output: Output,
     memory: Memory | None,
@@ -27,9 +27,9 @@ def is_old_reading(
         message.time = time
         try:
             if memory:
-                memory.process(process, message)
+                memory.process(choose(message), message)
             else:
-                process(message, output)
+                choose(message)(message, output)
             return _times_or_rows(output)
         except MemoryError:
             raise
