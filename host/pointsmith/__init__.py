@@ -1,31 +1,39 @@
-"""Pointsmith's public API: all that a plugin needs. docs/plugins.md is the guide."""
+"""The interfaces that a plugin implements, the types of its settings, the errors, and Pointsmith as a library."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
     from pointsmith.api.hooks import API_VERSION, hookimpl
     from pointsmith.api.importer import Imported, Importer
     from pointsmith.api.message import Batch, Message
     from pointsmith.api.processor import Decoder, Processor
-    from pointsmith.api.settings import JobContext, JobPath, Settings
+    from pointsmith.api.setting_types import Duration, TimeZone
+    from pointsmith.api.settings import JobContext, JobPath, Limits, Settings
     from pointsmith.api.sink import Refusal, Sink, SinkRun
     from pointsmith.api.source import Progress, Run, Source
     from pointsmith.base.errors import JobError, PointsmithError, Reject, Unavailable
+    from pointsmith.library import process, query, run
     from pointsmith.records.batch import Records
-    from pointsmith.records.kinds import Event, Point, Property, Record, Row
+    from pointsmith.records.kinds import GOOD, Event, Point, Property, Record, Row
     from pointsmith.records.output import Output
+else:
+    __getattr__ = on_first_use(__name__)
 
 __all__ = [
     "API_VERSION",
+    "GOOD",
     "Batch",
     "Decoder",
+    "Duration",
     "Event",
     "Imported",
     "Importer",
     "JobContext",
     "JobError",
     "JobPath",
+    "Limits",
     "Message",
     "Output",
     "Point",
@@ -43,29 +51,10 @@ __all__ = [
     "Sink",
     "SinkRun",
     "Source",
+    "TimeZone",
     "Unavailable",
     "hookimpl",
+    "process",
+    "query",
+    "run",
 ]
-
-# Each name is imported on first use, so that listing plugins loads neither pydantic nor Arrow.
-_MODULES = {
-    "base.errors": ("JobError", "PointsmithError", "Reject", "Unavailable"),
-    "api.hooks": ("API_VERSION", "hookimpl"),
-    "api.importer": ("Imported", "Importer"),
-    "api.message": ("Batch", "Message"),
-    "api.processor": ("Decoder", "Processor"),
-    "api.settings": ("JobContext", "JobPath", "Settings"),
-    "api.sink": ("Refusal", "Sink", "SinkRun"),
-    "api.source": ("Progress", "Run", "Source"),
-    "records.batch": ("Records",),
-    "records.kinds": ("Event", "Point", "Property", "Record", "Row"),
-    "records.output": ("Output",),
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        for module, names in _MODULES.items():
-            if name in names:
-                return getattr(import_module(f"pointsmith.{module}"), name)
-        raise AttributeError(f"module 'pointsmith' has no attribute {name!r}")

@@ -1,6 +1,7 @@
 """Keeps secrets out of logs, errors and rejects."""
 
 import re
+import threading
 from urllib.parse import quote
 
 HIDDEN = "***"
@@ -12,13 +13,15 @@ _SHORTEST = 4  # Hiding a shorter text would garble every message, and give the 
 _URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]+(?=@)")
 _PARAMETER = re.compile(r"([?&])([\w.-]+)=[^&\s'\"]+")
 _known: frozenset[str] = frozenset()
+_adding = threading.Lock()
 
 
 def keep_secret(secret: str) -> None:
     """From now on, `redact` hides this text."""
     global _known
     if len(secret) >= _SHORTEST:
-        _known |= {secret, quote(secret, safe="")}
+        with _adding:
+            _known |= {secret, quote(secret, safe="")}
 
 
 def redact(text: str) -> str:

@@ -1,1 +1,60 @@
-"""Helpers for any plugin: HTTP, TLS, files, placeholders and item lists."""
+"""Small helpers for any plugin: the wording of errors, secrets, times, JSON and optional libraries."""
+
+from typing import TYPE_CHECKING
+
+from pointsmith.base.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from pointsmith.base.errors import counted, did_you_mean, encodable, shorten
+    from pointsmith.base.numerals import Numeral, exact, plain, spelt
+    from pointsmith.base.secrets import keep_secret, redact
+    from pointsmith.base.times import (
+        Pick,
+        TimeReader,
+        TimeWriter,
+        clock,
+        iso,
+        parse_iso,
+        read_epoch,
+        read_iso,
+        to_datetime,
+        to_micros,
+    )
+    from pointsmith.base.unsaved import read_bytes
+    from pointsmith.base.yaml_text import yaml_reader
+    from pointsmith.kit.extras import require
+    from pointsmith.reading.decoding import parse_json
+    from pointsmith.records.batch import read_records
+    from pointsmith.records.values import as_text, to_json
+else:
+    __getattr__ = on_first_use(__name__)
+
+__all__ = [
+    "Numeral",
+    "Pick",
+    "TimeReader",
+    "TimeWriter",
+    "as_text",
+    "clock",
+    "counted",
+    "did_you_mean",
+    "encodable",
+    "exact",
+    "iso",
+    "keep_secret",
+    "parse_iso",
+    "parse_json",
+    "plain",
+    "read_bytes",
+    "read_epoch",
+    "read_iso",
+    "read_records",
+    "redact",
+    "require",
+    "shorten",
+    "spelt",
+    "to_datetime",
+    "to_json",
+    "to_micros",
+    "yaml_reader",
+]

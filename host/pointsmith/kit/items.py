@@ -17,8 +17,11 @@ from pydantic import Field, GetJsonSchemaHandler, field_validator, model_validat
 from pointsmith.api.settings import JobContext, JobPath, Settings
 from pointsmith.api.source import Run
 from pointsmith.base.errors import JobError, PointsmithError, shorten
-from pointsmith.kit.http import Connection, HttpError, HttpUrl
+from pointsmith.kit.http.errors import HttpError
+from pointsmith.kit.http.settings import Connection, HttpUrl
 from pointsmith.kit.placeholders import Scope
+
+__all__ = ["ItemList", "Items", "load_items"]
 
 _KINDS = ("items", "file", "url", "command", "query", "atsd_property")
 _COMMAND_SECONDS = 60

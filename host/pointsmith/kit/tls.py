@@ -11,6 +11,8 @@ from pointsmith.base.errors import JobError
 if TYPE_CHECKING:
     import ssl
 
+__all__ = ["Tls"]
+
 
 def accept_private_authorities(context: "ssl.SSLContext") -> None:
     """From 3.13, Python demands extensions that OpenSSL's own recipe for an authority leaves out, such as keyUsage.

@@ -1,8 +1,9 @@
 """Loads the installed plugins, each on its own, so that a broken one stops only the jobs that need it."""
 
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import redirect_stdout
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -23,6 +24,7 @@ HOST = "pointsmith"
 """The name of the entry-point group, and of the distribution that has the built-ins."""
 
 _BASES = {"sources": "Source", "processors": "Processor", "sinks": "Sink", "importers": "Importer"}
+_redirecting = threading.RLock()
 
 
 @dataclass
@@ -65,7 +67,7 @@ class Registry:
             plugin.disabled = True
             return
         try:
-            with redirect_stdout(sys.stderr):  # Standard output is for data.
+            with _importing(distribution):
                 self._add(plugin, entry_point.load())
         except (Exception, SystemExit) as error:
             plugin.problems.append(f"failed to load: {_described(error)}")
@@ -109,22 +111,12 @@ class Registry:
     def get(self, kind: str, name: str) -> Any:
         plugin = self._owner(kind, name)
         try:
-            with redirect_stdout(sys.stderr):
+            with _importing(plugin.distribution):
                 return _checked(kind, resolve(plugin.adds[kind][name]))
         except (Exception, SystemExit) as error:
             raise JobError(
                 f"The {singular(kind)} {name!r} of the plugin {plugin.distribution} failed to load: {_described(error)}"
             ) from error
-
-    def all(self, kind: str) -> dict[str, Any]:
-        """One that fails to load is left out, with a warning."""
-        loaded = {}
-        for name in self.names(kind):
-            try:
-                loaded[name] = self.get(kind, name)
-            except JobError as error:
-                print(f"Warning: {error}", file=sys.stderr)
-        return loaded
 
     def _owner(self, kind: str, name: str) -> Plugin:
         owners = self._owners[kind].get(name, [])
@@ -140,6 +132,16 @@ class Registry:
                 hint += f" It may belong to a plugin that is disabled: {', '.join(turned_off)}."
             raise JobError(f"No plugin adds the {singular(kind)} {name!r}.{hint}")
         return owners[0]
+
+
+@contextmanager
+def _importing(distribution: str) -> Iterator[None]:
+    """Standard output is for data, so what a third party prints goes to standard error. That holds for all threads."""
+    if distribution == HOST:
+        yield
+        return
+    with _redirecting, redirect_stdout(sys.stderr):
+        yield
 
 
 def singular(kind: str) -> str:

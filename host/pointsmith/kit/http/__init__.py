@@ -1,10 +1,31 @@
-"""HTTP connections: their settings, sign-in, and errors worded for users. Importing this does not import httpx.
+"""HTTP connections: their settings, sign-in, and errors worded for users.
 
-A sink inherits `posting.PostingSink`. A reader uses `session.Session`, which adds retries and redirects.
+A sink inherits `PostingSink`. A source uses `Session`, which adds retries and redirects.
 """
 
-from pointsmith.kit.http.client import open_client
-from pointsmith.kit.http.errors import HttpError, check_status, explained
-from pointsmith.kit.http.settings import Auth, Connection, Headers, HttpUrl
+from typing import TYPE_CHECKING
 
-__all__ = ["Auth", "Connection", "Headers", "HttpError", "HttpUrl", "check_status", "explained", "open_client"]
+from pointsmith.base.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from pointsmith.kit.http.errors import HttpError
+    from pointsmith.kit.http.posting import Failure, PostingSink, find_failures
+    from pointsmith.kit.http.session import Download, Request, Session
+    from pointsmith.kit.http.settings import Connection, HttpUrl, check_url
+    from pointsmith.kit.http.signin import sign_in
+else:
+    __getattr__ = on_first_use(__name__)
+
+__all__ = [
+    "Connection",
+    "Download",
+    "Failure",
+    "HttpError",
+    "HttpUrl",
+    "PostingSink",
+    "Request",
+    "Session",
+    "check_url",
+    "find_failures",
+    "sign_in",
+]

@@ -28,7 +28,23 @@ A value may be followed by functions (`?keep_after('.')`, see functions.py), an 
 for when it is missing (`!'none'`), and used in `+ - * /`. `$${` is a literal `${`.
 """
 
+from pointsmith.kit.placeholders.calendar import CalendarExpression
+from pointsmith.kit.placeholders.field_names import Bare, FieldPath, parse_name, spell_name, unescape, value_at
+from pointsmith.kit.placeholders.functions import to_number
 from pointsmith.kit.placeholders.scope import Scope
 from pointsmith.kit.placeholders.template import Placeholders, Template, Value
 
-__all__ = ["Placeholders", "Scope", "Template", "Value"]
+__all__ = [
+    "Bare",
+    "CalendarExpression",
+    "FieldPath",
+    "Placeholders",
+    "Scope",
+    "Template",
+    "Value",
+    "parse_name",
+    "spell_name",
+    "to_number",
+    "unescape",
+    "value_at",
+]
