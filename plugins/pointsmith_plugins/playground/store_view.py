@@ -9,7 +9,8 @@ from typing import Any
 
 from nicegui import run, ui
 
-from pointsmith.kit import counted, read_iso, shorten
+from pointsmith.kit.basics import counted, shorten
+from pointsmith.kit.times import read_iso
 from pointsmith.library import Series
 from pointsmith_plugins.playground.model.messages import Messages
 from pointsmith_plugins.playground.model.store import JobStatus, ProjectStore

@@ -18,7 +18,6 @@ from pointsmith.jobs.loader import build_processing
 from pointsmith.library.errors import own_errors
 from pointsmith.reading.settings_file import Document
 from pointsmith.testing.cases import Case, list_cases
-from pointsmith.testing.meta import _single as single_message
 from pointsmith.testing.meta import meta_of
 from pointsmith.testing.running import CaseResult, draft_case, run_case
 
@@ -92,7 +91,7 @@ class EditedJob:
     @own_errors
     def read_case(self, case: Case, most: int) -> list[Batch]:
         """A case's first `most` messages, a batch each."""
-        messages = (single_message(batch, index) for batch in case.batches(self._job) for index in range(len(batch)))
+        messages = (batch.slice(index, index + 1) for batch in case.batches(self._job) for index in range(len(batch)))
         return list(islice(messages, most))
 
     @own_errors

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from pointsmith import Batch, JobError, PointsmithError, Reject
-from pointsmith.kit import Limits, did_you_mean, parse_json
+from pointsmith.kit.basics import Limits, did_you_mean
 from pointsmith.kit.files import Access, Files, absolute_pattern, find
 from pointsmith.library.editing import Shape
+from pointsmith.reading.decoding import parse_json
 from pointsmith.reading.framing import Framing, read_batches
 
 _PROBLEMS_KEPT = 5
