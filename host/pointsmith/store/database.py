@@ -1,40 +1,35 @@
 """Opens the store. DuckDB lets one process in at a time, so it is open only for a commit or a query."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from pointsmith.base.errors import PointsmithError, Unavailable
+from pointsmith.store import files, schema
 from pointsmith.store.locks import Locks
-from pointsmith.store.schema import create_tables, is_store
+from pointsmith.store.writer import Writer
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
-_FOREIGN_LOCK_SECONDS = 10
-_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
-# More threads take more processor time from the workers than they save. Rows that wait fall out of the cache.
-_WRITING = {"threads": 1, "write_buffer_row_group_count": 1}
-_ROW_GROUP = 61_440
-"""Half of DuckDB's own. After a commit of only a few row groups, it writes them all again to merge the part-filled."""
-
-T = TypeVar("T")
+_PATIENCE_SECONDS = 10.0
+_DISK_FULL = ("No space left", "File too large", "quota exceeded")
 
 
 class Store:
+    """Any number of threads may use one, or several for one file. A store that is held raises `Unavailable`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
         self._locks = Locks(self.path)
-        self._engine: DuckDBPyConnection | None = None
-        """Kept between commits with no file attached, since starting DuckDB costs as much as a small commit."""
+        self._writer = Writer.of(self.path)
 
     @property
     def exists(self) -> bool:
-        return self.path.is_file() and self.path.stat().st_size > 0
+        return files.exists(self.path)
 
     @contextmanager
     def locked(self, job: str) -> Iterator[None]:
@@ -63,73 +58,49 @@ class Store:
                 raise PointsmithError(f"The query failed: {error}") from error
 
     @contextmanager
-    def reading(self) -> Iterator["DuckDBPyConnection"]:
-        import duckdb
-
-        if not self.exists:
-            raise PointsmithError(f"There is no store at {self.path}. Run a job first, or name one with --store.")
+    def reading(self, patience: float = _PATIENCE_SECONDS) -> Iterator["DuckDBPyConnection"]:
+        """Waits at most `patience` seconds for the store. Nothing can be written to it until the block ends."""
+        self._require()
+        deadline = time.monotonic() + patience
         with self._explained("read"), ExitStack() as held:
             with suppress(OSError):  # In a read-only folder, DuckDB's own lock has to do.
-                held.enter_context(self._locks.turn())
-            connect = partial(duckdb.connect, f"duckdb:{self.path}", read_only=True, config=_CONFIG)
-            connection = held.enter_context(self._when_free(connect))
-            is_store(connection, str(self.path))
+                held.enter_context(self._locks.reading(deadline))
+            connection = held.enter_context(files.open_to_read(self.path, deadline))
+            schema.version(connection, str(self.path))
             yield connection
 
     @contextmanager
     def transaction(self) -> Iterator["DuckDBPyConnection"]:
-        """Commits if the block ends without an error. It creates the store if there is none."""
-        with self._explained("write to"), self._locks.turn():
-            if not self.exists:
-                self._create()
-            with self._attached(self.path) as connection:
-                if not is_store(connection, str(self.path)):
-                    create_tables(connection, str(self.path))
-                connection.begin()
-                yield connection
-                connection.commit()
+        """Commits if the block ends without an error. It creates the store, or migrates it, if need be."""
+        with self._explained("write to"), self._writer.transaction() as connection:
+            yield connection
 
-    def _create(self) -> None:
-        """Under another name first: DuckDB cannot open a file whose creation was cut short."""
-        draft = self.path.with_name(f".{self.path.name}.new")
-        for leftover in draft, Path(f"{draft}.wal"), Path(f"{self.path}.wal"):
-            leftover.unlink(missing_ok=True)
-        with self._attached(draft) as connection:
-            connection.execute("CHECKPOINT")
-        draft.replace(self.path)
+    def checkpoint(self) -> None:
+        """Moves the latest commits from the log beside the store into its file, which is then whole by itself."""
+        if self.exists and files.log_of(self.path).exists():
+            with self._explained("write to"):
+                self._writer.checkpoint()
 
-    @contextmanager
-    def _attached(self, path: Path) -> Iterator["DuckDBPyConnection"]:
-        import duckdb
+    def copy_to(self, path: Path) -> None:
+        """Writes a consistent copy, as one file with the store's permissions. Commits wait while it is read."""
+        self._require()
+        if path.exists():
+            raise PointsmithError(f"Cannot copy the store to {path}, which exists. Name a new place.")
+        draft = files.draft_of(path)
+        with self._explained("copy"), ExitStack() as cleanup:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            files.remove(draft)
+            cleanup.callback(files.remove, draft)
+            with self._locks.writing(), files.open_to_read(self.path, time.monotonic() + _PATIENCE_SECONDS) as source:
+                schema.version(source, str(self.path))
+                files.copy(self.path, draft)
+            with files.new_engine() as engine:
+                files.attach(engine, draft)
+                files.publish(engine, draft, path)
 
-        engine, self._engine = self._engine or duckdb.connect(config=_CONFIG | _WRITING), None
-        try:
-            literal = str(path).replace("'", "''")  # ATTACH takes no parameter.
-            attach = f"ATTACH 'duckdb:{literal}' AS pointsmith_store (ROW_GROUP_SIZE {_ROW_GROUP})"
-            self._when_free(partial(engine.execute, attach))
-            with engine.cursor() as connection:
-                yield connection.execute("USE pointsmith_store")
-            # The commit stands even if the checkpoint that comes with this fails: its log is beside the store.
-            with suppress(duckdb.Error):
-                engine.execute("DETACH pointsmith_store")
-                self._engine = engine
-        finally:
-            if self._engine is None:
-                engine.close()
-
-    def _when_free(self, open_file: Callable[[], T]) -> T:
-        import duckdb
-
-        deadline = time.monotonic() + _FOREIGN_LOCK_SECONDS
-        while True:
-            try:
-                return open_file()
-            except duckdb.IOException as error:
-                if "lock" not in str(error).replace(str(self.path), "").lower().split():
-                    raise
-                if time.monotonic() > deadline:
-                    raise Unavailable(f"Another program has the store open. Close it there. {error}") from error
-                time.sleep(0.05)
+    def _require(self) -> None:
+        if not self.exists:
+            raise PointsmithError(f"There is no store at {self.path}. Run a job first, or name one with --store.")
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:
@@ -138,9 +109,10 @@ class Store:
         try:
             yield
         except (duckdb.Error, OSError) as error:
-            full = any(sign in str(error) for sign in ("No space left", "File too large", "quota"))
-            advice = " Free some disk space and run again: nothing is lost." if full else ""
-            raise PointsmithError(f"Cannot {action} the store {self.path}: {error}{advice and '.' + advice}") from error
+            message = f"Cannot {action} the store {self.path}: {error}"
+            if any(sign in str(error) for sign in _DISK_FULL):
+                raise Unavailable(f"{message}. Free some disk space: nothing is lost.") from error
+            raise PointsmithError(message) from error
 
 
 def python_rows(table: "pa.Table") -> Iterator[tuple[Any, ...]]:

@@ -33,26 +33,29 @@ CREATE TABLE rejects (
 """
 
 
-def is_store(connection: "DuckDBPyConnection", name: str) -> bool:
-    """Whether the database has the store's tables. A format that this release cannot read is an error."""
+def version(connection: "DuckDBPyConnection", name: str = "") -> int | None:
+    """None if the database has no tables of the store's. A format that this release cannot read is an error."""
     import duckdb
 
     try:
-        [(version,)] = connection.execute("SELECT version FROM _pointsmith.format").fetchall()
+        [(found,)] = connection.execute("SELECT version FROM _pointsmith.format").fetchall()
     except duckdb.CatalogException:
-        return False
-    if version != FORMAT_VERSION:
+        return None
+    if found > FORMAT_VERSION:
         raise PointsmithError(
-            f"The store {name} has format version {version}, and this release reads version {FORMAT_VERSION}. "
+            f"The store {name} has format version {found}, and this release reads up to version {FORMAT_VERSION}. "
             "Upgrade Pointsmith."
         )
-    return True
+    return int(found)
 
 
-def create_tables(connection: "DuckDBPyConnection", name: str) -> None:
+def make_current(connection: "DuckDBPyConnection", name: str) -> None:
     import duckdb
 
-    try:
-        connection.execute(f"BEGIN; {_CREATE} COMMIT;")
-    except duckdb.CatalogException as error:
-        raise PointsmithError(f"{name} is some other database ({error}). Name another file with --store.") from error
+    if version(connection, name) is None:
+        try:
+            connection.execute(f"BEGIN; {_CREATE} COMMIT;")
+        except duckdb.CatalogException as error:
+            raise PointsmithError(
+                f"{name} is some other database ({error}). Name another file with --store."
+            ) from error

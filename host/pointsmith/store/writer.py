@@ -1,0 +1,183 @@
+"""A process's one writer for a store. Its threads wait in line, and hand the attached file from one to the next."""
+
+import shutil
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+from weakref import WeakValueDictionary
+
+from pointsmith.base.errors import Unavailable
+from pointsmith.store import files, schema
+from pointsmith.store.locks import READER_SECONDS, WRITER_SECONDS, Locks, busy
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_HOLD_SECONDS = 0.75
+"""After this long the file is closed, even if more threads wait."""
+_REST_SECONDS = 0.2
+"""The longest that it then stays closed. Other DuckDB clients do not wait in line, so they need a gap."""
+# Each attach replays the log, so a checkpoint empties it at either of these sizes.
+_LOG_COMMITS = 300
+_LOG_BYTES = 2 << 20
+
+
+@dataclass(eq=False)
+class _Waiter:
+    called: threading.Event = field(default_factory=threading.Event)
+    failure: str = ""
+
+
+class Writer:
+    _all: ClassVar["WeakValueDictionary[Path, Writer]"] = WeakValueDictionary()
+    _all_lock = threading.Lock()
+
+    @classmethod
+    def of(cls, path: Path) -> "Writer":
+        with cls._all_lock:
+            return cls._all.setdefault(path, cls(path))
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._line: deque[_Waiter] = deque()
+        self._line_lock = threading.Lock()
+        self._turns = 0
+        # The rest belongs to the thread at the head of the line.
+        self._engine: DuckDBPyConnection | None = None
+        """Kept with no file attached, since starting DuckDB costs as much as a small commit."""
+        self._held: ExitStack | None = None
+        self._held_since = self._rest_until = 0.0
+        self._was_handed_on = self._is_current = False
+        self._commits_in_log = 0
+
+    @contextmanager
+    def transaction(self) -> Iterator["DuckDBPyConnection"]:
+        with self._turn() as engine, engine.cursor() as connection:
+            connection.execute(f"USE {files.DATABASE}")
+            if not self._is_current:
+                schema.make_current(connection, str(self._path))
+                self._is_current = True
+            connection.begin()
+            yield connection
+            connection.commit()
+            self._commits_in_log += 1
+
+    def checkpoint(self) -> None:
+        with self._turn() as engine:
+            self._checkpoint(engine)
+
+    @contextmanager
+    def _turn(self) -> Iterator["DuckDBPyConnection"]:
+        waiter = _Waiter()
+        try:
+            self._wait(waiter)
+            try:
+                yield self._engine if self._held and self._engine else self._attach()
+            except BaseException:
+                self._close()  # After some errors DuckDB refuses all further work.
+                raise
+            if len(self._line) > 1 and time.monotonic() - self._held_since < _HOLD_SECONDS:
+                self._was_handed_on = True
+            else:
+                self._detach()
+        finally:
+            self._leave(waiter)
+
+    def _wait(self, waiter: _Waiter) -> None:
+        with self._line_lock:
+            self._line.append(waiter)
+            if len(self._line) == 1:
+                return
+            turns = self._turns
+        while not waiter.called.wait(WRITER_SECONDS):
+            if turns == self._turns:
+                raise busy(self._path)
+            turns = self._turns
+        if waiter.failure:
+            raise Unavailable(waiter.failure)
+
+    def _leave(self, waiter: _Waiter) -> None:
+        with self._line_lock:
+            if waiter not in self._line:
+                return
+            was_head = self._line[0] is waiter
+            self._line.remove(waiter)
+            if was_head:
+                self._turns += 1
+                if self._line:
+                    self._line[0].called.set()
+                else:
+                    self._close_if_held()  # The thread that it was kept for has given up.
+
+    def _send_away(self, failure: str) -> None:
+        """Those in line would each wait as long again, for the same answer."""
+        with self._line_lock:
+            while len(self._line) > 1:
+                waiter = self._line.pop()
+                waiter.failure = failure
+                waiter.called.set()
+
+    def _attach(self) -> "DuckDBPyConnection":
+        time.sleep(max(0.0, self._rest_until - time.monotonic()))
+        engine = self._engine = self._engine or files.new_engine()
+        self._held = ExitStack()
+        try:
+            self._held.enter_context(Locks(self._path).writing())
+            if not files.exists(self._path):
+                files.create(engine, self._path)
+            files.attach(engine, self._path, time.monotonic() + READER_SECONDS)
+        except Unavailable as error:
+            self._send_away(str(error))
+            raise
+        self._held_since = time.monotonic()
+        self._was_handed_on = self._is_current = False
+        return engine
+
+    def _detach(self) -> None:
+        import duckdb
+
+        assert self._engine and self._held
+        try:
+            if self._commits_in_log >= _LOG_COMMITS or self._log_size() >= _LOG_BYTES:
+                self._checkpoint(self._engine)
+            self._engine.execute(f"DETACH {files.DATABASE}")
+        except duckdb.Error:
+            self._close()  # The commits stand, in the log.
+        else:
+            self._release()
+        if self._was_handed_on:
+            now = time.monotonic()
+            self._rest_until = now + min(now - self._held_since, _REST_SECONDS)
+
+    def _checkpoint(self, engine: "DuckDBPyConnection") -> None:
+        engine.execute(f"CHECKPOINT {files.DATABASE}")
+        self._commits_in_log = 0
+
+    def _log_size(self) -> int:
+        try:
+            return files.log_of(self._path).stat().st_size
+        except OSError:
+            return 0
+
+    def _close_if_held(self) -> None:
+        if self._held:
+            self._close()
+
+    def _close(self) -> None:
+        engine, self._engine = self._engine, None
+        try:
+            if engine:
+                engine.close()
+        finally:
+            self._release()
+
+    def _release(self) -> None:
+        held, self._held = self._held, None
+        if held:
+            with held, suppress(OSError):
+                shutil.copymode(self._path, files.log_of(self._path))  # The log is as private as the store.
