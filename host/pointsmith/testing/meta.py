@@ -71,7 +71,7 @@ class Meta(Arrival):
                 continue
             for index in range(len(batch)):
                 own = self.messages.get(next(numbers))
-                yield own.apply(_single(batch, index)) if own else _single(batch, index)
+                yield own.apply(single_message(batch, index)) if own else single_message(batch, index)
 
 
 def meta_of(batch: Batch) -> dict[str, Any]:
@@ -92,7 +92,7 @@ def meta_of(batch: Batch) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value}
 
 
-def _single(batch: Batch, index: int) -> Batch:
+def single_message(batch: Batch, index: int) -> Batch:
     columns = ("payloads", "sequences", "places", "times", "keys", "headers")
     faults = {0: batch.faults[index]} if index in batch.faults else {}
     return replace(batch, faults=faults, **{name: getattr(batch, name)[index : index + 1] for name in columns})
