@@ -4,8 +4,8 @@ from array import array
 from collections.abc import Iterable, Iterator, Mapping
 
 from pointsmith import Event, Point, Property, Record, Refusal
-from pointsmith.kit.basics import shorten, to_micros
-from pointsmith.kit.formats import command_name
+from pointsmith.kit import shorten, to_micros
+from pointsmith.records.formats import command_name
 
 MAX_TAGS = 1024
 LATEST_MILLISECOND = 4_294_969_199_999

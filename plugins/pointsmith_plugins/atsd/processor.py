@@ -7,9 +7,8 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from pointsmith import Message, Processor, Reject, Settings
-from pointsmith.kit.basics import GOOD, shorten, to_micros
-from pointsmith.kit.times import parse_iso
+from pointsmith import GOOD, Message, Processor, Reject, Settings
+from pointsmith.kit import parse_iso, shorten, to_micros
 from pointsmith_plugins.atsd.limits import check_severity, check_tag_count, check_time
 from pointsmith_plugins.atsd.syntax import Field, Invalid, Parsed, split_commands
 

@@ -9,10 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator
 
 from pointsmith import JobContext, Point, PointsmithError, Refusal
-from pointsmith.kit.basics import shorten
-from pointsmith.kit.formats import Command, blocks, command_name, commands
-from pointsmith.kit.http import Connection, HttpError, HttpUrl
-from pointsmith.kit.http.posting import Failure, PostingSink, find_failures
+from pointsmith.kit import shorten
+from pointsmith.kit.http import Connection, Failure, HttpError, HttpUrl, PostingSink, find_failures
+from pointsmith.records.formats import Command, blocks, command_name, commands
 from pointsmith_plugins.atsd.limits import rounds_as_float, storable
 
 if TYPE_CHECKING:

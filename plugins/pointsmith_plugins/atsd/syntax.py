@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pointsmith.kit.basics import did_you_mean, shorten
-from pointsmith.kit.formats import MAX_COMMAND_BYTES
+from pointsmith.kit import did_you_mean, shorten
+from pointsmith.records.formats import MAX_COMMAND_BYTES
 
 VERBS = ("series", "property", "message")
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from pointsmith import JobError, PointsmithError
 from pointsmith.api.cluster import Cluster, Held
-from pointsmith.kit.extras import require
+from pointsmith.kit import require
 from pointsmith_plugins.cluster.calls import clear_up, describer, rescuer, wrapped
 
 T = TypeVar("T")

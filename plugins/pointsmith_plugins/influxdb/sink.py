@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pointsmith import Refusal
-from pointsmith.kit.basics import redact, shorten
-from pointsmith.kit.formats import blocks, protocol_lines
-from pointsmith.kit.http import HttpError
-from pointsmith.kit.http.posting import Failure, PostingSink, find_failures
+from pointsmith.kit import redact, shorten
+from pointsmith.kit.http import Failure, HttpError, PostingSink, find_failures
+from pointsmith.records.formats import blocks, protocol_lines
 from pointsmith_plugins.influxdb.settings import InfluxSettings
 
 if TYPE_CHECKING:

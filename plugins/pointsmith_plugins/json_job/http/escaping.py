@@ -5,7 +5,7 @@ import re
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
-from pointsmith.kit.basics import shorten
+from pointsmith.kit import shorten
 from pointsmith.kit.placeholders import Value
 
 _BEFORE_HOST = re.compile(r"https?://[^/?#]*", re.I)

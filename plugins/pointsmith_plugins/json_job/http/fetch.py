@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from pointsmith.kit.basics import Limits, redact
-from pointsmith.kit.http import HttpError
+from pointsmith import Limits
+from pointsmith.kit import redact
+from pointsmith.kit.http import Download, HttpError, Request, Session
 from pointsmith.kit.http.content import codings_of
-from pointsmith.kit.http.session import Download, Request, Session
 from pointsmith_plugins.json_job.http.driver.browser import Browser
 from pointsmith_plugins.json_job.http.memory import Memory, Visit, fingerprint
 from pointsmith_plugins.json_job.http.page import Page

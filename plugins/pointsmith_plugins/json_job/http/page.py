@@ -6,10 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from pointsmith import Batch
-from pointsmith.kit.basics import Limits
-from pointsmith.reading.framing import Framing, read_batches
-from pointsmith.reading.framing.settings import steps
+from pointsmith import Batch, Limits
+from pointsmith.reading.framing import Framing, read_batches, steps
 
 
 @dataclass(kw_only=True)

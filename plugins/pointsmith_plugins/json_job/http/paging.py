@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin
 
-from pointsmith.kit.basics import shorten
+from pointsmith.kit import shorten
 from pointsmith_plugins.json_job.http.page import Page
 from pointsmith_plugins.json_job.http.settings import Paging
 

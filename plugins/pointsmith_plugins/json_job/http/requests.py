@@ -4,16 +4,15 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
-from pointsmith.base.numerals import Numeral, exact
-from pointsmith.kit.basics import as_text, to_json
+from pointsmith.kit import Numeral, as_text, exact, to_json
+from pointsmith.kit.http import check_url
 from pointsmith.kit.http.pools import Pool
-from pointsmith.kit.http.settings import check_url
 from pointsmith.kit.placeholders import Scope, Template
 from pointsmith_plugins.json_job.http import escaping
 from pointsmith_plugins.json_job.http.settings import HttpSettings, templates_in
 
 if TYPE_CHECKING:
-    from pointsmith.kit.http.session import Request
+    from pointsmith.kit.http import Request
 
 _FORM = "application/x-www-form-urlencoded"
 _ESCAPES = {"json": escaping.in_json, _FORM: escaping.in_form, "xml": escaping.in_xml}
@@ -53,7 +52,7 @@ class Requests:
 
     def build(self, scope: Scope, params: Mapping[str, Any]) -> "Request":
         """`params` are set in the query, or in the payload if they are named by a pointer."""
-        from pointsmith.kit.http.session import Request
+        from pointsmith.kit.http import Request
 
         url, payload = self.url(scope), self._fill(self._payload, scope)
         for name, value in params.items():

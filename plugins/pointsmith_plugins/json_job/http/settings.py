@@ -2,18 +2,16 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, model_validator
 
-from pointsmith import Settings
+from pointsmith import Duration, Settings
 from pointsmith.base.numerals import AsWritten
-from pointsmith.kit.basics import ByteSize, Duration
+from pointsmith.kit import TimeWriter
 from pointsmith.kit.http import Connection
 from pointsmith.kit.http.pools import PoolOrName
 from pointsmith.kit.items import ItemList
 from pointsmith.kit.placeholders import Placeholders, Template
-from pointsmith.kit.times import TimeWriter
-from pointsmith.reading.framing import Framing
-from pointsmith.reading.framing.settings import Pointer
+from pointsmith.reading.framing import Framing, Pointer
 from pointsmith_plugins.json_job.http.driver.script import Driver
 
 PLACEHOLDERS = ("ITEM", "TIME", "DATE_ITEM")

@@ -5,9 +5,8 @@ from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from pointsmith.kit.basics import to_datetime, to_micros
+from pointsmith.kit import TimeWriter, read_iso, to_datetime, to_micros
 from pointsmith.kit.placeholders import Scope
-from pointsmith.kit.times import TimeWriter, read_iso
 from pointsmith_plugins.json_job.http.settings import Since
 
 

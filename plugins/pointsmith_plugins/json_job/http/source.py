@@ -107,12 +107,12 @@ class HttpSource(Source[HttpSettings]):
     @cached_property
     def _signed_in(self) -> "httpx.Auth | None":
         """Kept from run to run, so that `serve` does not ask for a token at every poll."""
-        from pointsmith.kit.http.signin import sign_in
+        from pointsmith.kit.http import sign_in
 
         return sign_in(self._connection.auth)
 
     def _fetcher(self, run: Run, notice: Callable[[str], None]) -> "Fetcher":
-        from pointsmith.kit.http.session import Session
+        from pointsmith.kit.http import Session
         from pointsmith_plugins.json_job.http.driver.browser import Browser
         from pointsmith_plugins.json_job.http.fetch import Fetcher
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 from urllib.parse import urljoin
 
 from pointsmith import PointsmithError
-from pointsmith.kit.extras import require
+from pointsmith.kit import require
 from pointsmith.kit.http import HttpError
 from pointsmith.kit.placeholders import Scope, Value
 from pointsmith_plugins.json_job.http.driver.script import KEYS, Driver, Step

@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, SecretStr, ValidationError, model_validator
 
-from pointsmith import JobError, JobPath, Settings
-from pointsmith.kit.basics import Duration, did_you_mean, read_bytes
+from pointsmith import Duration, JobError, JobPath, Settings
+from pointsmith.kit import did_you_mean, read_bytes
 from pointsmith.kit.placeholders import Placeholders, Template
 
 Command = Literal[
