@@ -25,10 +25,10 @@ from pointsmith.cli.main import build_app
 from pointsmith.jobs import model as job_models
 from pointsmith.jobs.json_schema import job_schema
 from pointsmith.jobs.loader import load_job
-from pointsmith.kit.http.pools import Pool
 from pointsmith.registry.loading import HOST, registry
 from pointsmith.testing.expectations import read_expected
 from pointsmith.testing.meta import Meta
+from pointsmith_plugins.json_job.http.pools import Pool
 from tests.support.project import ROOT
 
 DOCS = ROOT / "docs"

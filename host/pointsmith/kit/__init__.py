@@ -24,12 +24,14 @@ if TYPE_CHECKING:
     from pointsmith.base.yaml_text import yaml_reader
     from pointsmith.kit.extras import require
     from pointsmith.reading.decoding import parse_json
+    from pointsmith.reading.settings_file import Document
     from pointsmith.records.batch import read_records
     from pointsmith.records.values import as_text, to_json
 else:
     __getattr__ = on_first_use(__name__)
 
 __all__ = [
+    "Document",
     "Numeral",
     "Pick",
     "TimeReader",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pointsmith import GOOD, Message, Processor, Reject, Settings
 from pointsmith.kit import parse_iso, shorten, to_micros
 from pointsmith_plugins.atsd.limits import check_severity, check_tag_count, check_time
-from pointsmith_plugins.atsd.syntax import Field, Invalid, Parsed, split_commands
+from pointsmith_plugins.atsd.syntax import CommandField, Invalid, Parsed, split_commands
 
 if TYPE_CHECKING:
     from pointsmith import Output
@@ -93,7 +93,7 @@ def _read_fields(command: Parsed) -> tuple[dict[str, Any], dict[str, list[tuple[
     return singles, pairs
 
 
-def _reader(verb: str, field: Field) -> Callable[[str], Any]:
+def _reader(verb: str, field: CommandField) -> Callable[[str], Any]:
     singles, pairs = _SINGLES[verb], _PAIRS[verb]
     if read := (singles if field.second is None else pairs).get(field.prefix):
         return read

@@ -25,7 +25,7 @@ class Invalid(Exception):
         self.offset = offset
 
 
-class Field(NamedTuple):
+class CommandField(NamedTuple):
     """`prefix:first`, or `prefix:first=second`, without quotes."""
 
     prefix: str
@@ -37,7 +37,7 @@ class Field(NamedTuple):
 @dataclass(slots=True)
 class Parsed:
     verb: str
-    fields: list[Field]
+    fields: list[CommandField]
     text: str
     offset: int
 
@@ -53,7 +53,7 @@ def split_commands(text: str) -> Iterator[Parsed]:
         stop = start + MAX_COMMAND_BYTES  # No pattern looks further, so a huge message is refused quickly.
         while match := _FIELD.match(text, position, stop):
             prefix, first, second = match.groups()
-            fields.append(Field(prefix, _unquoted(first), second and _unquoted(second), match.start(1)))
+            fields.append(CommandField(prefix, _unquoted(first), second and _unquoted(second), match.start(1)))
             position = match.end()
         command = text[start:position]
         ends = _END.match(text, position)

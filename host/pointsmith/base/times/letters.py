@@ -23,7 +23,7 @@ _PART = re.compile(r"'(?P<quoted>(?:[^']|'')*)'|(?P<run>(?P<letter>[A-SU-Za-z])(
 
 
 @dataclass(frozen=True)
-class Field:
+class TimeField:
     """A run of one letter.
 
     Synonyms are spelt one way: `ZZZ` is `VV`, `Z` is `XX`, `ZZ` is `XXX`, `eee` is `EEE`, and `uuuu` is `yyyy`.
@@ -37,7 +37,7 @@ class Field:
         return self.letter in "yYQwWDdueHkKhmsSn" or (self.letter == "M" and self.width < 3)
 
 
-Part = str | Field | list["Part"]
+Part = str | TimeField | list["Part"]
 """Literal text, a field, or an optional section."""
 
 
@@ -47,7 +47,7 @@ class Pattern:
     def __init__(self, text: str, *, reading: bool) -> None:
         self.parts = _split(text)
         flat = list(_flattened(self.parts))
-        fields = [part for part in flat if isinstance(part, Field)]
+        fields = [part for part in flat if isinstance(part, TimeField)]
         self.letters = "".join("N" if one.letter == "M" and not one.numeric else one.letter for one in fields)
         if reading and not fields:
             raise ValueError(f"in the time pattern {text!r}: it has no pattern letters")
@@ -58,7 +58,7 @@ class Pattern:
         self.says_utc = says_utc(self.letters, "".join(map(str, reversed(list(ending)))))
 
 
-def _flattened(parts: list[Part]) -> Iterator[str | Field]:
+def _flattened(parts: list[Part]) -> Iterator[str | TimeField]:
     for part in parts:
         yield from _flattened(part) if isinstance(part, list) else [part]
 
@@ -90,12 +90,12 @@ def _split(pattern: str) -> list[Part]:
     return sections[0]
 
 
-def _field(letter: str, width: int) -> Field:
+def _field(letter: str, width: int) -> TimeField:
     if letter == "Z":
-        return Field("V", 2) if width >= 3 else Field("X", width + 1)
+        return TimeField("V", 2) if width >= 3 else TimeField("X", width + 1)
     if letter == "u" and width > 1:  # Java's older formatter has u for the weekday, and its newer one for the year.
-        return Field("y", width)
-    return Field("E" if letter == "e" and width >= 3 else letter, width)
+        return TimeField("y", width)
+    return TimeField("E" if letter == "e" and width >= 3 else letter, width)
 
 
 def _mistake(pattern: str, position: int, what: str) -> ValueError:

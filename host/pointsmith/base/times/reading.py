@@ -10,7 +10,7 @@ from pointsmith.base.times.checks import with_meridiem
 from pointsmith.base.times.epochs import NANOSECONDS, read_epoch
 from pointsmith.base.times.instants import EARLIEST, LATEST, to_micros
 from pointsmith.base.times.iso8601 import NotIso, parse_iso, read_text
-from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, Pattern
+from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Part, Pattern, TimeField
 from pointsmith.base.times.local import Pick, by_abbreviation, in_utc
 
 _OFFSET = r"Z|[+-]\d\d(?::?\d\d)?"
@@ -103,13 +103,13 @@ def _from_iso(text: str, zone: tzinfo, pick: Pick | None) -> datetime:
         raise ValueError("it is not an ISO 8601 date and time. Give its pattern") from None
 
 
-def _field_expression(field: Field, neighbours: list[Part]) -> str:
+def _field_expression(field: TimeField, neighbours: list[Part]) -> str:
     if not field.numeric:
         return _WORDS[field.letter]
     if field.letter in "yY":
         return r"\d\d" if field.width == 2 else r"\d{4}"
     # Only their widths can tell adjacent numbers apart.
-    if field.width > 1 and any(isinstance(part, Field) and part.numeric for part in neighbours):
+    if field.width > 1 and any(isinstance(part, TimeField) and part.numeric for part in neighbours):
         return rf"\d{{{field.width}}}"
     return rf"\d{{1,{max(field.width, _MOST_DIGITS.get(field.letter, 2))}}}"
 

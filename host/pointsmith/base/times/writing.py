@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from pointsmith.base.times.epochs import NANOSECONDS
 from pointsmith.base.times.instants import to_micros
-from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Field, Part, Pattern
+from pointsmith.base.times.letters import EPOCH_UNITS, MONTHS, WEEKDAYS, Part, Pattern, TimeField
 
 _NAMED = {"iso": "yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "tivoli": "yyMMddHHmmssSSS"}
 
@@ -51,7 +51,7 @@ def _with_week_year(part: Part) -> Part:
     """Beside a week alone, the year is the week's, as in reading: 31 December 2024 is in week 1 of 2025."""
     if isinstance(part, list):
         return list(map(_with_week_year, part))
-    return Field("Y", part.width) if isinstance(part, Field) and part.letter == "y" else part
+    return TimeField("Y", part.width) if isinstance(part, TimeField) and part.letter == "y" else part
 
 
 def _text(part: Part, moment: datetime) -> str:
@@ -74,7 +74,7 @@ def _text(part: Part, moment: datetime) -> str:
     return str(words[letter])
 
 
-def _offset(field: Field, offset: timedelta) -> str:
+def _offset(field: TimeField, offset: timedelta) -> str:
     if not offset and field.letter == "X":
         return "Z"
     hours, minutes = divmod(abs(offset) // timedelta(minutes=1), 60)

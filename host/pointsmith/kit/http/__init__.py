@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from pointsmith.kit.http.posting import Failure, PostingSink, find_failures
     from pointsmith.kit.http.session import Download, Request, Session
     from pointsmith.kit.http.settings import Connection, HttpUrl, check_url
-    from pointsmith.kit.http.signin import sign_in
 else:
     __getattr__ = on_first_use(__name__)
 
@@ -27,5 +26,4 @@ __all__ = [
     "Session",
     "check_url",
     "find_failures",
-    "sign_in",
 ]

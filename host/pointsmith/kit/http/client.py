@@ -9,17 +9,14 @@ if TYPE_CHECKING:
     import httpx
 
 
-def open_client(connection: Connection, signed_in: "httpx.Auth | None" = None) -> "httpx.Client":
-    """A client that signs every request in, and so follows no redirect. Threads may share it; close it after use.
-
-    `signed_in`, from `sign_in`, lets a token outlast the client.
-    """
+def open_client(connection: Connection) -> "httpx.Client":
+    """A client that signs every request in, and so follows no redirect. Threads may share it; close it after use."""
     import httpx
 
     from pointsmith.kit.http.signin import sign_in
 
     client = httpx.Client(
-        auth=signed_in or sign_in(connection.auth),
+        auth=sign_in(connection.auth),
         headers={"User-Agent": "pointsmith", "Accept-Encoding": "gzip, deflate"},
         verify=connection.tls.context(),
         timeout=httpx.Timeout(connection.timeout, connect=connection.connect_timeout, pool=None),

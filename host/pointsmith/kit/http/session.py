@@ -15,7 +15,7 @@ import httpx
 import tenacity
 
 from pointsmith.kit.http.client import encoded, open_client
-from pointsmith.kit.http.content import decoded
+from pointsmith.kit.http.content import codings_of, decoded
 from pointsmith.kit.http.errors import EXCERPT_BYTES, HttpError, check_status, excerpt, explained
 from pointsmith.kit.http.settings import Connection
 from pointsmith.kit.tls import Tls
@@ -59,6 +59,11 @@ class Download:
             found.pop("last-modified", None)  # It may change again within this second.
         return found
 
+    @property
+    def codings(self) -> list[str]:
+        """The response's Content-Encodings, which `body` no longer has."""
+        return codings_of(self.response)
+
     def refuse_html(self) -> None:
         """Proxies and sign-in pages answer 200 too. The body decides, since some servers call everything text/html."""
         start = self.body.read(EXCERPT_BYTES)
@@ -81,7 +86,6 @@ class Session:
         max_size: int = 2**28,
         notice: Callable[[str], None] = lambda text: None,
         slots: threading.Semaphore | None = None,
-        signed_in: httpx.Auth | None = None,
     ) -> None:
         """Sessions that are given the same `slots` share that limit on requests under way."""
         self._slots = slots or threading.Semaphore(connection.max_connections)
@@ -90,7 +94,7 @@ class Session:
         self._max_size = max_size
         self._notice = notice
         self._closed = threading.Event()
-        self._clients = [open_client(connection, signed_in)]
+        self._clients = [open_client(connection)]
 
     def download(self, request: Request) -> Download:
         """The response, or `HttpError`. Nothing of a failed attempt is kept."""

@@ -17,6 +17,8 @@ from pointsmith.kit.http.settings import Auth
 Flow = Generator[httpx.Request, httpx.Response, None]
 
 _RENEW_AT = 0.9  # Of a token's life, so that it does not expire on the way.
+_grants: dict[tuple[str, str], httpx.Auth] = {}
+"""By their settings. They outlast a run, so that `serve` does not ask for a token at every poll."""
 
 
 def sign_in(auth: Auth | None) -> httpx.Auth | None:
@@ -26,7 +28,7 @@ def sign_in(auth: Auth | None) -> httpx.Auth | None:
         return _Fixed(_basic(auth.username or "", _reveal(auth.password)))
     if auth.type == "bearer":
         return _Fixed(f"Bearer {_reveal(auth.token).strip()}")
-    return _ClientCredentials(auth)
+    return _grants.setdefault((auth.model_dump_json(), _reveal(auth.client_secret)), _ClientCredentials(auth))
 
 
 def _reveal(secret: SecretStr | None) -> str:

@@ -43,7 +43,7 @@ class Literal(Node):
 
 
 @dataclass
-class Field(Node):
+class FieldValue(Node):
     path: FieldPath
 
     def value(self, scope: Scope) -> Any:

@@ -103,7 +103,7 @@ class Parser:
     def _field(self, path: FieldPath, start: int) -> Node:
         self._allow("FIELD", ".".join(path), start)
         self.fields.append(path)
-        return nodes.Field(path)
+        return nodes.FieldValue(path)
 
     def _allow(self, kind: str, name: str, start: int) -> None:
         offered = [each for each in USAGE if each in self.allowed]

@@ -7,8 +7,8 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from pointsmith import Imported, Importer, JobError
-from pointsmith_plugins.json_job.axibase_import.draft import Draft
 from pointsmith_plugins.json_job.axibase_import.export import Block, read_jobs
+from pointsmith_plugins.json_job.axibase_import.imported_job import ImportedJob
 from pointsmith_plugins.json_job.axibase_import.json_source import json_source
 from pointsmith_plugins.json_job.axibase_import.kafka_source import kafka_source
 from pointsmith_plugins.json_job.axibase_import.mappings import mapping_process
@@ -30,12 +30,12 @@ class AxibaseImporter(Importer):
                 left_out.append(f"The job {name!r} has no configuration, so there is nothing to convert.")
             for configuration in configurations:
                 own_name = configuration.findtext("name", "").strip()
-                draft = Draft(f"{name}-{own_name}" if len(configurations) > 1 else name, {})
+                imported = ImportedJob(f"{name}-{own_name}" if len(configurations) > 1 else name, {})
                 try:
-                    _fill(draft, element, configuration)
+                    _fill(imported, element, configuration)
                 except ValueError as error:
                     raise JobError(f"{file}, job {name!r}, configuration {own_name!r}: {error}.") from None
-                jobs.append(draft)
+                jobs.append(imported)
         if jobs:
             jobs[0].notes += left_out
         elif left_out:
@@ -43,41 +43,41 @@ class AxibaseImporter(Importer):
         return jobs
 
 
-def _fill(draft: Draft, job_element: Element, configuration_element: Element) -> None:
+def _fill(imported: ImportedJob, job_element: Element, configuration_element: Element) -> None:
     job, configuration = Block(job_element), Block(configuration_element)
     job.ignore("name", "jobType", "configurations")
     configuration.ignore("name")
     if job.kind == _KAFKA:
-        source = kafka_source(configuration, job.block("consumerConfiguration"), draft)
+        source = kafka_source(configuration, job.block("consumerConfiguration"), imported)
     else:
         texts = (each.text or "" for each in configuration_element.iterfind("settings//*"))
-        source = json_source(configuration, draft, maps_items=any(re.search(r"\$\{.*\bITEM\b", t) for t in texts))
-    draft.job["source"] = source
+        source = json_source(configuration, imported, maps_items=any(re.search(r"\$\{.*\bITEM\b", t) for t in texts))
+    imported.job["source"] = source
     if configuration.text("messageFormat") == "NETWORK":
         configuration.ignore("settings")
-        draft.job["process"] = {"type": "commands"}
+        imported.job["process"] = {"type": "commands"}
     else:
-        draft.job["process"] = mapping_process(configuration, job.pairs("defaultTags"), draft)
+        imported.job["process"] = mapping_process(configuration, job.pairs("defaultTags"), imported)
     if source["type"] == "http" or source.get("ignore_unchanged") is False:
-        draft.job["on_duplicate"] = "replace"  # As in ATSD, where a poll that overlaps the last one overwrites it.
-    if schedule := _schedule(job, draft, listens=source.get("listen", False)):
-        draft.job["schedule"] = schedule
-    draft.notes.append(_sink_note(configuration, is_kafka=job.kind == _KAFKA))
+        imported.job["on_duplicate"] = "replace"  # As in ATSD, where a poll that overlaps the last one overwrites it.
+    if schedule := _schedule(job, imported, listens=source.get("listen", False)):
+        imported.job["schedule"] = schedule
+    imported.notes.append(_sink_note(configuration, is_kafka=job.kind == _KAFKA))
     if unread := list(dict.fromkeys([*job.unread(), *configuration.unread()])):
-        draft.notes.append(f"These settings have no counterpart, and were left out: {', '.join(unread)}.")
+        imported.notes.append(f"These settings have no counterpart, and were left out: {', '.join(unread)}.")
 
 
-def _schedule(job: Block, draft: Draft, *, listens: bool) -> str | dict[str, Any]:
+def _schedule(job: Block, imported: ImportedJob, *, listens: bool) -> str | dict[str, Any]:
     cron = job.text("cronExpression")
     cron = "" if listens else cron
     if any(character.isdigit() for character in "".join(cron.split()[5:6])):
-        draft.notes.append(
+        imported.notes.append(
             "The schedule numbers its weekdays, and 1 is Sunday, as in Quartz. Axibase's manual calls 1 Monday: "
             "write MON, TUE... to be sure."
         )
     if job.text("enabled") != "false":
         return cron
-    draft.notes.append("The job was disabled, so `serve` leaves it alone. Remove `enabled: false` to start it.")
+    imported.notes.append("The job was disabled, so `serve` leaves it alone. Remove `enabled: false` to start it.")
     return {"cron": cron, "enabled": False} if cron else {"enabled": False}
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from pointsmith_plugins.json_job.axibase_import.draft import Draft, given
 from pointsmith_plugins.json_job.axibase_import.export import Block
+from pointsmith_plugins.json_job.axibase_import.imported_job import ImportedJob, given
 
 _SHARED_PROPERTIES = (
     *("client.id", "client.rack", "isolation.level", "check.crcs", "session.timeout.ms", "heartbeat.interval.ms"),
@@ -13,7 +13,7 @@ _SHARED_PROPERTIES = (
 """The properties that mean the same to the Java client and to librdkafka."""
 
 
-def kafka_source(configuration: Block, consumer: Block | None, draft: Draft) -> dict[str, Any]:
+def kafka_source(configuration: Block, consumer: Block | None, imported: ImportedJob) -> dict[str, Any]:
     if consumer is None or not consumer.text("servers"):
         raise ValueError("it has no <consumerConfiguration> with <servers>")
     consumer.ignore("name")
@@ -31,11 +31,13 @@ def kafka_source(configuration: Block, consumer: Block | None, draft: Draft) -> 
     protocol = consumer.choice("securityProtocol")
     if protocol.endswith("SSL"):
         source["tls"] = {}
-        draft.notes.append("Java key stores are not read. Give PEM files as `tls` ca_file, cert_file and key_file.")
+        imported.notes.append("Java key stores are not read. Give PEM files as `tls` ca_file, cert_file and key_file.")
     if protocol.startswith("SASL"):
-        source["sasl"] = {"username": draft.secret("SASL user"), "password": draft.secret("SASL password")}
-        draft.notes.append("The SASL mechanism is now PLAIN. For another, set `sasl.mechanism`.")
+        source["sasl"] = {"username": imported.secret("SASL user"), "password": imported.secret("SASL password")}
+        imported.notes.append("The SASL mechanism is now PLAIN. For another, set `sasl.mechanism`.")
     properties = consumer.pairs("properties")
     if others := [name for name in properties if name not in _SHARED_PROPERTIES]:
-        draft.notes.append(f"These properties are left out; librdkafka may name them otherwise: {', '.join(others)}.")
+        imported.notes.append(
+            f"These properties are left out; librdkafka may name them otherwise: {', '.join(others)}."
+        )
     return source | given(properties={name: value for name, value in properties.items() if name not in others})

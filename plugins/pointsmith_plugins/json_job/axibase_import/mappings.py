@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pointsmith_plugins.json_job.axibase_import.draft import Draft, given
 from pointsmith_plugins.json_job.axibase_import.export import Block
+from pointsmith_plugins.json_job.axibase_import.imported_job import ImportedJob, given
 from pointsmith_plugins.json_job.mapping.settings import Rules
 
 _ALWAYS = ("jsonPath", "defaultEntity", "entityField", "entityExpression", "entityPrefix")
@@ -25,22 +25,24 @@ _SECTIONS = {
 _LOOKUP = re.compile(r"""LOOKUP\(\s*(?:'([^']*)'|"([^"]*)")""")
 
 
-def mapping_process(configuration: Block, default_tags: dict[str, str], draft: Draft) -> dict[str, Any]:
+def mapping_process(configuration: Block, default_tags: dict[str, str], imported: ImportedJob) -> dict[str, Any]:
     mappings = []
     for number, block in enumerate(configuration.blocks("settings"), 1):
         rules = _rules(block, default_tags)
         if not any(rules.get(kind) for kind in ("series", "property", "message")):
-            draft.notes.append(f"Mapping {number} was left out: its series, property and message are all off.")
+            imported.notes.append(f"Mapping {number} was left out: its series, property and message are all off.")
             continue
-        _note_mistakes(rules, number, draft)
+        _note_mistakes(rules, number, imported)
         mappings.append(rules)
     if not mappings:
-        draft.notes.append("The export has no mapping, so every number becomes a point. Edit `mappings`.")
+        imported.notes.append("The export has no mapping, so every number becomes a point. Edit `mappings`.")
     if any(_reads_local_time(rules) for rules in mappings):
-        draft.notes.append("Times with no offset were in the collector's zone, and are now UTC. Set `timezone`.")
+        imported.notes.append("Times with no offset were in the collector's zone, and are now UTC. Set `timezone`.")
     texts = [text for rules in mappings for value in rules.values() for text in _texts(value)]
     lists = sorted({single or double for text in texts for single, double in _LOOKUP.findall(text)})
-    draft.notes += [f"LOOKUP reads the list {name!r}, which is not exported. Fill in `item_lists`." for name in lists]
+    imported.notes += [
+        f"LOOKUP reads the list {name!r}, which is not exported. Fill in `item_lists`." for name in lists
+    ]
     return {"type": "mapping", "mappings": mappings or [{}], **given(item_lists={name: [] for name in lists})}
 
 
@@ -69,7 +71,7 @@ def _copied(block: Block, names: tuple[str, ...]) -> dict[str, Any]:
     return {re.sub("[A-Z]", r"_\g<0>", name).lower(): value for name, value in values.items() if value}
 
 
-def _note_mistakes(rules: dict[str, Any], number: int, draft: Draft) -> None:
+def _note_mistakes(rules: dict[str, Any], number: int, imported: ImportedJob) -> None:
     """Such a setting stays in the job, which `check` then refuses: without it the job would write other records."""
     try:
         Rules.model_validate(rules)
@@ -78,7 +80,9 @@ def _note_mistakes(rules: dict[str, Any], number: int, draft: Draft) -> None:
             if "${ENV." not in str(error["input"]):
                 setting = "".join(f" `{name}`" for name in error["loc"][:1])
                 reason = error["msg"].removeprefix("Value error, ")
-                draft.notes.append(f"Mend mapping {number}'s{setting or ' settings'} before the job can run: {reason}")
+                imported.notes.append(
+                    f"Mend mapping {number}'s{setting or ' settings'} before the job can run: {reason}"
+                )
 
 
 def _reads_local_time(rules: dict[str, Any]) -> bool:

@@ -9,7 +9,6 @@ from urllib.parse import unquote, urlsplit
 from pointsmith import Limits
 from pointsmith.kit import redact
 from pointsmith.kit.http import Download, HttpError, Request, Session
-from pointsmith.kit.http.content import codings_of
 from pointsmith_plugins.json_job.http.driver.browser import Browser
 from pointsmith_plugins.json_job.http.memory import Memory, Visit, fingerprint
 from pointsmith_plugins.json_job.http.page import Page
@@ -159,7 +158,7 @@ class _Listing:
             download.refuse_html()
         response, framing = download.response, self._settings
         name = unquote(urlsplit(str(response.url)).path.rpartition("/")[2])
-        for coding in codings_of(response):
+        for coding in download.codings:
             name = name.removesuffix(_SUFFIXES.get(coding, ""))  # It was unpacked on the way.
         if framing.format is None and any(kind in response.headers.get("content-type", "") for kind in _LINES_TYPES):
             framing = framing.model_copy(update={"format": "lines"})

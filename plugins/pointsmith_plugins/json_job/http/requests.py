@@ -6,9 +6,9 @@ from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
 from pointsmith.kit import Numeral, as_text, exact, to_json
 from pointsmith.kit.http import check_url
-from pointsmith.kit.http.pools import Pool
 from pointsmith.kit.placeholders import Scope, Template
 from pointsmith_plugins.json_job.http import escaping
+from pointsmith_plugins.json_job.http.pools import Pool
 from pointsmith_plugins.json_job.http.settings import HttpSettings, templates_in
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from pointsmith import Duration, Settings
 from pointsmith.base.numerals import AsWritten
 from pointsmith.kit import TimeWriter
 from pointsmith.kit.http import Connection
-from pointsmith.kit.http.pools import PoolOrName
 from pointsmith.kit.items import ItemList
 from pointsmith.kit.placeholders import Placeholders, Template
 from pointsmith.reading.framing import Framing, Pointer
 from pointsmith_plugins.json_job.http.driver.script import Driver
+from pointsmith_plugins.json_job.http.pools import PoolOrName
 
 PLACEHOLDERS = ("ITEM", "TIME", "DATE_ITEM")
 

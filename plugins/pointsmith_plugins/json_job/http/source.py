@@ -7,19 +7,17 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source
-from pointsmith.kit.http.pools import Pool, find_pool
 from pointsmith.kit.items import load_items
 from pointsmith.kit.placeholders import Scope
 from pointsmith.tables.targets import replaced_tables
 from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, Memory, Visit, fingerprint
 from pointsmith_plugins.json_job.http.ordered import in_order
 from pointsmith_plugins.json_job.http.page import Page
+from pointsmith_plugins.json_job.http.pools import Pool, find_pool
 from pointsmith_plugins.json_job.http.requests import Requests
 from pointsmith_plugins.json_job.http.settings import HttpSettings
 
 if TYPE_CHECKING:
-    import httpx
-
     from pointsmith_plugins.json_job.http.fetch import Event, Fetcher
 
 
@@ -104,13 +102,6 @@ class HttpSource(Source[HttpSettings]):
         run.skip("saved `since` values and pages, as `paging`, `since` or `each` has changed")
         return Memory()
 
-    @cached_property
-    def _signed_in(self) -> "httpx.Auth | None":
-        """Kept from run to run, so that `serve` does not ask for a token at every poll."""
-        from pointsmith.kit.http import sign_in
-
-        return sign_in(self._connection.auth)
-
     def _fetcher(self, run: Run, notice: Callable[[str], None]) -> "Fetcher":
         from pointsmith.kit.http import Session
         from pointsmith_plugins.json_job.http.driver.browser import Browser
@@ -127,7 +118,6 @@ class HttpSource(Source[HttpSettings]):
                 max_size=settings.max_size,
                 notice=notice,
                 slots=self._pool.slots() if self._pool else None,
-                signed_in=self._signed_in,
             ),
             limits=self.job.limits,
             reads_json=run.reads_json,

@@ -174,9 +174,8 @@ def test_a_retry_and_an_empty_answer_are_told(poll, web):
 def test_an_oauth_token_is_kept_from_one_poll_to_the_next(poll, web):
     web.routes |= {"/": {}, "/token": {"access_token": "kept-token", "expires_in": 3600}}
     auth = {"type": "oauth2", "token_url": f"{web.url}/token", "client_id": "app", "client_secret": "app-secret"}
-    source = poll.source(url=web.url, auth=auth)
     for _ in range(2):
-        list(source.read(Poll({})))
+        poll(url=web.url, auth=auth)
     assert web.targets == ["/token", "/", "/"]
 
 

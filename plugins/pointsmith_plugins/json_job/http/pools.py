@@ -7,9 +7,9 @@ from typing import Annotated, ClassVar
 
 from pydantic import Discriminator, Field, Tag
 
-from pointsmith.base.errors import JobError, did_you_mean
-from pointsmith.kit.http.settings import Connection, HttpUrl
-from pointsmith.reading.settings_file import Document
+from pointsmith import JobError
+from pointsmith.kit import Document, did_you_mean
+from pointsmith.kit.http import Connection, HttpUrl
 
 POOLS_FILE = "pools.yaml"
 

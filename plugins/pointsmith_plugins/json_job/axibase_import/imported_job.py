@@ -17,7 +17,7 @@ _INLINE_SECRETS = [
 ]
 
 
-class Draft(Imported):
+class ImportedJob(Imported):
     def secret(self, what: str) -> str:
         """A reference to the environment. Its default lets the job pass `check` before the variable is set."""
         variable = re.sub(r"[^A-Z0-9]+", "_", f"{self.name}_{what}".upper()).lstrip("0123456789_")
