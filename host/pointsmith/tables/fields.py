@@ -19,6 +19,7 @@ from pointsmith.tables.columns import EXACT, convert, show
 DECIMAL_DIGITS = 38
 """The most that a decimal column holds in DuckDB and in Delta Lake."""
 EXACT_IN_DOUBLE = 2**53
+"""A double holds every integer up to this one."""
 
 _INTEGERS = ("int53", "integer", "decimal")
 _GIVEN_TYPES = ("timestamp", "date", "decimal")
@@ -27,6 +28,8 @@ _NOTED = ("name", "key", "type", "origin", "whole", "scale")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class StoredColumn:
+    """A column as it stands in a target."""
+
     name: str
     type: str
     """A declared type, or one of these.

@@ -10,9 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import ujson
 
-from pointsmith.api.settings import JobContext
 from pointsmith.api.sink import Refusal
-from pointsmith.base.errors import PointsmithError
 from pointsmith.records.batch import read_records
 from pointsmith.records.kinds import parse_values
 from pointsmith.tables.columns import Column
@@ -20,7 +18,7 @@ from pointsmith.tables.fields import StoredColumn
 from pointsmith.tables.layout import Layout, Values
 from pointsmith.tables.merge import Winners, merge
 from pointsmith.tables.table import Cells, Table
-from pointsmith.tables.targets import APPEND, Target, cannot_append, replaced_tables
+from pointsmith.tables.targets import Target
 
 # A row with no match reads and prints the same in any JSON parser, so a quick one will do.
 _DELICATE = r"[0-9.]{16}|[0-9][eE][-+]|\.[0-9]+0[,}\]]|0\.0000|\\u"
@@ -31,55 +29,39 @@ _MERGED_AT_ONCE = 65_536  # Each step searches the table.
 
 @dataclass(frozen=True)
 class TableSpec:
-    """What a job says about one table."""
+    """What a job says about one table. `target` has its mode and its merge key."""
 
     target: Target
     columns: Sequence[Column]
     zone: tzinfo
 
-    @classmethod
-    def of(cls, job: JobContext, table: str) -> "TableSpec":
-        target = job.targets.get(table, APPEND)
-        if target.mode == "append" and (replaced := replaced_tables(job.targets)):
-            raise PointsmithError(f"Nothing was loaded: {cannot_append(table, replaced[0])}.")
-        return cls(target, job.columns.get(table, ()), job.timezone)
+    def declare(self, table: Table) -> None:
+        """Gives the table its declared columns, so that it is there even if no row comes."""
+        if self.columns:
+            _Landing(table, self, {}).reshape()
 
-
-def by_table(rows: pa.Table) -> Iterator[tuple[str, pa.Table]]:
-    """Splits `Records.rows`. The tables come in the order of their first rows."""
-    names = rows["table"].unique().to_pylist()
-    for name in names:
-        yield name, rows if len(names) == 1 else rows.filter(pc.equal(rows["table"], name))
+    def land(
+        self, table: Table, rows: pa.Table, before_merge: Callable[[Winners], None] | None = None
+    ) -> list[Refusal]:
+        """Writes one table's part of `Records.rows`, and returns the rows that it refuses."""
+        refused: dict[int, str] = {}
+        table.begin_landing(rows)
+        step = _MERGED_AT_ONCE if self.target.mode == "merge" else _ADDED_AT_ONCE
+        for start in range(0, len(rows), step):
+            texts = rows["values"].slice(start, step).combine_chunks()
+            if not table.holds_nul:
+                for index in pc.indices_nonzero(pc.match_substring(texts, "\\u0000")).to_pylist():
+                    if _NUL.search(texts[index].as_py()):
+                        refused[start + index] = "it holds a NUL character (\\u0000), which this target cannot store"
+            _Landing(table, self, refused, before_merge).write(range(start, start + len(texts)), texts, rows["types"])
+        where = f"the table {rows['table'][0].as_py()!r}" if refused else ""
+        return refusals("row", rows, {place: f"{where}: {reason}" for place, reason in refused.items()})
 
 
 def refusals(kind: str, records: pa.Table, reasons: Mapping[int, str]) -> list[Refusal]:
     places = sorted(reasons)
     refused = read_records(kind, records.take(places)) if places else ()
     return [Refusal(record, reasons[place]) for place, record in zip(places, refused, strict=True)]
-
-
-def declare(table: Table, plan: TableSpec) -> None:
-    """Gives the table its declared columns, so that it is there even if no row comes."""
-    if plan.columns:
-        _Landing(table, plan, {}).reshape()
-
-
-def land(
-    table: Table, plan: TableSpec, rows: pa.Table, before_merge: Callable[[Winners], None] | None = None
-) -> list[Refusal]:
-    """Writes one table's part of `Records.rows`, and returns the rows that it refuses."""
-    refused: dict[int, str] = {}
-    table.begin_landing(rows)
-    step = _MERGED_AT_ONCE if plan.target.mode == "merge" else _ADDED_AT_ONCE
-    for start in range(0, len(rows), step):
-        texts = rows["values"].slice(start, step).combine_chunks()
-        if not table.holds_nul:
-            for index in pc.indices_nonzero(pc.match_substring(texts, "\\u0000")).to_pylist():
-                if _NUL.search(texts[index].as_py()):
-                    refused[start + index] = "it holds a NUL character (\\u0000), which this target cannot store"
-        _Landing(table, plan, refused, before_merge).write(range(start, start + len(texts)), texts, rows["types"])
-    where = f"the table {rows['table'][0].as_py()!r}" if refused else ""
-    return refusals("row", rows, {place: f"{where}: {reason}" for place, reason in refused.items()})
 
 
 def _parse(texts: pa.Array, exact: pa.Array) -> list[Values]:
@@ -96,25 +78,25 @@ class _Landing:
     def __init__(
         self,
         table: Table,
-        plan: TableSpec,
+        spec: TableSpec,
         refused: dict[int, str],
         before_merge: Callable[[Winners], None] | None = None,
     ) -> None:
         self._table = table
         self._before_merge = before_merge
-        self._target = plan.target
-        self._zone = plan.zone
+        self._target = spec.target
+        self._zone = spec.zone
         self._refused = refused
         self._places: Sequence[int] = ()
         self._rows: list[Values] = []
         self._deleting: set[int] = set()
-        evolves = plan.target.on_change == "evolve"
+        evolves = spec.target.on_change == "evolve"
         # A table that cannot gain a column needs none for the flag that marks deletions.
-        flags = () if table.can_alter else plan.target.delete_columns()
-        stored = Layout(table, (), evolves=evolves, zone=plan.zone) if flags else None
+        flags = () if table.can_alter else spec.target.delete_columns()
+        stored = Layout(table, (), evolves=evolves, zone=spec.zone) if flags else None
         self._unstored = {key for key in flags if stored and not stored.name_of(key)}
-        self._declared = [column for column in plan.columns if column.name not in self._unstored]
-        self._layout = Layout(table, self._declared, evolves=evolves, zone=plan.zone)
+        self._declared = [column for column in spec.columns if column.name not in self._unstored]
+        self._layout = Layout(table, self._declared, evolves=evolves, zone=spec.zone)
         self._computed = {self._name(one.name): one.expression for one in self._declared if one.expression}
 
     @property

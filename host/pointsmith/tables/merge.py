@@ -10,7 +10,7 @@ from typing import Any
 from pointsmith.base.times import EPOCH, parse_iso
 from pointsmith.tables.columns import NUMBER
 from pointsmith.tables.fields import text_of
-from pointsmith.tables.table import Cells, Changes, Table, Tombstone
+from pointsmith.tables.table import Cells, Table
 
 Rank = tuple[tuple[int, Any], ...]
 Winners = dict[tuple[str, ...], tuple[int, bool]]
@@ -33,7 +33,8 @@ def merge(
     parts = [deletes, *writes]
     for part, rows in enumerate(parts):
         ranks = map(rank_of, _tuples(rows, order_by))
-        for index, (identity, rank) in enumerate(zip(identities(rows, key), ranks, strict=True)):
+        identities = zip(*(map(key_text, rows.columns[name]) for name in key), strict=True)
+        for index, (identity, rank) in enumerate(zip(identities, ranks, strict=True)):
             entry = rank, rows.places[index], part, index
             if identity not in latest or entry > latest[identity]:
                 latest[identity] = entry
@@ -66,14 +67,16 @@ def merge(
             gone.append(number)
         if part == 0 and order_by:
             order = [text_of(deletes.columns[name][index]) for name in order_by]
-            tombstones.append(Tombstone(text, json.dumps(order), place))
+            tombstones.append((text, json.dumps(order), place))
 
     def chosen(indices: list[list[int]]) -> list[Cells]:
         return [rows.take(sorted(some)) for rows, some in zip(writes, indices[1:], strict=True) if some]
 
     if before and winners:
         before(winners)
-    table.merge(Changes(key, chosen(new), chosen(known), wanted.take(gone), tombstones))
+    table.merge(key, chosen(new), chosen(known), wanted.take(gone))
+    if tombstones:
+        table.keep_tombstones(*map(list, zip(*tombstones, strict=True)))
 
 
 def ranking(table: Table, order_by: list[str], zone: tzinfo) -> Callable[[Iterable[Any]], Rank]:
@@ -82,12 +85,8 @@ def ranking(table: Table, order_by: list[str], zone: tzinfo) -> Callable[[Iterab
     return lambda values: tuple(map(_comparable, values, zones))
 
 
-def identities(rows: Cells, key: list[str]) -> Iterable[tuple[str, ...]]:
-    """Each row's key as text, which stays the same when its columns widen."""
-    return zip(*(map(key_text, rows.columns[name]) for name in key), strict=True)
-
-
 def key_text(value: Any) -> str:
+    """A value as a merge compares it: equal keys give equal text, even after their column has widened."""
     if isinstance(value, Decimal):
         whole, _, fraction = f"{value:f}".partition(".")
         return f"{whole}.{fraction.rstrip('0')}".rstrip(".")

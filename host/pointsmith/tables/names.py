@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Names:
+class NameRules:
+    """Which names a target accepts for its tables and columns."""
+
     forbidden: str = "\0"
     """The inside of a regular expression's character class."""
     longest: int = 255

@@ -3,13 +3,29 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from pointsmith.tables.fields import StoredColumn
-from pointsmith.tables.names import Names
+import pyarrow as pa
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+from pointsmith.tables.fields import DECIMAL_DIGITS, StoredColumn
+from pointsmith.tables.names import NameRules
+
+_ARROW_TYPES = {
+    "boolean": pa.bool_(),
+    "integer": pa.int64(),
+    "double": pa.float64(),
+    "real": pa.float32(),
+    "timestamp": pa.timestamp("us", "UTC"),
+    "local timestamp": pa.timestamp("us"),
+    "date": pa.date32(),
+}
+
+
+def arrow_type(field: StoredColumn) -> pa.DataType:
+    """The Arrow type that holds a column's cells."""
+    name = field.stored_type.removesuffix("[]")
+    item = pa.decimal128(DECIMAL_DIGITS, field.scale or 0) if name == "decimal" else _ARROW_TYPES.get(name, pa.string())
+    return pa.list_(item) if field.type.endswith("[]") else item
 
 
 @dataclass(frozen=True)
@@ -33,28 +49,10 @@ class Cells:
         return Cells(self.places, {name: self.columns[name] for name in names})
 
 
-@dataclass(frozen=True, slots=True)
-class Tombstone:
-    """Remembers a deletion, so that an older row cannot undo it. `key` and `order` are JSON lists of text."""
-
-    key: str
-    order: str
-    place: int
-
-
-@dataclass(frozen=True)
-class Changes:
-    """What a merge does to a table. The deletes come first, and no key is written twice."""
-
-    key: list[str]
-    inserts: list[Cells]
-    updates: list[Cells]
-    deletes: Cells
-    tombstones: list[Tombstone]
-
-
 class Table(ABC):
-    names: ClassVar[Names] = Names()
+    """One table of a target. Rows reach it typed, and a merge reaches it decided."""
+
+    names: ClassVar[NameRules] = NameRules()
     unlimited_decimals: ClassVar[bool] = False
     holds_nul: ClassVar[bool] = True
 
@@ -66,14 +64,14 @@ class Table(ABC):
     def reshape(self, fields: list[StoredColumn], expressions: dict[str, str]) -> None:
         """Creates or alters the table, and updates `fields`. A new `sql` column takes the type of its expression."""
 
-    def begin_landing(self, rows: "pa.Table") -> None:  # noqa: B027
+    def begin_landing(self, rows: pa.Table) -> None:  # noqa: B027
         """Shows the target what `land` was given, to which the places of the cells refer."""
 
     def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
         """Why rows would break a constraint, by index, for a target that cannot try and take back."""
         return {}
 
-    def insert_plain(self, texts: "pa.Array", places: range) -> bool:
+    def insert_plain(self, texts: pa.Array, places: range) -> bool:
         """For speed, may insert rows straight from their JSON if they fit as they are. Returns whether it did.
 
         No number in them has more than 15 digits or an exponent, and no text has a \\u escape.
@@ -81,7 +79,8 @@ class Table(ABC):
         return False
 
     @abstractmethod
-    def insert(self, rows: Cells) -> None: ...
+    def insert(self, rows: Cells) -> None:
+        """Adds the rows."""
 
     @abstractmethod
     def find(self, keys: Cells, columns: list[str]) -> list[Sequence[Any]]:
@@ -89,14 +88,33 @@ class Table(ABC):
 
     @abstractmethod
     def tombstones(self, keys: list[str]) -> dict[str, str]:
-        """The `order` of those of these keys that were deleted."""
+        """The order of those of these keys that were deleted."""
 
     @abstractmethod
     def delete(self, keys: Cells) -> None:
         """Removes the rows that have these values."""
 
     @abstractmethod
-    def merge(self, changes: Changes) -> None: ...
+    def keep_tombstones(self, keys: list[str], orders: list[str], places: list[int]) -> None:
+        """Remembers deletions, so that an older row cannot undo one. Keys and orders are JSON lists of text."""
+
+    def update(self, rows: Cells, key: list[str]) -> None:
+        """Overwrites the stored rows that have these keys. A table implements this, or `merge`."""
+        raise NotImplementedError
+
+    def merge(self, key: list[str], inserts: list[Cells], updates: list[Cells], deletes: Cells) -> None:
+        """Makes a merge's changes. The deletes come first, and no key is written twice."""
+        if deletes:
+            self.delete(deletes)
+        for rows in updates:
+            self.update(rows, key)
+        for rows in inserts:
+            self.insert(rows)
+
+    def to_arrow(self, rows: Cells) -> dict[str, pa.Array]:
+        """The cells as Arrow arrays, by column."""
+        fields = {field.name: field for field in self.fields or ()}
+        return {name: pa.array(values, arrow_type(fields[name])) for name, values in rows.columns.items()}
 
     def field(self, name: str) -> StoredColumn:
         return next(field for field in self.fields or () if field.name == name)

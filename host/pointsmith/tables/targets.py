@@ -15,6 +15,8 @@ Names = Annotated[tuple[str, ...], OneOrMore]
 
 
 class Target(Settings):
+    """One entry of the job file's `targets`: how rows land in a table."""
+
     mode: Literal["append", "replace", "merge"] = Field(
         "append", description="Add the rows, swap them in for the whole table when the run ends, or merge them by key."
     )
@@ -76,7 +78,7 @@ APPEND = Target.model_construct()
 
 
 def replaced_tables(targets: Mapping[str, Target]) -> list[str]:
-    """A job that has any is a full load."""
+    """The tables that have `mode: replace`. A job that has any is a full load."""
     return [name for name, target in targets.items() if target.mode == "replace"]
 
 

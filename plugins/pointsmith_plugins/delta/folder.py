@@ -15,7 +15,7 @@ from deltalake.fs import DeltaStorageHandler
 from pyarrow.fs import FileSelector, FileType, PyFileSystem
 
 from pointsmith import JobError, PointsmithError, Unavailable
-from pointsmith.kit.basics import redact
+from pointsmith.kit import redact
 
 _PASSING = re.compile(r"error sending request|timed out|connection|body error|status code: (5\d\d|429)", re.IGNORECASE)
 _DECORATION = re.compile(r"\x1b\[\d+m|↳")

@@ -1,4 +1,4 @@
-"""Reads a table's log, and commits a draft's files to it together with the marks.
+"""Reads a table's log, and commits a version's files to it together with the marks.
 
 What Pointsmith knows of a table is in one gzipped JSON file. Each commit names a new one, by its transaction version.
 """
@@ -18,11 +18,14 @@ from deltalake.exceptions import TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
 from pointsmith import PointsmithError, Unavailable
-from pointsmith.kit.basics import clock
-from pointsmith.tables.fields import to_notes, with_notes
-from pointsmith_plugins.delta.draft import OWN_FOLDER, PLACEHOLDER, DataFile, Draft
+from pointsmith.kit import clock
+from pointsmith.tables import (
+    to_notes,
+    with_notes,
+)
 from pointsmith_plugins.delta.folder import Folder
 from pointsmith_plugins.delta.types import foreign_field, native_type, type_text
+from pointsmith_plugins.delta.version import OWN_FOLDER, PLACEHOLDER, DataFile, NextVersion
 
 APPLICATION = "pointsmith"
 FORMAT = 1
@@ -58,67 +61,73 @@ class Log:
         """Whether the job's last commit here was of this batch, which settles one whose answer was lost."""
         return bool(self.jobs.get(job, {}).get("batch") == batch)
 
-    def draft(self, *, empty: bool = False, with_times: bool = False) -> Draft:
+    def next_version(self, *, empty: bool = False, with_times: bool = False) -> NextVersion:
         if self._table is None:
-            return Draft(self.folder, None)
+            return NextVersion(self.folder, None)
         self._check_plain(self._table)
         stored = [foreign_field(column) for column in self._columns if column.name != PLACEHOLDER.name]
         fields = with_notes(stored, json.dumps(self._state["columns"]), native_type)
-        draft = Draft(self.folder, fields, self._columns)
+        version = NextVersion(self.folder, fields, self._columns)
         if not empty:
             times = self._times() if with_times else {}
-            draft.files = [DataFile(path, size, None, fields, times.get(path)) for path, size in self._files().items()]
-            draft.tombstone_file = self._state["tombstones"]
-        return draft
+            version.files = [
+                DataFile(path, size, None, fields, times.get(path)) for path, size in self._files().items()
+            ]
+            version.tombstone_file = self._state["tombstones"]
+        return version
 
-    def outdated(self, draft: Draft) -> list[DataFile]:
+    def outdated(self, version: NextVersion) -> list[DataFile]:
         """The files to write again before a commit. Only an overwrite changes a type, and it cannot keep a file."""
-        stored = self._files() if self._is_retyped(draft) else {}
-        return [file for file in draft.files if file.path in stored or draft.has_outgrown(file)]
+        stored = self._files() if self._is_retyped(version) else {}
+        return [file for file in version.files if file.path in stored or version.has_outgrown(file)]
 
-    def commit(self, draft: Draft, job: str, batch: str, marks: Mapping[str, int], *, afresh: bool = False) -> None:
-        """Makes the draft's files the table, and moves the job's marks up to these. `afresh` forgets its old ones."""
+    def commit(
+        self, version: NextVersion, job: str, batch: str, marks: Mapping[str, int], *, afresh: bool = False
+    ) -> None:
+        """Makes the version's files the table, and moves the job's marks up to these. `afresh` forgets its old ones."""
         saved = {} if afresh else self.marks(job)
         moved = {stream: max(mark, saved.get(stream, mark)) for stream, mark in marks.items()}
         jobs = {**self.jobs, job: {"batch": batch, "marks": saved | moved}}
-        if afresh and not marks and not draft.files:
+        if afresh and not marks and not version.files:
             del jobs[job]
-        noted = self._state | {"columns": json.loads(to_notes(draft.fields or ()))}
+        noted = self._state | {"columns": json.loads(to_notes(version.fields or ()))}
         old_number, old_tombstones, stored = self._number, self._state["tombstones"], self._files()
-        draft.rewrite(self.outdated(draft))
-        draft.settle()
-        kept = {file.path for file in draft.files}
-        adds = [_add(file) for file in draft.files if file.path not in stored]
-        state = noted | {"jobs": jobs, "tombstones": draft.tombstone_file}
+        version.rewrite(self.outdated(version))
+        version.settle()
+        kept = {file.path for file in version.files}
+        adds = [_add(file) for file in version.files if file.path not in stored]
+        state = noted | {"jobs": jobs, "tombstones": version.tombstone_file}
         replaced = [old_tombstones, _state_file(old_number)] if old_number else []
 
         if self._table is None:
-            schema, options = Schema.from_arrow(draft.schema), self.folder.options
+            schema, options = Schema.from_arrow(version.schema), self.folder.options
             create_table_with_add_actions(
                 self.folder.uri, schema, adds, storage_options=options, commit_properties=self._saved(state)
             )
-        elif kept.isdisjoint(stored) and (stored or self._is_retyped(draft)):
+        elif kept.isdisjoint(stored) and (stored or self._is_retyped(version)):
             self._table.create_write_transaction(
-                [*adds], "overwrite", draft.schema, commit_properties=self._saved(state)
+                [*adds], "overwrite", version.schema, commit_properties=self._saved(state)
             )
         else:
-            if late := list(draft.schema)[len(self._columns) :]:
+            if late := list(version.schema)[len(self._columns) :]:
                 columns = Schema.from_arrow(pa.schema(late)).fields
                 self._table.alter.add_columns(columns, commit_properties=self._saved(noted))
                 replaced.append(_state_file(self._number or 0))
             removes = [RemoveAction(path, True, clock() // 1000, stored[path], {}) for path in stored.keys() - kept]
             actions: list[AddAction | RemoveAction] = [*adds, *removes]
-            self._table.create_write_transaction(actions, "append", draft.schema, commit_properties=self._saved(state))
+            self._table.create_write_transaction(
+                actions, "append", version.schema, commit_properties=self._saved(state)
+            )
 
         if self.folder.is_local:
             self.folder.sync(f"_delta_log/{DeltaTable(self.folder.uri).version():020}.json")
-        for path in {*draft.written, *replaced} - kept - {draft.tombstone_file}:
+        for path in {*version.written, *replaced} - kept - {version.tombstone_file}:
             if path:
                 self.folder.discard(path)
 
-    def _is_retyped(self, draft: Draft) -> bool:
-        """Whether the draft's columns are anything but the table's, with new ones at the end."""
-        old, new = ([(one.name, type_text(one.type)) for one in some] for some in (self._columns, draft.schema))
+    def _is_retyped(self, version: NextVersion) -> bool:
+        """Whether the version's columns are anything but the table's, with new ones at the end."""
+        old, new = ([(one.name, type_text(one.type)) for one in some] for some in (self._columns, version.schema))
         return old != new[: len(old)]
 
     def _state_number(self, table: DeltaTable) -> int | None:

@@ -1,103 +1,246 @@
-"""The `delta` sink."""
+"""The `delta` sink. Delta Lake has no transaction across tables, so each table keeps marks of its own."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import replace
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Literal
+import json
+import uuid
+from dataclasses import dataclass, field, replace
+from functools import partial
 
-from pydantic import Field, field_validator
+import pyarrow.compute as pc
 
-from pointsmith import JobContext, Refusal, Settings, Sink
-from pointsmith.api.cluster import Cluster, Spreads
-from pointsmith.kit.basics import keep_secret
-from pointsmith.kit.extras import require
-from pointsmith.kit.files.access import S3
+from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal
+from pointsmith.api.cluster import Cluster, HeldRecords, Spreads
+from pointsmith.kit import require
+from pointsmith.tables import (
+    SERIES,
+    NameRules,
+    RowLander,
+    TableSink,
+    TableSpec,
+    holds_series,
+)
 
-if TYPE_CHECKING:
-    from pointsmith import Records
-    from pointsmith_plugins.delta.writer import Writer
+require("deltalake", "delta")
 
-_SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss", "file")
+# ruff: noqa: E402
+from pointsmith_plugins.delta.folder import Folder
+from pointsmith_plugins.delta.landing import Landed, Landing, rewrite_on
+from pointsmith_plugins.delta.log import Log
+from pointsmith_plugins.delta.settings import DeltaSettings
+from pointsmith_plugins.delta.version import NextVersion
 
-
-class DeltaSettings(Settings):
-    path: str = Field(min_length=1, description="The folder or URL under which each table gets a folder.")
-    s3: S3 = Field(default_factory=S3.model_construct, description="For s3:// paths.")
-    storage_options: dict[str, str | bool] = Field({}, repr=False, description="Further options for deltalake.")
-    on_duplicate: Literal["keep", "replace"] | None = Field(None, description="Overrides the job's `on_duplicate`.")
-
-    @field_validator("path")
-    @classmethod
-    def _is_supported(cls, path: str) -> str:
-        if "://" in path and path.partition("://")[0] not in _SCHEMES:
-            raise ValueError(f"this has to be a local folder, or start with one of {', '.join(_SCHEMES)} and ://")
-        return path
-
-    @field_validator("storage_options")
-    @classmethod
-    def _hide_secrets(cls, options: dict[str, str | bool]) -> dict[str, str | bool]:
-        for name, value in options.items():
-            if isinstance(value, str) and re.search("key|secret|token|password", name, re.IGNORECASE):
-                keep_secret(value)
-        return options
-
-    def options(self) -> dict[str, str]:
-        s3 = self.s3
-        options = {
-            "aws_access_key_id": s3.access_key,
-            "aws_secret_access_key": s3.secret_key and s3.secret_key.get_secret_value(),
-            "aws_session_token": s3.session_token and s3.session_token.get_secret_value(),
-            "aws_region": s3.region or (s3.endpoint and "us-east-1"),
-            "aws_endpoint_url": s3.endpoint,
-            "aws_allow_http": (s3.endpoint or "").startswith("http://") or None,
-            "aws_skip_signature": s3.anonymous or None,
-            **{name.lower(): value for name, value in self.storage_options.items()},
-        }
-        given = {name: value for name, value in options.items() if value is not None}
-        return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in given.items()}
+_MARKS_NOTED = 20  # The newest show a restore, and a commit may have thousands.
+_FOLDER_NAMES = NameRules(forbidden=r"\x00-\x2c./:-@\[-^`{-\x7f", longest=128, ignores_case=False)
 
 
-class DeltaSink(Sink[DeltaSettings], Spreads):
-    transactional = True
-    stages_refresh = True
-    _writer: "Writer"
+@dataclass(frozen=True)
+class _Load:
+    """What a full load or a refresh has written for a table. No log names its files until `finish`."""
+
+    version: NextVersion
+    marks: dict[str, int] = field(default_factory=dict)
+
+
+class DeltaSink(TableSink[DeltaSettings], Spreads):
     _cluster: Cluster | None = None
 
     def __init__(self, settings: DeltaSettings, job: JobContext) -> None:
         super().__init__(settings, job)
-        if not find_spec("deltalake"):
-            require("deltalake", "delta")
+        self._root = Folder.at(settings.path, job.folder, settings.options())
+        self._start_run()
 
     def spread(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
+    def _start_run(self) -> None:
+        self._loads: dict[str, _Load] = {}
+        self._unflushed_loads: dict[str, _Load] = {}
+        self._unflushed: dict[str, tuple[Log, NextVersion, dict[str, int]]] = {}
+        self._delivered: dict[str, dict[str, int]] = {}
+        """The marks of each table's last commit. It has lost records if its own are lower."""
+        self._next_batch()
+
     def begin(self) -> None:
-        from pointsmith_plugins.delta.folder import Folder
-        from pointsmith_plugins.delta.writer import Writer
+        self._start_run()
+        noted = json.loads(self.checkpoint or "{}")
+        if noted.get("place") == self._root.uri and not (self.tables.replaced or self.run.accept_loss):
+            self._delivered = noted["delivered"]
+        with self._root.explained():
+            self._root.subfolders()  # Finds a wrong bucket or key before anything is read.
+            for name in dict.fromkeys([*self.tables.declared, *self._delivered]):
+                self._log(name).next_version(empty=True)
+            if self.run.full_refresh:
+                self._refuse_shared()
+        self._save_checkpoint()
 
-        run = self.run
-        if wanted := self.settings.on_duplicate:
-            run = replace(run, replace_duplicates=wanted == "replace")
-        root = Folder.at(self.settings.path, self.job.folder, self.settings.options())
-        self._writer = Writer(root, self.job, run, self._cluster)
-        self._writer.begin(self.checkpoint)
-        self.checkpoint = self._writer.note
-
-    def write(self, records: "Records") -> Iterable[Refusal]:
-        return self._writer.write(records)
+    def write(self, records: Records) -> list[Refusal]:
+        self._unflushed, self._unflushed_loads = {}, {}
+        series, tables = _names(records)
+        if taken := next((name for name in tables if name in series), None):
+            raise PointsmithError(f"The Delta table {taken!r} holds the job's {taken}. Give the rows another.")
+        with self._root.explained():
+            for name in series:
+                self._write(name, None, records)
+            links = self.tables.links
+            for root in dict.fromkeys(self.tables.lineage(name)[-1] for name in tables):
+                if children := [name for name in links if self.tables.lineage(name)[-1] == root]:
+                    children.sort(key=lambda name: -len(self.tables.lineage(name)))
+                    self._write_with_children([*children, root], records)
+                else:
+                    self._write(root, self.tables.spec(root), records)
+        return [refusal for refusals in self._refused.values() for refusal in refusals]
 
     def flush(self) -> None:
-        self._writer.flush()
-        self.checkpoint = self._writer.note
-
-    def count(self) -> dict[str, int]:
-        return self._writer.count()
+        unflushed, self._unflushed = self._unflushed, {}
+        with self._root.explained():
+            for name, (log, version, marks) in unflushed.items():
+                self._commit(name, log, version, marks)
+        self._save_checkpoint()
+        self._loads |= self._unflushed_loads
+        self._next_batch()
 
     def finish(self) -> None:
-        self._writer.finish()
-        self.checkpoint = self._writer.note
+        """Swaps in a full load or a refresh, and makes the declared tables that got no row."""
+        with self._root.explained():
+            names = dict.fromkeys([*self.job.columns, *self.tables.replaced, *self._loads])
+            if self.run.full_refresh:
+                self._refuse_shared()
+                folders = set(map(_FOLDER_NAMES.choose, names))
+                names |= dict.fromkeys(name for name in self._written() if name not in folders)
+            for name in names:
+                if not (log := self._log(name)).holds(self.job.name, self._batch):
+                    self._finish(name, log)
+        self._save_checkpoint()
+
+    def count(self) -> dict[str, int]:
+        with self._root.explained():
+            versions = {name: log.next_version() for name, log in self._written().items()}
+            return {
+                name: version.count(self.job.name if holds_series(version, name) else None)
+                for name, version in versions.items()
+            }
 
     def abort(self) -> None:
-        if hasattr(self, "_writer"):
-            self._writer.abort()
+        """Deletes the files that no commit was tried for. Not in object storage, which may be what has failed."""
+        versions = {name: version for name, (_, version, _) in self._unflushed.items()}
+        versions |= {name: load.version for name, load in self._loads.items()}
+        for name in versions.keys() - self._swapping if self._root.is_local else ():
+            for path in versions[name].written:
+                versions[name].folder.discard(path)
+
+    def _save_checkpoint(self) -> None:
+        self.checkpoint = (
+            json.dumps({"place": self._root.uri, "delivered": self._delivered}) if self._delivered else None
+        )
+
+    def _is_staged(self, name: str) -> bool:
+        return self.run.full_refresh or name in self.tables.replaced
+
+    def _finish(self, name: str, log: Log) -> None:
+        load = self._load(name) if self._is_staged(name) else _Load(log.next_version())
+        version, before = load.version.fork(), load.version.fields
+        if name in self.job.columns:
+            self.tables.spec(name).declare(version)
+        if self.run.full_refresh and holds_series(stored := log.next_version(), name):
+            stored.remove_job(self.job.name)
+            version.settle()
+            stored.files += version.files
+            stored.written += version.written
+            version = stored
+        elif version.fields is None and self.job.name in log.jobs:
+            version = log.next_version(empty=True)  # No row came to type it afresh.
+        if version.fields is not None and (self._is_staged(name) or version.fields != before):
+            self._swapping.add(name)
+            self._commit(name, log, version, load.marks)
+
+    def _written(self) -> dict[str, Log]:
+        """The tables that the job has written to, by their folders."""
+        logs = {name: Log(self._root / name) for name in self._root.subfolders()}
+        return {name: log for name, log in logs.items() if self.job.name in log.jobs}
+
+    def _refuse_shared(self) -> None:
+        named = {name: self._log(name) for name in (*self.tables.declared, *self._loads)}
+        for name, log in (named | self._written()).items():
+            if (others := log.jobs.keys() - {self.job.name}) and not holds_series(log.next_version(empty=True), name):
+                raise JobError(
+                    f"--full-refresh would also remove the rows that the job {min(others)!r} wrote to "
+                    f"{log.folder.uri}. If that is meant, delete that folder first."
+                )
+
+    def _write(self, name: str, spec: TableSpec | None, records: Records) -> None:
+        landing = partial(Landing, self.job.name, name, spec, replaces_duplicates=self.replaces_duplicates)
+        if self._is_staged(name):
+            load = self._load(name)
+            landed = self._land(landing({}), version := load.version.fork(), records)
+            self._unflushed_loads[name] = _Load(version, load.marks | landed.marks if self.run.full_refresh else {})
+        elif not (log := self._log(name)).holds(self.job.name, self._batch):
+            version = log.next_version(with_times=spec is None and self.replaces_duplicates)
+            landed = self._land(landing(log.marks(self.job.name)), version, records)
+            if landed.fresh and version.fields is not None:
+                self._unflushed[name] = log, version, landed.marks
+
+    def _write_with_children(self, names: list[str], records: Records) -> None:
+        """A parent and the tables that follow it. They commit in this order, with the parent last.
+
+        After a crash between two, the parent decides the same again, and the children get the same rows again.
+        """
+        logs = {name: self._log(name) for name in names}
+        if logs[names[-1]].holds(self.job.name, self._batch):
+            return
+        own = replace(Records.concat([]), rows=records.rows.filter(pc.field("table").isin(names)))
+        marks = own.marks()
+        if self.run.full_refresh:
+            rows, versions = own.rows, {name: self._load(name).version.fork() for name in names}
+        else:
+            saved = [log.marks(self.job.name) for log in logs.values()]
+            rows = own.after({stream: min(each.get(stream, -1) for each in saved) for stream in marks}).rows
+            versions = {name: log.next_version() for name, log in logs.items()}
+        if not len(rows):
+            return
+        self._refused[names[-1]] = RowLander(self.tables, rows, versions.__getitem__).land(rows)
+        for name, version in versions.items():
+            if self.run.full_refresh:
+                self._unflushed_loads[name] = _Load(version, self._load(name).marks | marks)
+            elif version.fields is not None:
+                self._unflushed[name] = logs[name], version, marks
+
+    def _land(self, landing: Landing, version: NextVersion, records: Records) -> Landed:
+        if self._cluster and isinstance(records, HeldRecords):
+            landed = landing.on(self._cluster, version, records)
+        else:
+            landed = landing.here(version, records)
+        if landed.fresh:
+            self._refused[landing.table] = landed.refusals
+        return landed
+
+    def _commit(self, name: str, log: Log, version: NextVersion, marks: dict[str, int]) -> None:
+        if self._cluster:
+            rewrite_on(self._cluster, version, log.outdated(version))
+        log.commit(version, self.job.name, self._batch, marks, afresh=self.run.full_refresh)
+        if marks:
+            self._delivered[name] = dict(list(marks.items())[-_MARKS_NOTED:])
+
+    def _next_batch(self) -> None:
+        self._batch = uuid.uuid4().hex
+        """Stays the same while the host sends the same records again."""
+        self._refused: dict[str, list[Refusal]] = {}
+        self._swapping: set[str] = set()
+
+    def _log(self, name: str) -> Log:
+        log = Log(self._root / _FOLDER_NAMES.choose(name))
+        self.check_marks(f"The Delta table {log.folder.uri}", log.marks(self.job.name), self._delivered.get(name, {}))
+        return log
+
+    def _load(self, name: str) -> _Load:
+        if name not in self._loads:
+            version = (log := self._log(name)).next_version(empty=True)
+            typed_afresh = self.run.full_refresh and log.made and not holds_series(version, name)
+            self._loads[name] = _Load(NextVersion(log.folder, None) if typed_afresh else version)
+        return self._loads[name]
+
+
+def _names(records: Records) -> tuple[list[str], list[str]]:
+    """Which of points, properties and events there are, and the rows' tables in the order of their first rows."""
+    if not isinstance(records, HeldRecords):
+        return [name for name in SERIES if len(getattr(records, name))], records.rows["table"].unique().to_pylist()
+    series = [name for number, name in enumerate(SERIES) if any(part.counts[number] for part in records.parts)]
+    return series, list(dict.fromkeys(name for part in records.parts for name in part.rows))

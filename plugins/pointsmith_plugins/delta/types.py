@@ -5,8 +5,11 @@ from typing import Any
 import pyarrow as pa
 
 from pointsmith import PointsmithError
-from pointsmith.tables.arrow import arrow_type
-from pointsmith.tables.fields import StoredColumn, text_of
+from pointsmith.tables import (
+    StoredColumn,
+    arrow_type,
+    text_of,
+)
 
 _TYPES = {
     pa.string(): "text",

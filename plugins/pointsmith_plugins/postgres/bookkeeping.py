@@ -1,13 +1,12 @@
 """The sink's own tables. The README describes their format."""
 
-import logging
 from collections.abc import Iterable, Mapping
 
-from pointsmith.tables.fields import StoredColumn
-from pointsmith.tables.names import quoted
+from pointsmith.tables import (
+    StoredColumn,
+    quoted,
+)
 from pointsmith_plugins.postgres.database import Database
-
-log = logging.getLogger(__name__)
 
 MARKS, TOMBSTONES, TABLES = "_pointsmith_marks", "_pointsmith_tombstones", "_pointsmith_tables"
 DEFINITIONS = {
@@ -63,16 +62,6 @@ class Bookkeeping:
             list(marks.values()),
         )
         return saved
-
-    def warn_if_unsure(self, committed: bool | None) -> bool:
-        """Whether a commit whose answer was lost is known to have gone through."""
-        if committed is None and MARKS not in self.present:
-            log.warning(
-                "A commit was interrupted, and PostgreSQL has since restarted or forgotten how it ended. "
-                "That batch is written again, so its rows may be there twice. To rule this out, run there: %s;",
-                self.definition(MARKS),
-            )
-        return bool(committed)
 
     def forget_marks(self) -> None:
         if MARKS in self.present:

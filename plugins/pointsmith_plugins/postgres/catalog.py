@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pointsmith.tables.fields import EXACT_IN_DOUBLE, StoredColumn
-from pointsmith.tables.names import quoted
+from pointsmith.tables import (
+    EXACT_IN_DOUBLE,
+    StoredColumn,
+    quoted,
+)
 from pointsmith_plugins.postgres.database import Database
 
 _NATIVE = {

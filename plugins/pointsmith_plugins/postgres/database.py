@@ -10,13 +10,15 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from pointsmith import PointsmithError, Unavailable
-from pointsmith.kit.basics import redact
-from pointsmith.tables.names import quoted
+from pointsmith.kit import redact
+from pointsmith.tables import (
+    quoted,
+)
 
 _DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "application_name": "pointsmith"}
 _SESSION = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 1"
 # The position moves on once a commit is answered, so it has to be on disk by then. A stricter setting stays.
-_DURABLY = "(SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off')"
+DURABLY = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
 # Connection, rollback, resources, lock, shutdown and system errors, and a primary that has become a standby.
 _PASSING = ("08", "40", "53", "55P03", "57", "58", "25006", "25P03")
 _WRONG_SETTINGS = re.compile(r"authentication failed|does not exist|no password supplied|pg_hba\.conf")
@@ -31,7 +33,6 @@ class Database:
     def __init__(self, dsn: str, schema: str | None) -> None:
         self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(dsn) | {"client_encoding": "UTF8"}
         self._connection: psycopg.Connection[Any] | None = None
-        self._unsure: TransactionId | None = None
         self.schema = schema or ""
 
     @property
@@ -83,20 +84,6 @@ class Database:
         if found == [("in progress",)]:
             raise Unavailable("PostgreSQL has not yet ended the transaction whose connection was lost.")
         return found[0][0] == "committed" if found and found[0][0] else None
-
-    def commit(self) -> None:
-        """Commits records. If the answer is lost, `has_committed` finds it out."""
-        if self.in_transaction:
-            self.run(f"SELECT {_DURABLY}")
-            self._unsure = self.transaction_id()
-            self.connection.commit()
-            self._unsure = None
-
-    def has_committed(self) -> bool | None:
-        """Whether the last commit went through, although it raised. None if the server can no longer tell."""
-        committed = self._unsure is not None and self.went_through(self._unsure)
-        self._unsure = None
-        return committed
 
     def close(self) -> None:
         """Rolls back what is not committed."""

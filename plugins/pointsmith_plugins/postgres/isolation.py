@@ -7,7 +7,7 @@ import psycopg
 import pyarrow as pa
 
 from pointsmith import Refusal
-from pointsmith.kit.basics import read_records, shorten
+from pointsmith.kit import read_records, shorten
 from pointsmith_plugins.postgres.database import Database, describe
 
 # Bad data, a broken constraint, a view's check option, a value too big for an index, and a trigger's objection.

@@ -5,24 +5,29 @@ It runs inside the load's one transaction. A column is altered only if the new r
 
 from collections.abc import Iterable
 
-from pointsmith import JobContext, JobError
-from pointsmith.tables.fields import StoredColumn, to_notes
-from pointsmith.tables.landing import TableSpec
-from pointsmith.tables.names import quoted
-from pointsmith.tables.series import SERIES, holds_series
+from pointsmith import JobError
+from pointsmith.tables import (
+    SERIES,
+    JobTables,
+    StoredColumn,
+    TableSpec,
+    holds_series,
+    quoted,
+    to_notes,
+)
 from pointsmith_plugins.postgres.bookkeeping import TABLES, Bookkeeping
 from pointsmith_plugins.postgres.catalog import columns_in_use
 from pointsmith_plugins.postgres.table import PostgresTable
 
 
-def tables_of(job: JobContext, books: Bookkeeping) -> tuple[dict[str, PostgresTable], list[PostgresTable]]:
+def tables_of(job: JobTables, bookkeeping: Bookkeeping) -> tuple[dict[str, PostgresTable], list[PostgresTable]]:
     """The job's row tables, by the job's names for them, and the tables of points, properties and events."""
-    written = [name for name, jobs in books.writers().items() if job.name in jobs]
+    written = [name for name, jobs in bookkeeping.writers().items() if bookkeeping.job in jobs]
     rows: dict[str, PostgresTable] = {}
     series = []
-    for name in dict.fromkeys([*job.columns, *job.targets, *written, *filter(books.database.has, SERIES)]):
-        table = PostgresTable(books, name)
-        is_known = name in written or name in job.columns or name in job.targets
+    for name in dict.fromkeys([*job.declared, *written, *filter(bookkeeping.database.has, SERIES)]):
+        table = PostgresTable(bookkeeping, name)
+        is_known = name in written or name in job.declared
         if holds_series(table, name):
             series.append(table)
         elif is_known and table.fields is not None and all(table.name != other.name for other in rows.values()):
@@ -30,35 +35,35 @@ def tables_of(job: JobContext, books: Bookkeeping) -> tuple[dict[str, PostgresTa
     return rows, series
 
 
-def refuse_shared(job: str, books: Bookkeeping, tables: Iterable[PostgresTable]) -> None:
-    writers = books.writers()
+def refuse_shared(bookkeeping: Bookkeeping, tables: Iterable[PostgresTable]) -> None:
+    writers = bookkeeping.writers()
     for table in tables:
-        if others := set(writers.get(table.name, ())) - {job}:
+        if others := set(writers.get(table.name, ())) - {bookkeeping.job}:
             raise JobError(
                 f"--full-refresh would also remove the rows that the job {min(others)!r} wrote to "
                 f"{table.qualified}. If that is meant, delete the table's line in {TABLES} first."
             )
 
 
-def untype(books: Bookkeeping, table: PostgresTable, plan: TableSpec) -> list[StoredColumn]:
+def untype(bookkeeping: Bookkeeping, table: PostgresTable, spec: TableSpec) -> list[StoredColumn]:
     """Forgets the types of an emptied table's columns, and returns those columns. One that a view needs stays."""
-    _, pinned = columns_in_use(books.database, table.name)
+    _, pinned = columns_in_use(bookkeeping.database, table.name)
     free = [field for field in table.fields or () if field.origin != "foreign" and field.name not in pinned]
     kept = [field for field in table.fields or () if field not in free]
     # With a column left, `on_change: reject` would take the table as settled, and refuse every other key.
-    if not table.made or (kept and plan.target.on_change == "reject" and not plan.columns):
+    if not table.made or (kept and spec.target.on_change == "reject" and not spec.columns):
         return []
-    books.note(table.name, made=True, columns=to_notes(kept))
+    bookkeeping.note(table.name, made=True, columns=to_notes(kept))
     return free
 
 
-def drop_unfilled(books: Bookkeeping, table: PostgresTable) -> None:
+def drop_unfilled(bookkeeping: Bookkeeping, table: PostgresTable) -> None:
     """Drops the untyped columns that the new rows did not fill, unless no row came or something needs them."""
-    used, _ = columns_in_use(books.database, table.name)
+    used, _ = columns_in_use(bookkeeping.database, table.name)
     filled = table.fields or []
     kept = [field for field in table.untyped if field.name in used or not filled]
     for field in table.untyped:
         if field not in kept:
-            books.database.check_deferred()
-            books.database.run(f"ALTER TABLE {table.qualified} DROP COLUMN {quoted(field.name)}")
-    books.note(table.name, made=True, columns=to_notes([*filled, *kept]))
+            bookkeeping.database.check_deferred()
+            bookkeeping.database.run(f"ALTER TABLE {table.qualified} DROP COLUMN {quoted(field.name)}")
+    bookkeeping.note(table.name, made=True, columns=to_notes([*filled, *kept]))

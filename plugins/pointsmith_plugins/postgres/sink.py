@@ -1,76 +1,256 @@
-"""The `postgres` sink."""
+"""The `postgres` sink. It has a transaction for each commit, or one for a whole full load or refresh."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+import pickle
+import tempfile
+from functools import partial
+from typing import IO
 
-from pydantic import Field, SecretStr, field_validator
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from pointsmith import Refusal, Settings, Sink
-from pointsmith.kit.basics import keep_secret
-from pointsmith.kit.extras import require
+from pointsmith import JobContext, PointsmithError, Records, Refusal
+from pointsmith.kit import require
+from pointsmith.tables import SERIES, Cells, RowLander, TableSink, holds_series
 
-if TYPE_CHECKING:
-    from pointsmith import Records
-    from pointsmith_plugins.postgres.writer import Writer
+require("psycopg", "postgres")
 
+# ruff: noqa: E402
+from pointsmith_plugins.postgres import refresh
+from pointsmith_plugins.postgres.bookkeeping import DEFINITIONS, MARKS, TOMBSTONES, Bookkeeping
+from pointsmith_plugins.postgres.checkpoint import Checkpoint
+from pointsmith_plugins.postgres.database import DURABLY, Database
+from pointsmith_plugins.postgres.isolation import Isolation
+from pointsmith_plugins.postgres.settings import PostgresSettings
+from pointsmith_plugins.postgres.table import PostgresTable
 
-class PostgresSettings(Settings):
-    dsn: SecretStr = Field(description="A libpq connection string: postgresql://user:password@host/database.")
-    db_schema: str | None = Field(
-        None, alias="schema", min_length=1, description="The schema of the tables. Default: the connection's own."
-    )
-    create: bool = Field(True, description="Whether tables and columns may be created and altered.")
-    on_duplicate: Literal["keep", "replace"] | None = Field(None, description="Overrides the job's `on_duplicate`.")
-
-    @field_validator("dsn")
-    @classmethod
-    def _is_readable(cls, dsn: SecretStr) -> SecretStr:
-        psycopg = require("psycopg", "postgres")
-        try:
-            parts = psycopg.conninfo.conninfo_to_dict(dsn.get_secret_value())
-        except psycopg.Error:
-            # libpq's own message quotes the text, password and all.
-            raise ValueError(
-                "this is not a connection string. Write postgresql://user:password@host/database, "
-                "with special characters percent-encoded, or host=... dbname=..."
-            ) from None
-        keep_secret(parts.get("password", ""))
-        return dsn
+_INDEXES = {
+    "points": ("entity", "name", "time"),
+    "properties": ("entity", "type", "time"),
+    "events": ("entity", "time"),
+}
 
 
-class PostgresSink(Sink[PostgresSettings]):
-    transactional = True
-    stages_refresh = True
-    _writer: "Writer"
+class PostgresSink(TableSink[PostgresSettings]):
+    def __init__(self, settings: PostgresSettings, job: JobContext) -> None:
+        super().__init__(settings, job)
+        self._database = Database(settings.dsn.get_secret_value(), settings.db_schema)
+        self._load: IO[bytes] | None = None
+        """What a full load has flushed so far, to write again if the connection is lost."""
 
     def begin(self) -> None:
-        from pointsmith_plugins.postgres.writer import Writer
-
         self.close()
-        self._writer = Writer(self.settings, self.job, self.run)
-        self._writer.begin(self.checkpoint)
+        self._bookkeeping = Bookkeeping(self._database, self.job.name, create=self.settings.create)
+        self._tables: dict[str, PostgresTable] = {}
+        self._unflushed: list[tuple[Records, list[Refusal]]] = []
+        with self._database.explained():
+            self._database.run("SELECT 1")  # Connects, which settles the schema.
+            self._bookkeeping.prepare()
+            self._database.connection.commit()
+            self._saved = Checkpoint.resume(self.checkpoint, self._bookkeeping)
+            if self.is_full_load or self.run.accept_loss:
+                self._saved.delivered = {}
+            self._check_delivered()
+            if self.run.full_refresh:
+                self._lock()
+                refresh.refuse_shared(self._bookkeeping, refresh.tables_of(self.tables, self._bookkeeping)[0].values())
+            else:
+                self._declare()
+            self._database.connection.commit()
+            for name, columns in _INDEXES.items():
+                if self._database.has(name) and holds_series(table := PostgresTable(self._bookkeeping, name), name):
+                    table.index(columns)
+                self._database.connection.commit()
         if self.run.accept_loss:
-            self.checkpoint = self._writer.note
+            self.checkpoint = self._saved.text
+        targets = (self.tables.spec(name).target for name in self.tables.declared)
+        if any(one.delete_when and one.order_by for one in targets) and TOMBSTONES not in self._bookkeeping.present:
+            raise PointsmithError(
+                "delete_when needs a table that remembers deletions, and the sink has `create: false`. "
+                f"Run this in PostgreSQL: {self._bookkeeping.definition(TOMBSTONES)};"
+            )
 
-    def write(self, records: "Records") -> Iterable[Refusal]:
-        refusals = self._writer.write(records)
-        self.checkpoint = self._writer.note
+    def write(self, records: Records) -> list[Refusal]:
+        with self._database.explained():
+            if not self._database.in_transaction:
+                self._saved.settle(self._bookkeeping)
+            self._start()
+            marks = records.marks()
+            refusals = self._write(records, marks)
+            self._saved.pending = marks
+            if not self.is_full_load:
+                self._saved.before_commit(self._bookkeeping)
+        self.checkpoint = self._saved.text
+        self._unflushed.append((records, refusals))
         return refusals
 
     def flush(self) -> None:
-        self._writer.flush()
-        self.checkpoint = self._writer.note
-
-    def count(self) -> dict[str, int]:
-        return self._writer.count()
+        unflushed, self._unflushed = self._unflushed, []
+        if not self.is_full_load:
+            with self._database.explained():
+                self._database.connection.commit()
+            self._saved.after_commit(self._bookkeeping)
+            self.checkpoint = self._saved.text
+            return
+        self._load = self._load or tempfile.TemporaryFile()  # noqa: SIM115
+        self._load.seek(0, 2)
+        for records, refused in unflushed:
+            pickle.dump((records, len(refused)), self._load)
 
     def finish(self) -> None:
-        self._writer.finish()
-        self.checkpoint = self._writer.note
+        with self._database.explained():
+            if self.is_full_load and not self._saved.settle(self._bookkeeping):
+                self._start()
+                for name in self._bookkeeping.untyped:
+                    if (table := PostgresTable(self._bookkeeping, name)).untyped:
+                        refresh.drop_unfilled(self._bookkeeping, table)
+                self._saved.before_commit(self._bookkeeping)
+                self._database.connection.commit()
+                self._saved.after_commit(self._bookkeeping)
+        self.checkpoint = self._saved.text
 
-    def abort(self) -> None:
-        self.close()
+    def count(self) -> dict[str, int]:
+        with self._database.explained():
+            rows, series = refresh.tables_of(self.tables, self._bookkeeping)
+            run, sql = self._database.run, "SELECT count(*) FROM {}"
+            counts = {one.name: run(f"{sql.format(one.qualified)} WHERE job = $1", self.job.name) for one in series}
+            counts |= {table.name: run(sql.format(table.qualified)) for table in rows.values()}
+            self._database.connection.rollback()
+        return {name: count for name, [(count,)] in counts.items()}
 
     def close(self) -> None:
-        if hasattr(self, "_writer"):
-            self._writer.close()
+        self._database.close()
+        if self._load:
+            self._load.close()
+            self._load = None
+
+    def _lock(self) -> None:
+        self._tables.clear()
+        self._database.lock("job", self.job.name)
+        self._database.run(f"SET CONSTRAINTS ALL DEFERRED; {DURABLY}")
+
+    def _declare(self) -> None:
+        self._lock()
+        for name in self.tables.declared:
+            self._table(name).require()
+            self.tables.spec(name).declare(self._table(name))
+
+    def _start(self) -> None:
+        """Opens the transaction if it is not open. Readers see a full load's old rows until it commits."""
+        if self._database.in_transaction:
+            return
+        self._unflushed.clear()
+        self._lock()
+        self._check_delivered()
+        if self.run.full_refresh:
+            self._start_afresh()
+        else:
+            self._empty([table for table in map(self._table, self.tables.replaced) if table.fields is not None])
+        if self._load:
+            end = self._load.seek(0, 2)
+            self._load.seek(0)
+            while self._load.tell() < end:
+                records, refused = pickle.load(self._load)
+                if len(self._write(records, records.marks())) > refused:
+                    raise PointsmithError("PostgreSQL changed while its connection was lost. Run the full load again.")
+
+    def _start_afresh(self) -> None:
+        self._bookkeeping.untyped = {}
+        rows, series = refresh.tables_of(self.tables, self._bookkeeping)
+        self._clear(rows)
+        for table in series:
+            self._database.run(f"DELETE FROM {table.qualified} WHERE job = $1", self.job.name)
+        self._bookkeeping.forget_marks()
+        self._declare()
+
+    def _clear(self, tables: dict[str, PostgresTable]) -> None:
+        refresh.refuse_shared(self._bookkeeping, tables.values())
+        self._empty(list(tables.values()))
+        for name, table in tables.items():
+            self._bookkeeping.untyped[table.name] = refresh.untype(self._bookkeeping, table, self.tables.spec(name))
+        self._tables.clear()
+
+    def _check_delivered(self) -> None:
+        if self._saved.delivered and self._database.has(MARKS):
+            self.check_marks(
+                f"PostgreSQL ({self._database.place})",
+                self._bookkeeping.marks(self._saved.delivered),
+                self._saved.delivered,
+            )
+
+    def _write(self, records: Records, marks: dict[str, int]) -> list[Refusal]:
+        saved = self._bookkeeping.advance(marks)
+        fresh = records.after(saved).after(self._saved.marks)
+        rows = fresh.rows
+        if self.tables.replaced and len(rows) < len(records.rows):
+            replaced = pc.field("table").isin(self.tables.replaced)
+            rows = pa.concat_tables([records.rows.filter(replaced), rows.filter(~replaced)])
+            rows = rows.sort_by([("message", "ascending"), ("group", "ascending")])
+        refused = []
+        for name, series in SERIES.items():
+            if len(part := getattr(fresh, name)):
+                self._table(name)
+                isolation = Isolation(
+                    self._database, series.kind, partial(self._write_series, name), self._forget_altered
+                )
+                refused += isolation.run(part, lambda _: False)
+        if len(rows):
+            refused += self._write_rows(rows)
+        return refused
+
+    def _write_rows(self, rows: pa.Table) -> list[Refusal]:
+        names, links = set(rows["table"].unique().to_pylist()), self.tables.links
+        for name in sorted(names | {child for child in links if names.intersection(self.tables.lineage(child))}):
+            table = self._table(name)  # Its lock has to outlast the savepoints.
+            if self.run.full_refresh and table.name not in self._bookkeeping.untyped:
+                self._clear({name: table} if table.fields is not None else {})  # Nothing said that the job writes here.
+                self._bookkeeping.untyped.setdefault(table.name, [])
+        lander = RowLander(self.tables, rows, self._table)
+
+        def undone() -> None:
+            self._forget_altered()
+            lander.undo()
+
+        return Isolation(self._database, "row", lander.land, undone).run(rows, self._may_wait)
+
+    def _write_series(self, name: str, records: pa.Table) -> list[Refusal]:
+        table = self._table(name)
+        is_new = table.fields is None
+        records = SERIES[name].prepare(table, records, self.job.name, deduplicate=self.replaces_duplicates)
+        if is_new:
+            table.index(_INDEXES[name])
+        for part in records.to_batches(16_384):
+            times = part["time"].cast(pa.string()).to_pylist()
+            cells = Cells(range(len(part)), part.drop_columns("time").to_pydict() | {"time": times})
+            if self.replaces_duplicates:
+                table.delete(cells.select(SERIES[name].identity))
+            table.insert(cells)
+        return []
+
+    def _may_wait(self, row: pa.Table) -> bool:
+        """Not in a merge that only the order of arrival decides."""
+        target = self.tables.spec(row["table"][0].as_py()).target
+        return target.mode != "merge" or bool(target.order_by)
+
+    def _table(self, name: str) -> PostgresTable:
+        if name not in self._tables:
+            if name in DEFINITIONS:
+                raise PointsmithError(f"The table name {name!r} is the PostgreSQL sink's own. Choose another.")
+            table = PostgresTable(self._bookkeeping, name)
+            self._bookkeeping.enrol(table.name)
+            self._tables[name] = next((one for one in self._tables.values() if one.name == table.name), table)
+        return self._tables[name]
+
+    def _forget_altered(self) -> None:
+        self._tables = {name: table for name, table in self._tables.items() if not table.altered}
+
+    def _empty(self, tables: list[PostgresTable]) -> None:
+        """In one statement, so that they may refer to each other. PostgreSQL allows no rule in such a statement."""
+        deletes = {f"DELETE FROM {table.qualified}": table.traits.has_rules for table in tables}
+        for delete in filter(deletes.get, deletes):
+            self._database.run(delete)
+        if together := [f"d{number} AS ({delete})" for number, delete in enumerate(deletes) if not deletes[delete]]:
+            self._database.run(f"WITH {', '.join(together)} SELECT")
+        if tables:
+            self._database.check_deferred()
+        for table in tables:
+            self._bookkeeping.forget_tombstones(table.name)

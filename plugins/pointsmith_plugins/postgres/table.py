@@ -7,18 +7,24 @@ from psycopg import DataError
 from psycopg.adapt import PyFormat, Transformer
 
 from pointsmith import PointsmithError
-from pointsmith.kit.basics import did_you_mean
-from pointsmith.tables.columns import show
-from pointsmith.tables.fields import StoredColumn, to_notes, with_notes
-from pointsmith.tables.names import Names, quoted
-from pointsmith.tables.series import holds_series
-from pointsmith.tables.table import Cells, Changes, Table
+from pointsmith.kit import did_you_mean
+from pointsmith.tables import (
+    Cells,
+    NameRules,
+    StoredColumn,
+    Table,
+    holds_series,
+    quoted,
+    show,
+    to_notes,
+    with_notes,
+)
 from pointsmith_plugins.postgres.bookkeeping import TOMBSTONES, Bookkeeping
 from pointsmith_plugins.postgres.catalog import Traits, native_type, read_columns, read_traits, widening, would_round
 
 
 class PostgresTable(Table):
-    names = Names(longest=63, ignores_case=False, reserved=("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"))
+    names = NameRules(longest=63, ignores_case=False, reserved=("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"))
     unlimited_decimals = True
     holds_nul = False
 
@@ -26,12 +32,16 @@ class PostgresTable(Table):
     untyped: list[StoredColumn]
     """The columns that a full refresh has not filled so far. To the rows, they are not there."""
 
-    def __init__(self, books: Bookkeeping, name: str) -> None:
-        self._books = books
-        self._database = database = books.database
+    def __init__(self, bookkeeping: Bookkeeping, name: str) -> None:
+        self._bookkeeping = bookkeeping
+        self._database = database = bookkeeping.database
         self._run = database.run
         self.name = self.names.choose(name)
-        if not database.has(self.name) and database.has(self.name.lower()) and not books.notes(self.name.lower())[0]:
+        if (
+            not database.has(self.name)
+            and database.has(self.name.lower())
+            and not bookkeeping.notes(self.name.lower())[0]
+        ):
             self.name = self.name.lower()  # Its owner wrote the name without quotes.
         self.qualified = database.qualified(self.name)
         self.altered = False
@@ -40,7 +50,7 @@ class PostgresTable(Table):
         if not holds_series(self, name):
             database.lock("table", self.name)
             self._read_fields()
-        self.can_alter = books.create and not self.traits.is_view
+        self.can_alter = bookkeeping.create and not self.traits.is_view
 
     def require(self) -> None:
         if self.fields is None and not self.can_alter:
@@ -67,7 +77,7 @@ class PostgresTable(Table):
         added = [f"{quoted(name)} {native}" for name, native in types.items() if name not in untyped]
         if self.fields is None:
             self._run(f"CREATE TABLE {self.qualified} ({', '.join(added)})")
-            self._books.forget_tombstones(self.name)
+            self._bookkeeping.forget_tombstones(self.name)
             self.made = True
         else:
             changes = [f"ADD COLUMN {column}" for column in added]
@@ -80,7 +90,7 @@ class PostgresTable(Table):
             if changes:
                 self._database.check_deferred()  # A table with checks pending cannot be altered.
                 self._run(f"ALTER TABLE {self.qualified} {', '.join(changes)}")
-        self._books.note(self.name, made=self.made, columns=to_notes(fields))
+        self._bookkeeping.note(self.name, made=self.made, columns=to_notes(fields))
         self._read_fields()
 
     def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
@@ -104,7 +114,8 @@ class PostgresTable(Table):
         return changed
 
     def insert(self, rows: Cells) -> None:
-        rows = self._writable(rows)
+        given = [name for name in rows.columns if name not in self.traits.generated]
+        rows = Cells(rows.places, {name: rows.columns[name] for name in given}, rows.computed)
         # COPY passes over rules, and refuses views and row-level security.
         if rows.computed or not rows.columns or self.traits.has_rules or self.traits.has_policies:
             source, values, texts = self._incoming(rows)
@@ -125,7 +136,7 @@ class PostgresTable(Table):
         return self._run(f"SELECT {wanted} FROM {self.qualified} AS stored JOIN {source} ON {match}", *texts)
 
     def tombstones(self, keys: list[str]) -> dict[str, str]:
-        if TOMBSTONES not in self._books.present:
+        if TOMBSTONES not in self._bookkeeping.present:
             return {}
         sql = (
             f"SELECT key, ordering FROM {self._database.qualified(TOMBSTONES)} WHERE table_name = $1 AND key = ANY($2)"
@@ -154,42 +165,30 @@ class PostgresTable(Table):
             if self._run(needed, self.qualified, list(columns)):
                 self._run(f"CREATE INDEX ON {self.qualified} ({', '.join(map(quoted, columns))})")
 
-    def merge(self, changes: Changes) -> None:
-        if changes.deletes:
-            self.delete(changes.deletes)
-        for rows in changes.updates:
-            source, values, texts = self._incoming(rows)
-            match = _matching(values, changes.key)
-            fixed = {*changes.key, *self.traits.generated}
-            if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in fixed):
-                self._run(f"UPDATE {self.qualified} AS stored SET {sets} FROM {source} WHERE {match}", *texts)
-        for rows in changes.inserts:
-            self.insert(rows)
-        if changes.tombstones:
-            self._run(
-                f"INSERT INTO {self._database.qualified(TOMBSTONES)} (table_name, key, ordering) "
-                "SELECT $1, * FROM unnest($2::text[], $3::text[]) "
-                "ON CONFLICT (table_name, key) DO UPDATE SET ordering = excluded.ordering",
-                self.name,
-                [tombstone.key for tombstone in changes.tombstones],
-                [tombstone.order for tombstone in changes.tombstones],
-            )
+    def update(self, rows: Cells, key: list[str]) -> None:
+        source, values, texts = self._incoming(rows)
+        match, fixed = _matching(values, key), {*key, *self.traits.generated}
+        if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in fixed):
+            self._run(f"UPDATE {self.qualified} AS stored SET {sets} FROM {source} WHERE {match}", *texts)
+
+    def keep_tombstones(self, keys: list[str], orders: list[str], places: list[int]) -> None:
+        sql = (
+            f"INSERT INTO {self._database.qualified(TOMBSTONES)} (table_name, key, ordering) "
+            "SELECT $1, * FROM unnest($2::text[], $3::text[]) "
+            "ON CONFLICT (table_name, key) DO UPDATE SET ordering = excluded.ordering"
+        )
+        self._run(sql, self.name, keys, orders)
 
     def _read_fields(self) -> None:
-        self.made, notes = self._books.notes(self.name)
+        self.made, notes = self._bookkeeping.notes(self.name)
         fields, self._casts = read_columns(self._database, self.name)
         self.traits = read_traits(self._database, self.name)
         fields = with_notes(fields, notes, native_type)
         unnoted = {field.name for field in fields if field.origin == "foreign"}
-        self.untyped = [field for field in self._books.untyped.get(self.name, ()) if field.name in unnoted]
+        self.untyped = [field for field in self._bookkeeping.untyped.get(self.name, ()) if field.name in unnoted]
         hidden = {field.name for field in self.untyped}
         exists = fields or self._database.has(self.name)
         self.fields = [field for field in fields if field.name not in hidden] if exists else None
-
-    def _writable(self, rows: Cells) -> Cells:
-        """Without the columns that the server computes."""
-        columns = {name: values for name, values in rows.columns.items() if name not in self.traits.generated}
-        return Cells(rows.places, columns, rows.computed)
 
     def _type(self, field: StoredColumn, expressions: dict[str, str]) -> str:
         if field.type != "sql":

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from pointsmith import JobContext, JobError, Message, Processor
 from pointsmith.reading.decoding import parse_json
+from pointsmith.tables.children import ChildColumns, JobTables, Link
 from pointsmith.tables.columns import Column, Columns
-from pointsmith.tables.family import ChildColumns, Link, links_of
 from pointsmith_plugins.tables.links import find_links
 from pointsmith_plugins.tables.rows import Current, Table
 from pointsmith_plugins.tables.settings import AUTO, TableSettings, TablesSettings
@@ -59,7 +59,7 @@ class TablesProcessor(Processor[TablesSettings]):
 
 def _agreed(links: dict[str, Link], tables: set[str], job: JobContext) -> dict[str, Link]:
     """A link holds only if every block that fills one of its two tables has it. This drops the others."""
-    earlier = links_of(job)
+    earlier = JobTables(job).links
     for child, link in earlier.items():
         if links.get(child) != link and tables & {child, link.parent}:
             unlinked = Columns(job.columns[child])

@@ -129,11 +129,11 @@ def test_a_restore_from_an_older_backup_is_an_error_until_it_is_settled(project,
         assert outside.values("v") == values
 
 
-def test_a_restore_is_noticed_under_a_listener_with_no_position(outside):
+def test_a_restore_is_noticed_under_a_listener(outside):
     with outside.sink() as sink:
 
         def commit():
-            sink.write(rows([{"v": 1}], stream=""))
+            sink.write(rows([{"v": 1}]))
             sink.flush()
 
         commit()

@@ -12,7 +12,7 @@ import pytest
 
 from pointsmith import Point, PointsmithError, Records, SinkRun, Unavailable
 from pointsmith.tables.columns import Column
-from pointsmith.tables.landing import TableSpec, land
+from pointsmith.tables.landing import TableSpec
 from pointsmith.tables.targets import APPEND
 from tests.support.filesystems import minio, s3  # noqa: F401
 from tests.support.servers import free_port, library
@@ -158,14 +158,14 @@ def test_data_files_can_be_written_in_one_place_and_committed_in_another(place):
 
     place.load([{"v": 1}])
     log, batch = Log(Folder(place.settings["path"], {}) / "t"), rows([{"v": 1.5}] * 5000)
-    draft, plan = pickle.loads(pickle.dumps((log.draft(empty=True), TableSpec(APPEND, (), UTC))))
-    land(draft, plan, batch.rows)
-    draft.settle()
-    sent = pickle.dumps(draft)
+    version, plan = pickle.loads(pickle.dumps((log.next_version(empty=True), TableSpec(APPEND, (), UTC))))
+    plan.land(version, batch.rows)
+    version.settle()
+    sent = pickle.dumps(version)
     assert len(sent) < 5000
-    draft = pickle.loads(sent)
-    draft.files += log.draft().files
-    log.commit(draft, "job", "batch", batch.marks())
+    version = pickle.loads(sent)
+    version.files += log.next_version().files
+    log.commit(version, "job", "batch", batch.marks())
     place.load(batch)
     assert place.values("v") == [1] + [1.5] * 5000
 

@@ -144,15 +144,16 @@ def test_a_connection_lost_before_the_commit_is_retried(place):
     assert place.values("v") == [1]
 
 
-@pytest.mark.parametrize("stream", ["file", ""])
-def test_a_commit_whose_answer_is_lost_is_not_repeated(place, lose_the_answer, stream):
-    batch = rows([{"v": 1}], stream=stream)
-    with place.sink() as sink:
+@pytest.mark.parametrize("create", [True, False])
+def test_a_commit_whose_answer_is_lost_is_not_repeated(place, lose_the_answer, create):
+    place.query("CREATE TABLE t (v integer)")
+    batch = rows([{"v": 1}], stream="file")
+    with place.sink(create=create) as sink:
         sink.write(batch)
         lose_the_answer()
         with pytest.raises(Unavailable):
             sink.flush()
-        for records in batch, rows([{"v": 2}], stream=stream, first=1):
+        for records in batch, rows([{"v": 2}], stream="file", first=1):
             sink.write(records)
             sink.flush()
     assert place.values("v") == [1, 2]
@@ -319,20 +320,17 @@ def test_a_refresh_does_not_keep_another_jobs_points_waiting(place):
 
 @pytest.mark.parametrize(("setting", "expected"), [("off", "on"), ("remote_apply", "remote_apply")])
 def test_a_commit_waits_for_the_disk(place, setting, expected):
-    """A stand-in for a crash: the setting in force when the transaction commits."""
-    from pointsmith_plugins.postgres.database import Database
-
-    place.load([{"v": 1}])
-    seen, original = [], Database.transaction_id
-
-    def noting(database):
-        seen.extend(database.run("SHOW synchronous_commit")[0])
-        return original(database)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Database, "transaction_id", noting)
-        place.load([{"v": 2}], dsn=f"{place.database.dsn}?options=-c%20synchronous_commit%3D{setting}")
-    assert seen == [expected]
+    """A stand-in for a crash: the setting in force in the sink's transaction."""
+    place.query("""
+        CREATE TABLE t (v integer); CREATE TABLE seen (setting text);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            INSERT INTO seen VALUES (current_setting('synchronous_commit'));
+            RETURN new;
+        END $$;
+        CREATE TRIGGER note BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION note();
+    """)
+    place.load([{"v": 2}], dsn=f"{place.database.dsn}?options=-c%20synchronous_commit%3D{setting}")
+    assert place.values("setting", "seen") == [expected]
 
 
 def test_row_level_security_lets_in_what_its_policy_does(place, loader):

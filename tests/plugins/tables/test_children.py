@@ -5,7 +5,7 @@ import random
 import pytest
 
 from pointsmith import JobContext, JobError, Unavailable
-from pointsmith.tables.family import links_of
+from pointsmith.tables.children import JobTables
 from pointsmith.tables.targets import Target
 from pointsmith_plugins.tables.processor import TablesProcessor
 from pointsmith_plugins.tables.settings import TablesSettings
@@ -123,7 +123,7 @@ def test_a_failure_between_deltas_commits_is_made_good(project, everywhere, monk
 def parents(tmp_path, tables, **targets):
     context = JobContext(name="j", folder=tmp_path, targets={name: Target(**one) for name, one in targets.items()})
     TablesProcessor(TablesSettings(tables=tables), context)
-    return {child: link.parent for child, link in links_of(context).items()}
+    return {child: link.parent for child, link in JobTables(context).links.items()}
 
 
 def test_rows_that_may_be_a_history_follow_only_when_told_to(tmp_path):

@@ -9,13 +9,12 @@ import pyarrow as pa
 from pointsmith.store.rows.catalog import Relation, foreign_field, native_type, widening
 from pointsmith.store.rows.constraints import PLACE, conditions
 from pointsmith.store.rows.plain import plain_fields
-from pointsmith.tables.arrow import to_arrow
 from pointsmith.tables.columns import show
 from pointsmith.tables.fields import StoredColumn, to_notes, with_notes
 from pointsmith.tables.landing import TableSpec
 from pointsmith.tables.merge import ranking
-from pointsmith.tables.names import Names, quoted
-from pointsmith.tables.table import Cells, Changes, Table
+from pointsmith.tables.names import NameRules, quoted
+from pointsmith.tables.table import Cells, Table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -31,7 +30,7 @@ BOOKKEEPING = f"""
 
 
 class StoreTable(Table):
-    names = Names(reserved=(JOB, STREAM, PLACE))
+    names = NameRules(reserved=(JOB, STREAM, PLACE))
 
     def __init__(self, connection: "DuckDBPyConnection", job: str, name: str) -> None:
         self._connection = connection
@@ -43,7 +42,7 @@ class StoreTable(Table):
         self.is_users = bool(self.public.listed(connection, "duckdb_tables", "1"))
         self.relation = self.public if self.is_users else Relation(SCHEMA, f"rows:{self.name}")
         self._load_prefix = ""
-        """Set while it works on the twin."""
+        """Set while it works on the staging copy."""
         self._read_fields()
         shown = self.is_users or self.public.listed(connection, "duckdb_views", "1")
         self.is_users_view = bool(shown) and self.fields is None
@@ -51,7 +50,7 @@ class StoreTable(Table):
             self._show()
 
     def stage(self, prefix: str, fields: list[StoredColumn] | None) -> None:
-        """From now on, works on a twin of the table. If that is not there it is made, empty, with these columns."""
+        """From now on, works on a staging copy of the table. A missing one is made, empty, with these columns."""
         defaults = self._defaults
         self.relation, self._load_prefix = Relation(SCHEMA, prefix + self.name), prefix
         self._read_fields()
@@ -70,11 +69,11 @@ class StoreTable(Table):
         self._execute(f"DELETE FROM {tombstones} WHERE {superseded}", *names)
         self._execute(f"UPDATE {tombstones} SET name = $1 WHERE name = $2", *names)
 
-    def keep_winners(self, plan: TableSpec) -> None:
+    def keep_winners(self, spec: TableSpec) -> None:
         """Where rows that were copied in have the key of another job's row, keeps the one that a merge would."""
         names = {field.key: field.name for field in self.fields or ()}
-        key, order_by = ([names.get(one, one) for one in some] for some in (plan.target.key, plan.target.order_by))
-        rank = ranking(self, order_by, plan.zone)
+        key, order_by = ([names.get(one, one) for one in some] for some in (spec.target.key, spec.target.order_by))
+        rank = ranking(self, order_by, spec.zone)
         orders = [", ".join(f"{side}.{quoted(name)}::VARCHAR" for name in order_by) for side in ("ours", "theirs")]
         pairs = self._execute(
             f"SELECT ours.rowid, [{orders[0]}], theirs.rowid, [{orders[1]}] "
@@ -175,7 +174,7 @@ class StoreTable(Table):
 
     def tombstones(self, keys: list[str]) -> dict[str, str]:
         self._connection.register("incoming", pa.table({"key": keys}))
-        # A twin has its own, and heeds those of other jobs.
+        # A staging copy has its own, and heeds those of other jobs.
         ours = "name = $1 OR (name = $2 AND job != $3)"
         sql = f"SELECT key, ordering FROM {SCHEMA}.row_tombstones WHERE ({ours}) AND key IN (FROM incoming)"
         return dict(self._execute(f"{sql} ORDER BY name = $1", self._load_prefix + self.name, self.name, self._job))
@@ -184,34 +183,27 @@ class StoreTable(Table):
         match = _matching(self._offer(keys), list(keys.columns))
         self._execute(f"DELETE FROM {self.relation} AS stored USING incoming WHERE {match}")
 
-    def merge(self, changes: Changes) -> None:
-        if changes.deletes:
-            self.delete(changes.deletes)
-        for rows in changes.updates:
-            values = self._values(rows)
-            match = _matching(values, changes.key)
-            fixed = {*changes.key, *self._generated}
-            if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in fixed):
-                self._execute(f"UPDATE {self.relation} AS stored SET {sets} FROM incoming WHERE {match}")
-        for rows in changes.inserts:
-            self.insert(rows)
-        if changes.tombstones:
-            keys, orders, places = zip(*((one.key, one.order, one.place) for one in changes.tombstones), strict=True)
-            tombstones = pa.table({"key": keys, "ordering": orders, "stream": self._streams(places)})
-            self._connection.register("incoming", tombstones)
-            table, name = f"{SCHEMA}.row_tombstones", self._load_prefix + self.name
-            self._execute(f"DELETE FROM {table} WHERE name = ? AND key IN (SELECT key FROM incoming)", name)
-            self._execute(f"INSERT INTO {table} SELECT ?, key, ordering, ?, stream FROM incoming", name, self._job)
+    def update(self, rows: Cells, key: list[str]) -> None:
+        values, fixed = self._values(rows), {*key, *self._generated}
+        if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in fixed):
+            self._execute(f"UPDATE {self.relation} AS stored SET {sets} FROM incoming WHERE {_matching(values, key)}")
+
+    def keep_tombstones(self, keys: list[str], orders: list[str], places: list[int]) -> None:
+        tombstones = pa.table({"key": keys, "ordering": orders, "stream": self._streams(places)})
+        self._connection.register("incoming", tombstones)
+        table, name = f"{SCHEMA}.row_tombstones", self._load_prefix + self.name
+        self._execute(f"DELETE FROM {table} WHERE name = ? AND key IN (SELECT key FROM incoming)", name)
+        self._execute(f"INSERT INTO {table} SELECT ?, key, ordering, ?, stream FROM incoming", name, self._job)
 
     @property
     def _hidden(self) -> tuple[str, ...]:
         return () if self.is_users else (JOB, STREAM)
 
     def _parent(self, name: str) -> Relation:
-        """The table that a foreign key refers to, or its twin if that is to take its place."""
-        twin = Relation(SCHEMA, self._load_prefix + name.lower())
-        is_staged = self._load_prefix and twin.listed(self._connection, "duckdb_tables", "1")
-        return twin if is_staged else Relation(self.public.schema, name)
+        """The table that a foreign key refers to, or its staging copy if that is to take its place."""
+        staged = Relation(SCHEMA, self._load_prefix + name.lower())
+        is_staged = self._load_prefix and staged.listed(self._connection, "duckdb_tables", "1")
+        return staged if is_staged else Relation(self.public.schema, name)
 
     def _execute(self, sql: str, *values: object) -> list[Any]:
         return self._connection.execute(sql, values).fetchall()
@@ -265,7 +257,7 @@ class StoreTable(Table):
 
     def _offer(self, rows: Cells, cast: str = "CAST", **further: pa.Array) -> dict[str, str]:
         """Makes the rows the view `incoming`, and returns the SQL for each column."""
-        arrays = {f"c{number}": array for number, array in enumerate(to_arrow(self, rows).values())}
+        arrays = {f"c{number}": array for number, array in enumerate(self.to_arrow(rows).values())}
         self._connection.register("incoming", pa.table(arrays | further | {PLACE: pa.arange(0, len(rows))}))
         natives = {field.name: field.native for field in self.fields or ()}
         return {name: f"{cast}(incoming.c{number} AS {natives[name]})" for number, name in enumerate(rows.columns)}

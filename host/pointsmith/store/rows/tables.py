@@ -13,10 +13,9 @@ from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.records.batch import Records
 from pointsmith.store.rows.catalog import Relation
 from pointsmith.store.rows.table import BOOKKEEPING, SCHEMA, StoreTable, drop
-from pointsmith.tables.family import RowLander
+from pointsmith.tables.children import JobTables, RowLander
 from pointsmith.tables.fields import StoredColumn
-from pointsmith.tables.landing import TableSpec, declare, refusals
-from pointsmith.tables.targets import replaced_tables
+from pointsmith.tables.landing import refusals
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -27,13 +26,14 @@ STORES_OWN = ("points", "properties", "events", "rejects")
 class RowTables:
     def __init__(self, job: JobContext, *, refresh: bool = False) -> None:
         self._job = job
+        self._tables = JobTables(job)
         self._refresh = refresh
         self.load_prefix = f"load:{hashlib.sha256(job.name.encode()).hexdigest()[:8]}:"
         self._loads: dict[str, tuple[str, list[StoredColumn] | None]] = {}
-        """For each table that has a twin: its name as the job spells it, and the columns that the twin began with."""
+        """For each table that has a staging copy: its name as the job spells it, and the columns that it began with."""
 
     def begin(self, connection: "DuckDBPyConnection") -> None:
-        for name in *self._job.columns, *self._job.targets:
+        for name in self._tables.declared:
             if name.lower() in STORES_OWN:
                 raise JobError(f"{_taken(name)}.")
         connection.execute(BOOKKEEPING)
@@ -60,7 +60,7 @@ class RowTables:
             return table
 
         with _explained(*names):
-            return refused + RowLander(self._job, rows, table_of).land(rows)
+            return refused + RowLander(self._tables, rows, table_of).land(rows)
 
     def delete(self, connection: "DuckDBPyConnection", streams: Sequence[str]) -> None:
         """For `--reprocess`."""
@@ -77,10 +77,10 @@ class RowTables:
 
     def finish(self, connection: "DuckDBPyConnection") -> None:
         """Swaps in a full load or a refresh, and makes the declared tables that got no row."""
-        for name in dict.fromkeys([*self._job.columns, *replaced_tables(self._job.targets)]):
+        for name in dict.fromkeys([*self._job.columns, *self._tables.replaced]):
             with _explained(name):
                 if table := self._open(connection, name):
-                    declare(table, TableSpec.of(self._job, name))
+                    self._tables.spec(name).declare(table)
         written = self._written(connection)
         # The newest goes first, as its rows may refer to those of an older one.
         for table in reversed(written):
@@ -106,12 +106,12 @@ class RowTables:
         self._loads.clear()
 
     def _open(self, connection: "DuckDBPyConnection", name: str) -> StoreTable | None:
-        """The table that takes these rows: its twin, during a full load. None if the name is taken."""
+        """The table that takes these rows: its staging copy, during a full load. None if the name is taken."""
         if name.lower() in STORES_OWN or (table := StoreTable(connection, self._job.name, name)).is_users_view:
             return None
         writers = f"{SCHEMA}.row_writers"
         connection.execute(f"INSERT INTO {writers} SELECT ?, ? EXCEPT FROM {writers}", [self._job.name, table.name])
-        if self._refresh or name in replaced_tables(self._job.targets):
+        if self._refresh or name in self._tables.replaced:
             if table.name not in self._loads:
                 typed_afresh = self._refresh and not table.is_users and not table.is_shared()
                 self._loads[table.name] = name, None if typed_afresh else table.fields
@@ -119,7 +119,7 @@ class RowTables:
         return table
 
     def _fill(self, connection: "DuckDBPyConnection", name: str, fields: list[StoredColumn] | None) -> None:
-        """Copies the twin's rows into the table, which has been cleared of the job's own."""
+        """Copies the staging copy's rows into the table, which has been cleared of the job's own."""
         table, load = (StoreTable(connection, self._job.name, name) for _ in range(2))
         if table.fields != fields:
             raise PointsmithError(f"The columns of {table.name!r} changed during the full load. Run the job again.")
@@ -127,8 +127,8 @@ class RowTables:
         if load.fields is not None:
             is_shared = table.is_shared()
             table.copy_from(load)
-            if is_shared and (plan := TableSpec.of(self._job, name)).target.key:
-                table.keep_winners(plan)
+            if is_shared and (spec := self._tables.spec(name)).target.key:
+                table.keep_winners(spec)
 
     def _written(self, connection: "DuckDBPyConnection") -> list[StoreTable]:
         connection.execute(BOOKKEEPING)

@@ -12,11 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pointsmith.tables.arrow import arrow_type, to_arrow
-from pointsmith.tables.fields import StoredColumn
-from pointsmith.tables.names import Names
-from pointsmith.tables.series import SERIES, holds_series
-from pointsmith.tables.table import Cells, Changes, Table
+from pointsmith.tables import (
+    SERIES,
+    Cells,
+    NameRules,
+    StoredColumn,
+    Table,
+    arrow_type,
+    holds_series,
+)
 from pointsmith_plugins.delta.folder import Folder
 from pointsmith_plugins.delta.types import evaluate, foreign_field, native_type, widen
 
@@ -39,13 +43,13 @@ class DataFile:
     """For points, properties and events: bounds on their times, if those are known."""
 
 
-class Draft(Table):
+class NextVersion(Table):
     """A table's next version: its columns and its files. `land` changes it, `settle` ends that, and `Log` commits it.
 
     It can be pickled. To append, it needs none of the files that the table has.
     """
 
-    names = Names(forbidden=r"\x00-\x20,;{}()=", reserved=(PLACEHOLDER.name,))
+    names = NameRules(forbidden=r"\x00-\x20,;{}()=", reserved=(PLACEHOLDER.name,))
 
     def __init__(self, folder: Folder, fields: list[StoredColumn] | None, columns: Iterable[pa.Field] = ()) -> None:
         self.folder = folder
@@ -62,19 +66,19 @@ class Draft(Table):
     def schema(self) -> pa.Schema:
         return pa.schema([self._columns[field.name] for field in self.fields or ()] or [PLACEHOLDER])
 
-    def fork(self) -> "Draft":
+    def fork(self) -> "NextVersion":
         """A copy to go on with, so that this one is still whole if that fails."""
         fork = copy(self)
         fork.files, fork._columns, fork._unwritten = list(self.files), dict(self._columns), list(self._unwritten)
         return fork
 
-    def share(self, files: Iterable[DataFile]) -> "Draft":
+    def share(self, files: Iterable[DataFile]) -> "NextVersion":
         """A copy with only these of its files, for another machine to work on."""
         share = self.fork()
         share.files, share.written, share._unwritten, share._matched = list(files), [], [], []
         return share
 
-    def take_over(self, given: Iterable[DataFile], share: "Draft") -> None:
+    def take_over(self, given: Iterable[DataFile], share: "NextVersion") -> None:
         """Takes the columns of a settled share, and its files in place of those that it was given."""
         paths = {file.path for file in given}
         self.files = [file for file in self.files if file.path not in paths] + share.files
@@ -155,21 +159,20 @@ class Draft(Table):
         hit = [file for file in candidates if any(len(_matches(rows, keys)[0]) for rows in self._read(file, schema))]
         self.rewrite(hit, partial(_without, keys))
 
-    def merge(self, changes: Changes) -> None:
-        gone = pa.concat_tables(self._keys(rows.select(changes.key)) for rows in [changes.deletes, *changes.updates])
-        updates = [self._completed(rows, changes.key) for rows in changes.updates]
+    def merge(self, key: list[str], inserts: list[Cells], updates: list[Cells], deletes: Cells) -> None:
+        """Rewrites each file once, whatever changes in it."""
+        gone = pa.concat_tables(self._keys(rows.select(key)) for rows in [deletes, *updates])
+        completed = [self._completed(rows, key) for rows in updates]
         self.rewrite(self._matched if len(gone) else (), partial(_without, gone))
-        for updated in updates:
-            self.add(updated)
-        for rows in changes.inserts:
-            self.insert(rows)
-        if changes.tombstones:
-            keys = pa.array([tombstone.key for tombstone in changes.tombstones])
-            new = pa.table({"key": keys, "ordering": [tombstone.order for tombstone in changes.tombstones]})
-            path = f"{OWN_FOLDER}/tombstones-{uuid.uuid4().hex}.parquet"
-            kept = (part.filter(pc.invert(pc.is_in(part["key"], keys))) for part in self._tombstones())
-            self._write_parquet(path, new.schema, (part for parts in (kept, [new]) for part in parts))
-            self.tombstone_file = path
+        for rows in *completed, *map(self._as_arrow, inserts):
+            self.add(rows)
+
+    def keep_tombstones(self, keys: list[str], orders: list[str], places: list[int]) -> None:
+        new = pa.table({"key": keys, "ordering": orders})
+        path = f"{OWN_FOLDER}/tombstones-{uuid.uuid4().hex}.parquet"
+        kept = (part.filter(pc.invert(pc.is_in(part["key"], new["key"]))) for part in self._tombstones())
+        self._write_parquet(path, new.schema, (part for parts in (kept, [new]) for part in parts))
+        self.tombstone_file = path
 
     def tombstones(self, keys: list[str]) -> dict[str, str]:
         wanted = pa.array(keys, pa.string())
@@ -177,7 +180,7 @@ class Draft(Table):
         return {row["key"]: row["ordering"] for part in parts for row in part.to_pylist()}
 
     def _as_arrow(self, rows: Cells) -> pa.Table:
-        columns = to_arrow(self, rows) | {name: evaluate(sql, len(rows)) for name, sql in rows.computed.items()}
+        columns = self.to_arrow(rows) | {name: evaluate(sql, len(rows)) for name, sql in rows.computed.items()}
         return pa.table(columns or {PLACEHOLDER.name: pa.nulls(len(rows))})
 
     def _completed(self, rows: Cells, key: list[str]) -> pa.Table:
@@ -197,7 +200,7 @@ class Draft(Table):
         return self._read_parquet(self.tombstone_file, ["key", "ordering"]) if self.tombstone_file else ()
 
     def _keys(self, keys: Cells) -> pa.Table:
-        return pa.table(to_arrow(self, keys)).cast(pa.schema([self._columns[name] for name in keys.columns]))
+        return pa.table(self.to_arrow(keys)).cast(pa.schema([self._columns[name] for name in keys.columns]))
 
     def _write_unwritten(self) -> None:
         parts, self._unwritten = self._unwritten, []

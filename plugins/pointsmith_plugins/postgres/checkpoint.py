@@ -1,0 +1,63 @@
+"""What the host keeps for the sink: enough to notice a restore, and to do without a table of marks."""
+
+import json
+import logging
+from dataclasses import asdict, dataclass, field
+
+from pointsmith_plugins.postgres.bookkeeping import MARKS, Bookkeeping
+from pointsmith_plugins.postgres.database import TransactionId
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Checkpoint:
+    place: str = ""
+    """The database and schema that the rest is about."""
+    delivered: dict[str, int] = field(default_factory=dict)
+    """The marks of the last commit. PostgreSQL has lost records if its own are lower."""
+    marks: dict[str, int] = field(default_factory=dict)
+    """What a run committed here before it was killed, and the source will send again."""
+    transaction: TransactionId | None = None
+    """The one that is about to commit."""
+    pending: dict[str, int] = field(default_factory=dict)
+    """The marks of its records."""
+
+    @classmethod
+    def resume(cls, text: str | None, bookkeeping: Bookkeeping) -> "Checkpoint":
+        saved, database = cls(**json.loads(text or "{}")), bookkeeping.database
+        if saved.place != database.place:
+            # A sink that is pointed at a database where the job has never been starts there from now.
+            return cls(database.place, saved.delivered if bookkeeping.has_marks() else {})
+        saved.settle(bookkeeping)
+        return saved
+
+    def settle(self, bookkeeping: Bookkeeping) -> bool:
+        """Finds out whether a commit whose answer was lost went through."""
+        if self.transaction is None:
+            return False
+        committed = bookkeeping.database.went_through(self.transaction)
+        if committed is None:
+            log.warning(
+                "A commit was interrupted, and PostgreSQL has since restarted or forgotten how it ended. "
+                "That batch is written again, so its rows may be there twice. To rule this out, run there: %s;",
+                bookkeeping.definition(MARKS),
+            )
+        if committed:
+            self.marks |= {stream: mark for stream, mark in self.pending.items() if mark > self.marks.get(stream, -1)}
+        self.transaction, self.pending = None, {}
+        return bool(committed)
+
+    @property
+    def text(self) -> str | None:
+        return json.dumps(asdict(self)) if self.delivered or self.marks or self.transaction else None
+
+    def before_commit(self, bookkeeping: Bookkeeping) -> None:
+        self.transaction = bookkeeping.database.transaction_id() if MARKS not in bookkeeping.present else None
+
+    def after_commit(self, bookkeeping: Bookkeeping) -> None:
+        """The store saves the next note with its position, and so needs no marks up to there."""
+        if self.pending and MARKS in bookkeeping.present:
+            self.delivered = self.pending
+        self.marks = {stream: mark for stream, mark in self.marks.items() if mark > self.pending.get(stream, -1)}
+        self.transaction, self.pending = None, {}
