@@ -15,7 +15,7 @@ def playground(
     ] = None,
 ) -> None:
     """Open a page on which to paste a message, edit its script and see its records."""
-    from pointsmith.kit.extras import require
+    from pointsmith.kit import require
 
     require("nicegui", "playground")
     from pointsmith_plugins.playground.server import serve

@@ -9,8 +9,7 @@ from typing import Any
 
 from nicegui import run, ui
 
-from pointsmith.kit.basics import counted, shorten
-from pointsmith.kit.times import read_iso
+from pointsmith.kit import counted, read_iso, shorten
 from pointsmith.library import Series
 from pointsmith_plugins.playground.model.messages import Messages
 from pointsmith_plugins.playground.model.store import JobStatus, ProjectStore
@@ -141,12 +140,12 @@ class StoreView:
                         text(shorten(reject["reason"].partition("\n")[0], 400), "reject-reason")
                         text(f"#{reject['id']} · {_short(reject['origin'])} · {_when(reject['time'])}", "aside")
                     if job.path:
-                        button("Open", partial(self._open, job.name, job.path, reject["id"]), symbol="edit")
+                        button("Open", partial(self._open, job.path, reject["id"]), symbol="edit")
                         button("Replay", partial(self._replay, job.path, [reject["id"]]), symbol="replay")
 
-    async def _open(self, name: str, path: Path, number: int) -> None:
+    async def _open(self, path: Path, number: int) -> None:
         with self.root, telling_errors():
-            reject = await run.io_bound(self._store.reject, name, number)
+            reject = await run.io_bound(self._store.reject, path, number)
             await self._edit(path, Messages.of([reject.as_batch()]))
 
     async def _replay(self, path: Path, numbers: list[int]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from nicegui import ui
 
 from pointsmith import PointsmithError
-from pointsmith.kit.basics import encodable
+from pointsmith.kit import encodable
 from pointsmith_plugins.playground.model.preview import RecordGrid, printable
 
 _ROW = """

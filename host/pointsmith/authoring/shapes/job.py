@@ -31,7 +31,8 @@ def tables_job_text(source: Mapping[str, Any], shape: Shape, tables: Mapping[Key
     """The text of a job file that loads `source` into a table for each path, named as `tables` says."""
     entries = [_entry(shape, path, tables) for path in tables]
     job = to_yaml({"source": dict(source), "process": {"type": "tables", "tables": entries}})
-    return _HEAD.format(records=counted(shape.types.total(), "record")) + job + _TAIL.format(table=entries[0]["table"])
+    first = path_text((entries[0]["table"],))  # Quoted, unless it is a plain word.
+    return _HEAD.format(records=counted(shape.types.total(), "record")) + job + _TAIL.format(table=first)
 
 
 def table_text(shape: Shape, path: KeyPath, name: str) -> str:
@@ -42,12 +43,12 @@ def table_text(shape: Shape, path: KeyPath, name: str) -> str:
 def _entry(shape: Shape, path: KeyPath, tables: Mapping[KeyPath, str]) -> CommentedMap:
     settings = table_entry(shape, path, tables[path], tables)
     entry = CommentedMap((name, _on_one_line(value)) for name, value in settings.items() if name != "cols")
-    entry.yaml_add_eol_comment(f"a row for each {path_text(path) if path else 'record'}", "table")
+    entry.yaml_add_eol_comment(f"a row for each {path_text(path) if path else 'record'}", "table", column=0)
     entry["cols"] = columns = CommentedSeq()
     for index, (column, node) in enumerate(table_columns(shape, path, tables)):
         columns.append(_on_one_line(column))
         if node:
-            columns.yaml_add_eol_comment(f"{node.type}, {node.percent_null}", index)
+            columns.yaml_add_eol_comment(f"{node.type}, {node.percent_null}", index, column=0)
     return entry
 
 

@@ -4,8 +4,9 @@ job = EditedJob(job_file, {script: unsaved_text})
 remarks = job.try_messages([Batch(payloads=[b'{"v": 1}'], origin="pasted")], outcomes.append)
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
     from pointsmith.authoring.drafts import draft_process
@@ -17,30 +18,11 @@ if TYPE_CHECKING:
     from pointsmith.library.editing.trials import EditedJob, Stopper, draft_job
     from pointsmith.scripting.quality import Quality
     from pointsmith.testing.cases import Case
+else:
+    __getattr__ = on_first_use(__name__)
 
 __all__ = [
     "Case", "EditedJob", "KeyPath", "Quality", "Shape", "ShapeNode", "Stopper", "check_settings", "default_paths",
     "draft_job", "draft_process", "literal", "path_text", "read_settings", "table_names", "table_text",
     "tables_job_text",
 ]  # fmt: skip
-
-# Each name is imported on first use, so that profiling messages loads neither the engine nor Arrow.
-_MODULES = {
-    "authoring.drafts": ("draft_process",),
-    "authoring.notes": ("literal",),
-    "authoring.shapes.entries": ("default_paths", "table_names"),
-    "authoring.shapes.job": ("table_text", "tables_job_text"),
-    "authoring.shapes.tree": ("KeyPath", "Shape", "ShapeNode", "path_text"),
-    "library.editing.settings": ("check_settings", "read_settings"),
-    "library.editing.trials": ("EditedJob", "Stopper", "draft_job"),
-    "scripting.quality": ("Quality",),
-    "testing.cases": ("Case",),
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        for module, names in _MODULES.items():
-            if name in names:
-                return getattr(import_module(f"pointsmith.{module}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -43,13 +43,15 @@ class Stopper:
 class EditedJob:
     """A job whose unsaved `texts`, by path, stand in for its files. A wrong one raises `JobError`.
 
-    It only turns messages into records: no source, sink or store is opened.
+    It only turns messages into records: no source, sink or store is opened. With `samples_only`, its scripts and
+    schemas are left out, so that its samples can be read while one of those is broken.
     """
 
     @own_errors
-    def __init__(self, job_file: Path, texts: Mapping[Path, str]) -> None:
+    def __init__(self, job_file: Path, texts: Mapping[Path, str], *, samples_only: bool = False) -> None:
         with unsaved(texts):
-            self._job = job = build_processing(Document.read(job_file, texts.get(job_file)))
+            document = Document.read(job_file, texts.get(job_file))
+            self._job = job = build_processing(_without_code(document) if samples_only else document)
         self.framing = job.framing
         """How its source cuts a file into messages."""
         self.topic = job.topic
@@ -122,6 +124,17 @@ def draft_job(root: Path, name: str, source: Mapping[str, Any]) -> dict[Path, st
     folder = source_folders(root, name)[0]
     files = source_files(root, name, parser=draft_process([{}]).parser, sample=b"", source=source)
     return {path: content.decode() for path, content in files.items() if path.parent == folder}
+
+
+def _without_code(document: Document) -> Document:
+    values = document.values
+    kept = {name: values[name] for name in ("name", "samples", "source", "limits") if name in values}
+    match values.get("process"):
+        case {"decode": str(decode)} | [{"decode": str(decode)}, *_]:
+            pass
+        case _:
+            decode = "json"
+    return Document(document.path, kept | {"process": {"type": "skip", "decode": decode}})
 
 
 def _sentence(remark: Remark) -> str:

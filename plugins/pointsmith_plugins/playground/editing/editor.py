@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from nicegui import ui
 
-from pointsmith.kit.basics import shorten
+from pointsmith.kit import shorten
 
 
 class Editor(ui.codemirror):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from pointsmith.kit.basics import counted
+from pointsmith.kit import counted
 from pointsmith_plugins.playground.model.cases import CaseReport
 from pointsmith_plugins.playground.model.files import ProjectFolder
 from pointsmith_plugins.playground.model.preview import Preview

@@ -5,7 +5,7 @@ from functools import partial
 
 from nicegui import ui
 
-from pointsmith.kit.basics import counted
+from pointsmith.kit import counted
 from pointsmith_plugins.playground.model.files import ProjectFolder
 from pointsmith_plugins.playground.model.preview import Preview, Problem, RecordGrid
 from pointsmith_plugins.playground.widgets import box, empty, grid, icon, tab, text

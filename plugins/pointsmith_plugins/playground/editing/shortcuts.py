@@ -5,6 +5,7 @@ from functools import partial
 from nicegui import run
 
 from pointsmith import PointsmithError
+from pointsmith.library.editing import literal
 from pointsmith_plugins.playground.editing.tree import Action
 from pointsmith_plugins.playground.editing.workspace import Workspace
 from pointsmith_plugins.playground.model import snippets
@@ -27,7 +28,7 @@ def actions_for(space: Workspace, value: JsonNode) -> list[Action]:
     if script:
         expression, path = snippets.access_expression(steps), snippets.json_path(steps)
         actions.append(Action("code", "Insert expression", expression, partial(pane.insert, script, expression)))
-        actions.append(Action("route", "Insert JSON Path", path, partial(pane.insert, script, snippets.literal(path))))
+        actions.append(Action("route", "Insert JSON Path", path, partial(pane.insert, script, literal(path))))
     if not script or "mapping" in job.kinds:
         path = snippets.json_path((*steps, 0) if value.kind == "array" else steps, every_item=True)
         actions.append(Action("route", "Insert JSON Path in job file", path, partial(_insert_path, space, path)))

@@ -8,7 +8,7 @@ from typing import Any
 from nicegui import ui
 from nicegui.events import ValueChangeEventArguments
 
-from pointsmith.kit.basics import counted, encodable, shorten
+from pointsmith.kit import counted, encodable, shorten
 from pointsmith_plugins.playground.model.outline import JsonNode
 from pointsmith_plugins.playground.widgets import box, empty, icon, text
 

@@ -1,6 +1,5 @@
 """A job while it is being edited: its open files, and the job that their texts make."""
 
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -117,11 +116,7 @@ class OpenJob:
         try:
             return self.build()
         except JobError:
-            values = read_settings(self.job_file.path, self.job_file.text)
-            kept = {name: values[name] for name in ("name", "samples", "source", "limits") if name in values}
-            decode = next((block.get("decode") for block in self._blocks()), None) or "json"
-            text = json.dumps(kept | {"process": {"type": "skip", "decode": decode}}, ensure_ascii=False, default=str)
-            return EditedJob(self.job_file.path, {self.job_file.path: text})
+            return EditedJob(self.job_file.path, self.texts(), samples_only=True)
 
     def _add(self, path: Path) -> None:
         if os.path.isfile(path) and not self.file_at(path):

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from pointsmith import Batch
-from pointsmith.kit.basics import Limits
-from pointsmith.reading.decoding import parse_json
+from pointsmith import Batch, Limits
+from pointsmith.kit import parse_json
 from pointsmith.reading.framing import Framing, read_batches
 from pointsmith_plugins.playground.model.files import with_plain_line_ends
 from pointsmith_plugins.playground.model.outline import JsonNode, indented, outline

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 
 from jsonpointer import JsonPointer
 
-from pointsmith import Reject
-from pointsmith.kit.basics import Limits
-from pointsmith.reading.decoding import parse_json
+from pointsmith import Limits, Reject
+from pointsmith.kit import parse_json
 
 Steps = tuple[str | int, ...]
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from pointsmith import PointsmithError, Record, Row
-from pointsmith.kit.basics import encodable, redact, shorten, to_json
+from pointsmith.kit import encodable, redact, shorten, to_json
 from pointsmith.library import Outcome, Rejected, start_spare
 from pointsmith.library.editing import EditedJob, Quality, Stopper
 from pointsmith.reading.framing import Framing

@@ -5,7 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pointsmith import PointsmithError, library
+from pointsmith import PointsmithError
+from pointsmith.library import (
+    DEFAULT_STORE,
+    Rejected,
+    RunFailed,
+    Selection,
+    Series,
+    Summary,
+    find_jobs,
+    job_name,
+    last_runs,
+    query,
+    read_rejects,
+    read_series,
+    replay_rejects,
+)
 from pointsmith_plugins.playground.model.files import ProjectFolder
 
 MOST_LINES = 12
@@ -30,7 +45,7 @@ class ProjectStore:
         """Without a `path` it is the folder's store, unless only the current folder has one."""
         self._folder = folder
         self._named = path is not None
-        self._candidates = [path] if path else [folder.path / library.DEFAULT_STORE, library.DEFAULT_STORE]
+        self._candidates = [path] if path else [folder.path / DEFAULT_STORE, DEFAULT_STORE]
 
     @property
     def path(self) -> Path:
@@ -43,13 +58,13 @@ class ProjectStore:
     def jobs(self) -> list[JobStatus]:
         """Those of the folder, and any others that have run on this store."""
         found: dict[str, JobStatus] = {}
-        for path in library.find_jobs(self._folder.path):
+        for path in find_jobs(self._folder.path):
             try:
-                name = library.job_name(path)
+                name = job_name(path)
             except PointsmithError:
                 name = path.parent.name
             found.setdefault(name, JobStatus(name, path))
-        runs = library.last_runs(store=self.path) if self.exists else {}
+        runs = last_runs(store=self.path) if self.exists else {}
         for name, run in runs.items():
             found.setdefault(name, JobStatus(name)).last_run = run
         for table in "points", "rejects":
@@ -62,31 +77,31 @@ class ProjectStore:
         sql = "SELECT name FROM points WHERE job = ? AND value IS NOT NULL GROUP BY name ORDER BY count(*) DESC, name"
         return [row["name"] for row in self._rows(f"{sql} LIMIT {_MOST_NAMES}", [job])]
 
-    def series(self, job: str, name: str) -> tuple[list[library.Series], int]:
+    def series(self, job: str, name: str) -> tuple[list[Series], int]:
         """The first ones, thinned for a chart, and how many there are."""
-        return library.read_series(library.Selection(name, job=job), most=MOST_LINES, steps=_STEPS, store=self.path)
+        return read_series(Selection(name, job=job), most=MOST_LINES, steps=_STEPS, store=self.path)
 
     def rejects(self, job: str) -> list[dict[str, Any]]:
         """The latest, without their messages."""
         sql = f"SELECT id, time, origin, stage, reason FROM rejects WHERE job = ? ORDER BY id DESC LIMIT {MOST_REJECTS}"
         return self._rows(sql, [job])
 
-    def reject(self, job: str, number: int) -> library.Rejected:
-        return library.read_rejects({"name": job}, [number], store=self.path)[0][0]
+    def reject(self, job_file: Path, number: int) -> Rejected:
+        return read_rejects(job_file, [number], store=self.path)[0][0]
 
-    def replay(self, job_file: Path, numbers: Sequence[int]) -> library.Summary:
+    def replay(self, job_file: Path, numbers: Sequence[int]) -> Summary:
         """As `rejects replay` does: through the saved files, into the job's sinks. No numbers stands for all."""
         if not (self._named or self._folder.holds(self.path)):
             raise PointsmithError(
                 f"The store {self.path} is outside the playground's folder. To replay into it, name it with --store."
             )
         try:
-            return library.replay_rejects(job_file, numbers, store=self.path)
-        except library.RunFailed as failure:
+            return replay_rejects(job_file, numbers, store=self.path)
+        except RunFailed as failure:
             return failure.summary
 
     def _rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
-        return library.query(sql, parameters, store=self.path).to_pylist() if self.exists else []
+        return query(sql, parameters, store=self.path).to_pylist() if self.exists else []
 
 
 def _is_store(path: Path) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pointsmith import JobError
-from pointsmith.kit.basics import encodable
+from pointsmith.kit import encodable
 from pointsmith.library.editing import KeyPath, Shape, path_text, table_names, table_text, tables_job_text
 from pointsmith_plugins.playground.model.job import INBOX
 from pointsmith_plugins.playground.model.outline import Steps

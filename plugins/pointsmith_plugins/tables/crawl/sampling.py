@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pointsmith import Batch, JobError, PointsmithError, Reject
-from pointsmith.kit.basics import Limits, did_you_mean
+from pointsmith import Batch, JobError, Limits, PointsmithError, Reject
+from pointsmith.kit import did_you_mean, parse_json
 from pointsmith.kit.files import Access, Files, absolute_pattern, find
 from pointsmith.library.editing import Shape
-from pointsmith.reading.decoding import parse_json
 from pointsmith.reading.framing import Framing, read_batches
 
 _PROBLEMS_KEPT = 5

@@ -9,7 +9,7 @@ from typing import Any
 from typer import echo
 
 from pointsmith import JobError, PointsmithError
-from pointsmith.kit.basics import counted, did_you_mean, redact
+from pointsmith.kit import counted, did_you_mean, redact
 from pointsmith.kit.files import absolute, split_url
 from pointsmith.library.editing import (
     KeyPath,
