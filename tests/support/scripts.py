@@ -37,7 +37,7 @@ AWKWARD_KEYS = [
 
 
 class Scripted:
-    def __init__(self, folder, script, *, init=None, files=None, settings=None, **job):
+    def __init__(self, folder, script, *, init=None, files=None, settings=None, coverage=False, **job):
         folder = folder / "job"
         for name, text in {"parser.py": script, "init.py": init, **(files or {})}.items():
             if text is not None:
@@ -50,6 +50,8 @@ class Scripted:
             ScriptSettings.model_validate(block, context={"folder": folder}),
             JobContext(name="job", folder=folder, **job),
         )
+        if coverage:
+            built.note_lines()
         self.processor, self.output = pickle.loads(pickle.dumps(built)), Output()
         self.processor.load()
         self.processor.start(self.output)

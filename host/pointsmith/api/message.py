@@ -1,6 +1,6 @@
 """Raw messages: in batches from a source, and one at a time for a processor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,6 +38,11 @@ class Batch:
     headers: Sequence[Mapping[str, str] | None] = ()
     faults: Mapping[int, str] = field(default_factory=dict)
     """Why the source could not read a message, by its index. It becomes a reject with whatever payload it has."""
+    repeats: Container[int] = ()
+    """The sequences of messages that were given before in another stream, as by an earlier version of a file.
+
+    Each is skipped, unless its records take their time from its arrival, which makes it a new reading.
+    """
     receipt: Any = None
     """The source's own: it stays in the host, and comes back in `Progress`."""
 
@@ -76,8 +81,4 @@ class Message:
     envelope: Any = None
     """Decoded, and shared by the messages of a batch: do not change it."""
     params: Mapping[str, Any] = field(default_factory=dict)
-
-    # These serve the built-in plugins, and are as unstable as the toolkit.
-    exact_params: Mapping[str, Any] = field(default_factory=dict)
-    """As the source gave them. In `params`, every fraction is a float."""
-    envelope_json: bytes | None = None
+    """Here and in `envelope` a fraction is a float, from which `pointsmith.kit.exact` gets every digit back."""

@@ -46,30 +46,23 @@ class Limits:
 
 @dataclass(frozen=True, kw_only=True)
 class JobContext:
+    """What a source, processor or sink may know of its job: `self.job`."""
+
     name: str
     folder: Path
     """Where the job file is; its paths are relative to this."""
     timezone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
     limits: Limits = field(default_factory=Limits)
     params: Mapping[str, Any] = field(default_factory=dict)
+    """The job file's. A number such as 007 or 1.10 is a `pointsmith.kit.Numeral`, which keeps its spelling."""
     fixed_time: int | None = None
     """Set by `--now` and in tests. Use `now()`."""
-
-    # The rest serves the built-in plugins, and is as unstable as the toolkit.
-    written_params: Mapping[str, Any] = field(default_factory=dict)
-    """`params` with their numerals, for `pointsmith.base.numerals`."""
-    lookups: Mapping[str, Any] = field(default_factory=dict)
-    """The job file's `lookups`, as `pointsmith.scripting.lookups.Lookup` settings."""
-    script_helpers: Mapping[str, object] = field(default_factory=dict)
-    """What the `pointsmith_script_helpers` hooks gave, import paths unresolved."""
     targets: Mapping[str, Any] = field(default_factory=dict)
     """The job file's `targets`, as `pointsmith.tables.targets.Target` settings."""
     columns: dict[str, Any] = field(default_factory=dict)
     """Declared columns by table: processors add them when they are built, and sinks read them."""
     outputs: set[str] = field(default_factory=set)
     """The local files and folders that sinks write: they add them when they are built, and sources pass them over."""
-    coverage: bool = False
-    """Whether scripts note the lines that they run."""
     stateful: bool = False
     """For a source: whether the job's processors keep state, which is right only if one host sees every message."""
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from ruamel.yaml import YAML, ScalarNode
+from ruamel.yaml import YAML, MappingNode, ScalarNode
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.representer import RoundTripRepresenter
 
-from pointsmith.base.numerals import Numeral
+from pointsmith.base.numerals import Numeral, numeral
 
 _TAG = "tag:yaml.org,2002:"
 
@@ -33,14 +33,19 @@ def to_yaml(values: Mapping[str, Any]) -> str:
 
 class _Constructor(SafeConstructor):
     def number(self, node: ScalarNode) -> Any:
-        number = SafeConstructor.yaml_constructors[str(node.tag)](self, node)
-        return number if str(number) == node.value else Numeral(node.value, number)
+        return numeral(node.value, SafeConstructor.yaml_constructors[str(node.tag)](self, node))
+
+    def flatten_mapping(self, node: MappingNode) -> None:
+        """A key such as 01 or 1.10 is text, so that it differs from 1 and 1.1."""
+        for index, (key, value) in enumerate(node.value):
+            if key.tag in (_TAG + "int", _TAG + "float") and isinstance(self.number(key), Numeral):
+                node.value[index] = ScalarNode(_TAG + "str", key.value, key.start_mark, key.end_mark), value
+        super().flatten_mapping(node)
 
 
 class _Representer(RoundTripRepresenter):
     def number(self, number: Numeral | Decimal) -> ScalarNode:
-        is_whole = isinstance(number, Numeral) and isinstance(number.number, int)
-        return self.represent_scalar(_TAG + ("int" if is_whole else "float"), str(number))
+        return self.represent_scalar(_TAG + ("int" if isinstance(number, int) else "float"), str(number))
 
     def ignore_aliases(self, data: Any) -> bool:
         return isinstance(data, Numeral | Decimal) or super().ignore_aliases(data)
@@ -49,5 +54,5 @@ class _Representer(RoundTripRepresenter):
 _Constructor.add_constructor(_TAG + "int", _Constructor.number)
 _Constructor.add_constructor(_TAG + "float", _Constructor.number)
 _Constructor.add_constructor(_TAG + "timestamp", _Constructor.construct_scalar)
-_Representer.add_representer(Numeral, _Representer.number)
+_Representer.add_multi_representer(Numeral, _Representer.number)
 _Representer.add_representer(Decimal, _Representer.number)

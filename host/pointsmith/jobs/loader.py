@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 from pointsmith.api.settings import JobContext, Limits
 from pointsmith.api.sink import Sink
 from pointsmith.base.errors import JobError
-from pointsmith.base.numerals import plain
 from pointsmith.base.unsaved import read_bytes, snapshot
 from pointsmith.jobs.job import Job, JobDescription, Processing
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
@@ -86,7 +85,6 @@ def load_processing(
     schema: Path | None = None,
     init: Path | None = None,
     now: int | None = None,
-    coverage: bool = False,
 ) -> Processing:
     """`job` may be a bare script. The source and sinks are left alone, so their secrets need not be set."""
     if isinstance(job, str | os.PathLike) and Path(job).suffix == ".py":
@@ -98,7 +96,7 @@ def load_processing(
             for at, block in _listed(document, "process"):
                 if name == "schema" or block.get("type", "script") == "script":
                     _mapping(document, block, at)[name] = str(file.absolute())
-    return build_processing(document, now=now, coverage=coverage)
+    return build_processing(document, now=now)
 
 
 def job_name(path: JobReference) -> str:
@@ -133,7 +131,7 @@ def _folder(document: Document) -> Path:
     return Path(os.path.abspath(document.path)).parent
 
 
-def build_processing(document: Document, *, now: int | None = None, coverage: bool = False) -> Processing:
+def build_processing(document: Document, *, now: int | None = None) -> Processing:
     own = {name: value for name, value in document.values.items() if name not in _BLOCKS}
     settings = document.validate(JobSettings, own, (), also=_BLOCKS)
     folder = _folder(document)
@@ -142,17 +140,11 @@ def build_processing(document: Document, *, now: int | None = None, coverage: bo
         folder=folder,
         timezone=settings.timezone,
         limits=Limits(**dict(settings.limits)),
-        params=plain(settings.params),
-        written_params=settings.params,
+        params=settings.params,
         fixed_time=now,
-        lookups=settings.lookups,
-        script_helpers={
-            name: registry().reference("script_helpers", name) for name in registry().names("script_helpers")
-        },
         targets=settings.targets,
-        coverage=coverage,
     )
-    blocks = [_block(document, values, at, context) for at, values in _listed(document, "process")]
+    blocks = [_block(document, values, at, context, settings.lookups) for at, values in _listed(document, "process")]
     try:
         only_tables = all(values.get("type") in ("tables", "skip") for _, values in _listed(document, "process"))
         check_targets(settings.targets, context.columns, complete=only_tables)
@@ -180,7 +172,11 @@ def build_processing(document: Document, *, now: int | None = None, coverage: bo
     )
 
 
-def _block(document: Document, values: dict[str, Any], at: Location, context: JobContext) -> Block:
+def _block(
+    document: Document, values: dict[str, Any], at: Location, context: JobContext, lookups: Mapping[str, Any]
+) -> Block:
+    if values.get("type", "script") == "script" and isinstance(own := values.get("lookups", {}), dict):
+        values = values | {"lookups": {**lookups, **own}}
     header, processor = _build(document, "processors", ProcessBlock, values, at, context)
     decode = header.decode or processor.decode
     with _blame(document, (*at, "decode")):

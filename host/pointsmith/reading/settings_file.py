@@ -3,9 +3,7 @@
 import io
 import os
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -13,7 +11,6 @@ from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
 from pointsmith.base.errors import JobError, did_you_mean, shorten
-from pointsmith.base.numerals import CLAIMED, Numeral
 from pointsmith.base.secrets import SECRET_NAME, keep_secret
 from pointsmith.base.unsaved import read_bytes
 from pointsmith.reading.framing.unpack import Broken, as_utf8
@@ -88,7 +85,7 @@ class Document:
         marked: Mapping[Location, str],
         plain: Collection[Location],
     ) -> M:
-        filled = self._filled_for(model, values, at, plain)
+        filled = self._fill(values, at, plain)
         try:
             return model.model_validate(filled, context=self._context)
         except ValidationError as error:
@@ -105,7 +102,7 @@ class Document:
 
     def filled(self, value: Any, at: Location) -> Any:
         """One value, with its references filled in."""
-        return self._fill(value, at, lambda place, numeral: numeral.number, plain=[at])
+        return self._fill(value, at, plain=[at])
 
     def describe(self, at: Location, problem: str) -> str:
         setting = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in at).lstrip(".")
@@ -127,47 +124,15 @@ class Document:
                 named = node = node.value[part]
         return f":{named.start_mark.line + 1}"
 
-    def _fill(
-        self, value: Any, at: Location, read: Callable[[Location, Numeral], Any], plain: Collection[Location]
-    ) -> Any:
+    def _fill(self, value: Any, at: Location, plain: Collection[Location]) -> Any:
         """`$${` becomes `${` at the places in `plain`."""
         if isinstance(value, Mapping):
-            return {
-                str(key) if isinstance(key, Numeral) else key: self._fill(item, (*at, key), read, plain)
-                for key, item in value.items()
-            }
+            return {key: self._fill(item, (*at, key), plain) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._fill(item, (*at, index), read, plain) for index, item in enumerate(value)]
+            return [self._fill(item, (*at, index), plain) for index, item in enumerate(value)]
         if isinstance(value, str) and self.reads_environment:
             return REFERENCE.sub(lambda match: self._referred(match, at, at in plain), value)
-        return read(at, value) if isinstance(value, Numeral) else value
-
-    def _filled_for(
-        self, model: type[BaseModel], values: Mapping[str, Any], at: Location, plain: Collection[Location]
-    ) -> Any:
-        """A numeral is text for a setting that takes only text, stays for an `AsWritten` one, and is else a number.
-
-        A trial shows which is which. Each place gets a copy for it, since an alias puts one numeral in several.
-        """
-        probes: dict[Location, Numeral] = {}
-        filled = self._fill(values, at, lambda place, numeral: probes.setdefault(place, replace(numeral)), plain)
-        if not probes:
-            return filled
-        claimed: list[Numeral] = []
-        wanted: dict[int, set[str]] = defaultdict(set)
-        try:
-            model.model_validate(filled, context={**self._context, CLAIMED: claimed})
-        except Exception as refusal:  # A plugin's validator may raise anything for a numeral.
-            for error in refusal.errors() if isinstance(refusal, ValidationError) else ():
-                wanted[id(error["input"])].add(error["type"].partition("_")[0])
-        kept = set(map(id, claimed))
-
-        def choose(place: Location, numeral: Numeral) -> Any:
-            if (probe := id(probes[place])) in kept:
-                return numeral
-            return numeral.text if wanted[probe] & {"string", "int", "float"} == {"string"} else numeral.number
-
-        return self._fill(values, at, choose, plain)
+        return value
 
     def _referred(self, match: re.Match[str], at: Location, is_plain: bool) -> str:
         if match["variable"]:
@@ -202,7 +167,7 @@ def _marked(value: Any, at: Location) -> Iterator[tuple[Location, str]]:
     """The texts that have a placeholder or an escape, as they were written."""
     if isinstance(value, Mapping | list):
         for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _marked(item, (*at, str(key) if isinstance(key, Numeral) else key))
+            yield from _marked(item, (*at, key))
     elif isinstance(value, str) and (ESCAPE in value or unknown_placeholder(value)):
         yield at, value
 

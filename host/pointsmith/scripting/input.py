@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from pointsmith.api.message import Message
+from pointsmith.base.numerals import plain
 from pointsmith.base.times import to_datetime
 from pointsmith.scripting.tokens import token_for
 from pointsmith.scripting.values import to_data
@@ -70,11 +71,11 @@ class Input:
     def Envelope(self) -> Any:
         """A token for the parts of the document that the source's `keep` names, or None."""
         if self._envelope is None and self._message.envelope is not None:
-            self._envelope = token_for(to_data(self._message.envelope))  # A copy, as a batch shares it.
+            self._envelope = token_for(plain(self._message.envelope))  # A copy, as a batch shares it.
         return self._envelope
 
     @property
     def Params(self) -> dict[str, Any]:
         """What the source says of the message, such as the list item that it was fetched for."""
-        params: dict[str, Any] = to_data(self._message.params)
+        params: dict[str, Any] = plain(to_data(self._message.params))
         return params

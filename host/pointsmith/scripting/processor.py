@@ -12,8 +12,10 @@ from pointsmith.api.message import Message
 from pointsmith.api.processor import Processor
 from pointsmith.api.settings import JobContext, JobPath, Settings
 from pointsmith.base.errors import PointsmithError
+from pointsmith.base.numerals import plain
 from pointsmith.records.output import Output
 from pointsmith.scripting.lookups import Lookup, read_lookup
+from pointsmith.scripting.program import Program
 from pointsmith.scripting.runtime import Runtime
 from pointsmith.scripting.sandbox.namespace import Module, plugin_module, standard_module
 from pointsmith.scripting.sandbox.rules import EDITOR_MODULE, STANDARD_MODULES
@@ -29,17 +31,25 @@ class ScriptSettings(Settings):
 
 class ScriptProcessor(Processor[ScriptSettings]):
     def __init__(self, settings: ScriptSettings, job: JobContext) -> None:
-        from pointsmith.scripting.sandbox.compiler import compile_program  # Workers have no use for the compiler.
-
         super().__init__(settings, job)
-        self._program = compile_program(settings.script, settings.init, job)
-        lookups = {**job.lookups, **settings.lookups}
-        self._tables = {name: read_lookup(name, lookup) for name, lookup in lookups.items()}
+        self._program = self._compile(coverage=False)
+        self._tables = {name: read_lookup(name, lookup) for name, lookup in settings.lookups.items()}
         self.variables: Variables | None = None
         self._modules: dict[str, Module] = {}
-        self.files = [*(Path(script.file) for script in self._program.scripts), *(one.path for one in lookups.values())]
+        self.files = [Path(script.file) for script in self._program.scripts]
+        self.files += [lookup.path for lookup in settings.lookups.values()]
         self.reads_points = "ReadPoint" in self._program.attributes
         self.stateful = self._program.stateful
+
+    def note_lines(self) -> list[Path]:
+        """Makes the scripts note the lines that they run, for coverage, and gives their files."""
+        self._program = self._compile(coverage=True)
+        return [Path(script.file) for script in self._program.scripts]
+
+    def _compile(self, coverage: bool) -> Program:
+        from pointsmith.scripting.sandbox.compiler import compile_program  # Workers have no use for the compiler.
+
+        return compile_program(self.settings.script, self.settings.init, self.job.folder, coverage)
 
     def load(self) -> None:
         for name in self._program.imports - self._program.helpers.keys() - {EDITOR_MODULE}:
@@ -48,7 +58,7 @@ class ScriptProcessor(Processor[ScriptSettings]):
             import_module("jsonpath")  # Or the first message would pay for it, out of its own time.
 
     def start(self, output: Output) -> None:
-        params = {**self.job.params, **self.settings.params}
+        params = plain({**self.job.params, **self.settings.params})
         self._runtime = Runtime(self._program, self.job, params, self._tables, self._modules, output)
         if self.stateful:
             sources = [script.lines for script in self._program.scripts]
@@ -64,7 +74,7 @@ class ScriptProcessor(Processor[ScriptSettings]):
         from pointsmith.registry.loading import resolve
 
         try:
-            names = resolve(self.job.script_helpers[name])
+            names = resolve(self._program.plugin_modules[name])
         except Exception as error:
             raise PointsmithError(f"The plugin's script helper {name!r} cannot be loaded: {error}") from error
         if not isinstance(names, Mapping):

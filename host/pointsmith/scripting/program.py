@@ -30,6 +30,8 @@ class Program:
     init: Script | None
     helpers: dict[str, Script]
     """By module name, each after those that it imports."""
+    plugin_modules: dict[str, object]
+    """The plugins' script helpers that it imports, for `resolve`."""
     imports: frozenset[str]
     attributes: frozenset[str]
     """Every attribute that any of the code names. Scripts have no `getattr`, so they can reach no other."""

@@ -64,7 +64,7 @@ class SampleFile(pytest.File):
 def _items(parent: pytest.File, path: Path, only: Path | None = None) -> Iterator[pytest.Item]:
     coverage = parent.config.stash.setdefault(OPTIONS, Options()).coverage
     try:
-        job = load_processing(shown(path), coverage=coverage is not None)
+        job = load_processing(shown(path))
     except PointsmithError as error:
         yield Problem.from_parent(parent, name="job", about=path, error=error)
         return

@@ -17,11 +17,11 @@ class Coverage:
         self._reached: dict[Path, set[int]] = {}
 
     def expect(self, job: Processing) -> None:
-        """A script counts even if no sample runs it. A helper module counts once for all its jobs."""
+        """Before the job runs. A script counts even if no sample runs it, and a helper once for all its jobs."""
         for block in job.blocks:
-            for file in block.processor.files if isinstance(block.processor, ScriptProcessor) else ():
-                if file.suffix == ".py":
-                    self._reached.setdefault(file.resolve(), set())
+            if isinstance(block.processor, ScriptProcessor):
+                for file in block.processor.note_lines():
+                    self._reached.setdefault(file, set())
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:

@@ -13,7 +13,7 @@ from pydantic import Field
 from pointsmith.api.message import Batch
 from pointsmith.api.setting_types import Moment
 from pointsmith.api.settings import Settings
-from pointsmith.base.numerals import AsWritten, exact
+from pointsmith.base.numerals import exact
 from pointsmith.base.times import iso, to_datetime, to_micros
 from pointsmith.reading.decoding import parse_json
 from pointsmith.reading.framing.settings import Format
@@ -28,8 +28,8 @@ class Arrival(Settings):
     headers: dict[str, str] = Field(default_factory=dict, description="input.Headers.")
     key: str | bytes | None = Field(default=None, description="input.Key.")
     retained: bool = Field(default=False, description="input.Retained.")
-    params: dict[str, AsWritten] = Field(default_factory=dict, description="input.Params.")
-    envelope: AsWritten = Field(default=None, description="input.Envelope.")
+    params: dict[str, Any] = Field(default_factory=dict, description="input.Params.")
+    envelope: Any = Field(default=None, description="input.Envelope.")
     origin: str | None = Field(default=None, description="input.Origin. Default: the sample's file name.")
     time: Moment | None = Field(default=None, description="input.Time, and for a whole sample the clock too.")
 

@@ -1,7 +1,9 @@
 """Runs a task's messages, each all or nothing."""
 
+import json
 import sys
 from collections.abc import Iterable, Iterator, MutableSequence
+from functools import lru_cache
 from itertools import pairwise, repeat
 from time import monotonic
 from typing import Any
@@ -10,8 +12,7 @@ import pyarrow as pa
 
 from pointsmith.api.message import Message
 from pointsmith.base.errors import PointsmithError, Reject
-from pointsmith.base.numerals import plain
-from pointsmith.reading.decoding import parse_json
+from pointsmith.base.numerals import as_numerals, numeral
 from pointsmith.records.columns import build_tables
 from pointsmith.records.output import Output
 from pointsmith.worker.memory import Memory, ReplayOutput
@@ -92,12 +93,9 @@ class Pipeline:
                 stream=part.stream,
                 topic=part.topic,
                 retained=part.retained,
-                params=plain(part.params),
-                exact_params=part.params,
-                envelope_json=part.envelope,
+                params=as_numerals(part.params),
+                envelope=part.envelope and _envelope(part.envelope),
             )
-            if part.envelope is not None:
-                message.envelope = parse_json(part.envelope)
             for payload, message.sequence, message.time, message.key, message.headers in _rows(part):
                 if payload is None or index in unstorable:
                     index += 1
@@ -133,6 +131,12 @@ class Pipeline:
                 if written >= _ENOUGH_RECORDS or monotonic() > deadline:
                     return index, failures | {at: failure for at, failure in unstorable.items() if at < index}
         return index, failures | unstorable
+
+
+@lru_cache(maxsize=1)
+def _envelope(text: bytes) -> Any:
+    """A document's batches share one."""
+    return json.loads(text, strict=False, parse_float=lambda spelling: numeral(spelling, float(spelling)))
 
 
 def _rows(part: Part) -> Iterator[tuple[Any, ...]]:

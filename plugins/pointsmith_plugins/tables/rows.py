@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from decimal import Decimal
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
 from jmespath.exceptions import JMESPathError
 
 from pointsmith import JobContext, Message, Reject
+from pointsmith.base.numerals import exact
 from pointsmith.kit.basics import shorten
 from pointsmith.kit.times import Pick
-from pointsmith.reading.decoding import parse_json
 from pointsmith.tables.columns import convert, show
 from pointsmith.tables.expressions import Search, compile_expression, plain_keys
 from pointsmith.tables.merge import key_text
@@ -127,10 +126,10 @@ def _reader(column: ColumnSettings, level: int, job: JobContext, current: Curren
         return facts[data]
     search = compile_expression(data)
     if column.source == "params":
-        params = column.numbers(job.written_params)
-        return lambda _: search({**params, **current.message.exact_params})
+        params = column.numbers(job.params)
+        return _for_each_batch(lambda: current.message.params, lambda own: search(params | exact(own)))
     if column.source == "envelope":
-        return lambda _: search(_exact_envelope(current.message.envelope_json))
+        return _for_each_batch(lambda: current.message.envelope, lambda envelope: search(exact(envelope)))
     return search
 
 
@@ -144,9 +143,17 @@ def _as_key(read: Search) -> Search:
     return read_key
 
 
-@lru_cache(maxsize=1)
-def _exact_envelope(text: bytes | None) -> Any:
-    return text and parse_json(text, exact=True)
+def _for_each_batch(shared: Callable[[], Any], search: Search) -> Search:
+    """Searches what the messages of a batch share only once, as it may be large."""
+    searched, found = object(), None
+
+    def read(_: Any) -> Any:
+        nonlocal searched, found
+        if (value := shared()) is not searched:
+            searched, found = value, search(value)
+        return found
+
+    return read
 
 
 def _flattener(settings: TableSettings, job: JobContext) -> Flattener:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from pointsmith import Settings
-from pointsmith.base.numerals import AsWritten, Numeral, exact, spelt
+from pointsmith.base.numerals import exact, spelt
 from pointsmith.kit.basics import did_you_mean
 from pointsmith.tables.columns import convert, type_name
 from pointsmith.tables.expressions import check_expression, only_selects, plain_keys
@@ -27,7 +27,7 @@ class ColumnSettings(Settings):
     source: Literal["data", "extract", "params", "envelope", "row", "const"] = Field(
         alias="from", description="What `data` is read from."
     )
-    data: AsWritten = Field(description="JMESPath. For const, the value; for row, one of id, index and file.")
+    data: Any = Field(description="JMESPath. For const, the value; for row, one of id, index and file.")
     type: str = Field("text", description="The column's type. With auto, the sink infers and widens it.")
     level: int | None = Field(
         None, ge=0, description="For extract and row: which parent, counting `extract` steps from the record, 0."
@@ -50,7 +50,7 @@ class ColumnSettings(Settings):
         if self.type == "sql":
             if self.source != "const":
                 raise ValueError("the types sql and raw need from: const, so that no message can ever become SQL")
-            if not isinstance(self.data, str | int | float | Numeral) or self.data == "":
+            if not isinstance(self.data, str | int | float) or self.data == "":
                 raise ValueError("the types sql and raw need an SQL expression as `data`, such as current_timestamp")
         elif self.source == "const":
             if self.type != AUTO:

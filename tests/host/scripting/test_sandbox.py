@@ -1,11 +1,13 @@
 """What a script may do, and how it is told when it may not."""
 
 import math
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from pointsmith import JobError
+from pointsmith import JobError, hookimpl
+from pointsmith.registry.loading import Registry
 from pointsmith.scripting.sandbox.rules import STANDARD_MODULES
 
 UNITS = {"double": lambda value: value * 2, "TABLE": {"a": [1]}, "math": math, "_hidden": 1}
@@ -132,12 +134,35 @@ def test_helpers_come_from_the_jobs_folder_before_lib_and_are_restricted_too(scr
         script("import d", files={"d.py": "import e", "e.py": "import d"})
 
 
-def test_a_plugins_helper_is_loaded_only_if_imported_and_is_read_only(script):
-    helpers = {"units": "tests.host.scripting.test_sandbox:UNITS", "broken": "no.such.module:x"}
-    job = script("from units import *\nprint(double(2), TABLE['a'])\nTABLE['b'] = 1", script_helpers=helpers)
+@pytest.fixture
+def plugins(monkeypatch):
+    """Installs plugins, by the name of each one's distribution and its script helpers."""
+    installed = Registry()
+    monkeypatch.setattr("pointsmith.scripting.sandbox.compiler.registry", lambda: installed)
+
+    def install(name, helpers):
+        module = SimpleNamespace(pointsmith_script_helpers=hookimpl(lambda: helpers))
+        installed.load(SimpleNamespace(name=name, value="", load=lambda: module), name)
+
+    return install
+
+
+def test_a_helper_whose_plugin_is_missing_disabled_or_broken_says_so(script, plugins, monkeypatch):
+    with pytest.raises(JobError, match=r"line 1: .*No plugin adds the script helper 'units'.*installs plugins"):
+        script("import units")
+    monkeypatch.setattr("pointsmith.registry.disabled.names", lambda: {"acme-off"})
+    plugins("acme-off", {"units": {}})
+    plugins("acme-broken", ["units"])
+    with pytest.raises(JobError, match=r"did not load: acme-broken.*is disabled: acme-off"):
+        script("from units import double")
+
+
+def test_a_plugins_helper_is_loaded_only_if_imported_and_is_read_only(script, plugins):
+    plugins("acme", {"units": "tests.host.scripting.test_sandbox:UNITS", "broken": "no.such.module:x"})
+    job = script("from units import *\nprint(double(2), TABLE['a'])\nTABLE['b'] = 1")
     assert "does not support item assignment" in job.reject().reason
     assert job.output.logs == [(0, "4 (1,)")]
-    assert "no 'math'" in script("import units\nunits.math", script_helpers=helpers).reject().reason
+    assert "no 'math'" in script("import units\nunits.math").reject().reason
 
 
 def test_datetime_uses_the_jobs_clock_and_zone(script):

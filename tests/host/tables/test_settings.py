@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pointsmith.base.numerals import Numeral
+from pointsmith.base.numerals import numeral
 from pointsmith.tables.columns import Column, convert
 from pointsmith.tables.targets import Target, check_targets
 
@@ -111,7 +111,7 @@ def test_delete_when_orders_numbers_as_numbers_in_a_column_of_any_type():
 
 
 def test_delete_when_matches_a_code_as_it_is_written():
-    deletes = Target(mode="merge", key="id", delete_when={"op": [Numeral("03", 3)]}).deletes()
+    deletes = Target(mode="merge", key="id", delete_when={"op": [numeral("03", 3)]}).deletes()
     assert [deletes({"op": op}) for op in ("03", 3, "003")] == [True, True, False]
 
 

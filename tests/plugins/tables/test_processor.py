@@ -146,8 +146,8 @@ def test_columns_read_params_the_envelope_constants_and_the_file():
         col("fixed", "page", "text", "const"),
         col("file", source="row"),
     ]
-    processor = build({"cols": cols}, written_params={"site": "north", "page": 0})
-    output = run(processor, {}, exact_params={"page": "7"}, envelope_json=b'{"head": {"feed": "f"}}', origin="a.json")
+    processor = build({"cols": cols}, params={"site": "north", "page": 0})
+    output = run(processor, {}, params={"page": "7"}, envelope={"head": {"feed": "f"}}, origin="a.json")
     assert output.rows["t"] == [{"page": 7, "site": "north", "feed": "f", "fixed": "page", "file": "a.json"}]
 
 

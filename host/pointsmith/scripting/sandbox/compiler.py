@@ -4,15 +4,16 @@ import ast
 import builtins
 import dis
 import marshal
+import sys
 import warnings
 from collections.abc import Collection, Iterator
 from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType
 
-from pointsmith.api.settings import JobContext
 from pointsmith.base.errors import JobError, did_you_mean
 from pointsmith.base.unsaved import read_bytes
+from pointsmith.registry.loading import registry
 from pointsmith.scripting.coverage import count_lines
 from pointsmith.scripting.program import Program, Script, located
 from pointsmith.scripting.sandbox.effects import changed_variables, copies_state
@@ -28,9 +29,9 @@ _TOKEN_ACCESS = frozenset(
 )
 
 
-def compile_program(parser: Path, init: Path | None, job: JobContext) -> Program:
+def compile_program(parser: Path, init: Path | None, folder: Path, coverage: bool) -> Program:
     """Raises `JobError` for a file that cannot be read, bad syntax, and whatever the sandbox refuses."""
-    compiler = _Compiler(job)
+    compiler = _Compiler(folder, coverage)
     main = [compiler.compile(init), compiler.compile(parser)] if init else [compiler.compile(parser, alone=True)]
     compiler.refuse_missing_builtins(main)
     for helper in compiler.helpers.values():
@@ -43,6 +44,7 @@ def compile_program(parser: Path, init: Path | None, job: JobContext) -> Program
         parser=main[-1],
         init=main[0] if init else None,
         helpers=compiler.helpers,
+        plugin_modules=compiler.plugin_modules,
         imports=frozenset(name for policy in policies for name in policy.imports),
         attributes=attributes,
         touches_tokens=bool(attributes & _TOKEN_ACCESS) or any(policy.sets_items for policy in policies),
@@ -58,10 +60,11 @@ def _tree(script: Script) -> ast.Module:
 
 
 class _Compiler:
-    def __init__(self, job: JobContext) -> None:
-        self.job = job
-        self.folders = [job.folder, job.folder.resolve().parent / "lib"]
+    def __init__(self, folder: Path, coverage: bool) -> None:
+        self.coverage = coverage
+        self.folders = [folder, folder.resolve().parent / "lib"]
         self.helpers: dict[str, Script] = {}
+        self.plugin_modules: dict[str, object] = {}
         self.policies: dict[str, Policy] = {}
 
     def compile(self, path: Path, importers: tuple[str, ...] = (), *, alone: bool = False) -> Script:
@@ -70,7 +73,7 @@ class _Compiler:
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = policy.visit(ast.parse(source, file))
-                if self.job.coverage:
+                if self.coverage:
                     count_lines(tree, file)
                 code = compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True, optimize=0)
         except SyntaxError as error:
@@ -95,11 +98,17 @@ class _Compiler:
         files = {file.stem: file for folder in reversed(self.folders) for file in folder.glob("*.py")}
         if name in files:
             self.helpers[name] = self.compile(files[name], (*importers, name))
-        elif name not in self.job.script_helpers:
-            offered = sorted({*STANDARD_MODULES, *self.job.script_helpers})
+            return None
+        try:
+            self.plugin_modules[name] = registry().reference("script_helpers", name)
+        except JobError as error:
+            offered = sorted({*STANDARD_MODULES, *registry().names("script_helpers")})
+            hint = did_you_mean(name, [*STANDARD_MODULES, *files])
+            if name.partition(".")[0] not in sys.stdlib_module_names:
+                hint += f" {error} `pointsmith plugins` lists and installs plugins."
             return (
-                f"the module {name!r} is not allowed in scripts.{did_you_mean(name, [*offered, *files])} They can "
-                f"import {', '.join(offered)}, and helper modules in the job's folder or in lib/ beside it."
+                f"the module {name!r} is not allowed in scripts.{hint} Scripts can import {', '.join(offered)}, "
+                "and helper modules in the job's folder or in lib/ beside it."
             )
         return None
 
