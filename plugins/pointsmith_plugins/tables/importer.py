@@ -9,9 +9,7 @@ from pydantic import ValidationError
 from ruamel.yaml.error import YAMLError
 
 from pointsmith import Imported, Importer, JobError
-from pointsmith.base.numerals import plain
-from pointsmith.base.yaml_text import yaml_reader
-from pointsmith.kit.basics import shorten
+from pointsmith.kit import plain, shorten, yaml_reader
 from pointsmith_plugins.tables.settings import TableSettings
 
 _LOOKS_LIKE_ACTIONS = re.compile(rb"""\bdo["']?\s*:\s*["']?json\b""")

@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from pointsmith import JobError
-from pointsmith.kit.basics import did_you_mean
-from pointsmith.tables.children import Link
-from pointsmith.tables.expressions import plain_keys
-from pointsmith.tables.targets import APPEND, Target
+from pointsmith.kit import did_you_mean
+from pointsmith.tables import APPEND, Link, Target, plain_keys
 from pointsmith_plugins.tables.inferred import column_name
 from pointsmith_plugins.tables.settings import ColumnSettings, TableSettings
 

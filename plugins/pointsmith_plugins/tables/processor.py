@@ -4,9 +4,8 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from pointsmith import JobContext, JobError, Message, Processor
-from pointsmith.reading.decoding import parse_json
-from pointsmith.tables.children import ChildColumns, JobTables, Link
-from pointsmith.tables.columns import Column, Columns
+from pointsmith.kit import parse_json
+from pointsmith.tables import ChildColumns, Column, Columns, JobTables, Link
 from pointsmith_plugins.tables.links import find_links
 from pointsmith_plugins.tables.rows import Current, Table
 from pointsmith_plugins.tables.settings import AUTO, TableSettings, TablesSettings

@@ -8,13 +8,9 @@ from typing import Any
 from jmespath.exceptions import JMESPathError
 
 from pointsmith import JobContext, Message, Reject
-from pointsmith.base.numerals import exact
-from pointsmith.kit.basics import shorten
-from pointsmith.kit.times import Pick
-from pointsmith.tables.columns import convert, show
-from pointsmith.tables.expressions import Search, compile_expression, plain_keys
-from pointsmith.tables.merge import key_text
-from pointsmith.tables.targets import APPEND
+from pointsmith.kit import Pick, exact, shorten
+from pointsmith.tables import APPEND, compile_expression, convert, key_text, plain_keys, show
+from pointsmith.tables.expressions import Search
 from pointsmith_plugins.tables.inferred import Flattener
 from pointsmith_plugins.tables.settings import AUTO, ColumnSettings, TableSettings
 

@@ -8,10 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from pointsmith import Settings
-from pointsmith.base.numerals import exact, spelt
-from pointsmith.kit.basics import did_you_mean
-from pointsmith.tables.columns import convert, type_name
-from pointsmith.tables.expressions import check_expression, only_selects, plain_keys
+from pointsmith.kit import did_you_mean, exact, spelt
+from pointsmith.tables import check_expression, convert, only_selects, plain_keys, type_name
 
 AUTO = "auto"
 ROW_FACTS = ("id", "index", "file")

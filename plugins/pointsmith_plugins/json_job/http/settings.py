@@ -5,7 +5,6 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, model_validator
 
 from pointsmith import Duration, Settings
-from pointsmith.base.numerals import AsWritten
 from pointsmith.kit import TimeWriter
 from pointsmith.kit.http import Connection
 from pointsmith.kit.items import ItemList
@@ -101,7 +100,7 @@ class HttpSettings(Framing, Connection):
     method: Annotated[Literal["GET", "POST"] | None, BeforeValidator(lambda name: name and str(name).upper())] = Field(
         None, description="Default: POST with a payload, and else GET."
     )
-    payload: str | dict[str, AsWritten] | list[AsWritten] | None = Field(
+    payload: str | dict[str, Any] | list[Any] | None = Field(
         None, description="The body: text, or YAML sent as JSON."
     )
     pool: PoolOrName | None = Field(None, description="A pool's name in pools.yaml, or its settings.")

@@ -3,9 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from pointsmith.kit.placeholders import Scope
-from pointsmith.kit.placeholders.field_names import FieldPath, parse_name, spell_name, value_at
-from pointsmith.kit.placeholders.functions import to_number
+from pointsmith.kit.placeholders import FieldPath, Scope, parse_name, spell_name, to_number, value_at
 from pointsmith_plugins.json_job.mapping.field_sets import FieldSet
 from pointsmith_plugins.json_job.mapping.settings import Rules
 

@@ -5,7 +5,7 @@ import glob
 import re
 from collections.abc import Iterable
 
-from pointsmith.kit.placeholders.field_names import Bare, FieldPath
+from pointsmith.kit.placeholders import Bare, FieldPath
 
 _END = "\x1f"
 """Ends each key, so that a dot inside a key is not taken for the dot between two."""

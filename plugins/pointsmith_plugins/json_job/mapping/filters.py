@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from pointsmith.kit.placeholders.field_names import unescape
+from pointsmith.kit.placeholders import unescape
 
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 FIRST_MARK = 0xF0000

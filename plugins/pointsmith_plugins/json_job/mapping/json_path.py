@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pointsmith.kit.placeholders import Scope, Template
-from pointsmith.kit.placeholders.field_names import FieldPath, unescape
+from pointsmith.kit.placeholders import FieldPath, Scope, Template, unescape
 from pointsmith_plugins.json_job.mapping.filters import FIRST_MARK, MARK, QUOTED, REGEX, Filter
 
 Path = tuple[str | int, ...]

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pointsmith import JobContext, Message, Output, Reject
-from pointsmith.kit.basics import as_text, to_micros
-from pointsmith.kit.placeholders.field_names import value_at
-from pointsmith.kit.placeholders.functions import to_number
+from pointsmith.kit import as_text, to_micros
+from pointsmith.kit.placeholders import to_number, value_at
 from pointsmith_plugins.json_job.mapping.editing import Editor
 from pointsmith_plugins.json_job.mapping.json_path import Match, elements
 from pointsmith_plugins.json_job.mapping.plans import Places, Plan, Planner

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from pointsmith.kit.placeholders.field_names import FieldPath, parse_name, spell_name
+from pointsmith.kit.placeholders import FieldPath, parse_name, spell_name
 from pointsmith_plugins.json_job.mapping.field_sets import FieldSet
 from pointsmith_plugins.json_job.mapping.json_path import Path
 from pointsmith_plugins.json_job.mapping.references import Reference

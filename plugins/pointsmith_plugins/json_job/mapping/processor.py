@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pointsmith import JobContext, JobError, Message, Output, Processor, Reject
-from pointsmith.kit.basics import shorten
+from pointsmith.kit import shorten
 from pointsmith.kit.items import load_items
 from pointsmith_plugins.json_job.mapping.mapper import Mapper
 from pointsmith_plugins.json_job.mapping.settings import MappingSettings

@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from pointsmith.kit.basics import as_text, did_you_mean, shorten
-from pointsmith.kit.placeholders import Scope, Template
-from pointsmith.kit.placeholders.field_names import FieldPath, parse_name, spell_name, value_at
+from pointsmith.kit import as_text, did_you_mean, shorten
+from pointsmith.kit.placeholders import FieldPath, Scope, Template, parse_name, spell_name, value_at
 from pointsmith_plugins.json_job.mapping.json_path import JsonPath
 
 MESSAGE_PLACEHOLDERS = ("ITEM", "TIME", "HOST", "PATH", "FILE", "DIRECTORY", "LOOKUP")

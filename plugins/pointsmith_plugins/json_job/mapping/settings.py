@@ -6,13 +6,10 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, GetPydanticSchema, model_validator
 from pydantic_core import core_schema
 
-from pointsmith import Settings
-from pointsmith.kit.basics import TimeZone, did_you_mean
+from pointsmith import Settings, TimeZone
+from pointsmith.kit import TimeReader, did_you_mean
 from pointsmith.kit.items import ItemList
-from pointsmith.kit.placeholders import Placeholders, Template
-from pointsmith.kit.placeholders.calendar import CalendarExpression
-from pointsmith.kit.placeholders.field_names import parse_name
-from pointsmith.kit.times import TimeReader
+from pointsmith.kit.placeholders import CalendarExpression, Placeholders, Template, parse_name
 from pointsmith_plugins.json_job.mapping.json_path import JsonPath
 from pointsmith_plugins.json_job.mapping.references import (
     MESSAGE_PLACEHOLDERS,

@@ -4,9 +4,8 @@ from datetime import UTC
 from zoneinfo import ZoneInfo
 
 from pointsmith import JobError, Output
-from pointsmith.kit.basics import to_micros
-from pointsmith.kit.placeholders import Scope
-from pointsmith.kit.placeholders.calendar import CalendarExpression
+from pointsmith.kit import to_micros
+from pointsmith.kit.placeholders import CalendarExpression, Scope
 from pointsmith_plugins.json_job.mapping.references import RecordScope
 from pointsmith_plugins.json_job.mapping.settings import Rules
 
