@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from statistics import median_low
 from typing import NamedTuple
 
 from pointsmith.base.errors import shorten
@@ -124,8 +123,8 @@ class Adviser:
     def _far_times(self) -> Iterator[Remark]:
         if not self._times:
             return
-        middle = median_low(self._times)
-        usual = median_low(abs(time - middle) for time in self._times)
+        middle = _median(self._times)
+        usual = _median(abs(time - middle) for time in self._times)
         if far := [time for time in self._times if abs(time - middle) > max(_FAR, _FAR_FACTOR * usual)]:
             more = f", as {'is' if len(far) == 2 else 'are'} {len(far) - 1:,} more" if len(far) > 1 else ""
             text = f"the time {iso(far[0])} is far from the rest, which are around {middle.date()}{more}"
@@ -133,6 +132,12 @@ class Adviser:
         elif middle - datetime.now(UTC) > _FAR:
             text = f"the time {iso(middle)} is far in the future. Check its field and unit"
             yield Remark(*self._times[middle], text)
+
+
+def _median(values: Iterable[int]) -> int:
+    """`statistics` has the same, and is slow to import."""
+    ordered = sorted(values)
+    return ordered[(len(ordered) - 1) // 2]
 
 
 def _some(names: Iterable[str]) -> str:

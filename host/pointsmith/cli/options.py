@@ -5,13 +5,12 @@ from typing import Annotated
 
 import typer
 
-from pointsmith.base.times import read_iso, to_micros
 from pointsmith.records.formats import Format
-
-DEFAULT_STORE = Path("pointsmith.duckdb")
 
 
 def _parse_time(text: str) -> int:
+    from pointsmith.base.times import read_iso, to_micros
+
     try:
         return to_micros(read_iso(text))
     except ValueError:

@@ -8,11 +8,8 @@ import typer
 from pointsmith import library
 from pointsmith.base.errors import encodable
 from pointsmith.base.terminal import harmless
-from pointsmith.base.times import iso, to_datetime
 from pointsmith.cli.options import JobArgument, NowOption, StoreOption
 from pointsmith.records.formats import QueryFormat, print_rows
-from pointsmith.records.kinds import parse_values
-from pointsmith.records.values import to_json
 
 rejects = typer.Typer(help="Show a job's rejects, and run them again after a fix.", no_args_is_help=True)
 
@@ -54,6 +51,7 @@ def show(
 ) -> None:
     """Show rejects in full, with their messages. Default: the latest ten."""
     from pointsmith.cli.console import say
+    from pointsmith.records.values import to_json
 
     found, total = library.read_rejects(job, ids or [], latest=_SHOWN_BY_DEFAULT, store=store)
     if not ids and len(found) != max(total, 1):
@@ -73,6 +71,9 @@ def show(
 
 
 def _fields(reject: "library.Rejected") -> dict[str, Any]:
+    from pointsmith.base.times import iso, to_datetime
+    from pointsmith.records.kinds import parse_values
+
     return {
         "id": reject.id,
         "time": iso(to_datetime(reject.time)),

@@ -1,7 +1,8 @@
 """Pointsmith from Python: all that the commands do. docs/reference/library.md is the guide."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
     from pointsmith.engine.launcher import start_spare
@@ -38,38 +39,5 @@ __all__ = [
     "uninstall_plugins", "write_plugin",
 ]  # fmt: skip
 
-# Each name is imported on first use, so that a command loads only what it needs.
-_MODULES = {
-    "engine.launcher": ("start_spare",),
-    "engine.report": ("Summary",),
-    "engine.tasks": ("Outcome",),
-    "jobs.json_schema": ("job_schema",),
-    "jobs.loader": ("job_name",),
-    "jobs.paths": ("find_jobs",),
-    "journal.rejects": ("Rejected",),
-    "library.checking": ("CheckedJob", "check", "process"),
-    "library.drafting": ("InferredSchema", "NewJob", "infer_schema", "new_job"),
-    "library.importing": ("import_jobs",),
-    "library.plugins": ("enable_plugins", "install_plugins", "uninstall_plugins", "write_plugin"),
-    "library.rejects": ("list_rejects", "read_rejects", "replay_rejects", "save_rejects"),
-    "library.reporting": ("Reporter", "RunFailed"),
-    "library.running": ("run",),
-    "library.series": ("Selection", "Series", "parse_moment", "read_series"),
-    "library.serving": ("serve",),
-    "library.stores": ("DEFAULT_STORE", "last_runs", "query"),
-    "library.testing": ("Verdict", "Verdicts", "run_tests"),
-    "library.trials": ("Trial",),
-    "registry.inventory": ("Entry", "inventory"),
-    "registry.loading": ("registry_for",),
-    "service.log": ("log_libraries",),
-    "store.database": ("python_rows",),
-    "testing.fixture": ("Result",),
-}
-
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        for module, names in _MODULES.items():
-            if name in names:
-                return getattr(import_module(f"pointsmith.{module}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = on_first_use(__name__)
