@@ -12,6 +12,7 @@ API_VERSION = 1
 """A plugin module may set `POINTSMITH_API` to the version that it was written for."""
 
 hookimpl = pluggy.HookimplMarker("pointsmith")
+"""The decorator that marks a function as one of the hooks."""
 _hookspec = pluggy.HookspecMarker("pointsmith")
 
 
@@ -52,4 +53,4 @@ def pointsmith_importers() -> Mapping[str, object] | None:
 
 @_hookspec
 def pointsmith_clusters() -> Mapping[str, object] | None:
-    """What `run --cluster` connects with. It serves the built-in Dask plugin, and is as unstable as the toolkit."""
+    """`pointsmith.api.cluster.Cluster` classes, by name. `run --cluster` connects with the one named `dask`."""

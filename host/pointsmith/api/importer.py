@@ -21,6 +21,8 @@ class Imported:
 
 
 class Importer(ABC):
+    """Converts another tool's job definitions, for `pointsmith import`."""
+
     @abstractmethod
     def convert(self, file: Path, options: Mapping[str, str]) -> list[Imported]:
         """The jobs in `file`, or none if it is not this importer's format. `options` are from the command line."""

@@ -44,3 +44,4 @@ def _parse_zone(value: object) -> ZoneInfo:
 
 
 TimeZone = Annotated[ZoneInfo, PlainValidator(_parse_zone), PlainSerializer(str), WithJsonSchema({"type": "string"})]
+"""A setting that is an IANA name, such as Europe/Berlin. Its value is a `ZoneInfo`."""

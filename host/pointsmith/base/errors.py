@@ -62,6 +62,7 @@ def shorten(text: str, width: int = 80) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """A number with its noun: "1 row", "2,000 rows"."""
     plurals = {"property": "properties"}
     return f"{number:,} {noun if number == 1 else plurals.get(noun, noun + 's')}"
 

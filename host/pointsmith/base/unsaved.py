@@ -10,6 +10,7 @@ _reader: ContextVar[Callable[[Path], bytes]] = ContextVar("reader", default=Path
 
 
 def read_bytes(path: Path) -> bytes:
+    """Reads one of a job's files, or the unsaved text that an editor has for it. Use it while a component is built."""
     return _reader.get()(path)
 
 

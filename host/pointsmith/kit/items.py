@@ -88,12 +88,15 @@ class ItemList(Settings):
 
 @dataclass(frozen=True)
 class Items:
+    """An item list that has been loaded."""
+
     values: list[str]
     columns: list[str]
     """The names in a first line such as `#a,b,c`, or the keys of objects."""
     separator: str = ","
 
     def scope(self, plain: Scope, item: str) -> Scope:
+        """The scope in which `${ITEM}` is this item."""
         return replace(plain, item=item, item_columns=self.columns, item_separator=self.separator)
 
     def params(self, item: str) -> dict[str, Any]:

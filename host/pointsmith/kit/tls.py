@@ -49,6 +49,7 @@ class Tls(Settings):
         return self
 
     def context(self) -> "ssl.SSLContext":
+        """A client's context. Raises `JobError` if one of the files cannot be used."""
         import ssl
 
         try:

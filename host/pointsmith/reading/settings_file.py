@@ -32,6 +32,8 @@ def read_text(path: Path, what: str) -> str:
 
 
 class Document:
+    """A YAML file of settings, read as a job file is: `${ENV.NAME}` is filled in, and errors name their line."""
+
     def __init__(self, path: Path, values: dict[str, Any], text: str = "") -> None:
         self.path = path
         self.values = values

@@ -22,6 +22,7 @@ class Entry:
 
 
 def inventory() -> list[Entry]:
+    """The installed plugins, with what each adds and why any is broken."""
     return [_entry(name, [each for each in registry().plugins if each.distribution == name]) for name in installed()]
 
 

@@ -1,6 +1,6 @@
-"""What the engine, the file source and the Delta sink share for `run --cluster`.
+"""For `run --cluster`: a plugin implements `Cluster`, and a source or sink that can use one implements `Spreads`.
 
-The loop runs as it always does, on stand-ins: a batch's payloads and an outcome's records stay on the cluster.
+Payloads and records stay on the workers. The coordinator, which is the `pointsmith` process, has references to them.
 """
 
 from pointsmith.api.cluster.cluster import Cluster, Held, Parcel, Spreads, label_of

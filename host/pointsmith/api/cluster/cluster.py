@@ -28,6 +28,8 @@ class Held(ABC, Generic[T]):
 
 
 class Cluster(ABC):
+    """A connection to workers on other machines. The `pointsmith_clusters` hook gives subclasses."""
+
     size: int
     """How many calls it runs at once. Known after `connect`."""
 
@@ -39,6 +41,7 @@ class Cluster(ABC):
         self.run_id = uuid.uuid4().hex
 
     @abstractmethod
+                               """Waits until there is a worker, and sets `size`. Raises `PointsmithError`."""
     def connect(self) -> None: ...
 
     @abstractmethod

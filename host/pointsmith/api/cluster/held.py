@@ -23,6 +23,8 @@ _NOTHING_LOST = "Nothing is lost: the next run goes on from here."
 
 @dataclass(frozen=True)
 class HeldPayloads(Sequence[bytes]):
+    """A batch's payloads, which are on a worker. They are fetched only if something looks inside."""
+
     parcel: Held[Parcel[Any, Payloads]]
     key: Hashable
     """Stands for these very bytes, among the parcel's."""
@@ -59,6 +61,8 @@ class HeldPart:
 
 
 class HeldRecords(Records):
+    """A commit's records, which are on workers. They are fetched only if something looks inside."""
+
     def __init__(self, parts: Sequence[HeldPart]) -> None:
         self.parts = parts
 

@@ -46,3 +46,4 @@ class Shelf:
 
 
 shelf = Shelf()
+"""What a worker keeps open between calls: `put(run_id, key, thing)`, `take(run_id, key)` and `clear(run_id)`."""

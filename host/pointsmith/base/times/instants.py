@@ -8,14 +8,17 @@ MICROSECOND = timedelta(microseconds=1)
 
 
 def clock() -> int:
+    """The present time, in microseconds since 1970."""
     return time.time_ns() // 1000
 
 
 def to_micros(moment: datetime) -> int:
+    """An aware time as microseconds since 1970."""
     return (moment - EPOCH) // MICROSECOND
 
 
 def to_datetime(micros: int) -> datetime:
+    """Microseconds since 1970 as a time in UTC."""
     return EPOCH + MICROSECOND * micros
 
 

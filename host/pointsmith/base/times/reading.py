@@ -31,6 +31,8 @@ _NUMBER = re.compile(r"[+-]?\d{1,30}(?:\.\d{1,30})?(?:[eE][+-]?\d\d?)?", re.ASCI
 
 
 class TimeReader:
+    """Reads times by a Java pattern, such as `yyyy-MM-dd HH:mm`, or a named format, such as `iso` or `seconds`."""
+
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
         self._name = pattern.lower()

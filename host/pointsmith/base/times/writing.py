@@ -31,6 +31,8 @@ _NUMBERS: dict[str, Callable[[datetime], int]] = {
 
 
 class TimeWriter:
+    """Writes times by the patterns and named formats of `TimeReader`. A wrong pattern raises ValueError."""
+
     def __init__(self, pattern: str) -> None:
         self._name = pattern.lower()
         pattern = "" if self._name in EPOCH_UNITS else _NAMED.get(self._name, pattern)

@@ -30,6 +30,8 @@ _BACK_OFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_ra
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    """What a `Session` is to download."""
+
     url: str
     home: str
     """The address that the job names. Only its origin gets the sign-in, headers, cookies and client certificate."""
@@ -76,7 +78,7 @@ class Download:
 
 
 class Session:
-    """Threads may share it."""
+    """Downloads with retries and redirects. Threads may share it. Close it after use."""
 
     def __init__(
         self,

@@ -16,6 +16,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def check_url(url: str) -> str:
+    """Returns a full http or https address, and raises ValueError for any other text."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError(f"{redact(url)!r} is not a full address. It has to start with http:// or https:// and a host")
@@ -38,6 +39,7 @@ def check_headers(headers: dict[str, str]) -> dict[str, str]:
 
 
 HttpUrl = Annotated[str, AfterValidator(check_url)]
+"""A setting that is a full http or https address."""
 Headers = Annotated[dict[str, str], AfterValidator(check_headers)]
 
 # For each type of sign-in: the settings that it needs, and those that it may have.

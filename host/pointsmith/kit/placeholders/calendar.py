@@ -40,6 +40,8 @@ _STEP = re.compile(r"([+-])\s*(\d{1,9})\s*\*?\s*([a-z]+)\s*", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class CalendarExpression:
+    """A time such as `previous_day + 2 * HOUR`, which is worked out from the present one."""
+
     start: str | datetime
     steps: tuple[tuple[int, str], ...] = ()
 

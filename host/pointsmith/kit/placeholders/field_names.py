@@ -28,6 +28,7 @@ def read_name(text: str, start: int = 0, *, in_placeholder: bool = False) -> tup
 
 
 def parse_name(text: str) -> FieldPath:
+    """The keys in a dotted name such as `items.0.['a.b']`. Raises ValueError."""
     keys, end = read_name(text)
     if not keys or end < len(text):
         raise ValueError(

@@ -13,6 +13,8 @@ class Missing(ValueError):
 
 @dataclass(slots=True, kw_only=True)
 class Scope:
+    """What the placeholders of a `Template` are filled in from."""
+
     now: int
     """Microseconds since 1970."""
     zone: ZoneInfo

@@ -46,6 +46,8 @@ class Slot:
 
 
 class Template:
+    """Text with placeholders, of which only those named in `allowed` may occur."""
+
     def __init__(self, text: str, allowed: Collection[str]) -> None:
         self.text = text
         self.parts: list[str | Slot] = []
@@ -78,6 +80,7 @@ class Template:
         return parser.position
 
     def render(self, scope: Scope, escape: Escape | None = None) -> str:
+        """The text with its placeholders filled in. `escape` is applied to their values alone."""
         text, beyond_root = "", False
         for part in self.parts:
             if isinstance(part, str):
