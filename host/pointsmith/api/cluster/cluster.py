@@ -41,8 +41,8 @@ class Cluster(ABC):
         self.run_id = uuid.uuid4().hex
 
     @abstractmethod
-                               """Waits until there is a worker, and sets `size`. Raises `PointsmithError`."""
-    def connect(self) -> None: ...
+    def connect(self) -> None:
+        """Waits until there is a worker, and sets `size`. Raises `PointsmithError`."""
 
     @abstractmethod
     def submit(self, call: Callable[..., T], *given: Held[Any], on: str | None = None, urgent: bool = True) -> Held[T]:
@@ -77,4 +77,5 @@ class Parcel(Generic[Label, T]):
 
 
 def label_of(cluster: Cluster, parcel: Held[Parcel[Label, Any]]) -> Held[Label]:
+    """Has a worker take the label from a parcel, so that the contents need not be fetched."""
     return cluster.submit(attrgetter("label"), parcel)
