@@ -2,7 +2,7 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 
-.PHONY: run test test-all test-lowest test-newest lint bench lock
+.PHONY: run test test-all test-lowest test-newest lint docs bench lock
 
 run: .venv/ready  ## Run a shipped job into the store, and show its points
 	$(BIN)/pointsmith run user_scripts/pumps
@@ -42,6 +42,10 @@ lint: .venv/ready-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/ready-dev  ## Rewrite the generated reference, and build the manual into site/
+	$(BIN)/python tools/settings_tables.py
+	$(BIN)/mkdocs build --strict
 
 bench: .venv/ready-dev
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock "dlt[duckdb]"

@@ -1,6 +1,6 @@
 """The docs are true: their examples run, their links lead somewhere, and they leave nothing out.
 
-host/scripting/test_reference.py does the same for `app` and the script pages, and host/plugins/test_guide.py for the
+host/scripting/test_reference.py does the same for `app` and the script pages, and host/registry/test_guide.py for the
 hooks and the plugin guide.
 """
 
@@ -12,27 +12,24 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
 from urllib.parse import unquote
 
 import jsonschema_rs
 import pytest
 import typer
-from pydantic import BaseModel
 from ruamel.yaml import YAML
 
+from tools.settings_tables import TABLE, find, models, nested, rewritten
 from pointsmith.cli.main import build_app
-from pointsmith.jobs import model as job_models
 from pointsmith.jobs.json_schema import job_schema
 from pointsmith.jobs.loader import load_job
 from pointsmith.registry.loading import HOST, registry
 from pointsmith.testing.expectations import read_expected
-from pointsmith.testing.meta import Meta
-from pointsmith_plugins.json_job.http.pools import Pool
 from tests.support.project import ROOT
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md")), *sorted((ROOT / "plugins").rglob("*.md"))]
+PAGES += [ROOT / "CHANGELOG.md"]
 PAGES += sorted((ROOT / "samples").glob("*/*.md"))
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
@@ -107,12 +104,12 @@ def test_the_tutorial_works_word_for_word_in_an_empty_folder(project):
 def test_the_testing_page_works_on_the_shipped_jobs(project):
     for folder in "user_scripts", "samples":
         shutil.copytree(ROOT / folder, project.folder / folder)
-    follow(DOCS / "testing.md", project.folder)
+    follow(DOCS / "how-to/testing.md", project.folder)
     assert (project.folder / "report.xml").is_file()
 
 
 def test_the_expectation_in_the_manual_can_be_read(project):
-    [text] = blocks(DOCS / "testing.md", "json")
+    [text] = blocks(DOCS / "how-to/testing.md", "json")
     assert [line["kind"] for line in read_expected(project.write("a", text))] == ["point", "point", "reject"]
 
 
@@ -145,7 +142,7 @@ def test_each_job_in_the_docs_loads_and_pleases_an_editor(project, monkeypatch, 
 def test_the_stores_sql_runs(project):
     message = project.write("inbox/a.json", {"motor": {"temp": 2}})
     project.cli("run", project.job('app.Tags = {"site": "north"}; app.ProcessJson()'), "--input", message)
-    [sql] = blocks(DOCS / "store.md", "sql")
+    [sql] = blocks(DOCS / "reference/store.md", "sql")
     assert [row[1] for row in project.query(sql)] == [2]
 
 
@@ -166,7 +163,7 @@ def options(command):
 
 
 def test_the_manual_has_every_command_and_option():
-    shared, *rest = re.split(r"^## ", prose(DOCS / "commands.md"), flags=re.MULTILINE)
+    shared, *rest = re.split(r"^## ", prose(DOCS / "reference/commands.md"), flags=re.MULTILINE)
     sections = dict(section.split("\n", 1) for section in rest)
     built_in = {
         name for plugin in registry().plugins if plugin.distribution == HOST for name in plugin.adds.get("commands", ())
@@ -195,35 +192,29 @@ def test_the_docs_name_no_command_or_option_that_does_not_exist():
 # Settings
 
 
-def settings(annotation, seen):
-    """The names of a model's settings, at every depth."""
-    for argument in get_args(annotation):
-        yield from settings(argument, seen)
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel) and annotation not in seen:
-        seen.add(annotation)
-        for name, info in annotation.model_fields.items():
-            yield info.alias or name
-            yield from settings(info.annotation, seen)
+@pytest.mark.parametrize("page", [page for page in PAGES if TABLE.search(page.read_text())], ids=label)
+def test_the_tables_of_settings_are_up_to_date(page):
+    assert page.read_text() == rewritten(page.read_text()), "Run: python tools/settings_tables.py"
 
 
-def described_models():
-    """Each model of settings, with the pages where a reader would look for it."""
-    manual = sorted(DOCS.glob("*.md"))
-    for model in job_models.JobSettings, job_models.SourceBlock, job_models.ProcessBlock, job_models.SinkBlock:
-        yield pytest.param(model, manual, id=model.__name__)
-    yield pytest.param(Meta, [DOCS / "testing.md"], id="sample")
-    yield pytest.param(Pool, [ROOT / "plugins/pointsmith_plugins/json_job/http/README.md"], id="pool")
-    for plugin in (plugin for plugin in registry().plugins if plugin.distribution == HOST):
-        own = sorted((ROOT / "plugins/pointsmith_plugins" / plugin.name).rglob("*.md")) or manual
-        pages = {*own, *(file for page in own for file, _ in links(page) if file.suffix == ".md" and file.exists())}
-        for kind in "sources", "processors", "sinks":
-            for name in plugin.adds.get(kind, ()):
-                yield pytest.param(registry().get(kind, name).settings_model, pages, id=f"{kind}-{name}")
+def blocks_within(model):
+    yield model
+    for field in model.model_fields.values():
+        for inner in nested(field):
+            yield from blocks_within(inner)
 
 
-@pytest.mark.parametrize(("model", "pages"), list(described_models()))
-def test_every_setting_is_documented(model, pages):
-    assert set(settings(model, set())) - code_words("\n".join(map(prose, pages))) == set()
+def test_every_block_of_settings_has_a_table():
+    shown = {find(name) for page in PAGES for name in TABLE.findall(page.read_text())}
+    needed = {block for model in models().values() for block in blocks_within(model) if block.model_fields}
+    assert {block for block in needed if not any(issubclass(model, block) for model in shown)} == set()
+
+
+@pytest.mark.parametrize("name", [name for name in models() if "." in name])
+def test_every_source_processor_and_sink_has_a_page_with_its_settings(name):
+    page = DOCS / "reference" / f"{name.replace('.', '/')}.md"
+    assert (name in TABLE.findall(page.read_text())) == bool(find(name).model_fields)
+    assert page in {file for file, _ in links(DOCS / "reference/job-file.md")}
 
 
 # Links

@@ -1,0 +1,73 @@
+site_name: Pointsmith
+use_directory_urls: false
+
+theme:
+  name: readthedocs
+  highlightjs: false  # It would be fetched from another site.
+  navigation_depth: 3
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - index.md
+  - Tutorial: tutorial.md
+  - How to:
+      - how-to/install.md
+      - how-to/playground.md
+      - how-to/testing.md
+      - how-to/poll-an-api.md
+      - how-to/browser-download.md
+      - how-to/load-tables.md
+      - how-to/secrets.md
+      - how-to/rejects.md
+      - how-to/serve.md
+      - how-to/cluster.md
+      - how-to/import-axibase.md
+      - Write a plugin: plugins.md
+  - Cookbook:
+      - cookbook/index.md
+      - cookbook/tasmota.md
+      - cookbook/zigbee2mqtt.md
+      - cookbook/shelly.md
+      - cookbook/chirpstack.md
+      - cookbook/opc-ua.md
+      - cookbook/debezium.md
+  - Reference:
+      - reference/commands.md
+      - reference/job-file.md
+      - Sources:
+          - file: reference/sources/file.md
+          - http: reference/sources/http.md
+          - kafka: reference/sources/kafka.md
+          - mqtt: reference/sources/mqtt.md
+      - Processors:
+          - script: reference/processors/script.md
+          - mapping: reference/processors/mapping.md
+          - tables: reference/processors/tables.md
+          - commands: reference/processors/commands.md
+          - skip: reference/processors/skip.md
+      - Sinks:
+          - store: reference/sinks/store.md
+          - postgres: reference/sinks/postgres.md
+          - delta: reference/sinks/delta.md
+          - file: reference/sinks/file.md
+          - influxdb: reference/sinks/influxdb.md
+          - atsd: reference/sinks/atsd.md
+      - reference/scripts.md
+      - reference/script-tokens.md
+      - reference/script-dates.md
+      - reference/records.md
+      - reference/store.md
+      - reference/targets.md
+      - reference/connections.md
+      - reference/item-lists.md
+      - reference/placeholders.md
+      - reference/guesses.md
+      - reference/sandbox.md
+  - About:
+      - performance.md
+      - architecture.md
