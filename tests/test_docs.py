@@ -19,13 +19,13 @@ import pytest
 import typer
 from ruamel.yaml import YAML
 
-from tools.settings_tables import TABLE, find, models, nested, rewritten
 from pointsmith.cli.main import build_app
 from pointsmith.jobs.json_schema import job_schema
 from pointsmith.jobs.loader import load_job
 from pointsmith.registry.loading import HOST, registry
 from pointsmith.testing.expectations import read_expected
 from tests.support.project import ROOT
+from tools.settings_tables import TABLE, find, models, nested, rewritten
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md")), *sorted((ROOT / "plugins").rglob("*.md"))]
