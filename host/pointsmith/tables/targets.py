@@ -8,7 +8,6 @@ from pydantic import Field, field_validator, model_validator
 from pointsmith.api.setting_types import OneOrMore
 from pointsmith.api.settings import Settings
 from pointsmith.base.errors import did_you_mean
-from pointsmith.base.numerals import AsWritten
 from pointsmith.tables.columns import Column, Columns, type_name
 
 Names = Annotated[tuple[str, ...], OneOrMore]
@@ -22,7 +21,7 @@ class Target(Settings):
     )
     key: Names = Field((), description="For merge: the columns that identify a row.")
     order_by: Names = Field((), description="For merge: the columns whose highest value wins. Default: the later row.")
-    delete_when: dict[str, AsWritten] | str | None = Field(
+    delete_when: dict[str, Any] | str | None = Field(
         None, description="For merge: which rows delete their key, as {column: value or values} or JMESPath."
     )
     on_change: Literal["evolve", "reject"] = Field(

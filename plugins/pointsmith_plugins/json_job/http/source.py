@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source
 from pointsmith.kit.items import load_items
 from pointsmith.kit.placeholders import Scope
-from pointsmith.tables.targets import replaced_tables
+from pointsmith.tables import replaced_tables
 from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, Memory, Visit, fingerprint
 from pointsmith_plugins.json_job.http.ordered import in_order
 from pointsmith_plugins.json_job.http.page import Page
