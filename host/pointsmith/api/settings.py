@@ -35,6 +35,8 @@ JobPath = Annotated[Path, AfterValidator(_beside_job)]
 
 @dataclass(frozen=True)
 class Limits:
+    """The job file's `limits`. Sizes are in bytes, and `depth`, `records` and `seconds` are for one message."""
+
     message_size: int = 32 * 2**20
     depth: int = 200
     records: int = 1_000_000

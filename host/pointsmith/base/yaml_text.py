@@ -47,6 +47,10 @@ class _Representer(RoundTripRepresenter):
     def number(self, number: Numeral | Decimal) -> ScalarNode:
         return self.represent_scalar(_TAG + ("int" if isinstance(number, int) else "float"), str(number))
 
+    def text(self, text: str) -> ScalarNode:
+        """Only double quotes have escapes, without which a reader folds U+0085 into a space."""
+        return self.represent_scalar(_TAG + "str", text, style=None if text.isprintable() else '"')
+
     def ignore_aliases(self, data: Any) -> bool:
         return isinstance(data, Numeral | Decimal) or super().ignore_aliases(data)
 
@@ -56,3 +60,4 @@ _Constructor.add_constructor(_TAG + "float", _Constructor.number)
 _Constructor.add_constructor(_TAG + "timestamp", _Constructor.construct_scalar)
 _Representer.add_multi_representer(Numeral, _Representer.number)
 _Representer.add_representer(Decimal, _Representer.number)
+_Representer.add_representer(str, _Representer.text)

@@ -6,6 +6,7 @@ from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
     from pointsmith.base.errors import counted, did_you_mean, encodable, shorten
+    from pointsmith.base.json_path.path import JsonPath
     from pointsmith.base.numerals import Numeral, exact, plain, spelt
     from pointsmith.base.secrets import keep_secret, redact
     from pointsmith.base.times import (
@@ -26,14 +27,17 @@ if TYPE_CHECKING:
     from pointsmith.reading.decoding import parse_json
     from pointsmith.reading.settings_file import Document
     from pointsmith.records.batch import read_records
+    from pointsmith.records.shapes.flattener import ShapeCache
     from pointsmith.records.values import as_text, to_json
 else:
     __getattr__ = on_first_use(__name__)
 
 __all__ = [
     "Document",
+    "JsonPath",
     "Numeral",
     "Pick",
+    "ShapeCache",
     "TimeReader",
     "TimeWriter",
     "as_text",

@@ -17,6 +17,7 @@ from pydantic import Field, GetJsonSchemaHandler, field_validator, model_validat
 from pointsmith.api.settings import JobContext, JobPath, Settings
 from pointsmith.api.source import Run
 from pointsmith.base.errors import JobError, PointsmithError, shorten
+from pointsmith.base.json_path.path import JsonPath
 from pointsmith.kit.http.errors import HttpError
 from pointsmith.kit.http.settings import Connection, HttpUrl
 from pointsmith.kit.placeholders import Scope
@@ -65,12 +66,7 @@ class ItemList(Settings):
     @classmethod
     def _compiles(cls, path: str | None) -> str | None:
         if path is not None:
-            import jsonpath
-
-            try:
-                jsonpath.compile(path)
-            except jsonpath.JSONPathError as error:
-                raise ValueError(f"{path!r} is not a JSON Path: {error}") from None
+            JsonPath(path)
         return path
 
     @model_validator(mode="after")
@@ -196,14 +192,9 @@ def _download(connection: Connection, url: str, query: object = None) -> bytes:
 
 def _matches(path: str, document: Any) -> Iterable[Iterable[object]]:
     """The fields of each item. As in a mapping, a matched array stands for its elements."""
-    import jsonpath
-
-    found: dict[tuple[object, ...], object] = {}  # By place, because `..` can match both an array and its elements.
-    for match in jsonpath.finditer(path, document) if isinstance(document, dict | list) else ():
-        if isinstance(match.obj, list):
-            found |= {(*match.parts, index): value for index, value in enumerate(match.obj)}
-        else:
-            found[match.parts] = match.obj
+    matches = JsonPath(path).find(document).matches
+    # By place, because `..` can match both an array and its elements.
+    found = {place: value for match in matches for place, value in JsonPath.elements(*match)}
     return [value if isinstance(value, dict | list) else [value] for value in found.values()]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow._compute import call_function
 
-from pointsmith.records.batch import TIME
+from pointsmith.records.schemas import TIME
 
 _PACKING = {pa.uint8(): "B", pa.int32(): "i", pa.int64(): "q", TIME: "q", pa.float64(): "d"}
 

@@ -12,32 +12,19 @@ import ujson
 
 from pointsmith.base.times import to_datetime
 from pointsmith.records.kinds import Event, Point, Property, Record, Row, parse_values
+from pointsmith.records.schemas import CODED, OWN_COLUMNS, SCHEMAS, TEXT, TIME, WORKER_SCHEMAS
 
-TEXT = pa.string()
-CODED = pa.dictionary(pa.int32(), TEXT)
-TIME = pa.timestamp("us", "UTC")
-VALUE_TYPES = ("float", "integer", "boolean", "text", "null")
-
-OWN_COLUMNS = {
-    "point": {
-        "entity": CODED,
-        "name": CODED,
-        "time": TIME,
-        "type": CODED,
-        "value": pa.float64(),
-        "text": TEXT,
-        "digits": TEXT,
-        "quality": pa.uint8(),
-        "tags": CODED,
-    },
-    "property": {"entity": TEXT, "type": TEXT, "time": TIME, "key": TEXT, "values": TEXT},
-    "event": {"entity": TEXT, "time": TIME, "text": TEXT, "tags": TEXT},
-    "row": {"table": TEXT, "values": TEXT, "types": TEXT},
-}
-WORKER_COLUMNS = {"message": pa.int64(), "group": pa.int32(), "command": TEXT}
-HOST_COLUMNS = {"stream": CODED, "sequence": pa.int64()}
-WORKER_SCHEMAS = {kind: pa.schema(own | WORKER_COLUMNS) for kind, own in OWN_COLUMNS.items()}
-SCHEMAS = {kind: pa.schema(own | WORKER_COLUMNS | HOST_COLUMNS) for kind, own in OWN_COLUMNS.items()}
+__all__ = [
+    "CODED",
+    "OWN_COLUMNS",
+    "SCHEMAS",
+    "TEXT",
+    "TIME",
+    "WORKER_SCHEMAS",
+    "Records",
+    "point_value",
+    "read_records",
+]
 
 
 @dataclass(frozen=True)

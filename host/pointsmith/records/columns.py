@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 
 from pointsmith.base.times import to_micros
 from pointsmith.records.arrays import add_origin, from_numbers
-from pointsmith.records.batch import CODED, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_COLUMNS, WORKER_SCHEMAS
 from pointsmith.records.kinds import GOOD, Event, Point, Property, Record
 from pointsmith.records.output import Output
+from pointsmith.records.schemas import CODED, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_COLUMNS, WORKER_SCHEMAS
 
 _FLOAT, _INTEGER, _BOOLEAN, _TEXT, _NULL = range(len(VALUE_TYPES))
 _CODES = {float: _FLOAT, int: _INTEGER, bool: _BOOLEAN, str: _TEXT, type(None): _NULL}

@@ -36,6 +36,8 @@ class _Record:
 
 @dataclass(slots=True, kw_only=True)
 class Point(_Record):
+    """One reading of a series, which is an entity, a name and tags."""
+
     kind = "point"
     FIELDS = ("entity", "name", "time", "value", "quality", "tags")
 
@@ -50,6 +52,8 @@ class Point(_Record):
 
 @dataclass(slots=True, kw_only=True)
 class Property(_Record):
+    """Facts about an entity at a time, such as its firmware version."""
+
     kind = "property"
     FIELDS = ("entity", "type", "time", "key", "values")
 
@@ -62,6 +66,8 @@ class Property(_Record):
 
 @dataclass(slots=True, kw_only=True)
 class Event(_Record):
+    """Something that happened to an entity, as text."""
+
     kind = "event"
     FIELDS = ("entity", "time", "text", "tags")
 
@@ -73,6 +79,8 @@ class Event(_Record):
 
 @dataclass(slots=True, kw_only=True)
 class Row(_Record):
+    """A row of a table."""
+
     kind = "row"
     FIELDS = ("table", "values")
 
@@ -84,6 +92,7 @@ class Row(_Record):
 
 
 Record = Point | Property | Event | Row
+"""A record of any kind."""
 
 
 def _exact_number(text: str) -> float | Decimal:

@@ -9,6 +9,7 @@ from typing import Any
 import ujson
 
 from pointsmith.base.errors import shorten
+from pointsmith.base.numerals import Numeral, plain
 from pointsmith.base.times import iso
 
 Scalar = bool | int | float | str | None
@@ -27,7 +28,7 @@ def as_text(value: object, what: str) -> str:
     if isinstance(value, Decimal) and -_MOST_ZEROS < value.adjusted() < 0:
         return f"{value:f}"  # Not 1E-7 for 0.0000001.
     if isinstance(value, int | float | Decimal):
-        return str(value)
+        return str(plain(value) if isinstance(value, Numeral) else value)
     if isinstance(value, date):
         return _date_text(value)
     raise TypeError(f"{what} must be text, a number or a boolean, not {shorten(repr(value))}")

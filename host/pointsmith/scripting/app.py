@@ -7,13 +7,14 @@ from typing import Any, NoReturn
 from pointsmith.api.settings import JobContext
 from pointsmith.base.errors import did_you_mean, shorten
 from pointsmith.records.output import Output
+from pointsmith.records.shapes.flattener import Flattener, Irregular, Node
+from pointsmith.records.shapes.readers import rules_below
 from pointsmith.records.values import as_text
 from pointsmith.scripting.input import Input
 from pointsmith.scripting.lookups import lookup_key
 from pointsmith.scripting.tokens import JArray, JObject, JProperty, JToken, JValue, token_for
 from pointsmith.scripting.values import to_data, unwrap
-from pointsmith.scripting.walk.flattener import Flattener, Irregular, Node
-from pointsmith.scripting.walk.naming import parse_rules, point_name, rules_below
+from pointsmith.scripting.walk.naming import parse_rules, point_name
 from pointsmith.scripting.walk.visitor import EXCLUDED, Visitor
 from pointsmith.scripting.writer import Writer
 
@@ -55,7 +56,7 @@ class App(Writer):
     ) -> None:
         super().__init__(output, job.limits.records, job.columns)
         self._input, self._params, self._lookups, self._touches_tokens = input, params, lookups, touches_tokens
-        self._flattener = Flattener(job.limits.records)
+        self._flattener = Flattener(point_name, job.limits.records)
         self._own_params: dict[str, Any] | None = None
         self._visitor: Visitor | None = None
         self._passed_over: list[str] = []

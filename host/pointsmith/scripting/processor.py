@@ -55,7 +55,7 @@ class ScriptProcessor(Processor[ScriptSettings]):
         for name in self._program.imports - self._program.helpers.keys() - {EDITOR_MODULE}:
             self._modules[name] = standard_module(name) if name in STANDARD_MODULES else self._plugin_module(name)
         if not self._program.attributes.isdisjoint({"SelectToken", "SelectTokens"}):
-            import_module("jsonpath")  # Or the first message would pay for it, out of its own time.
+            import_module("jsonpath")  # For filters. Or a message would pay for it, out of its own time.
 
     def start(self, output: Output) -> None:
         params = plain({**self.job.params, **self.settings.params})

@@ -11,7 +11,8 @@ from hashlib import blake2b
 from typing import Any
 
 from pointsmith import Reject
-from pointsmith.tables.expressions import Keys
+
+Keys = tuple[str, ...]
 
 LONGEST_NAME = 63
 """In bytes. PostgreSQL silently cuts a longer one."""

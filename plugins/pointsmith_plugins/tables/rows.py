@@ -10,10 +10,10 @@ from jmespath.exceptions import JMESPathError
 from pointsmith import JobContext, Message, Reject
 from pointsmith.kit import Pick, exact, shorten
 from pointsmith.tables import APPEND, compile_expression, convert, key_text, plain_keys, show
-from pointsmith.tables.expressions import Search
 from pointsmith_plugins.tables.inferred import Flattener
 from pointsmith_plugins.tables.settings import AUTO, ColumnSettings, TableSettings
 
+Search = Callable[[Any], Any]
 Lineage = tuple[tuple[Any, ...], tuple[int, ...]]
 """The record, each extracted child down to the row, and the index of each among its siblings."""
 

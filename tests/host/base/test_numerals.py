@@ -36,7 +36,7 @@ def test_keys_that_are_equal_as_numbers_stay_apart():
 
 
 def test_yaml_is_written_as_it_was_read():
-    text = "a: 007\nb: 1.10\nc: 1.5\n"
+    text = 'a: 007\nb: 1.10\nc: 1.5\nd: "\\N"\n'
     assert to_yaml(yaml_reader().load(text)) == text
 
 

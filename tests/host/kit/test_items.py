@@ -86,7 +86,7 @@ def test_atsd_properties_give_their_keys_and_tags(load):
         ({}, "exactly one of"),
         ({"items": ["a"], "query": "SELECT 1"}, "exactly one of"),
         ({"url": "hosts.txt"}, "not a full address"),
-        ({"file": "a", "json_path": "$.a["}, "not a JSON Path"),
+        ({"file": "a", "json_path": "$.a["}, "in the JSON Path .*, at character 4"),
     ],
 )
 def test_wrong_settings_say_why(settings, said):

@@ -97,6 +97,8 @@ def test_looking_up_fields(doc):
         ("l[?(@.k > 5 || @.k)]", ["/l/1"]),
         ("$[?(@ =~ /1\\d/)]", ["/s"]),
         ("s[0]", []),
+        ("l[-1, :1]", ["/l/2", "/l/0"]),
+        ("$['\\u006e']", ["/n"]),
     ],
 )
 def test_select_tokens(doc, path, pointers):
@@ -108,7 +110,7 @@ def test_select_token_wants_at_most_one(doc):
     for arguments, words in [
         (["l[*]"], "matches 3"),
         (["gone", True], "nothing matches"),
-        (["l[?("], "not a JSONPath"),
+        (["l[?("], "in the JSON Path .*, at character 2"),
     ]:
         with pytest.raises((ValueError, KeyError), match=words):
             doc.SelectToken(*arguments)

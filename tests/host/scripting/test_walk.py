@@ -5,8 +5,9 @@ from decimal import Decimal
 import pytest
 
 from pointsmith.api.settings import Limits
+from pointsmith.records.shapes import flattener, readers
 from pointsmith.scripting.tokens.paths import pointer
-from pointsmith.scripting.walk import flattener, shapes
+from pointsmith.scripting.walk.naming import point_name
 from tests.support.scripts import random_document, random_value, scalars
 
 WALK = "app.ProcessJson()"
@@ -152,7 +153,7 @@ def test_the_deepest_message_allowed_is_walked(script, callbacks):
     for _ in range(Limits().depth):
         data = {"a": data}
     job = script(callbacks + WALK)
-    assert {len(job.points(data)) for _ in range(shapes.FIRST_PATIENCE + 3)} == {1}
+    assert {len(job.points(data)) for _ in range(readers.FIRST_PATIENCE + 3)} == {1}
 
 
 @pytest.mark.parametrize("callbacks", ["", PLAIN])
@@ -180,15 +181,15 @@ def varied(rng, data):
 @pytest.mark.parametrize("cache_bytes", [flattener.CACHE_BYTES, 8000])
 @pytest.mark.parametrize("callbacks", ["", PASS_ON])
 def test_the_quick_walks_equal_the_plain_one(script, monkeypatch, callbacks, cache_bytes):
-    monkeypatch.setattr(shapes, "FIRST_PATIENCE", 1)
+    monkeypatch.setattr(readers, "FIRST_PATIENCE", 1)
     monkeypatch.setattr(flattener, "CACHE_BYTES", cache_bytes)
-    hits, compile_reader = [], shapes.compile_reader
+    hits, compile_reader = [], readers.compile_reader
 
     def counting(*arguments):
         read = compile_reader(*arguments)
         return lambda data: (hits.append(read(data)), hits[-1])[1]
 
-    monkeypatch.setattr(shapes, "compile_reader", counting)
+    monkeypatch.setattr(readers, "compile_reader", counting)
     setup = "app.ExcludePaths = input.Params['paths']\napp.NumericStrings = input.Retained\napp.ProcessJson(prefix='p')"
     rng, quick, plain = random.Random(3), script(callbacks + setup), script(PLAIN + setup)
     for _ in range(120):
@@ -205,7 +206,7 @@ def test_the_quick_walks_equal_the_plain_one(script, monkeypatch, callbacks, cac
 
 def test_keys_that_are_ids_do_not_grow_the_cache(monkeypatch):
     monkeypatch.setattr(flattener, "CACHE_BYTES", 30_000)
-    walker = flattener.Flattener(most_values=100)
+    walker = flattener.Flattener(point_name, most_values=100)
     for index in range(2000):
         node = walker.root("", ())
         assert walker.flatten({f"id{index}": 1}, node) == ([f"id{index}"], [1])

@@ -3,14 +3,19 @@
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from importlib import import_module
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
+from pointsmith.base.lazy import on_first_use
 from pointsmith.records.formats.base import Inexpressible, Printer, blocks
-from pointsmith.records.formats.cells import cell_text
-from pointsmith.records.formats.commands import MAX_COMMAND_BYTES, Command, command_name, commands
-from pointsmith.records.formats.csv import CSV_COLUMNS, CSV_HEADER, csv_lines
-from pointsmith.records.formats.jsonl import json_lines
-from pointsmith.records.formats.lineprotocol import protocol_lines
+
+if TYPE_CHECKING:
+    from pointsmith.records.formats.cells import cell_text
+    from pointsmith.records.formats.csv import CSV_COLUMNS, CSV_HEADER, csv_lines
+    from pointsmith.records.formats.jsonl import json_lines
+    from pointsmith.records.formats.lineprotocol import protocol_lines
+    from pointsmith.records.formats.network_commands import MAX_COMMAND_BYTES, Command, command_name, commands
+else:
+    __getattr__ = on_first_use(__name__)
 
 __all__ = [
     "CSV_COLUMNS",
@@ -43,7 +48,8 @@ class QueryFormat(StrEnum):
 
 
 def printer(format: str, out: TextIO) -> Printer:
-    built: Printer = import_module(f"{__name__}.{Format(format)}").RecordPrinter(out)
+    module = "network_commands" if format == Format.commands else Format(format)
+    built: Printer = import_module(f"{__name__}.{module}").RecordPrinter(out)
     return built
 
 

@@ -45,7 +45,8 @@ def spell_records(
     records: "Records", points: Callable[[PointColumns], Iterable[T]], other: Callable[["Record"], T]
 ) -> Iterator[T]:
     """One item for each record, in the order that iterating over `records` has."""
-    from pointsmith.records.batch import SCHEMAS, read_records
+    from pointsmith.records.batch import read_records
+    from pointsmith.records.schemas import SCHEMAS
 
     def spell_kind(kind: str, table: "pa.Table") -> Iterator[T]:
         if kind == "point":

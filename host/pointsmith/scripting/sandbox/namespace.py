@@ -6,8 +6,8 @@ from importlib import import_module
 from types import MappingProxyType, ModuleType
 from typing import Any
 
-from pointsmith import script
 from pointsmith.base.errors import did_you_mean
+from pointsmith.scripting import names as script_names
 from pointsmith.scripting.sandbox import guards
 from pointsmith.scripting.sandbox.classes import script_class
 from pointsmith.scripting.sandbox.rules import (
@@ -71,7 +71,7 @@ def _frozen(value: Any) -> Any:
 
 def script_builtins(own: Mapping[str, Any], modules: dict[str, Module], *, stateful: bool) -> dict[str, Any]:
     """`own` has the names that belong to one processor: `app`, `input`, `print`."""
-    api = {name: own.get(name, getattr(script, name)) for name in script.__all__}
+    api = {name: own.get(name, getattr(script_names, name)) for name in script_names.__all__}
     modules[EDITOR_MODULE] = Module(api)
     names = {
         **{name: getattr(builtins, name) for name in BUILTINS},

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 
 from RestrictedPython import RestrictingNodeTransformer
 
-from pointsmith import script
 from pointsmith.base.errors import did_you_mean
+from pointsmith.scripting import names as script_names
 from pointsmith.scripting.sandbox.rules import (
     EDITOR_MODULE,
     GUARDED_ATTRIBUTES,
@@ -179,7 +179,7 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
         nothing: ast.stmt = ast.copy_location(ast.Pass(), node)
         if node.module == "__future__":
             return nothing
-        known = script.__all__ if node.module == EDITOR_MODULE else STANDARD_MODULES.get(node.module)
+        known = script_names.__all__ if node.module == EDITOR_MODULE else STANDARD_MODULES.get(node.module)
         named = [alias for alias in node.names if alias.name != "*"]
         for alias in named:
             if reason := refusal_of(alias.name):

@@ -3,7 +3,7 @@
 import ast
 from types import CodeType
 
-from pointsmith import script
+from pointsmith.scripting import names as script_names
 from pointsmith.scripting.sandbox.rules import BUILTINS
 
 
@@ -14,7 +14,7 @@ def with_local_variables(parser: ast.Module, file: str) -> CodeType:
     """
     declared = {name for node in ast.walk(parser) if isinstance(node, ast.Global) for name in node.names}
     # `max = max(values)` reads the built-in first, which a local variable would hide.
-    stay_global = ast.Global(sorted({*declared, *BUILTINS, *script.__all__}))
+    stay_global = ast.Global(sorted({*declared, *BUILTINS, *script_names.__all__}))
     wrapper = ast.parse("def parser(): pass")
     function = wrapper.body[0]
     assert isinstance(function, ast.FunctionDef)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from enum import IntEnum
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pointsmith.base.errors import did_you_mean, shorten
 from pointsmith.records.values import to_json
@@ -13,9 +13,6 @@ from pointsmith.scripting import dates
 from pointsmith.scripting.tokens import paths
 from pointsmith.scripting.tokens.conversion import convert, same
 from pointsmith.scripting.values import View, to_data
-
-if TYPE_CHECKING:
-    from pointsmith.scripting.tokens.containers import JContainer
 
 _REQUIRED: Any = object()
 _new = object.__new__
@@ -62,7 +59,7 @@ CLASSES: dict[type, type["JToken"]] = {}
 """The token class for `dict`, for `list`, and for any other `object`. Each adds itself."""
 
 
-def token_for(data: Any, parent: "JContainer | None" = None, key: Any = 0) -> Any:
+def token_for(data: Any, parent: Any = None, key: Any = 0) -> Any:
     """A view of the data itself, where the classes' constructors copy."""
     token: Any = _new(CLASSES.get(type(data)) or CLASSES[object])
     token._data, token._parent, token._key, token._kids = data, parent, key, None
@@ -73,7 +70,8 @@ class JToken(View):
     """A part of a JSON document."""
 
     __slots__ = ("_key", "_kids", "_parent")
-    _parent: "JContainer | None"
+    _parent: Any
+    """A `JContainer`, or None."""
     _key: Any
     """A property's name, or where an array's element was last seen."""
     _kids: Any
@@ -172,12 +170,10 @@ class JToken(View):
     def SelectTokens(self, path: str, errorWhenNoMatch: bool = False) -> list[Any]:
         """The tokens that a JSONPath matches. The leading `$` may be left out."""
         found = []
-        for steps in paths.select(path, self._data):
+        for steps, _ in paths.compiled(path).find(self._data).matches:
             token: Any = self._content()
             for step in steps:
                 token = token._step(str(step))
-                if token is None:
-                    raise ValueError(f"the path {path!r} selects something that is not part of the document")
             found.append(token)
         if errorWhenNoMatch and not found:
             raise KeyError(f"nothing matches the path {path}")

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from pointsmith.base.errors import shorten
+from pointsmith.records.shapes.readers import Rules
 from pointsmith.scripting.tokens.paths import segments
 from pointsmith.scripting.values import unwrap
-
-Rules = tuple[tuple[str, ...], ...]
-"""What is left of each excluded pointer, below some token. An empty one excludes that token."""
 
 _NEEDS_BRACKETS = re.compile(r"[.\[\]]")
 
@@ -31,10 +29,3 @@ def parse_rules(pointers: Any) -> Rules:
         return tuple(segments(unwrap(pointer)) for pointer in pointers or ())
     except ValueError as error:
         raise ValueError(f"in app.ExcludePaths, {error}") from None
-
-
-def rules_below(rules: Rules, key: str | int) -> Rules:
-    if not rules:
-        return rules
-    matching = "*", str(key)
-    return tuple(rule[1:] for rule in rules if not rule or rule[0] in matching)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pointsmith.base.errors import shorten
+from pointsmith.records.shapes.readers import Rules, rules_below
 from pointsmith.scripting.tokens import JArray, JObject, JProperty, JToken
 from pointsmith.scripting.values import unwrap
-from pointsmith.scripting.walk.naming import Rules, point_name, rules_below
+from pointsmith.scripting.walk.naming import point_name
 
 Callback = Callable[[str, Any], object]
 

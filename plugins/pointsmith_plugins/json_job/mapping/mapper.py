@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pointsmith import JobContext, Message, Output, Reject
-from pointsmith.kit import as_text, to_micros
+from pointsmith.kit import JsonPath, ShapeCache, as_text, to_micros
 from pointsmith.kit.placeholders import to_number, value_at
 from pointsmith_plugins.json_job.mapping.editing import Editor
-from pointsmith_plugins.json_job.mapping.json_path import Match, elements
-from pointsmith_plugins.json_job.mapping.plans import Places, Plan, Planner
+from pointsmith_plugins.json_job.mapping.json_path import Match
+from pointsmith_plugins.json_job.mapping.plans import FieldUses, Places, Planner
 from pointsmith_plugins.json_job.mapping.references import Choice, RecordScope, Reference
 from pointsmith_plugins.json_job.mapping.settings import Rules
 from pointsmith_plugins.json_job.mapping.timing import Timing
@@ -32,7 +32,7 @@ class Mapper:
             template.uses or template is not rules.json_path.template for template in rules.templates()
         )
         self._editor = Editor(rules) if rules.renamed_fields or rules.field_expressions else None
-        self._planner = Planner(rules)
+        self._shapes = ShapeCache(Planner(rules).plan, rules.depth)
         self._timing = Timing(rules, self._scope.zone)
         self._entity = self._choice("entity_field", "default_entity")
         if rules.entity_expression:
@@ -85,7 +85,7 @@ class Mapper:
     def why_not(self, message: Message) -> str:
         """Says what the JSON Path found in place of objects."""
         path = self.rules.json_path
-        matches = path.find(message.data, self._scope).matches
+        matches = path.find(message.data, self._scope)[0]
         return f"{path.filled_in(self._scope)} matches {'values but no object' if matches else 'nothing'}"
 
     def _enter(self, message: Message) -> None:
@@ -100,12 +100,12 @@ class Mapper:
 
     def _select(self, root: Any) -> list[Match] | None:
         try:
-            found = self.rules.json_path.find(root, self._scope)
+            matches, met_empty = self.rules.json_path.find(root, self._scope)
         except ValueError as error:
             raise Reject(f"in json_path, {error}") from None
         # By path, because `..` and unions can reach one object twice.
-        objects = {path: node for match in found.matches for path, node in elements(*match) if type(node) is dict}
-        if objects or (all(node == [] for _, node in found.matches) if found.matches else found.met_empty):
+        objects = {path: node for match in matches for path, node in JsonPath.elements(*match) if type(node) is dict}
+        if objects or (all(node == [] for _, node in matches) if matches else met_empty):
             return list(objects.items())
         return None
 
@@ -118,7 +118,7 @@ class Mapper:
             return
         name = self._entity.text(scope)
         entity = self._entities.get(name) or self._entity_named(name)
-        plan, values = self._planner.spread(scope.record)
+        plan, values = self._shapes.read(scope.record)
         custom = _NO_TAGS
         if self._custom_tags:
             custom = {tag: text for tag, template in self._custom_tags if (text := template.render(scope))}
@@ -173,7 +173,7 @@ class Mapper:
             self._unsearched = ()
         return self._literal
 
-    def _hold(self, plan: Plan, values: list[Any], entity: str, time: int, custom: dict[str, str]) -> None:
+    def _hold(self, plan: FieldUses, values: Sequence[Any], entity: str, time: int, custom: dict[str, str]) -> None:
         scope = self._scope
         if plan.property_values:
             if not (kind := self._property_type.text(scope)):
@@ -192,5 +192,5 @@ class Mapper:
             output.event(entity, time, text, tags=tags)
 
 
-def _named(places: Places, values: list[Any]) -> dict[str, Any]:
+def _named(places: Places, values: Sequence[Any]) -> dict[str, Any]:
     return {name: values[place] for name, place in places}

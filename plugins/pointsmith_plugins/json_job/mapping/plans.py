@@ -1,6 +1,6 @@
 """Decides what each field of an object becomes. Objects of one shape share the decision, so it is made once."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -11,18 +11,16 @@ from pointsmith_plugins.json_job.mapping.json_path import Path
 from pointsmith_plugins.json_job.mapping.references import Reference
 from pointsmith_plugins.json_job.mapping.settings import Rules
 
-CACHE_BYTES = 16 * 2**20
-"""Roughly what one mapping's plans may hold. Keys can be ids, and then no shape comes twice."""
-_BYTES_A_FIELD = 200
-
 Places = list[tuple[str, int]]
-"""Names, each with the place of its value in the spread object."""
+"""Names, each with the place of its value among the object's scalars."""
 
 
 @dataclass(slots=True)
-class Plan:
+class FieldUses:
+    """What each scalar of an object becomes."""
+
     names: list[str]
-    pick: Callable[[list[Any]], Sequence[Any]]
+    pick: Callable[[Sequence[Any]], Sequence[Any]]
     """Gives the values of the points in `names`."""
     to_spell: list[int]
     """Which of those are annotations that are not yet text."""
@@ -42,7 +40,6 @@ class _Leaf(NamedTuple):
 class Planner:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._depth = max(rules.depth, 0)
         self._included, self._excluded = _listed(rules.included_fields), _listed(rules.excluded_fields)
         self._annotations = _listed(rules.annotation_fields)
         self._keys = [(parse_name(name), _listed([name])) for name in rules.property_key_fields]
@@ -55,41 +52,22 @@ class Planner:
         self._not_series = FieldSet(identity + self._read_by(rules.metric_name_field, rules.metric_value_field))
         parts = self._read_by(rules.message_type_field, rules.message_source_field, rules.message_field)
         self._not_message_tags = FieldSet(identity + parts)
-        self._plans: dict[tuple[Any, ...], Plan] = {}
-        self.cached_bytes = 0
 
     def _read_by(self, *references: Reference | None) -> list[FieldPath]:
         fields = []
         for reference in filter(None, references):
             fields += reference.fields
             # Where the matched object is the root, a path from the root names one of its fields.
-            if self._rules.json_path.text == "$" and reference.path and (keys := reference.path.fixed_keys()):
+            if self._rules.json_path.text == "$" and reference.path and (keys := reference.path.path.fixed_keys()):
                 fields.append(keys)
         return fields
 
-    def spread(self, record: dict[str, Any]) -> tuple[Plan, list[Any]]:
-        """The object's plan, and its values: itself, its members, their members... down to `depth`."""
-        values: list[Any] = [record]
-        shape: list[Any] = []
-        for value in _down_to(self._depth, values) if self._depth else values:
-            kind = type(value)
-            if kind is float or kind is int:
-                shape.append(float)  # Many encoders write 2.0 as 2, which makes no new shape.
-                continue
-            shape.append(kind)
-            if kind is dict:
-                shape += value
-                values += value.values()
-            elif kind is list:
-                shape.append(len(value))
-                values += value
-        if self._depth:
-            shape += [float if type(value) is int else type(value) for value in values]
-        key = tuple(shape)
-        return self._plans.get(key) or self._remember(key, values), values
-
-    def _remember(self, shape: tuple[Any, ...], values: list[Any]) -> Plan:
-        leaves = self._leaves(values)
+    def plan(self, scalars: list[tuple[Path, Any]]) -> FieldUses:
+        leaves = [
+            _Leaf(spell_name(path), tuple(map(str, path)), place, type(value))
+            for place, (path, value) in enumerate(scalars)
+            if value is not None
+        ]
         plan = self._series(leaves if self._rules.writes_series() else [])
         if self._rules.writes_properties():
             self._add_property(plan, leaves)
@@ -100,34 +78,9 @@ class Planner:
                 if leaf.keys in self._named_message_tags
                 or (leaf.keys in self._message_tags and leaf.keys not in self._not_message_tags)
             ]
-        size = _BYTES_A_FIELD * len(values) + sum(len(leaf.name) for leaf in leaves)
-        size += sum(len(key) for key in shape if type(key) is str)
-        if self.cached_bytes + size > CACHE_BYTES:
-            self._plans.clear()
-            self.cached_bytes = 0
-        if size <= CACHE_BYTES:
-            self._plans[shape] = plan
-            self.cached_bytes += size
         return plan
 
-    def _leaves(self, values: list[Any]) -> list[_Leaf]:
-        """The scalars among spread values, in document order."""
-        paths: list[Path] = [()]
-        first_member = []
-        for place, value in enumerate(values):
-            first_member.append(len(paths))
-            if len(paths) < len(values) and type(value) in (dict, list):
-                paths += [(*paths[place], key) for key in (value if type(value) is dict else range(len(value)))]
-        first_member.append(len(paths))
-        leaves, pending = [], [0]
-        while pending:
-            place = pending.pop()
-            pending += reversed(range(first_member[place], first_member[place + 1]))
-            if (kind := type(values[place])) not in (dict, list, type(None)):
-                leaves.append(_Leaf(spell_name(paths[place]), tuple(map(str, paths[place])), place, kind))
-        return leaves
-
-    def _series(self, leaves: list[_Leaf]) -> Plan:
+    def _series(self, leaves: list[_Leaf]) -> FieldUses:
         points, to_spell, tags = list[_Leaf](), [], []
         for leaf in leaves:
             if leaf.keys in self._annotations:
@@ -140,13 +93,13 @@ class Planner:
             elif self._included:
                 tags.append((leaf.name, leaf.place))
         names = [self._rules.metric_prefix + leaf.name for leaf in points]
-        return Plan(names, _picker([leaf.place for leaf in points]), to_spell, tags)
+        return FieldUses(names, _picker([leaf.place for leaf in points]), to_spell, tags)
 
     def _is_selected(self, keys: FieldPath) -> bool:
         listed = not self._included or keys in self._included
         return listed and keys not in self._excluded and keys not in self._not_series
 
-    def _add_property(self, plan: Plan, leaves: list[_Leaf]) -> None:
+    def _add_property(self, plan: FieldUses, leaves: list[_Leaf]) -> None:
         for name, entry in self._keys:
             found = [leaf for leaf in leaves if leaf.keys in entry]
             by_last_key = [] if found else [leaf for leaf in leaves if leaf.keys[-1:] == name]
@@ -170,15 +123,7 @@ def _listed(names: list[str]) -> FieldSet:
     return FieldSet(map(parse_name, names))
 
 
-def _down_to(depth: int, values: list[Any]) -> Iterator[Any]:
-    """The values of the first levels, while the caller appends each one's members."""
-    start = 0
-    while depth and start < len(values):
-        level, start, depth = values[start:], len(values), depth - 1
-        yield from level
-
-
-def _picker(places: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
+def _picker(places: list[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
     if len(places) > 1:
         return itemgetter(*places)
     # Given one place, itemgetter would return the bare value.

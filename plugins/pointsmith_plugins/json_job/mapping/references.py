@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from pointsmith.kit import as_text, did_you_mean, shorten
+from pointsmith.kit import as_text, did_you_mean, plain, shorten
 from pointsmith.kit.placeholders import FieldPath, Scope, Template, parse_name, spell_name, value_at
-from pointsmith_plugins.json_job.mapping.json_path import JsonPath
+from pointsmith_plugins.json_job.mapping.json_path import PathTemplate
 
 MESSAGE_PLACEHOLDERS = ("ITEM", "TIME", "HOST", "PATH", "FILE", "DIRECTORY", "LOOKUP")
 RECORD_PLACEHOLDERS = (*MESSAGE_PLACEHOLDERS, "PARENT", "FIELD")
@@ -26,12 +26,12 @@ class Reference:
     def __init__(self, text: str) -> None:
         self.text = text
         self.name: FieldPath = ()
-        self.path: JsonPath | None = None
+        self.path: PathTemplate | None = None
         self.templates: list[Template] = []
         self.fields: list[FieldPath] = []
         """The matched object's fields that it reads."""
         if text.startswith(("$.", "$[")):
-            self.path = JsonPath(text, RECORD_PLACEHOLDERS)
+            self.path = PathTemplate(text, RECORD_PLACEHOLDERS)
             self.templates = [self.path.template]
         elif "${" in text:
             self.templates = [Template(text, RECORD_PLACEHOLDERS)]
@@ -54,16 +54,16 @@ class Reference:
             raise ValueError(f"{self.text} is {shorten(repr(value))}, where one value is needed")
         return value
 
-    def _on_path(self, path: JsonPath, scope: RecordScope) -> Any:
-        matches = path.find(scope.root, scope).matches or path.find(scope.envelope, scope).matches
+    def _on_path(self, path: PathTemplate, scope: RecordScope) -> Any:
+        matches = path.find(scope.root, scope)[0] or path.find(scope.envelope, scope)[0]
         if len(matches) > 1:
             raise ValueError(f"{self.text} matches {len(matches)} values, where one is needed")
-        return matches[0][1] if matches else None
+        return plain(matches[0][1]) if matches else None
 
     def is_null(self, scope: RecordScope) -> bool:
         """Given that it has no value: whether the field is there all the same."""
         if self.path:
-            return bool(self.path.find(scope.root, scope).matches)
+            return bool(self.path.find(scope.root, scope)[0])
         holder = value_at(scope.record, self.name[:-1])
         return type(holder) is list or (type(holder) is dict and self.name[-1] in holder)
 

@@ -10,7 +10,7 @@ from pointsmith import Settings, TimeZone
 from pointsmith.kit import TimeReader, did_you_mean
 from pointsmith.kit.items import ItemList
 from pointsmith.kit.placeholders import CalendarExpression, Placeholders, Template, parse_name
-from pointsmith_plugins.json_job.mapping.json_path import JsonPath
+from pointsmith_plugins.json_job.mapping.json_path import PathTemplate
 from pointsmith_plugins.json_job.mapping.references import (
     MESSAGE_PLACEHOLDERS,
     RECORD_PLACEHOLDERS,
@@ -27,8 +27,8 @@ def _parsed_by(parse: Callable[[str], object]) -> GetPydanticSchema:
     )
 
 
-def _selector(text: str) -> JsonPath:
-    return JsonPath(text, (*MESSAGE_PLACEHOLDERS, "DATE_ITEM"))
+def _selector(text: str) -> PathTemplate:
+    return PathTemplate(text, (*MESSAGE_PLACEHOLDERS, "DATE_ITEM"))
 
 
 def _checked_name(text: str) -> str:
@@ -53,7 +53,7 @@ _SERIES_SETTINGS = ("included_fields", "excluded_fields", "annotation_fields", "
 class Rules(Settings):
     """One mapping: which objects to take, and what to make of each."""
 
-    json_path: Annotated[JsonPath, _parsed_by(_selector)] = Field(
+    json_path: Annotated[PathTemplate, _parsed_by(_selector)] = Field(
         "$",
         validate_default=True,
         description="Picks the objects. A matched array stands for its elements.",

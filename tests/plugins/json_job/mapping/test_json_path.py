@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from pointsmith import Reject
 from pointsmith.kit.placeholders import Scope
-from pointsmith_plugins.json_job.mapping.json_path import JsonPath
+from pointsmith_plugins.json_job.mapping.json_path import PathTemplate
 from tests.support.mapping import build_mapping, run_mapping
 
 PLANT = {
@@ -113,5 +113,5 @@ def test_a_malformed_path_is_refused_when_the_job_loads(path, cause):
 
 @pytest.mark.parametrize("path", ["$..[?(@.name)]", "$..*..[?(@.name)]", "$..[?(@.name)]..name"])
 def test_a_search_at_any_depth_finds_each_element_once(path):
-    found = JsonPath(path, ()).find(PLANT, Scope(now=0, zone=ZoneInfo("UTC")))
-    assert len(found.matches) == 3
+    matches, _ = PathTemplate(path, ()).find(PLANT, Scope(now=0, zone=ZoneInfo("UTC")))
+    assert len(matches) == 3

@@ -1,11 +1,12 @@
 import random
+from decimal import Decimal
 
 import pytest
 
 from pointsmith import Message, Output
+from pointsmith.kit import ShapeCache
 from pointsmith.kit.placeholders.field_names import spell_name
-from pointsmith_plugins.json_job.mapping import plans
-from pointsmith_plugins.json_job.mapping.settings import Rules
+from pointsmith.records.shapes import flattener, readers
 from tests.support.mapping import build_mapping
 
 
@@ -37,7 +38,8 @@ def written(processor, data):
 
 
 @pytest.mark.parametrize("depth", [0, 1, 2, 3])
-def test_planned_points_equal_those_of_a_plain_walk(depth):
+def test_planned_points_equal_those_of_a_plain_walk(depth, monkeypatch):
+    monkeypatch.setattr(readers, "FIRST_PATIENCE", 1)
     rng, processor = random.Random(depth), build_mapping({"depth": depth})
     for _ in range(2000):
         output = written(processor, data := random_object(rng, 3))
@@ -51,16 +53,23 @@ def test_remembered_plans_write_what_fresh_ones_do(monkeypatch):
     messages = [random_object(rng, 2) for _ in range(2000)]
     processor = build_mapping(rules)
     remembered = [vars(written(processor, data)) for data in messages]
-    monkeypatch.setattr(plans, "CACHE_BYTES", 0)
+    monkeypatch.setattr(flattener, "CACHE_BYTES", 0)
     processor = build_mapping(rules)
     assert [vars(written(processor, data)) for data in messages] == remembered
 
 
 def test_a_shape_is_planned_once_until_ids_as_keys_crowd_it_out(monkeypatch):
-    monkeypatch.setattr(plans, "CACHE_BYTES", 10_000)
-    planner = plans.Planner(Rules())
-    first = planner.spread({"v": 1})[0]
-    assert planner.spread({"v": 2.5})[0] is first
+    monkeypatch.setattr(flattener, "CACHE_BYTES", 10_000)
+    shapes = ShapeCache(list)
+    first = shapes.read({"v": 1})[0]
+    assert shapes.read({"v": 2.5})[0] is first
     for number in range(100):
-        planner.spread({f"id{number}": 1})
-    assert planner.spread({"v": 3})[0] is not first
+        shapes.read({f"id{number}": 1})
+    assert shapes.read({"v": 3})[0] is not first
+
+
+def test_a_repeated_shape_tells_a_decimal_from_an_object_past_the_depth():
+    shapes = ShapeCache(lambda scalars: [path for path, _ in scalars], depth=1)
+    for data, paths in ({"a": Decimal(1), "b": {}}, [("a",)]), ({"a": {}, "b": Decimal(1)}, [("b",)]):
+        for _ in range(200):
+            assert shapes.read(data) == (paths, [1])

@@ -20,13 +20,21 @@ from itertools import count, islice
 from typing import Any
 
 from pointsmith.records.output import SCALAR_TYPES
-from pointsmith.scripting.walk.naming import Rules, rules_below
 
+Rules = tuple[tuple[str, ...], ...]
+"""What is left of each excluded pointer, below some value. An empty one excludes that value."""
 Reader = Callable[[Any], Sequence[Any] | None]
 
 FIRST_PATIENCE = 32
 _MOST_VARIABLES = 1000
 _MOST_VARIANTS = 8
+
+
+def rules_below(rules: Rules, key: str | int) -> Rules:
+    if not rules:
+        return rules
+    matching = "*", str(key)
+    return tuple(rule[1:] for rule in rules if not rule or rule[0] in matching)
 
 
 def _no_match(data: object) -> None:
@@ -37,7 +45,7 @@ def _no_match(data: object) -> None:
 class Shape:
     read: Reader = _no_match
     """Gives the values of a message that has this shape, else None."""
-    names: Sequence[str] = ()
+    names: Sequence[Any] = ()
 
 
 class Variants:
@@ -49,24 +57,24 @@ class Variants:
         self.shapes: list[Shape] = []
         self.misses, self.patience = 0, FIRST_PATIENCE
 
-    def missed(self, data: Any, rules: Rules, names: Sequence[str]) -> bool:
+    def missed(self, data: Any, rules: Rules, levels: int, names: Sequence[Any]) -> bool:
         """Now and then takes on the shape of this data, and says so: ever more rarely, as compiling is slow."""
         self.misses += 1
         if self.misses < self.patience:
             return False
         self.patience *= 2
-        self.shapes[_MOST_VARIANTS - 1 :] = [Shape(compile_reader(data, rules), names)]
+        self.shapes[_MOST_VARIANTS - 1 :] = [Shape(compile_reader(data, rules, levels), names)]
         return True
 
 
-def compile_reader(data: Any, rules: Rules) -> Reader:
+def compile_reader(data: Any, rules: Rules, levels: int) -> Reader:
     lines: list[str] = []
     details: list[str] = []  # Checked last, since most other shapes differ in a length already.
     scalars: list[str] = []
     constants: dict[str, Any] = {"scalars": SCALAR_TYPES}
     numbers = count(1)
 
-    def unpack(container: Any, variable: str, rules: Rules) -> bool:
+    def unpack(container: Any, variable: str, rules: Rules, levels: int) -> bool:
         own = list(islice(numbers, min(len(container), _MOST_VARIABLES + 1)))
         if own and own[-1] > _MOST_VARIABLES:
             return False
@@ -83,14 +91,16 @@ def compile_reader(data: Any, rules: Rules) -> Reader:
             below = rules_below(rules, key)
             if () in below:
                 continue
-            if type(value) in SCALAR_TYPES:
+            if type(value) not in (dict, list):
                 scalars.append(f"v{number}")
                 details.append(f"if type(v{number}) is not type{number} and type(v{number}) not in scalars: return")
-            elif not unpack(value, f"v{number}", below):
+            elif levels == 1:
+                details.append(f"if type(v{number}) is not type{number}: return")
+            elif not unpack(value, f"v{number}", below, levels - 1):
                 return False
         return True
 
-    if not unpack(data, "v0", rules):
+    if not unpack(data, "v0", rules, levels):
         return _no_match
     lines += [*details, f"return [{', '.join(scalars)}]"]
     exec("def read(v0):\n" + "".join(f"    {line}\n" for line in lines), constants)

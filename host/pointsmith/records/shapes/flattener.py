@@ -1,17 +1,20 @@
 """The quick walk: data straight to names and values, with no tokens. Names and exclusions are worked out once."""
 
-from collections.abc import Sequence
-from typing import Any
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
 
 from pointsmith.records.output import SCALAR_TYPES
-from pointsmith.scripting.walk.naming import Rules, point_name, rules_below
-from pointsmith.scripting.walk.shapes import Shape, Variants
+from pointsmith.records.shapes.readers import Rules, Shape, Variants, rules_below
 
 CACHE_BYTES = 16 * 2**20
 """Keys can be ids, so all is forgotten when the cache has grown to about this size."""
 _NODE_BYTES = 300
 _NONE: Any = object()
 _NO_SHAPE = Shape()
+_KINDS = {kind: kind for kind in (str, bool, type(None))}
+
+T = TypeVar("T")
 
 
 class Irregular(Exception):
@@ -21,10 +24,12 @@ class Irregular(Exception):
 class Node:
     """A place in the messages seen so far."""
 
-    __slots__ = ("children", "last_shape", "name", "rules", "variants")
+    __slots__ = ("children", "last_shape", "levels", "name", "rules", "variants")
 
-    def __init__(self, name: str, rules: Rules) -> None:
+    def __init__(self, name: Any, rules: Rules, levels: int = 0) -> None:
         self.name, self.rules = name, rules
+        self.levels = levels
+        """How many levels of its members are read. All, if it is 0 or less."""
         self.children: dict[str | int, Node | None] = {}
         """None for a child that is excluded."""
         self.variants: dict[object, Variants] = {}
@@ -33,8 +38,9 @@ class Node:
 
 
 class Flattener:
-    def __init__(self, most_values: int) -> None:
-        self.most_values = most_values
+    def __init__(self, name_of: Callable[[Any, Any], Any], most_values: int) -> None:
+        """`name_of` gives a member's name, from its parent's and its key."""
+        self._name_of, self.most_values = name_of, most_values
         self._forget()
 
     def root(self, name: str, rules: Rules) -> Node:
@@ -70,7 +76,7 @@ class Flattener:
         if variants is None:
             node.variants[outline] = Variants()
             self._spend(_NODE_BYTES + (sum(len(str(key)) + 60 for key in data) if type(data) is dict else 0))
-        elif variants.missed(data, node.rules, names):
+        elif variants.missed(data, node.rules, node.levels, names):
             self._spend(_NODE_BYTES * len(names))
         return names, values
 
@@ -89,13 +95,20 @@ class Flattener:
                 names.append(child.name)
                 values.append(value)
             elif type(value) is dict or type(value) is list:
-                self._collect(value, child, names, values)
+                if node.levels != 1:
+                    self._collect(value, child, names, values)
             else:
-                raise Irregular
+                self._check_irregular()
+                names.append(child.name)
+                values.append(value)
+
+    def _check_irregular(self) -> None:
+        """For a value that is not JSON."""
+        raise Irregular
 
     def _child(self, node: Node, key: str | int) -> Node | None:
         rules = rules_below(node.rules, key)
-        child = None if () in rules else Node(point_name(node.name, key), rules)
+        child = None if () in rules else Node(self._name_of(node.name, key), rules, node.levels - 1)
         if self._spend(_NODE_BYTES + len(node.name) + 2 * len(str(key))):
             node.children[key] = child
         return child
@@ -111,3 +124,45 @@ class Flattener:
         self.roots: dict[tuple[str, Rules], Node] = {}
         self.room = CACHE_BYTES
         self.last_root, self.last_prefix, self.last_paths = Node("", ()), _NONE, []
+
+
+class _Path(tuple[str | int, ...]):
+    """Each place has one, so it is compared by identity, which is quick."""
+
+    __slots__ = ()
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
+def _path_below(parent: tuple[str | int, ...], key: str | int) -> _Path:
+    return _Path((*parent, key))
+
+
+class ShapeCache(Flattener, Generic[T]):
+    """Reads the values of objects, and works out what to do with them once for each shape.
+
+    `plan` is given the path and the value of each scalar in an object, in document order, down to `depth` levels (0
+    for all). `read(data)` gives its result and those values. Two objects have one shape if they have the same paths,
+    with text, booleans and nulls in the same places. The cache holds about 16 MiB.
+    """
+
+    def __init__(self, plan: Callable[[list[tuple[tuple[str | int, ...], Any]]], T], depth: int = 0) -> None:
+        self._plan, self._depth = plan, depth
+        super().__init__(_path_below, sys.maxsize)
+
+    def read(self, data: dict[str, Any]) -> tuple[T, Sequence[Any]]:
+        if self.room <= 0:
+            self._forget()
+        paths, values = self.flatten(data, self._top)
+        key = (*paths, *map(_KINDS.get, map(type, values)))
+        if (plan := self._plans.get(key)) is None:
+            plan = self._plans[key] = self._plan(list(zip(map(tuple, paths), values, strict=True)))
+            self._spend(_NODE_BYTES + sum(_NODE_BYTES // 3 + len(str(path)) for path in paths))
+        return plan, values
+
+    def _check_irregular(self) -> None:
+        """A decoder's own values, such as decimals, are scalars here."""
+
+    def _forget(self) -> None:
+        super()._forget()
+        self._top = Node((), (), self._depth)
+        self._plans: dict[tuple[Any, ...], T] = {}

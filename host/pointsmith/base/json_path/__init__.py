@@ -1,0 +1,1 @@
+"""JSON Path, for mappings, item lists and scripts."""

@@ -1,0 +1,1 @@
+"""Reads the values of messages quickly, by remembering the shapes that repeat."""
