@@ -107,9 +107,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
-    # Imports and batches make many objects and little garbage. At exit, the system frees it all at once.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # At exit, the system frees everything at once.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every installed package.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own allocator holds on to more.
     if _NEED_A_WORKER.intersection(sys.argv[1:2]):

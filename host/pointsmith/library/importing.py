@@ -26,13 +26,14 @@ def import_jobs(
 
 
 def _convert(file: Path, options: dict[str, str], reporter: Reporter) -> list[Imported]:
-    names = registry().names("importers")
-    for name in names:
+    names = []
+    for name in registry().names("importers"):
         try:
             importer = registry().get("importers", name)
         except JobError as error:
             reporter.advice(f"Warning: {error}")
             continue
+        names.append(name)
         jobs: list[Imported] = importer().convert(file, options)
         if jobs:
             return jobs

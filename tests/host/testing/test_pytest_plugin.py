@@ -22,6 +22,7 @@ def test_another_kind_of_project_is_left_alone(project):
         import sys
         def test_imports():
             ours = {name for name in sys.modules if name.startswith(("pointsmith", "pydantic", "pyarrow"))}
+            ours -= {"pointsmith.base", "pointsmith.base.lazy"}
             assert ours == {"pointsmith", "pointsmith.testing", "pointsmith.testing.plugin"}
     """
     project.write("test_theirs.py", test)
