@@ -125,7 +125,7 @@ class Registry:
             raise JobError(f"The plugins {rivals} each add the {singular(kind)} {name!r}. Disable or uninstall one.")
         if not owners:
             known = self.names(kind)
-            hint = did_you_mean(name, known) or f" There are: {', '.join(sorted(known))}."
+            hint = did_you_mean(name, known) or (f" There are: {', '.join(sorted(known))}." if known else "")
             if broken := [plugin.distribution for plugin in self.plugins if plugin.problems and not plugin.adds]:
                 hint += f" It may belong to a plugin that did not load: {', '.join(broken)}."
             if turned_off := [plugin.distribution for plugin in self.plugins if plugin.disabled]:

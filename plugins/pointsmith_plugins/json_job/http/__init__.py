@@ -1,1 +1,1 @@
-"""The `http` source. README.md is its manual."""
+"""The `http` source. docs/reference/sources/http.md is its manual."""
