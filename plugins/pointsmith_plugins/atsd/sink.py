@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 
 from pointsmith import JobContext, Point, PointsmithError, Refusal
 from pointsmith.kit import shorten
-from pointsmith.kit.http import Connection, Failure, HttpError, HttpUrl, PostingSink, find_failures
+from pointsmith.kit.http import Connection, Failure, HttpError, HttpUrl, PostingSink
 from pointsmith.records.formats import Command, blocks, command_name, commands
 from pointsmith_plugins.atsd.limits import rounds_as_float, storable
 
@@ -45,17 +45,28 @@ class AtsdSink(PostingSink[AtsdSettings]):
 
     def write(self, records: "Records") -> list[Refusal]:
         refusals: list[Refusal] = []
-        for repeatable, alike in groupby(_sendable(records, refusals), _is_repeatable):
-            for batch in blocks(alike, self.settings.batch_size):
-                self._stop_at_invalid(refusals)
-                if self.settings.exact_numbers:
-                    self._widen_metrics(batch)
-                for command, reason in find_failures(batch, self._send) if repeatable else self._send_once(batch):
-                    refusals += [Refusal(record, f"{reason}: {shorten(command.text)!r}") for record in command.records]
+        for command, reason in self.deliver(self._batches(records, refusals), self._send_data):
+            refusals += [Refusal(record, f"{reason}: {shorten(command.text)!r}") for record in command.records]
         self._stop_at_invalid(refusals)
         return refusals
 
-    def _widen_metrics(self, batch: list[Command]) -> None:
+    def _batches(self, records: "Records", refusals: list[Refusal]) -> Iterator[list[Command]]:
+        for _, alike in groupby(_sendable(records, refusals), _is_repeatable):
+            for batch in blocks(alike, self.settings.batch_size):
+                self._stop_at_invalid(refusals)
+                yield batch
+
+    def _send_data(self, batch: Sequence[Command]) -> Failure | None:
+        if self.settings.exact_numbers:
+            self._widen_metrics(batch)
+        failure = self._send(batch)
+        if failure is None or failure.of_all or _is_repeatable(batch[0]):
+            return failure
+        # With no way to tell which commands failed, all become rejects, so that none is lost.
+        doubt = "It does not say which, and this one is not safe to send twice to find out"
+        return Failure(f"{failure.reason}. {doubt}", of_all=True)
+
+    def _widen_metrics(self, batch: Sequence[Command]) -> None:
         """Decimal holds every number that any other type does, so no metric is the worse for it."""
         records = (record for command in batch for record in command.records)
         names = {command_name(it.name).lower() for it in records if isinstance(it, Point) and rounds_as_float(it)}
@@ -75,14 +86,6 @@ class AtsdSink(PostingSink[AtsdSettings]):
                 f"{refusals[0].reason}. The record is {shorten(repr(refusals[0].record), 200)}. "
                 "Set `ignore_invalid: true` on the atsd sink to keep such records as rejects and go on."
             )
-
-    def _send_once(self, batch: list[Command]) -> list[tuple[Command, str]]:
-        """With no way to tell which commands failed, all become rejects, so that none is lost."""
-        failure = self._send(batch)
-        if failure is None:
-            return []
-        doubt = "" if failure.of_all else ". It does not say which, and this one is not safe to send twice to find out"
-        return [(command, failure.reason + doubt) for command in batch]
 
     def _send(self, batch: Sequence[Command], *, commit: bool = False) -> Failure | None:
         url = self.settings.url + _PATH + ("?commit=true" if commit or self.settings.commit else "")

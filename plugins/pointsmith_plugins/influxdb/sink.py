@@ -1,12 +1,12 @@
 """Writes records to InfluxDB as line protocol."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pointsmith import Refusal
 from pointsmith.kit import redact, shorten
-from pointsmith.kit.http import Failure, HttpError, PostingSink, find_failures
+from pointsmith.kit.http import Failure, HttpError, PostingSink
 from pointsmith.records.formats import blocks, protocol_lines
 from pointsmith_plugins.influxdb.settings import InfluxSettings
 
@@ -32,18 +32,22 @@ _DROPPED = re.compile(r"dropped=(\d+)[^=]*$")
 class InfluxSink(PostingSink[InfluxSettings]):
     def write(self, records: "Records") -> list[Refusal]:
         reasons: dict[int, str] = {}
+        for (place, _), reason in self.deliver(self._batches(records, reasons), self._send):
+            reasons[place] = reason
+        if not reasons:
+            return []
+        return [Refusal(record, reasons[place]) for place, record in enumerate(records) if place in reasons]
+
+    def _batches(self, records: "Records", reasons: dict[int, str]) -> Iterator[list[Line]]:
+        """Adds to `reasons` the records that have no line."""
         for block in blocks(enumerate(protocol_lines(records, self.settings.measurement)), self.settings.batch_size):
             lines = [(place, text) for place, text in block if isinstance(text, str)]
             if len(lines) < len(block):
                 reasons |= {place: f"InfluxDB cannot hold {why}" for place, why in block if not isinstance(why, str)}
             if not len(records.properties):  # Their several lines would have to keep their order.
                 # A conflict costs a whole measurement. Side by side, its lines are found in a few requests.
-                lines.sort(key=lambda line: _measurement(line))
-            if lines:
-                reasons |= {place: reason for (place, _), reason in find_failures(lines, self._send)}
-        if not reasons:
-            return []
-        return [Refusal(record, reasons[place]) for place, record in enumerate(records) if place in reasons]
+                lines.sort(key=_measurement)
+            yield lines
 
     def _send(self, lines: Sequence[Line]) -> Failure | None:
         url, token = self.settings.write_url, self.settings.token

@@ -3,6 +3,7 @@
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from pointsmith import Event, JobContext, Point, PointsmithError, Property, Reco
 from pointsmith_plugins.atsd.sink import AtsdSettings, AtsdSink
 from tests.host.records.formats.awkward import T0, awkward_records, point
 from tests.support.atsd import atsd_server
-from tests.support.http import Reply
+from tests.support.http import Reply, web_server
 
 AUTH = {"type": "basic", "username": "collector", "password": "pa55word"}
 
@@ -193,3 +194,17 @@ def test_commands_reach_the_server_unmodified_and_a_failed_one_is_replayed_alone
     project.cli("rejects", "replay", job, status=3)
     assert [command.text for command in atsd.accepted] == [failed]
     assert project.query("SELECT (SELECT count(*) FROM points), count(*) FROM rejects") == [(4, 1)]
+
+
+def test_a_rate_limited_write_sends_each_command_once(atsd):
+    turns = cycle([atsd, atsd, lambda asked: Reply(status=429)])
+    records = Records.of(messages(10))
+    with (
+        web_server({"*": lambda asked: next(turns)(asked)}) as proxy,
+        new_sink(atsd, url=proxy.url, batch_size=2) as sink,
+    ):
+        for _ in range(2):
+            with pytest.raises(Unavailable):
+                sink.write(records)
+        assert sink.write(records) == [] and sink.checkpoint is None
+    assert [command.pairs["m"].popitem()[1] for command in atsd.accepted] == list(range(10))

@@ -234,3 +234,63 @@ def test_a_run_keeps_its_place_through_a_401_and_a_refused_line_is_a_reject(proj
         assert "field type conflict" in project.cli("run", project.job(script, sinks=[sink]), status=3).stderr
     assert [row["value"] for row in influx.query("SELECT value FROM c")] == [18, 18.5]
     assert project.query("SELECT count(*) FROM rejects") == [(1,)]
+
+
+def rationed(influx, lines):
+    """A route to the real server that takes so many lines, answers 429 once, and starts again."""
+    left = lines
+
+    def write(asked):
+        nonlocal left
+        left -= asked.body.count(b"\n")
+        if left < 0:
+            left = lines
+            return Reply(status=429)
+        answer = influx.write(asked.body)
+        return Reply(answer.content, answer.status_code)
+
+    return write
+
+
+def write_in_several_runs(records, **settings):
+    """Each attempt is by a new sink, which has only the checkpoint."""
+    checkpoint = None
+    for _ in range(30):
+        with new_sink(**settings) as sink:
+            sink.checkpoint = checkpoint
+            try:
+                return sink.write(Records.of(records)), sink.checkpoint
+            except Unavailable:
+                checkpoint = sink.checkpoint
+    pytest.fail("It never finished.")
+
+
+def test_a_rate_limited_write_goes_on_from_what_the_server_took(influx):
+    records = [point(f"m{index % 3}", index, second=index) for index in range(400)]
+    with web_server({"*": rationed(influx, 80)}) as proxy:
+        assert write_in_several_runs(records, url=proxy.url, database=influx.name, batch_size=20) == ([], None)
+    assert [row["value"] for row in influx.rows()] == list(range(400))
+    assert len(proxy.asked) == 20 + 4
+
+
+def test_a_rate_limit_in_the_search_for_refused_lines_loses_no_refusal(influx):
+    influx.write(f'taken value="text" {int(T0.timestamp()) * 10**9}')
+    records = [point("taken" if index % 9 == 0 else "free", index, second=index) for index in range(60)]
+    with web_server({"*": rationed(influx, 45)}) as proxy:
+        refusals, _ = write_in_several_runs(records, url=proxy.url, database=influx.name, batch_size=20)
+    assert [refusal.record.value for refusal in refusals] == list(range(0, 60, 9))
+    assert [row["value"] for row in influx.query("SELECT * FROM free")] == [n for n in range(60) if n % 9]
+
+
+def test_what_one_server_took_is_still_sent_to_another(influx):
+    records = Records.of([point(value=index, second=index) for index in range(4)])
+    with (
+        web_server({"*": in_turn(Reply(status=204), Reply(status=429))}) as old,
+        new_sink(url=old.url, database="old", batch_size=2) as first,
+        pytest.raises(Unavailable),
+    ):
+        first.write(records)
+    with new_sink(url=influx.url, database=influx.name, batch_size=2) as second:
+        second.checkpoint = first.checkpoint
+        second.write(records)
+    assert first.checkpoint and len(influx.rows()) == 4

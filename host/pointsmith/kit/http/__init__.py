@@ -9,7 +9,7 @@ from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
     from pointsmith.kit.http.errors import HttpError
-    from pointsmith.kit.http.posting import Failure, PostingSink, find_failures
+    from pointsmith.kit.http.posting import Failure, PostingSink
     from pointsmith.kit.http.session import Download, Request, Session
     from pointsmith.kit.http.settings import Connection, HttpUrl, check_url
 else:
@@ -25,5 +25,4 @@ __all__ = [
     "Request",
     "Session",
     "check_url",
-    "find_failures",
 ]
