@@ -156,6 +156,8 @@ class Atsd:
             return self.reply
         if self.login and asked.headers["Authorization"] != f"Basic {base64.b64encode(self.login.encode()).decode()}":
             return Reply({"error": "code 03"}, 401)
+        if (asked.method, asked.path) == ("GET", "/api/v1/ping"):
+            return Reply()
         if asked.method != "POST" or asked.headers.get_content_type() != "text/plain":
             return Reply({"error": "unsupported"}, 415)
         lines, success = list(split_lines(asked.body.decode())), 0
@@ -174,6 +176,6 @@ class Atsd:
 def atsd_server(login=None):
     """`login` is "user:password"."""
     atsd = Atsd(login)
-    with web_server({"/api/v1/command": atsd}) as server:
+    with web_server({"/api/v1/command": atsd, "/api/v1/ping": atsd}) as server:
         atsd.url = server.url
         yield atsd

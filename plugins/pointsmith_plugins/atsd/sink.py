@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import groupby
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -49,6 +50,13 @@ class AtsdSink(PostingSink[AtsdSettings]):
             refusals += [Refusal(record, f"{reason}: {shorten(command.text)!r}") for record in command.records]
         self._stop_at_invalid(refusals)
         return refusals
+
+    def check(self) -> str:
+        from pointsmith.kit.http import Request, Session
+
+        url = f"{self.settings.url}/api/v1/ping"
+        with closing(Session(self.settings, retries=0)) as session:
+            return session.probe(Request(url=url, home=url))
 
     def _batches(self, records: "Records", refusals: list[Refusal]) -> Iterator[list[Command]]:
         for _, alike in groupby(_sendable(records, refusals), _is_repeatable):

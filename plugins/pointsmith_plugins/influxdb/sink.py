@@ -20,7 +20,7 @@ Line = tuple[int, str]
 
 _ABOUT_LINES = re.compile(
     r"partial write|(unable|failed) to parse|parsing failed|type conflict|line protocol|on line|invalid column type"
-    r"|reserved column"
+    r"|reserved column|writing requires points|write was empty"
 )
 _SCHEMA_LIMIT = re.compile(r"would exceed (number of|the)|service limit reached")
 _TABLE_LIMIT = "number of tables"
@@ -37,6 +37,11 @@ class InfluxSink(PostingSink[InfluxSettings]):
         if not reasons:
             return []
         return [Refusal(record, reasons[place]) for place, record in enumerate(records) if place in reasons]
+
+    def check(self) -> str:
+        """Writes no lines. Some versions refuse that, but only once they have checked the account."""
+        self._send([])
+        return redact(f"{self.settings.url} lets the account write to {self.settings.database or self.settings.bucket}")
 
     def _batches(self, records: "Records", reasons: dict[int, str]) -> Iterator[list[Line]]:
         """Adds to `reasons` the records that have no line."""

@@ -208,3 +208,11 @@ def test_a_rate_limited_write_sends_each_command_once(atsd):
                 sink.write(records)
         assert sink.write(records) == [] and sink.checkpoint is None
     assert [command.pairs["m"].popitem()[1] for command in atsd.accepted] == list(range(10))
+
+
+def test_a_check_signs_in_and_sends_no_command(atsd):
+    with new_sink(atsd) as sink:
+        assert sink.check() == f"{atsd.url}/api/v1/ping answered 200"
+    with new_sink(atsd, auth=AUTH | {"password": "mistyped"}) as sink, pytest.raises(PointsmithError, match="401"):
+        sink.check()
+    assert [asked.body for asked in atsd.asked] == [b"", b""]

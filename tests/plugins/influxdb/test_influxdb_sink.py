@@ -294,3 +294,23 @@ def test_what_one_server_took_is_still_sent_to_another(influx):
         second.checkpoint = first.checkpoint
         second.write(records)
     assert first.checkpoint and len(influx.rows()) == 4
+
+
+def test_a_check_finds_the_database_and_writes_nothing(influx, target):
+    with new_sink(**target) as sink:
+        assert target["url"] in sink.check()
+    assert influx.rows() == []
+    missing = target | {"bucket" if "bucket" in target else "database": "missing"}
+    with new_sink(**missing) as sink, pytest.raises(PointsmithError, match="Create the"):
+        sink.check()
+
+
+@pytest.mark.parametrize("said", ["writing requires points", "incoming write was empty"])
+def test_a_check_passes_a_server_that_refuses_an_empty_write_but_not_a_wrong_token(said):
+    with (
+        web_server({"*": in_turn(Reply(status=401), Reply(said, 400))}) as server,
+        new_sink(url=server.url, **V2) as sink,
+    ):
+        with pytest.raises(PointsmithError, match="401"):
+            sink.check()
+        assert "line/1" in sink.check()

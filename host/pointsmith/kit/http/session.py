@@ -14,6 +14,7 @@ from typing import BinaryIO, cast
 import httpx
 import tenacity
 
+from pointsmith.base.secrets import redact
 from pointsmith.kit.http.client import encoded, open_client
 from pointsmith.kit.http.content import codings_of, decoded
 from pointsmith.kit.http.errors import EXCERPT_BYTES, HttpError, check_status, excerpt, explained
@@ -40,6 +41,8 @@ class Request:
     body: bytes | None = None
     validators: Mapping[str, str] = field(default_factory=dict)
     """From an earlier download of it. If they still hold, the body is not downloaded."""
+    peek: bool = False
+    """Whether the start of the body is enough."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,13 @@ class Session:
                 error.args = (f"{error} It asks for a wait of {error.retry_after:.0f} s, too long for one run.",)
             raise
 
+    def probe(self, request: Request) -> str:
+        """For `check`: makes the request, reads only the start of the answer, and says how the server answered."""
+        download = self.download(replace(request, peek=True))
+        with download.body:
+            download.refuse_html()
+        return redact(f"{request.url} answered {download.response.status_code}")
+
     def close(self) -> None:
         self._closed.set()
         for client in self._clients:
@@ -134,7 +144,7 @@ class Session:
                 if (redirect := response.next_request) is None:
                     if _still_hold(request.validators, response):
                         return Download(response, BytesIO(), "", unchanged=True)
-                    return self._spool(check_status(response))
+                    return self._spool(check_status(response), request.peek)
             request = replace(request, url=str(redirect.url), validators={})
             if redirect.method != request.method:
                 request = replace(request, method=redirect.method, body=None)
@@ -154,7 +164,7 @@ class Session:
             client.build_request(request.method, url, headers=headers, content=request.body), stream=True
         )
 
-    def _spool(self, response: httpx.Response) -> Download:
+    def _spool(self, response: httpx.Response, peek: bool) -> Download:
         body = cast(BinaryIO, SpooledTemporaryFile(_IN_MEMORY))  # noqa: SIM115
         digest = hashlib.sha256()
         try:
@@ -163,6 +173,8 @@ class Session:
                     raise HttpError(response.url, f"the response is over the limit of {self._max_size:,} bytes.")
                 body.write(chunk)
                 digest.update(chunk)
+                if peek and body.tell() >= EXCERPT_BYTES:
+                    break
         except BaseException:
             body.close()
             raise

@@ -58,6 +58,10 @@ class Fetcher:
             item = f" for the item {visit.scope.item!r}" if visit.scope.item else ""
             yield visit, End(None, f"Cannot make the request to {self.settings.url}{item}: {str(error).rstrip('.')}.")
 
+    def check(self, visit: Visit) -> str:
+        listing = _Listing(self, visit)
+        return self.session.probe(listing.request(listing.first_token()))
+
     def _from_browser(self, browser: Browser, visit: Visit) -> Generator[Event, None, None]:
         url = self.requests.url(visit.scope)
         name, body = browser.download(url, visit.scope)
@@ -88,10 +92,10 @@ class _Listing:
         self._subject = fingerprint(plain.url, plain.body)
 
     def read(self) -> Generator[Event, None, None]:
-        paging, token, notice = self._paging, self._first_token(), self._fetcher.notice
+        paging, token, notice = self._paging, self.first_token(), self._fetcher.notice
         previous, asked = None, {token}
         for count in range(paging.max_pages if paging else 1):
-            request, opening = self._request(token), count == 0 and not self._resumed
+            request, opening = self.request(token), count == 0 and not self._resumed
             try:
                 download = self._fetcher.session.download(request)
             except HttpError as error:
@@ -133,12 +137,12 @@ class _Listing:
             self._after.since = start_of_run(self._settings.since, self._scope)
         yield End(self._after)
 
-    def _first_token(self) -> Token | None:
+    def first_token(self) -> Token | None:
         if self._resumed:
             return self._before.next_page
         return self._paging.start if self._paging else None
 
-    def _request(self, token: Token | None) -> Request:
+    def request(self, token: Token | None) -> Request:
         params: dict[str, Any] = {}
         if since := self._settings.since:
             params[since.param] = since.first if self._before.since is None else self._before.since

@@ -50,7 +50,7 @@ class HttpSource(Source[HttpSettings]):
 
         visits = self._visits(run)
         notices: SimpleQueue[str] = SimpleQueue()
-        fetcher = self._fetcher(run, notices.put)
+        fetcher = self._fetcher(notices.put, reads_json=run.reads_json, retries=self.settings.retries)
         # Twice the connections, so that one slow item does not leave the others idle.
         events = in_order(
             map(fetcher.fetch, visits), ahead=1 if fetcher.browser else 2 * self._connection.max_connections
@@ -79,6 +79,17 @@ class HttpSource(Source[HttpSettings]):
                 else:
                     run.positions.pop(visit.key, None)
 
+    def check(self) -> str | None:
+        """Makes the first request. A browser's steps might change something, and a `query` needs the store."""
+        if self.settings.driver or (self.settings.item_list and self.settings.item_list.query):
+            return None
+        visits, fetcher = self._visits(None), self._fetcher(lambda text: None, reads_json=True, retries=0)
+        with closing(fetcher.session):
+            try:
+                return fetcher.check(visits[0]) if visits else None
+            except ValueError as error:
+                raise PointsmithError(f"Cannot make the request to {self.settings.url}: {error}.") from None
+
     def reset_since(self, run: Run) -> None:
         if self.settings.since is None:
             super().reset_since(run)
@@ -102,7 +113,7 @@ class HttpSource(Source[HttpSettings]):
         run.skip("saved `since` values and pages, as `paging`, `since` or `each` has changed")
         return Memory()
 
-    def _fetcher(self, run: Run, notice: Callable[[str], None]) -> "Fetcher":
+    def _fetcher(self, notice: Callable[[str], None], *, reads_json: bool, retries: int) -> "Fetcher":
         from pointsmith.kit.http import Session
         from pointsmith_plugins.json_job.http.driver.browser import Browser
         from pointsmith_plugins.json_job.http.fetch import Fetcher
@@ -114,17 +125,17 @@ class HttpSource(Source[HttpSettings]):
             browser=Browser(settings.driver, self._steps, verify=connection.tls.verify) if settings.driver else None,
             session=Session(
                 connection,
-                retries=settings.retries,
+                retries=retries,
                 max_size=settings.max_size,
                 notice=notice,
                 slots=self._pool.slots() if self._pool else None,
             ),
             limits=self.job.limits,
-            reads_json=run.reads_json,
+            reads_json=reads_json,
             notice=notice,
         )
 
-    def _visits(self, run: Run) -> list[Visit]:
+    def _visits(self, run: Run | None) -> list[Visit]:
         scope = Scope(now=self.job.now(), zone=self.job.timezone)
         items = load_items(self.settings.item_list, self.job, run) if self.settings.item_list else None
         dated = [template for template in self._templates if template.dates]
@@ -136,7 +147,7 @@ class HttpSource(Source[HttpSettings]):
                 steps = dated[0].steps(own) if dated else [own]
                 for dates, step in {fingerprint([each.render(s) for each in dated]): s for s in steps}.items():
                     key = KEY_PREFIX + fingerprint(asked, item, dates)
-                    before = self._recall(run, key)
+                    before = self._recall(run, key) if run else Memory()
                     params = items.params(item) if items and item is not None else {}
                     visits.append(Visit(key=key, scope=step, params=params, before=before))
         except ValueError as error:

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from pydantic import ValidationError
 
-from pointsmith import JobError
+from pointsmith import JobError, PointsmithError
 from tests.support.http import Reply, in_turn
 from tests.support.polling import Poll
 
@@ -232,3 +232,23 @@ def test_columns_are_split_at_the_lists_separator(poll, web):
     result = poll(url=web.url + "/${ITEM?column('site')}/${ITEM?column(1)}", item_list=items)
     assert web.targets == ["/Ash%2C%20North/7"]
     assert result.batches[0].params["item_separator"] == ";"
+
+
+def test_a_check_makes_the_first_request_and_reads_only_the_start_of_the_answer(poll, web):
+    web.routes["*"] = Reply(b"1" * 10**6, cut_at=500_000)
+    source = poll.source(
+        url=web.url + "/${ITEM}",
+        item_list=["a", "b"],
+        paging={"type": "page"},
+        since={"first": 5},
+        auth={"type": "bearer", "token": "check-token"},
+    )
+    assert source.check() == f"{web.url}/a?since=5&page=1 answered 200"
+    assert [asked.headers["Authorization"] for asked in web.asked] == ["Bearer check-token"]
+
+
+@pytest.mark.parametrize(("reply", "said"), [(Reply(status=401), "Check `auth`"), ("<html>Sign in", "HTML page")])
+def test_a_check_fails_as_a_run_would(poll, web, reply, said):
+    web.routes["/"] = reply
+    with pytest.raises(PointsmithError, match=said):
+        poll.source(url=web.url).check()
