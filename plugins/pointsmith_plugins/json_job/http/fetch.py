@@ -179,7 +179,8 @@ class _Listing:
             if request.method == "GET" and not self._paging and download.response.url == request.url:
                 after.request, after.validators = fingerprint(request.url), download.validators
         if since and since.field is not None:
-            after.since = latest(after.since, page.values_at(since.field, skip_broken=True))
+            newest = latest(None, page.values_at(since.field, skip_broken=True))
+            after.since, page.has_since = latest(after.since, [newest]), newest is not None
             if after.since is None:
                 self._fetcher.notice(f"{page.origin} has no value at {since.field}, which `since.field` names.")
 

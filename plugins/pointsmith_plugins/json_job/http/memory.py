@@ -35,6 +35,7 @@ class Memory:
     pending_since: Any = None
     """What `since` becomes once it has been read to its end."""
     had_rejects: bool = False
+    """Whether a response was unusable, so that the listing has to be read again."""
 
     def as_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value != getattr(_BLANK, name)}
@@ -45,7 +46,7 @@ _BLANK = Memory()
 
 @dataclass(kw_only=True, eq=False)
 class Visit:
-    """One item in one run. It is the receipt of the item's batches."""
+    """One item in one run."""
 
     key: str
     scope: Scope
@@ -53,16 +54,27 @@ class Visit:
     before: Memory
     after: Memory | None = None
     """Set once all that it gave has been yielded. None leaves the memory as it is."""
-    had_rejects: bool = False
+    cut_off: bool = False
+    """Whether a response could not be read to its end."""
+    ended_in_reject: bool = False
+    """Whether the last response was rejected whole. It may be a server's error in place of the data."""
     processed: bool = False
     """Whether any of its pages went to the job."""
 
     def to_remember(self) -> Memory | None:
-        """After a reject the same data has to come again, so nothing counts as seen and `since` stays."""
-        if self.after is None or not (self.had_rejects or self.before.had_rejects):
+        """A rejected message is kept, and need not come again. What a response never gave must, so `since` stays."""
+        if self.after is None or not (self.cut_off or self.ended_in_reject or self.before.had_rejects):
             return self.after
         if self.after.next_page is None:
             return Memory(since=self.before.since)
         return Memory(
             since=self.before.since, next_page=self.after.next_page, started=self.after.started, had_rejects=True
         )
+
+
+@dataclass(frozen=True)
+class Receipt:
+    visit: Visit
+    opens_page: bool = False
+    has_results: bool = False
+    """Whether the response has something at `each` or `since.field`, which shows that it is no error."""

@@ -19,6 +19,8 @@ class Page:
     """A file name, whose extension gives the default format."""
     framing: Framing
     limits: Limits
+    has_since: bool = False
+    """Whether it has a value at `since.field`."""
 
     def batches(
         self, reads_json: bool = True, reads_bytes: bool = False, framing: Framing | None = None

@@ -10,7 +10,7 @@ from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, R
 from pointsmith.kit.items import load_items
 from pointsmith.kit.placeholders import Scope
 from pointsmith.tables import replaced_tables
-from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, Memory, Visit, fingerprint
+from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, Memory, Receipt, Visit, fingerprint
 from pointsmith_plugins.json_job.http.ordered import in_order
 from pointsmith_plugins.json_job.http.page import Page
 from pointsmith_plugins.json_job.http.pools import Pool, find_pool
@@ -68,10 +68,13 @@ class HttpSource(Source[HttpSettings]):
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
         walk = self._walk
         for progress in done:
-            visit: Visit = progress.batch.receipt
-            visit.had_rejects |= progress.rejects > 0
-            # Only a visit's last batch is empty.
-            if not progress.batch.payloads and (memory := visit.to_remember()) is not None:
+            receipt: Receipt = progress.batch.receipt
+            visit = receipt.visit
+            if progress.batch.payloads:
+                if receipt.opens_page and progress.start == 0:
+                    visit.ended_in_reject = not receipt.has_results
+                visit.ended_in_reject &= progress.rejects > 0 and not progress.records
+            elif (memory := visit.to_remember()) is not None:  # Only a visit's last batch is empty.
                 if memory.since is not None or memory.next_page is not None:
                     memory.walk = walk
                 if saved := memory.as_json():
@@ -163,7 +166,9 @@ class HttpSource(Source[HttpSettings]):
                 for batch in event.batches(run.reads_json, run.reads_bytes("")):
                     if (end := batch.receipt) and (end.damaged or replaced_tables(self.job.targets)):
                         run.fail(f"{event.origin} cannot be read to its end: {end.broken}.")
-                    batch.params, batch.receipt, empty = visit.params, visit, False
+                    visit.cut_off |= bool(end)
+                    has_results = event.has_since or (self.settings.each is not None and not batch.faults)
+                    batch.params, batch.receipt, empty = visit.params, Receipt(visit, empty, has_results), False
                     yield batch
             if empty and not (self.settings.since or self.settings.paging):
                 run.notice(f"{event.origin} gave no messages.")
@@ -173,7 +178,7 @@ class HttpSource(Source[HttpSettings]):
             visit.after = event.memory
             if visit.after and visit.after.seen:
                 visit.after.revision = run.revision if visit.processed else visit.before.revision
-            yield Batch(payloads=[], origin=self.settings.url.text, receipt=visit)
+            yield Batch(payloads=[], origin=self.settings.url.text, receipt=Receipt(visit))
         else:
             older = " that an older version of the job handled (to read them again, run once without ignore_unchanged)"
             run.skip("unchanged responses" + ("" if visit.before.revision in ("", run.revision) else older))

@@ -34,12 +34,28 @@ def test_each_item_and_page_is_compared_by_itself(poll, web):
     assert poll(**job).messages == [[3]]
 
 
-@pytest.mark.parametrize("first_run", [{"commit": False}, {"body": [1, "bad"]}])
-def test_nothing_is_remembered_before_the_commit_or_after_a_reject(poll, web, first_run):
-    web.routes["/"] = Reply(first_run.get("body", [1]), headers={"ETag": '"1"'})
+@pytest.mark.parametrize(
+    "first_run", [{"commit": False}, {"body": "[1, 2"}, {"body": {"error": "bad"}}, {"body": "Busy"}]
+)
+def test_nothing_is_remembered_before_the_commit_or_after_an_unusable_response(poll, web, first_run):
+    web.routes["/"] = in_turn(*(Reply(body, headers={"ETag": '"1"'}) for body in (first_run.get("body", [1]), [1])))
     job = {"url": web.url, "each": "", "ignore_unchanged": True, "since": {}}
     poll(**job, commit=first_run.get("commit", True))
     assert poll(**job).messages == [1] and web.targets == ["/", "/"]
+
+
+def test_a_response_that_is_rejected_whole_is_asked_for_again(poll, web):
+    web.routes["/"] = in_turn({"error": "bad"}, {"rows": []})
+    for _ in range(3):
+        poll(url=web.url, since={})
+    assert ["since" in asked.query for asked in web.asked] == [False, False, True]
+
+
+@pytest.mark.parametrize("body", [[1, "bad"], ["bad"]])
+def test_a_rejected_message_does_not_make_its_response_come_again(poll, web, body):
+    web.routes["/"] = body
+    job = {"url": web.url, "each": "", "ignore_unchanged": True}
+    assert poll(**job).rejects and not poll(**job).batches
 
 
 def test_a_full_load_asks_for_everything(poll, web):
@@ -74,10 +90,11 @@ def test_since_is_the_latest_value_of_a_field_and_outlasts_an_empty_answer(poll,
     assert [asked.query.get("since") for asked in web.asked] == [None, kept, kept]
 
 
-def test_a_bad_line_costs_that_line_and_holds_since_back(poll, web):
+def test_a_bad_line_costs_only_that_line(poll, web):
     web.routes["/a.jsonl"] = '{"at":1}\n{"bad"\n{"at":2}\n'
     result = poll(url=f"{web.url}/a.jsonl", since={"field": "/at"})
-    assert (len(result.messages), len(result.rejects), result.failures, poll.positions) == (2, 1, [], {})
+    assert (len(result.messages), len(result.rejects), result.failures) == (2, 1, [])
+    assert [saved["since"] for saved in poll.positions.values()] == [2]
 
 
 def test_each_item_has_its_own_since(poll, web):

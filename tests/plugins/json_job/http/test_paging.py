@@ -50,15 +50,10 @@ def test_a_listing_that_just_fits_the_cap_is_no_failure(poll, job):
     assert not poll(**job, paging={"type": "link", "max_pages": 3}).failures
 
 
-def test_a_listing_that_took_several_runs_counts_from_the_first_ones_clock_and_keeps_its_rejects(poll, web, job):
+def test_a_listing_that_took_several_runs_counts_from_the_first_ones_clock(poll, web, job):
     job |= {"paging": {"type": "link", "max_pages": 2}, "since": {}}
     poll(**job, now="2025-01-01T00:00:00Z")
     poll(**job, now="2025-01-02T00:00:00Z")
-    assert [saved["since"] for saved in poll.positions.values()] == ["2025-01-01T00:00:00Z"]
-    web.routes["/rows"] = lambda a: (
-        listing(a) if "page" in a.query else Reply({"rows": ["bad"]}, 200, listing(a).headers)
-    )
-    assert poll(**job).rejects and not poll(**job).rejects
     assert [saved["since"] for saved in poll.positions.values()] == ["2025-01-01T00:00:00Z"]
 
 

@@ -77,3 +77,22 @@ def test_reset_since_asks_for_everything_again_and_keeps_the_records(project, we
     project.cli("run", job, "--reset-since")
     assert web.targets == ["/", "/"]
     assert project.query("SELECT count(*) FROM points") == [(4,)]
+
+
+@pytest.mark.parametrize("each", ["", None])
+def test_a_message_that_is_always_rejected_does_not_make_each_poll_repeat_rows(project, web, each):
+    rows = [{"id": 1, "v": 1}, {"id": 2}]
+
+    def listing(asked):
+        newer = [row for row in rows if row["id"] > int(asked.query.get("since", 0))]
+        return newer[int(asked.query["page"]) - 1 :][:1]
+
+    web.routes["/"] = listing
+    script = "row = input.Json\n" if each == "" else "row = input.Json[0]\n"
+    source = {"type": "http", "url": web.url, "each": each, "paging": {"type": "page"}, "since": {"field": "/*/id"}}
+    job = project.job(script + "app.WriteRow('things', {'v': row['v']})", source=source)
+    project.cli("run", job, status=3)
+    rows.append({"id": 3, "v": 3})
+    project.cli("run", job)
+    assert project.query("SELECT v FROM things ORDER BY v") == [(1,), (3,)]
+    assert project.query("SELECT count(*) FROM rejects") == [(1,)]
