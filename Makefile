@@ -45,6 +45,7 @@ lint: .venv/ready-dev
 
 docs: .venv/ready-dev  ## Rewrite the generated reference, and build the manual into site/
 	$(BIN)/python tools/settings_tables.py
+	$(BIN)/python tools/plugin_api.py
 	$(BIN)/mkdocs build --strict
 
 bench: .venv/ready-dev

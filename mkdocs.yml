@@ -62,12 +62,15 @@ nav:
       - reference/script-dates.md
       - reference/records.md
       - reference/store.md
+      - reference/store-format.md
       - reference/targets.md
       - reference/connections.md
       - reference/item-lists.md
       - reference/placeholders.md
       - reference/guesses.md
       - reference/sandbox.md
+      - reference/library.md
+      - reference/plugin-api.md
   - About:
       - performance.md
       - architecture.md

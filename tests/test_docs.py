@@ -113,12 +113,21 @@ def test_the_expectation_in_the_manual_can_be_read(project):
     assert [line["kind"] for line in read_expected(project.write("a", text))] == ["point", "point", "reject"]
 
 
+def as_job(text):
+    """A job file, or some of its top-level settings with the rest added. None for any other YAML."""
+    keys = set(YAML(typ="safe").load(text))
+    if not keys <= {"source", "process", "sinks", *models()["job"].model_fields}:
+        return None
+    required = {"source": "{type: file, path: inbox}", "process": "{script: parser.py}"}
+    return text + "".join(f"{key}: {value}\n" for key, value in required.items() if key not in keys)
+
+
 JOBS = [
-    (page, text)
+    (page, job)
     for page in PAGES
     if page.name != "plugins.md" and "samples" not in page.parts[-3:-2]
     for text in blocks(page, "yaml")
-    if re.search(r"^source:", text, re.MULTILINE) and "process:" in text
+    if (job := as_job(text))
 ]
 
 
@@ -135,6 +144,9 @@ def test_each_job_in_the_docs_loads_and_pleases_an_editor(project, monkeypatch, 
         project.write(f"job/{name}", "app.ProcessJson()")
     for name in re.findall(r"schema: (\w+\.json)", text):
         project.write(f"job/{name}", {})
+    for name in re.findall(r"(\w+\.csv)", text):
+        project.write(f"job/{name}", "serial,gain\nA1,1.5\n")
+    text = text.replace("${FILE./run/secrets/mqtt}", "dummy-value")
     assert load_job(project.write("job/job.yaml", text)).blocks
     editor.validate(json.loads(json.dumps(YAML(typ="safe").load(text), default=str)))
 
