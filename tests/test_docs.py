@@ -151,6 +151,11 @@ def test_each_job_in_the_docs_loads_and_pleases_an_editor(project, monkeypatch, 
     editor.validate(json.loads(json.dumps(YAML(typ="safe").load(text), default=str)))
 
 
+def test_the_guides_database_sink_is_the_one_that_is_tested():
+    [text] = [text for text in blocks(DOCS / "plugins.md", "python") if "class DocumentSink" in text]
+    assert text[text.index("class ") :] in (ROOT / "tests/host/tables/test_table_sink.py").read_text()
+
+
 def test_the_stores_sql_runs(project):
     message = project.write("inbox/a.json", {"motor": {"temp": 2}})
     project.cli("run", project.job('app.Tags = {"site": "north"}; app.ProcessJson()'), "--input", message)

@@ -70,7 +70,7 @@ def test_create_false_names_what_is_missing(place):
 
 
 def test_create_false_is_exactly_once_with_the_tables_that_the_readme_defines(place):
-    readme = Path(ROOT, "plugins/pointsmith_plugins/postgres/README.md").read_text()
+    readme = Path(ROOT, "docs/reference/sinks/postgres.md").read_text()
     place.query(re.search(r"```sql\n(.*?)```", readme, re.DOTALL)[1])
     place.query("CREATE TABLE log (v integer); CREATE TABLE t (id integer, at integer)")
     for _ in range(2):
