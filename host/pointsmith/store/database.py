@@ -94,7 +94,7 @@ class Store:
             with self._locks.writing(), files.open_to_read(self.path, time.monotonic() + _PATIENCE_SECONDS) as source:
                 schema.version(source, str(self.path))
                 files.copy(self.path, draft)
-            with files.new_engine() as engine:
+            with files.new_engine(self._locks.folder) as engine:
                 files.attach(engine, draft)
                 files.publish(engine, draft, path)
 

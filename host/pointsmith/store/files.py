@@ -36,11 +36,11 @@ def log_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.wal")
 
 
-def new_engine() -> "DuckDBPyConnection":
-    """DuckDB with no file attached."""
+def new_engine(scratch: Path) -> "DuckDBPyConnection":
+    """DuckDB with no file attached. What does not fit in memory goes under `scratch`."""
     import duckdb
 
-    engine = duckdb.connect(config=_CONFIG | _WRITING)
+    engine = duckdb.connect(config=_CONFIG | _WRITING | {"temp_directory": str(scratch / "spill")})
     # A checkpoint writes hundreds of times as much as a small commit adds to the log.
     return engine.execute("PRAGMA disable_checkpoint_on_shutdown")
 

@@ -1,23 +1,44 @@
-"""The tables `points`, `properties` and `events`."""
+"""Points, properties and events in the store."""
 
 import json
 from collections.abc import Sequence
+from datetime import datetime
 from hashlib import blake2b
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pointsmith.records.batch import OWN_COLUMNS, Records, point_value
+from pointsmith.store import schema, series
+from pointsmith.store.arrow import register
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-# Each table's kind of record, and what makes two of its records duplicates.
-_TABLES = {
-    "points": ("point", ("entity", "name", "tags", "time")),
-    "properties": ("property", ("entity", "type", "key", "time")),
-    "events": ("event", ("entity", "text", "tags", "time")),
+
+class _Tables(NamedTuple):
+    series: str
+    readings: str
+    properties: str
+    events: str
+
+
+_LIVE = _Tables("_pointsmith.series", "_pointsmith.readings", "properties", "events")
+_JOBS_READINGS = f"series IN (SELECT id FROM {_LIVE.series} WHERE job = $job)"
+_HOLDERS = {
+    "points": (_LIVE.readings, _JOBS_READINGS),
+    "properties": (_LIVE.properties, "job = $job"),
+    "events": (_LIVE.events, "job = $job"),
 }
+"""The table that holds each kind, and the condition for one job's rows in it."""
+_IDENTITY = {
+    "point": ("entity", "name", "tags", "time"),
+    "property": ("entity", "type", "key", "time"),
+    "event": ("entity", "text", "tags", "time"),
+}
+"""What makes two records of a job duplicates."""
+_LISTED_TIMES = 100
 
 
 def insert(
@@ -29,48 +50,80 @@ def insert(
     redone: Sequence[str] = (),
     staged: str = "",
 ) -> None:
-    """A record of the streams that are being `redone` never overwrites one of another stream.
+    """When reprocessing the streams `redone`, keeps a record from any other stream rather than replace it.
 
     `staged` is the prefix that was given to `stage`, to write to those tables.
     """
-    for table, (kind, identity) in _TABLES.items():
-        added = getattr(records, table)
+    tables = _staged(staged) if staged else _LIVE
+    for kind, table, added in (
+        ("point", tables.readings, records.points),
+        ("property", tables.properties, records.properties),
+        ("event", tables.events, records.events),
+    ):
         if not len(added):
             continue
-        table = _twin(staged, table) if staged else table
         added = added.select([*OWN_COLUMNS[kind], "sequence"]).append_column("stream", _stream_ids(added["stream"]))
-        # DuckDB checks and converts text row by row, but a parameter only once.
-        constants = {"job": job}
-        if kind == "point" and not replace and (tags := _only_value(added["tags"])):
-            added, constants["tags"] = added.drop_columns("tags"), tags
-        connection.register("added", _Stream(added))
-        rows = "added"
         if replace:
-            same = " AND ".join(["old.job = $job", *(f"old.{name} = added.{name}" for name in identity)])
-            gives_way = is_free = "true"
-            if redone:
-                connection.register("redone", pa.table({"id": pa.array(map(_stream_id, redone), pa.uint64())}))
-                gives_way = "(old.stream IN (FROM redone) OR added.stream NOT IN (FROM redone))"
-                is_free = f"NOT EXISTS (FROM {table} old WHERE {same})"
-            connection.execute(f"DELETE FROM {table} old USING added WHERE {same} AND {gives_way}", {"job": job})
-            rows = f"""(
-                SELECT * EXCLUDE (place) FROM (SELECT *, row_number() OVER () AS place FROM added) added WHERE {is_free}
-                QUALIFY place = max(place) OVER (PARTITION BY {", ".join(identity)}) ORDER BY place
-            )"""
-        bound = ", ".join(f"${name} AS {name}" for name in constants)
-        connection.execute(f"INSERT INTO {table} BY NAME SELECT {bound}, * FROM {rows}", constants)
+            stored = f"{table} r JOIN {tables.series} s ON s.id = r.series" if kind == "point" else f"{table} r"
+            added = _replace(connection, job, table, stored, _IDENTITY[kind], added, redone)
+            if not len(added):
+                continue
+        if kind == "point":
+            register(connection, "added", _readings(added, series.ids(connection, tables.series, job, added)))
+            connection.execute(f"INSERT INTO {table} FROM added")
+        else:
+            register(connection, "added", added)
+            connection.execute(f"INSERT INTO {table} BY NAME SELECT ? AS job, * FROM added", [job])
 
 
-class _Stream:
-    """DuckDB reads this directly. Given the table itself, it would go through pyarrow.dataset and its threads."""
+def _readings(points: pa.Table, series_ids: pa.Array) -> pa.Table:
+    text, digits = points["text"], points["digits"]
+    if digits.null_count < len(digits):
+        text = pc.coalesce(text, digits)
+    columns = {"series": series_ids, "time": points["time"], "value": points["value"], "text": text}
+    return pa.table(columns | {name: points[name] for name in ("quality", "stream", "sequence")})
 
-    def __init__(self, table: pa.Table) -> None:
-        self.__arrow_c_stream__ = table.__arrow_c_stream__
+
+def _replace(
+    connection: "DuckDBPyConnection",
+    job: str,
+    table: str,
+    stored: str,
+    identity: Sequence[str],
+    added: pa.Table,
+    redone: Sequence[str],
+) -> pa.Table:
+    """Deletes the stored records that `added` replaces, and returns those of `added` that are to be inserted."""
+    times, columns = _times_of(added), ", ".join(identity)
+    old = f"(SELECT r.rowid AS found, stream, {columns} FROM {stored} WHERE job = $job AND {times}) old"
+    same = " AND ".join(f"old.{name} = added.{name}" for name in identity)
+    register(connection, "added", added.select([*identity, "stream"]))
+    is_replaced, is_free, parameters = "true", "true", {}
+    if redone:
+        register(connection, "redone", pa.table({"id": pa.array(map(_stream_id, redone), pa.uint64())}))
+        is_replaced = "(old.stream IN (FROM redone) OR added.stream NOT IN (FROM redone))"
+        is_free, parameters = f"NOT EXISTS (FROM {old} WHERE {same})", {"job": job}
+    connection.execute(
+        f"DELETE FROM {table} WHERE {times} "
+        f"AND rowid IN (SELECT found FROM {old} JOIN added ON {same} WHERE {is_replaced})",
+        {"job": job},
+    )
+    lasts = connection.execute(
+        "SELECT max(place) FROM (SELECT *, row_number() OVER () - 1 AS place FROM added) added "
+        f"WHERE {is_free} GROUP BY {columns} ORDER BY 1",
+        parameters,
+    ).fetchall()
+    return added if len(lasts) == len(added) else added.take(pa.array((place for (place,) in lasts), pa.int64()))
 
 
-def _only_value(column: pa.ChunkedArray) -> str | None:
-    values = {value for chunk in column.chunks for value in chunk.dictionary[:2].to_pylist()}
-    return values.pop() if len(values) == 1 else None
+def _times_of(records: pa.Table) -> str:
+    """A condition by which DuckDB skips the row groups that hold none of these times."""
+    times = records["time"].unique().view(pa.int64())
+    if len(times) <= _LISTED_TIMES:
+        return f"time IN ({', '.join(f'make_timestamptz({time}::BIGINT)' for time in times.to_pylist())})"
+    return "time BETWEEN make_timestamptz({min}::BIGINT) AND make_timestamptz({max}::BIGINT)".format_map(
+        pc.min_max(times).as_py()
+    )
 
 
 def _stream_id(stream: str) -> int:
@@ -86,37 +139,58 @@ def _stream_ids(streams: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def delete(connection: "DuckDBPyConnection", job: str, streams: Sequence[str]) -> None:
-    for table in _TABLES:
-        sql = f"DELETE FROM {table} WHERE job = ? AND stream IN (SELECT unnest(?::UBIGINT[]))"
-        connection.execute(sql, [job, list(map(_stream_id, streams))])
+    ids = list(map(_stream_id, streams))
+    _delete(connection, job, list(_HOLDERS), "stream IN (SELECT unnest($value::UBIGINT[]))", ids)
+
+
+def expire(connection: "DuckDBPyConnection", job: str, before: datetime) -> int:
+    """Deletes the job's points and events that are older, and returns how many. Properties have no age."""
+    return _delete(connection, job, ["points", "events"], "time < $value", before)
+
+
+def _delete(connection: "DuckDBPyConnection", job: str, kinds: Sequence[str], condition: str, value: object) -> int:
+    deleted = {}
+    for kind in kinds:
+        sql = "DELETE FROM {} WHERE {} AND {}".format(*_HOLDERS[kind], condition)
+        [(deleted[kind],)] = connection.execute(sql, {"job": job, "value": value}).fetchall()
+    if deleted["points"]:
+        is_unused = f"id NOT IN (SELECT DISTINCT series FROM {_LIVE.readings})"
+        connection.execute(f"DELETE FROM {_LIVE.series} WHERE job = ? AND {is_unused}", [job])
+    return int(sum(deleted.values()))
 
 
 def count(connection: "DuckDBPyConnection", job: str) -> dict[str, int]:
     sql = "SELECT count(*) FROM {} WHERE job = ?"
-    return {table: connection.execute(sql.format(table), [job]).fetchall()[0][0] for table in _TABLES}
+    return {table: connection.execute(sql.format(table), [job]).fetchall()[0][0] for table in _HOLDERS}
 
 
 def stage(connection: "DuckDBPyConnection", prefix: str) -> None:
-    """Makes an empty twin of each table, for a full refresh."""
-    for table in _TABLES:
-        connection.execute(f"CREATE TABLE {_twin(prefix, table)} AS FROM {table} LIMIT 0")
+    """Makes an empty copy of each table, for a full refresh."""
+    for live, staged in zip(_LIVE, _staged(prefix), strict=True):
+        connection.execute(f"CREATE TABLE {staged} AS FROM {live} LIMIT 0")
 
 
 def swap(connection: "DuckDBPyConnection", job: str, prefix: str) -> None:
-    for table in _TABLES:
-        connection.execute(f"DELETE FROM {table} WHERE job = ?", [job])
-        connection.execute(f"INSERT INTO {table} FROM {_twin(prefix, table)}")
+    for table, is_jobs in (*_HOLDERS.values(), (_LIVE.series, "job = $job")):
+        connection.execute(f"DELETE FROM {table} WHERE {is_jobs}", {"job": job})
+    last = series.last_id(connection, _LIVE.series)
+    columns = (f"* REPLACE (id + {last} AS id)", f"* REPLACE (series + {last} AS series)", "*", "*")
+    for live, staged, selected in zip(_LIVE, _staged(prefix), columns, strict=True):
+        connection.execute(f"INSERT INTO {live} SELECT {selected} FROM {staged}")
 
 
-def _twin(prefix: str, table: str) -> str:
-    return f'_pointsmith."{prefix}{table}"'
+def _staged(prefix: str) -> _Tables:
+    return _Tables(*(f'_pointsmith."{prefix}{name}"' for name in _Tables._fields))
 
 
 def last_points(connection: "DuckDBPyConnection", job: str) -> dict[str, str]:
     """The last stored point of each series, as `app.ReadPoint` remembers them."""
+    table, digits = "points r", "digits"
+    if schema.version(connection) != 1:
+        table, digits = f"{_LIVE.readings} r JOIN {_LIVE.series} s ON s.id = r.series", "text"
     found = connection.execute(
-        "SELECT entity, name, tags, type, value, text, digits, epoch_us(time), quality FROM points "
-        "WHERE rowid IN (SELECT max(rowid) FROM points WHERE job = ? GROUP BY entity, name, tags)",
+        f"SELECT entity, name, tags, type, value, text, {digits}, epoch_us(time), quality FROM {table} "
+        f"WHERE r.rowid IN (SELECT max(r.rowid) FROM {table} WHERE job = ? GROUP BY entity, name, tags)",
         [job],
     )
     return {json.dumps(row[:3]): json.dumps([point_value(*row[3:7]), *row[7:]]) for row in found.fetchall()}

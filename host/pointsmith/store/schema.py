@@ -1,4 +1,4 @@
-"""The store's format. docs/store.md describes it. A change needs a new version and a migration from the one before."""
+"""The store's format, which docs/reference/store-format.md describes. A change needs a new version and a migration."""
 
 from typing import TYPE_CHECKING
 
@@ -7,18 +7,40 @@ from pointsmith.base.errors import PointsmithError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
+_ORDERED_READINGS = 250_000
+"""A join keeps no order, so the view sorts. To sort more would slow every query that reads a whole large store."""
+_MIGRATED_AT_ONCE = 1_000_000
+
+_JOINED = """
+SELECT
+    job, entity, name, time, value, CASE WHEN type = 'integer' THEN NULL ELSE r.text END AS text, quality, tags, type,
+    CASE WHEN type = 'integer' THEN r.text END AS digits, stream, sequence
+FROM _pointsmith.readings r JOIN _pointsmith.series s ON s.id = r.series
+"""
+_POINT_TABLES = """
+CREATE TABLE _pointsmith.series (
+    id BIGINT, job VARCHAR, entity VARCHAR, name VARCHAR, tags JSON,
+    type ENUM ('float', 'integer', 'boolean', 'text', 'null')
+);
+CREATE TABLE _pointsmith.readings (
+    series BIGINT NOT NULL, time TIMESTAMPTZ, value DOUBLE, text VARCHAR, quality UTINYINT,
+    stream UBIGINT, sequence BIGINT
+);
+"""
+_POINTS_VIEW = f"""
+CREATE VIEW points AS
+({_JOINED} WHERE r.rowid < {_ORDERED_READINGS} ORDER BY r.rowid)
+UNION ALL ({_JOINED} WHERE r.rowid >= {_ORDERED_READINGS});
+"""
 _CREATE = f"""
 CREATE SCHEMA _pointsmith;
 CREATE TABLE _pointsmith.format AS SELECT {FORMAT_VERSION} AS version;
 CREATE TABLE _pointsmith.memory (job VARCHAR, kind VARCHAR, key VARCHAR, value VARCHAR);
 CREATE SEQUENCE _pointsmith.reject_ids;
-CREATE TABLE points (
-    job VARCHAR, entity VARCHAR, name VARCHAR, time TIMESTAMPTZ, value DOUBLE, text VARCHAR, quality UTINYINT,
-    tags JSON, type ENUM ('float', 'integer', 'boolean', 'text', 'null'), digits VARCHAR,
-    stream UBIGINT, sequence BIGINT
-);
+{_POINT_TABLES}
+{_POINTS_VIEW}
 CREATE TABLE properties (
     job VARCHAR, entity VARCHAR, type VARCHAR, time TIMESTAMPTZ, key JSON, "values" JSON,
     stream UBIGINT, sequence BIGINT
@@ -31,6 +53,7 @@ CREATE TABLE rejects (
     metadata JSON, refused JSON, stream VARCHAR, sequence BIGINT
 );
 """
+_FORMAT_1_COLUMNS = 12
 
 
 def version(connection: "DuckDBPyConnection", name: str = "") -> int | None:
@@ -50,12 +73,42 @@ def version(connection: "DuckDBPyConnection", name: str = "") -> int | None:
 
 
 def make_current(connection: "DuckDBPyConnection", name: str) -> None:
+    """Creates or migrates the tables in one transaction, so that a crash or a full disk changes nothing."""
     import duckdb
 
-    if version(connection, name) is None:
+    found = version(connection, name)
+    if found == FORMAT_VERSION:
+        return
+    connection.begin()
+    if found == 1:
+        _migrate_from_1(connection)
+    else:
         try:
-            connection.execute(f"BEGIN; {_CREATE} COMMIT;")
+            connection.execute(_CREATE)
         except duckdb.CatalogException as error:
             raise PointsmithError(
                 f"{name} is some other database ({error}). Name another file with --store."
             ) from error
+    connection.commit()
+
+
+def _migrate_from_1(connection: "DuckDBPyConnection") -> None:
+    """Format 1 kept points in one wide table. All else is the same."""
+    connection.execute(_POINT_TABLES)
+    series = ("job", "entity", "name", "tags", "type")
+    connection.execute(
+        "INSERT INTO _pointsmith.series "
+        f"SELECT row_number() OVER (), * FROM (SELECT DISTINCT {', '.join(series)} FROM points)"
+    )
+    same = " AND ".join(f"s.{column} IS NOT DISTINCT FROM p.{column}" for column in series)
+    [(last,)] = connection.execute("SELECT coalesce(max(rowid), -1) FROM points").fetchall()
+    for start in range(0, last + 1, _MIGRATED_AT_ONCE):
+        connection.execute(f"""
+            INSERT INTO _pointsmith.readings
+            SELECT s.id, p.time, p.value, coalesce(p.text, p.digits), p.quality, p.stream, p.sequence
+            FROM points p JOIN _pointsmith.series s ON {same}
+            WHERE p.rowid >= {start} AND p.rowid < {start + _MIGRATED_AT_ONCE} ORDER BY p.rowid
+        """)
+    if len(connection.execute("DESCRIBE points").fetchall()) > _FORMAT_1_COLUMNS:
+        connection.execute("CREATE TABLE points_format_1 AS FROM points")  # The user has added columns.
+    connection.execute(f"DROP TABLE points; {_POINTS_VIEW} UPDATE _pointsmith.format SET version = 2")

@@ -1,6 +1,7 @@
 """The store as a place for records. It alone among the sinks writes inside the host's own transaction."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -58,6 +59,12 @@ class StoreSink(Sink[StoreSettings]):
 
         delete(self.connection, self.job.name, streams)
         self._rows.delete(self.connection, streams)
+
+    def expire(self, before: datetime) -> int:
+        """For `retention`: deletes the job's points and events that are older, and returns how many."""
+        from pointsmith.store.records import expire
+
+        return expire(self.connection, self.job.name, before)
 
     def count(self) -> dict[str, int]:
         from pointsmith.store.records import count

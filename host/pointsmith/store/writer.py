@@ -124,7 +124,7 @@ class Writer:
 
     def _attach(self) -> "DuckDBPyConnection":
         time.sleep(max(0.0, self._rest_until - time.monotonic()))
-        engine = self._engine = self._engine or files.new_engine()
+        engine = self._engine = self._engine or files.new_engine(Locks(self._path).folder)
         self._held = ExitStack()
         try:
             self._held.enter_context(Locks(self._path).writing())

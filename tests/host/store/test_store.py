@@ -71,7 +71,7 @@ def test_query_reads_the_named_store_and_cannot_write(project, monkeypatch):
     monkeypatch.setenv("POINTSMITH_STORE", "elsewhere.duckdb")
     project.write_lines("inbox/a.jsonl", [{"v": 1}])
     project.cli("run", project.job(), "--now", "2024-01-01T01:00:00+01:00")
-    assert "read-only" in project.cli("query", "DELETE FROM points", status=1).stderr
+    assert "read-only" in project.cli("query", "DELETE FROM events", status=1).stderr
     result = project.cli("query", "SELECT name, time, count(*) AS n FROM points GROUP BY ALL", "--format", "jsonl")
     assert result.records == [{"name": "v", "time": "2024-01-01T00:00:00Z", "n": 1}]
     assert not project.store.exists()

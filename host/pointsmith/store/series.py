@@ -1,0 +1,58 @@
+"""The table of series: it gives each job, entity, name, tags and type a number, which is all that a reading stores.
+
+Two rows may name the same series. That lets a look-up stop at the newest rows, however many unique tags came before.
+"""
+
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pointsmith.store.arrow import register
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_KEY = ("entity", "name", "tags", "type")
+_SEARCHED = 250_000
+"""How many of the newest series a look-up reads, or ten for each one that it seeks if that is more."""
+
+
+def ids(connection: "DuckDBPyConnection", table: str, job: str, points: pa.Table) -> pa.Array:
+    """The series of each point. Those that are new are added to `table`."""
+    wanted, places = _distinct(points)
+    register(connection, "wanted", wanted.append_column("place", pa.array(range(len(wanted)), pa.int64())))
+    last = last_id(connection, table)
+    found = connection.execute(
+        f"SELECT w.place, s.id FROM {table} s JOIN wanted w "
+        "ON s.entity = w.entity AND s.name = w.name AND s.tags::VARCHAR = w.tags AND s.type::VARCHAR = w.type "
+        f"WHERE s.job = ? AND s.id > {last - max(_SEARCHED, 10 * len(wanted))}",
+        [job],
+    )
+    known = dict(found.fetchall())
+    if new := [place for place in range(len(wanted)) if place not in known]:
+        numbers = range(last + 1, last + 1 + len(new))
+        known.update(zip(new, numbers, strict=True))
+        register(connection, "new_series", wanted.take(new).append_column("id", pa.array(numbers, pa.int64())))
+        connection.execute(f"INSERT INTO {table} BY NAME SELECT ? AS job, * FROM new_series", [job])
+    return pa.array(map(known.__getitem__, range(len(wanted))), pa.int64()).take(places)
+
+
+def last_id(connection: "DuckDBPyConnection", table: str) -> int:
+    [(last,)] = connection.execute(f"SELECT max(id) FROM {table}").fetchall()
+    return int(last or 0)
+
+
+def _distinct(points: pa.Table) -> tuple[pa.Table, pa.Array]:
+    """The series that the points have, and each point's place among them. It compares codes, never text."""
+    columns = [points[name].combine_chunks() for name in _KEY]
+    codes, size = columns[0].indices.cast(pa.int64()), len(columns[0].dictionary)
+    for column in columns[1:]:
+        if (width := len(column.dictionary)) == 1:
+            continue
+        if size * width >= 2**63:
+            codes, size = codes.dictionary_encode().indices.cast(pa.int64()), len(points)
+        codes, size = pc.add(pc.multiply(codes, width), column.indices), size * width
+    encoded = codes.dictionary_encode()
+    firsts = pc.index_in(encoded.dictionary, value_set=codes)
+    return pa.table([column.take(firsts).dictionary_decode() for column in columns], names=_KEY), encoded.indices
