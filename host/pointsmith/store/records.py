@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from datetime import datetime
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -143,12 +142,12 @@ def delete(connection: "DuckDBPyConnection", job: str, streams: Sequence[str]) -
     _delete(connection, job, list(_HOLDERS), "stream IN (SELECT unnest($value::UBIGINT[]))", ids)
 
 
-def expire(connection: "DuckDBPyConnection", job: str, before: datetime) -> int:
-    """Deletes the job's points and events that are older, and returns how many. Properties have no age."""
-    return _delete(connection, job, ["points", "events"], "time < $value", before)
+def expire(connection: "DuckDBPyConnection", job: str, before: int) -> None:
+    """Deletes the job's points and events from before that time, in microseconds."""
+    _delete(connection, job, ["points", "events"], "time < make_timestamptz($value::BIGINT)", before)
 
 
-def _delete(connection: "DuckDBPyConnection", job: str, kinds: Sequence[str], condition: str, value: object) -> int:
+def _delete(connection: "DuckDBPyConnection", job: str, kinds: Sequence[str], condition: str, value: object) -> None:
     deleted = {}
     for kind in kinds:
         sql = "DELETE FROM {} WHERE {} AND {}".format(*_HOLDERS[kind], condition)
@@ -156,7 +155,6 @@ def _delete(connection: "DuckDBPyConnection", job: str, kinds: Sequence[str], co
     if deleted["points"]:
         is_unused = f"id NOT IN (SELECT DISTINCT series FROM {_LIVE.readings})"
         connection.execute(f"DELETE FROM {_LIVE.series} WHERE job = ? AND {is_unused}", [job])
-    return int(sum(deleted.values()))
 
 
 def count(connection: "DuckDBPyConnection", job: str) -> dict[str, int]:

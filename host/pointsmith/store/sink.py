@@ -1,7 +1,6 @@
 """The store as a place for records. It alone among the sinks writes inside the host's own transaction."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -60,11 +59,10 @@ class StoreSink(Sink[StoreSettings]):
         delete(self.connection, self.job.name, streams)
         self._rows.delete(self.connection, streams)
 
-    def expire(self, before: datetime) -> int:
-        """For `retention`: deletes the job's points and events that are older, and returns how many."""
+    def expire(self, before: int) -> None:
         from pointsmith.store.records import expire
 
-        return expire(self.connection, self.job.name, before)
+        expire(self.connection, self.job.name, before)
 
     def count(self) -> dict[str, int]:
         from pointsmith.store.records import count

@@ -1,7 +1,9 @@
 """The store's format, its migration from format 1, and other versions of DuckDB."""
 
+import fcntl
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,16 +16,22 @@ import pytest
 from pointsmith import Unavailable
 from pointsmith.store import files, records, schema
 from pointsmith.store.database import Store
+from tests.fixtures.make_format_1 import FOLDER
+from tests.support.project import Project
 from tests.support.servers import library, unavailable
 
 FIXTURE = Path(__file__).parents[2] / "fixtures/format_1.tar.gz"
 TABLES = "points", "properties", "events", "rejects", "visits", "sites", "by_site", "_pointsmith.memory"
 
 
+def unpack(folder):
+    with tarfile.open(FIXTURE) as archive:
+        archive.extractall(folder, filter="data")
+
+
 @pytest.fixture
 def old(project):
-    with tarfile.open(FIXTURE) as archive:
-        archive.extractall(project.folder, filter="data")
+    unpack(project.folder)
     return Store(project.store)
 
 
@@ -59,8 +67,20 @@ def test_the_first_write_migrates_everything(old, monkeypatch):
     assert version(old) == 2 and contents(old) == before
 
 
-def test_the_job_goes_on_from_its_interrupted_commit(project, old):
-    deltalake = library("deltalake")
+@pytest.fixture
+def where_it_was_made(monkeypatch):
+    """Format 1 knows a file by its absolute path."""
+    with open(f"{FOLDER}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        shutil.rmtree(FOLDER, ignore_errors=True)
+        unpack(FOLDER)
+        monkeypatch.chdir(FOLDER)
+        yield Project(FOLDER)
+        shutil.rmtree(FOLDER)
+
+
+def test_the_job_goes_on_from_its_interrupted_commit(where_it_was_made):
+    deltalake, project = library("deltalake"), where_it_was_made
     project.write_lines("inbox/c.jsonl", [{"at": "2025-03-14T08:00:20Z", "v": 20.5}])
     for status in 3, 0:
         project.cli("run", "pumps", status=status)
@@ -68,8 +88,8 @@ def test_the_job_goes_on_from_its_interrupted_commit(project, old):
     assert values["v"] == [1.5, 3.5, 7.5, 12.5, 20.5]
     assert values["seen"] == [1, 2, 3, 4, 5] and values["step"] == [0, 2, 4, 5, 8]
     assert project.query("SELECT count(*), count(DISTINCT id) FROM rejects") == [(2, 2)]
-    in_lake = deltalake.DeltaTable(project.folder / "lake/visits").to_pyarrow_table()["n"].to_pylist()
-    assert sorted(in_lake) == [n for (n,) in project.query("SELECT n FROM visits ORDER BY n")] == [1, 2, 3, 4, 5]
+    in_lake = duckdb.read_parquet(deltalake.DeltaTable(FOLDER / "lake/visits").file_uris()).select("n").fetchall()
+    assert sorted(in_lake) == project.query("SELECT n FROM visits ORDER BY n") == [(n,) for n in range(1, 6)]
 
 
 def test_columns_and_rows_that_a_user_added_to_points_are_kept(old):

@@ -93,7 +93,7 @@ def test_expiry_takes_the_jobs_old_points_and_events_and_unused_series(store):
     for job in "job", "other":
         insert(store, [point(1, name="old"), point(2), point(3, 10), *others], job=job)
     with store.transaction() as connection:
-        assert records.expire(connection, "job", later) == 3
+        records.expire(connection, "job", int(later.timestamp()) * 10**6)
         assert records.count(connection, "job") == {"points": 1, "properties": 1, "events": 1}
         assert records.count(connection, "other") == {"points": 3, "properties": 1, "events": 2}
     assert series_count(store) == 3
