@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import kafka, scale, speed, state
+from tests.benchmarks import kafka, scale, speed, state, store
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -14,6 +14,7 @@ BENCHMARKS = {
         *(speed.walk, speed.callback, speed.mapping, speed.lorawan, speed.workers),
         *(scale.ten_times, scale.one_array, scale.many_files, scale.start_up),
         state.windows,
+        *(store.small_commits, store.fifty_writers, store.bulk_inserts, store.replacing, store.retention),
         kafka.kafka,
         *(speed.dlt_points, speed.dlt_rows),
     )

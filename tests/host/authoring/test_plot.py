@@ -10,11 +10,14 @@ START = 1700000000 * 10**6
 def stored(project):
     with Store(project.store).transaction() as connection:
         connection.execute(f"""
-            INSERT INTO points (job, entity, name, time, value, text, tags)
-            SELECT 'j', 'a', 'temp', make_timestamptz({START} + n * 1000000), if(n = 7777, 99, n % 10), NULL, '{{}}'
-            FROM range(20000) AS t(n)
-            UNION ALL SELECT 'j', e'b\\x1b[2J', 'temp', make_timestamptz({START}), -5, NULL, '{{"it''s/a":"x"}}'
-            UNION ALL SELECT 'j', 'a', 'mode', now(), NULL, 'auto', '{{}}'
+            INSERT INTO _pointsmith.series VALUES
+                (1, 'j', 'a', 'temp', '{{}}', 'float'),
+                (2, 'j', e'b\\x1b[2J', 'temp', '{{"it''s/a":"x"}}', 'float'),
+                (3, 'j', 'a', 'mode', '{{}}', 'text');
+            INSERT INTO _pointsmith.readings (series, time, value, text)
+            SELECT 1, make_timestamptz({START} + n * 1000000), if(n = 7777, 99, n % 10), NULL FROM range(20000) AS t(n)
+            UNION ALL SELECT 2, make_timestamptz({START}), -5, NULL
+            UNION ALL SELECT 3, now(), NULL, 'auto'
         """)
     return project
 
@@ -49,5 +52,5 @@ def test_nothing_to_draw_says_why(stored):
 
 def test_values_too_far_apart_are_named(stored):
     with Store(stored.store).transaction() as connection:
-        connection.execute("UPDATE points SET value = if(value > 5, 1e308, -1e308) WHERE name = 'temp'")
+        connection.execute("UPDATE _pointsmith.readings SET value = if(value > 5, 1e308, -1e308) WHERE series < 3")
     assert "too far apart" in stored.cli("plot", "temp", status=1).stderr
