@@ -178,6 +178,8 @@ class _Listing:
             # A POST's validators, or those of a redirect's target, say nothing about this URL.
             if request.method == "GET" and not self._paging and download.response.url == request.url:
                 after.request, after.validators = fingerprint(request.url), download.validators
+        if since and self._paging and self._paging.next and not (after.next_found or self._before.next_found):
+            after.next_found = bool(list(page.values_at(self._paging.next)))
         if since and since.field is not None:
             newest = latest(None, page.values_at(since.field, skip_broken=True))
             after.since, page.has_since = latest(after.since, [newest]), newest is not None
@@ -189,6 +191,7 @@ class _Listing:
         memory = Memory(
             since=self._before.since, next_page=token, started=self._scope.now, pending_since=self._after.since
         )
+        memory.next_found = self._after.next_found
         return End(
             memory,
             f"{redact(request.home)}: stopped at `paging.max_pages`, {self._paging.max_pages:,}, with more to read. "

@@ -1,13 +1,18 @@
 """What the source remembers of each item from one run to the next, and when it may."""
 
 import hashlib
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
+from pointsmith import Batch
 from pointsmith.kit.placeholders import Scope
 
 KEY_PREFIX = "http:"
+MOST_LOADED = 20_000
+"""How many fingerprints of messages a job keeps. Its items share them equally."""
 
 
 def fingerprint(*parts: object) -> str:
@@ -27,6 +32,14 @@ class Memory:
     request: str = ""
     """The fingerprint of the request that `validators` are for."""
     validators: dict[str, str] = field(default_factory=dict)
+
+    # A wrong `paging.next` loads only first pages, which come again once it is corrected.
+    next_found: bool = False
+    """Whether any response has had something, even null, at `paging.next`."""
+    loaded: list[str] = field(default_factory=list)
+    """Until then, the fingerprints of the messages that were loaded."""
+    corrected: bool = False
+    """Whether the listing is being read again under other settings, so that `loaded` are passed over."""
 
     # For a listing that `max_pages` cut short:
     next_page: str | int | None = None
@@ -61,15 +74,42 @@ class Visit:
     processed: bool = False
     """Whether any of its pages went to the job."""
 
+    room: int = 0
+    """How many more messages may be noted in `loaded`."""
+    loaded: list[str] = field(default_factory=list)
+
+    @cached_property
+    def _repeats(self) -> Counter[str]:
+        return Counter(self.before.loaded if self.before.corrected else ())
+
+    def new_parts(self, batch: Batch) -> Iterator[Batch]:
+        """The batch, without the messages that were loaded before a correction."""
+        start = 0
+        for index, payload in enumerate(batch.payloads if self._repeats or len(self.loaded) < self.room else ()):
+            if self._repeats[mark := hashlib.sha256(payload).hexdigest()[:16]]:
+                self._repeats[mark] -= 1
+                if start < index:
+                    yield batch.slice(start, index)
+                start = index + 1
+            elif len(self.loaded) < self.room:
+                self.loaded.append(mark)
+        if start < len(batch):
+            yield batch.slice(start, len(batch)) if start else batch
+
     def to_remember(self) -> Memory | None:
         """A rejected message is kept, and need not come again. What a response never gave must, so `since` stays."""
-        if self.after is None or not (self.cut_off or self.ended_in_reject or self.before.had_rejects):
-            return self.after
-        if self.after.next_page is None:
-            return Memory(since=self.before.since)
-        return Memory(
-            since=self.before.since, next_page=self.after.next_page, started=self.after.started, had_rejects=True
-        )
+        before, memory = self.before, self.after
+        if memory is None:
+            return None
+        next_found = before.next_found or memory.next_found
+        if again := self.cut_off or self.ended_in_reject or before.had_rejects:
+            more = memory.next_page is not None
+            memory = Memory(since=before.since, next_page=memory.next_page, started=memory.started, had_rejects=more)
+        memory.next_found = next_found
+        memory.corrected = before.corrected and (again or memory.next_page is not None)
+        if memory.corrected or (memory.since is not None and not next_found):
+            memory.loaded = before.loaded + ([] if again or memory.corrected else self.loaded)
+        return memory
 
 
 @dataclass(frozen=True)

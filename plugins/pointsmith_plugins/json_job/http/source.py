@@ -10,7 +10,7 @@ from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, R
 from pointsmith.kit.items import load_items
 from pointsmith.kit.placeholders import Scope
 from pointsmith.tables import replaced_tables
-from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, Memory, Receipt, Visit, fingerprint
+from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, MOST_LOADED, Memory, Receipt, Visit, fingerprint
 from pointsmith_plugins.json_job.http.ordered import in_order
 from pointsmith_plugins.json_job.http.page import Page
 from pointsmith_plugins.json_job.http.pools import Pool, find_pool
@@ -114,7 +114,7 @@ class HttpSource(Source[HttpSettings]):
         if memory.walk in ("", self._walk):
             return memory
         run.skip("saved `since` values and pages, as `paging`, `since` or `each` has changed")
-        return Memory()
+        return Memory(loaded=memory.loaded, corrected=bool(memory.loaded))
 
     def _fetcher(self, notice: Callable[[str], None], *, reads_json: bool, retries: int) -> "Fetcher":
         from pointsmith.kit.http import Session
@@ -155,6 +155,9 @@ class HttpSource(Source[HttpSettings]):
                     visits.append(Visit(key=key, scope=step, params=params, before=before))
         except ValueError as error:
             raise PointsmithError(f"Cannot make the requests to {self.settings.url}: {error}.") from None
+        if self.settings.since and self.settings.paging and self.settings.paging.next:
+            for visit in visits:
+                visit.room = 0 if visit.before.next_found else MOST_LOADED // len(visits) - len(visit.before.loaded)
         return visits
 
     def _batches(self, run: Run, visit: Visit, event: "Event") -> Iterator[Batch]:
@@ -168,8 +171,12 @@ class HttpSource(Source[HttpSettings]):
                         run.fail(f"{event.origin} cannot be read to its end: {end.broken}.")
                     visit.cut_off |= bool(end)
                     has_results = event.has_since or (self.settings.each is not None and not batch.faults)
-                    batch.params, batch.receipt, empty = visit.params, Receipt(visit, empty, has_results), False
-                    yield batch
+                    parts = list(visit.new_parts(batch))
+                    if repeats := len(batch) - sum(map(len, parts)):
+                        run.skip("messages that were loaded before `paging`, `since` or `each` changed", repeats)
+                    for part in parts:
+                        part.params, part.receipt, empty = visit.params, Receipt(visit, empty, has_results), False
+                        yield part
             if empty and not (self.settings.since or self.settings.paging):
                 run.notice(f"{event.origin} gave no messages.")
         elif isinstance(event, End):

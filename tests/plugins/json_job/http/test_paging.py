@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 
@@ -127,16 +128,35 @@ def test_a_link_header_is_read_in_every_form(poll, web, job, header):
     assert web.targets[1] == "/rows?f=a;b,c&page=2"
 
 
-def newest_first(asked):
-    rows = [{"id": number} for number in range(35, int(asked.query.get("since", 0)), -1)]
+def newest_first(asked, newest=35):
+    rows = [{"id": number} for number in range(newest, int(asked.query.get("since", 0)), -1)]
     start = int(asked.query.get("cursor") or asked.query.get("offset") or 0)
     stop = start + min(int(asked.query.get("limit", 10)), 10)
     return {"rows": rows[start:stop], "next": stop if stop < len(rows) else None}
 
 
-@pytest.mark.parametrize(
-    "wrong", [{"type": "cursor", "next": "/nxet"}, {"type": "cursor", "next": "/next", "param": "after"}, None]
-)
+@pytest.mark.parametrize("max_pages", [1, 1000])
+def test_correcting_next_loads_what_was_missed_and_nothing_twice(poll, web, max_pages):
+    job, ids = {"url": web.url, "each": "/rows", "since": {"field": "/rows/*/id"}}, []
+    for newest, pointers in [(35, ["/nxet"]), (50, ["/nxet", "/netx"]), (52, ["/next"] * 7)]:
+        web.routes["/"] = partial(newest_first, newest=newest)
+        for pointer in pointers:
+            paging = {"type": "cursor", "next": pointer, "max_pages": max_pages}
+            ids += [row["id"] for row in poll(**job, paging=paging).messages]
+    assert sorted(ids) == list(range(1, 53))
+    assert not any("loaded" in saved for saved in poll.positions.values())
+
+
+def test_the_fingerprints_kept_for_a_correction_are_limited(poll, web, monkeypatch):
+    monkeypatch.setattr("pointsmith_plugins.json_job.http.source.MOST_LOADED", 6)
+    web.routes["*"] = {"rows": [1, 2]}
+    for _ in range(3):
+        paging = {"type": "cursor", "next": "/next"}
+        assert poll(url=web.url + "/${ITEM}", item_list=["a", "b"], each="/rows", since={}, paging=paging).messages
+    assert [len(saved["loaded"]) for saved in poll.positions.values()] == [3, 3]
+
+
+@pytest.mark.parametrize("wrong", [{"type": "cursor", "next": "/next", "param": "after"}, None])
 def test_since_starts_again_once_wrong_paging_is_corrected(poll, web, wrong):
     web.routes["/"] = newest_first
     job = {"url": web.url, "each": "/rows", "since": {"field": "/rows/*/id"}}

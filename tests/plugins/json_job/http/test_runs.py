@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.plugins.json_job.http.test_paging import newest_first
 from tests.support.http import Reply, in_turn
 
 SCRIPT = "app.WritePoint('v', input.Json['v'], time=input.Json['t'])"
@@ -96,3 +97,12 @@ def test_a_message_that_is_always_rejected_does_not_make_each_poll_repeat_rows(p
     project.cli("run", job)
     assert project.query("SELECT v FROM things ORDER BY v") == [(1,), (3,)]
     assert project.query("SELECT count(*) FROM rejects") == [(1,)]
+
+
+def test_an_append_table_has_each_row_once_after_next_is_corrected(project, web):
+    web.routes["/"] = newest_first
+    for pointer in ("/nxet", "/next"):
+        source = {"type": "http", "url": web.url, "each": "/rows", "since": {"field": "/rows/*/id"}}
+        source["paging"] = {"type": "cursor", "next": pointer}
+        project.cli("run", project.job("app.WriteRow('things', input.Json)", source=source))
+    assert project.query("SELECT count(*), count(DISTINCT id) FROM things") == [(35, 35)]
