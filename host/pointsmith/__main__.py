@@ -5,7 +5,7 @@ def main() -> None:
     try:
         import gc
 
-        gc.set_threshold(50_000)  # Imports and batches make many objects and little garbage.
+        gc.set_threshold(100_000)  # Imports and batches make many objects and little garbage.
         from pointsmith.cli import main as command_line
 
         command_line.main()
