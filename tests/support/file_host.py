@@ -11,7 +11,7 @@ from pointsmith_plugins.file_job.source import FileSource
 
 
 class FileHost:
-    """Each message gives one record, unless it is a fault or `{}`."""
+    """Each message gives one record, unless it is a fault or `{}`. One that holds "ts" has a time of its own."""
 
     reads_json = True
 
@@ -21,6 +21,7 @@ class FileHost:
         self.limits = Limits()
         self.revision = "first"
         self.saved = {}
+        self.now = 1_700_000_000
 
     def write(self, name, content, mode="wb"):
         path = self.folder / name
@@ -37,7 +38,7 @@ class FileHost:
         self.dry, self.from_start, self.positions = dry, from_start, json.loads(json.dumps(self.saved))
         self.notices, self.failures, self.skipped, self.batches, self.faults = [], [], Counter(), [], []
         settings = FileSettings.model_validate(self.settings, context={"folder": self.folder})
-        job = JobContext(name="job", folder=self.folder, limits=self.limits, fixed_time=1_700_000_000 * 10**6)
+        job = JobContext(name="job", folder=self.folder, limits=self.limits, fixed_time=self.now * 10**6)
         messages, done = [], []
         self.source = FileSource(settings, job)
         with closing(self.source) as source:
@@ -45,7 +46,12 @@ class FileHost:
             with closing(source.read(self)) as batches:
                 for batch in (each for each in batches if each is not None):
                     count = len(batch) if most is None else min(len(batch), most - len(messages))
-                    good = [batch.payloads[index].decode() for index in range(count) if index not in batch.faults]
+                    good = [
+                        batch.payloads[index].decode()
+                        for index in range(count)
+                        if index not in batch.faults
+                        and not (batch.sequences[index] in batch.repeats and b'"ts"' in batch.payloads[index])
+                    ]
                     self.faults += [reason for index, reason in batch.faults.items() if index < count]
                     self.batches.append(batch)
                     messages += good
@@ -68,6 +74,11 @@ class FileHost:
     def marks(self):
         """The stream and sequence of each message of the last run."""
         return [(batch.stream, sequence) for batch in self.batches for sequence in batch.sequences]
+
+    @property
+    def known(self):
+        """The names of the files that have positions."""
+        return sorted(key.rpartition("/")[2] for key in self.saved if not key.startswith("#"))
 
     @property
     def said(self):

@@ -1,10 +1,12 @@
-"""What happens to a file once it is committed: it is copied, deleted, taken off its index, and forgotten.
+"""What happens to a file once every sink has it: it is copied, deleted, taken off its index, and forgotten.
 
 Each step can be repeated, and the next run repeats them for any file that a kill left halfway.
 """
 
+import os
+import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +16,14 @@ from pointsmith_plugins.file_job.index import Indexes
 from pointsmith_plugins.file_job.position import FilePositions, Position
 from pointsmith_plugins.file_job.reading import ListedFile, Reader
 from pointsmith_plugins.file_job.settings import FileSettings
+from pointsmith_plugins.file_job.writers import open_for_writing
+
+_QUIET_SECONDS = 1.0
+"""How long a file has to stay unchanged before it is deleted."""
 
 
 def may_delete(settings: FileSettings, position: Position) -> bool:
-    gave_enough = settings.delete == "always" or position.records > 0
+    gave_enough = settings.delete == "always" or position.records + position.repeats > 0
     return bool(settings.delete) and position.complete and not position.cut and gave_enough
 
 
@@ -26,23 +32,29 @@ class Cleanup:
     settings: FileSettings
     job_folder: Path
     reader: Reader
+    positions: FilePositions
     notice: Callable[[str], None]
 
     @property
     def has_work(self) -> bool:
         return bool(self.settings.delete or self.settings.archive or self.settings.file_is_index)
 
-    def clean(self, run: Run, loaded: Iterable[ListedFile]) -> None:
-        if run.dry or not self.has_work:
+    def clean(self, run: Run, loaded: Sequence[ListedFile]) -> None:
+        if run.dry or not self.has_work or not loaded:
             return
-        positions, deleted = FilePositions(run.positions), []
+        positions, deleted, writers = self.positions, [], set()
+        if self.settings.delete:
+            _wait_until_quiet(loaded)
+            writers = open_for_writing()
         consumed: dict[str, set[str]] = defaultdict(set)
         for listed in loaded:
             url = listed.file.url
             if not (position := positions[url]).complete:
                 continue
             try:
-                if not self._copy_and_delete(url, position):
+                if not self._copy_and_delete(url, position, writers):
+                    # It is known to be still there, so what is found at its path is no new delivery.
+                    positions[url] = position._replace(to_delete=False)
                     continue
             except FileError as error:
                 run.fail(f"{error} Its records are stored, and the next run tries again.")
@@ -56,8 +68,8 @@ class Cleanup:
         for url in deleted:
             positions.forget(url)
 
-    def _copy_and_delete(self, url: str, position: Position) -> bool:
-        """False if the file has changed since it was read."""
+    def _copy_and_delete(self, url: str, position: Position, writers: set[str]) -> bool:
+        """False if the file has changed since it was read, or still may."""
         files, deletes = self.reader.files, may_delete(self.settings, position)
         if self.settings.delete and not deletes:
             why = "a reject holds only part of a message" if position.cut else "it gave no records (see delete: always)"
@@ -68,6 +80,12 @@ class Cleanup:
             return True
         if not self.reader.still_is(file, position):
             self.notice(f"{url} changed while it was being loaded, so it is left for the next run.")
+            return False
+        if deletes and writers and os.path.realpath(url) in writers:
+            self.notice(f"{url} is not deleted yet, because a program still has it open for writing.")
+            return False
+        if deletes and 0 <= time.time() - file.written < _QUIET_SECONDS:
+            self.notice(f"{url} is not deleted yet, because it has just changed.")
             return False
         if deletes:
             files.remove(url)
@@ -84,3 +102,9 @@ class Cleanup:
                 files.write(copy, content)
         else:
             self.notice(f"{url} was replaced or removed before its copy could be made.")
+
+
+def _wait_until_quiet(loaded: Sequence[ListedFile]) -> None:
+    """A file that was dropped in just now is still deleted in this run. A time far ahead is a wrong clock's."""
+    waits = (listed.file.written + _QUIET_SECONDS - time.time() for listed in loaded)
+    time.sleep(max([0, *(wait for wait in waits if wait <= 2 * _QUIET_SECONDS)]))

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pointsmith import Run
-from pointsmith.kit.basics import shorten, to_json
+from pointsmith.kit import shorten, to_json
 from pointsmith.kit.files import File, FileError, Files, Missing, absolute, split_url
 from pointsmith_plugins.file_job.position import FilePositions
 from pointsmith_plugins.file_job.reading import ListedFile
@@ -21,9 +21,9 @@ class Indexes:
     files: Files
     job_folder: Path
 
-    def listed(self, index: str, params: Mapping[str, Any], run: Run) -> list[ListedFile]:
+    def listed(self, index: str, params: Mapping[str, Any], run: Run, positions: FilePositions) -> list[ListedFile]:
         """The files that the index names, in its order. Entries whose files were loaded and deleted are dropped."""
-        found, consumed, positions = [], set(), FilePositions(run.positions)
+        found, consumed = [], set()
         entries = self._entries(index, self._content(index))
         for entry in entries:
             places = self._places(index, entry["file"])

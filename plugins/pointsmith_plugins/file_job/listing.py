@@ -22,13 +22,16 @@ from pointsmith.kit.files import (
 )
 from pointsmith.kit.items import Items, load_items
 from pointsmith.kit.placeholders import Scope, Template, Value
-from pointsmith.tables.targets import replaced_tables
+from pointsmith.tables import replaced_tables
 from pointsmith_plugins.file_job.index import Indexes
+from pointsmith_plugins.file_job.position import FilePositions
 from pointsmith_plugins.file_job.reading import ListedFile
 from pointsmith_plugins.file_job.settings import FileSettings
 
 
-def list_files(settings: FileSettings, job: JobContext, files: Files, run: Run) -> list[ListedFile]:
+def list_files(
+    settings: FileSettings, job: JobContext, files: Files, run: Run, positions: FilePositions
+) -> list[ListedFile]:
     """Each file once. A path that fails is reported, and does not stop the others."""
     by_url: dict[str, ListedFile] = {}
     searched = []
@@ -36,7 +39,7 @@ def list_files(settings: FileSettings, job: JobContext, files: Files, run: Run) 
         try:
             for file in _matches(pattern, is_dated, settings, job, files, run):
                 if settings.file_is_index:
-                    listed = Indexes(files, job.folder).listed(file.url, params, run)
+                    listed = Indexes(files, job.folder).listed(file.url, params, run, positions)
                 else:
                     listed = [ListedFile(file, params)]
                 for one in listed:
@@ -48,6 +51,29 @@ def list_files(settings: FileSettings, job: JobContext, files: Files, run: Run) 
     if searched and not by_url and replaced_tables(job.targets):
         _check_emptied(searched, files, run)
     return list(by_url.values()) if settings.file_is_index else _without_aliases(list(by_url.values()), run)
+
+
+def check_paths(settings: FileSettings, job: JobContext, files: Files) -> str:
+    """Lists each path and opens one of its files. For a path with an item or a date, it lists the folder above that."""
+    said = []
+    for path in settings.path:
+        pattern = absolute_pattern(path.text.partition("${")[0] + "*" if path.uses else path.text, job.folder)
+        found, folder = (
+            find(files, pattern, recursive=settings.recursive, exclude=settings.exclude),
+            fixed_folder(pattern),
+        )
+        if found.missing and (settings.delete or settings.file_is_index):
+            folder = folder.rpartition("/")[0] or "/"
+        if not found.files and not files.stat(folder):
+            raise FileError(f"There is no file, folder or bucket {folder}. Check `path`.")
+        for file in found.files[:1]:
+            with files.open(file.url) as stream:
+                stream.read(1)
+            if settings.delete and not split_url(file.url)[0] and not os.access(os.path.dirname(file.url), os.W_OK):
+                raise FileError(f"Cannot delete {file.url}: this user may not write to its folder.")
+        count = f"{len(found.files):,} {'file' if len(found.files) == 1 else 'files'}"
+        said.append(f"{folder} can be listed" if path.uses else f"{count} at {unescaped(pattern)}")
+    return "; ".join(said)
 
 
 def _check_emptied(patterns: list[str], files: Files, run: Run) -> None:

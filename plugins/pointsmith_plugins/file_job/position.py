@@ -1,16 +1,18 @@
 """What the job remembers of each file, and what that means for the next run."""
 
-from collections import defaultdict
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
-from pointsmith.kit.basics import encodable
+from pointsmith.kit import encodable
 from pointsmith.kit.files import File
 from pointsmith.reading.framing import Mark
+from pointsmith_plugins.file_job.digests import Digests
 
 _KEYS = {"to_delete": "doomed"}
 """Fields that are stored under another name."""
 _NAMES = {key: name for name, key in _KEYS.items()}
+_FIRST_GENERATION = "#generation"
+"""That of a new path. It is past those of all pruned positions, so that no stream's name is given twice."""
 
 
 class Position(NamedTuple):
@@ -39,6 +41,16 @@ class Position(NamedTuple):
     identity: str = ""
     earlier: Sequence[str] = ()
     """The names that its stream had before, for messages that are still at the file's start."""
+    previous: Sequence[str] = ()
+    """The streams of the file's last version, whose messages are not loaded again."""
+    repeats: int = 0
+    """How many of its messages that version held."""
+    digested: bool = False
+    """Whether digests were taken from its first message on. They may have been dropped since."""
+    folder: str = ""
+    """The identity of the folder that it was in."""
+    missing_since: int = 0
+    """When its folder was first found missing, in seconds since 1970."""
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> "Position":
@@ -63,12 +75,23 @@ class Position(NamedTuple):
         """For other contents at this path."""
         return Position(generation=self.generation + 1)
 
+    def rewritten(self) -> "Position":
+        """For a new version of the contents. One that was not read whole does not replace the version before it."""
+        if self.to_delete:
+            return self.afresh()  # A file that is delivered again is loaded again.
+        older = [] if self.complete and self.stream else self.previous[:1]
+        return self.afresh()._replace(previous=[*older, *filter(None, [self.stream])])
+
     def rewound(self) -> "Position":
         """For the same contents, read again."""
-        return Position(self.stream, self.generation)
+        return Position(self.stream, self.generation, previous=self.previous)
 
     def looks_like(self, file: File) -> bool:
         return self.size == file.size and self.modified == file.modified
+
+    def is_at(self, file: File) -> bool:
+        """Whether nothing suggests that other contents have come to this path."""
+        return bool(self.framing) and self.looks_like(file) and self.identity == file.identity
 
     def is_surely(self, file: File) -> bool:
         """Whether the file is known to be as it was, without reading it."""
@@ -81,41 +104,44 @@ def name_of(url: str) -> str:
 
 
 class FilePositions:
-    """`run.positions`, typed."""
+    """`run.positions`, typed. The keys that start with # are not files."""
 
     def __init__(self, saved: MutableMapping[str, Any]) -> None:
         self._saved = saved
+        self._positions = {name: Position.of(saved[name]) for name in saved if not name.startswith("#")}
+        self._new = Position(generation=saved.get(_FIRST_GENERATION, 0))
+        self.digests = Digests(saved)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._positions))
+
+    def __contains__(self, url: str) -> bool:
+        return name_of(url) in self._positions
 
     def __getitem__(self, url: str) -> Position:
-        return Position.of(fields) if (fields := self._saved.get(name_of(url))) else Position()
+        return self._positions.get(name_of(url), self._new)
 
     def __setitem__(self, url: str, position: Position) -> None:
-        self._saved[name_of(url)] = position.as_json()
+        self._positions[name := name_of(url)] = position
+        self._saved[name] = position.as_json()
 
     def forget(self, url: str) -> None:
-        self._saved.pop(name_of(url), None)
+        """For a file that the job has deleted. The name of its stream came from its time stamps too."""
+        if position := self._positions.pop(name_of(url), None):
+            del self._saved[name_of(url)]
+            for stream in position.stream, *position.previous:
+                self.digests.remove(stream)
 
-    def to_delete(self) -> list[str]:
-        return [url for url, fields in self._saved.items() if fields.get(_KEYS["to_delete"])]
+    def prune(self, names: Sequence[str]) -> None:
+        """For files that others have removed."""
+        generations = [self[name].generation + 1 for name in names]
+        self._saved[_FIRST_GENERATION] = max([self._saved.get(_FIRST_GENERATION, 0), *generations])
+        for name in names:
+            if self._positions.pop(name, None):
+                del self._saved[name]
+        self.drop_unused_digests()
 
-    def follow_renames(self, files: Sequence[File], was_renamed: Callable[[str, Position, File], bool]) -> None:
-        """Hands a position on to the file that has its inode now, so that a rotated log is not read twice.
-
-        All are moved before anything is read: the next file under an old name would overwrite its position.
-        """
-        names: dict[str, list[str]] = defaultdict(list)
-        for url, fields in self._saved.items():
-            if fields.get("identity") and not fields.get(_KEYS["to_delete"]):
-                names[fields["identity"]].append(url)
-        moves, listed = [], {(name_of(file.url), file.identity) for file in files}
-        for file in files:
-            if name_of(file.url) not in (old_names := names.get(file.identity, [])):
-                for old in old_names:
-                    if (old, file.identity) not in listed and was_renamed(old, position := self[old], file):
-                        moves.append((old, file.url, position, self[file.url].generation))
-                        old_names.remove(old)
-                        break
-        for old, _, position, _ in moves:
-            self[old] = position.afresh()
-        for _, new, position, generation in moves:
-            self[new] = position._replace(generation=generation + 1)
+    def drop_unused_digests(self) -> None:
+        self.digests.keep_only(
+            {stream for each in self._positions.values() for stream in (each.stream, *each.previous)}
+        )

@@ -1,16 +1,15 @@
 """Reads one file from a position. All here can be pickled, so that another machine can do it."""
 
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
-from os.path import realpath
 from typing import Any
 
-from pointsmith import Batch
-from pointsmith.kit.basics import Limits
-from pointsmith.kit.files import File, FileError, Files
+from pointsmith import Batch, Limits
+from pointsmith.kit.files import File, Files
 from pointsmith.reading.framing import Changed, Extent, Framing, Mark, frame
+from pointsmith_plugins.file_job.digests import MOST_IN_A_FILE, SIZE, digests_of
 from pointsmith_plugins.file_job.position import Position, name_of
 
 
@@ -42,6 +41,7 @@ class Receipt:
     """Where this reading of the file began."""
     extent: Extent
     last: bool = False
+    digests: bytes = b""
 
     def position(self, count: int, size: int) -> Position:
         """After `count` of the batch's `size` messages. What earlier batches added is not in it."""
@@ -64,6 +64,8 @@ class Reader:
     forgets: bool = False
     """Whether positions are forgotten, so that a stream's name must tell a later, identical file from this one."""
     reads_bytes: bool = False
+    compares: bool = True
+    """Whether a file's versions are compared, which takes a digest of each message."""
 
     @property
     def fingerprint(self) -> list[Any]:
@@ -74,36 +76,54 @@ class Reader:
         return [cuts, packing, self.limits.message_size]
 
     def read(self, listed: ListedFile, position: Position) -> Generator[Batch, None, None]:
-        """At least one batch, each with a `Receipt`. A file that no longer starts as it did is read afresh."""
+        """At least one batch, each with a `Receipt`. A file that no longer starts as it did is a new version."""
         with closing(self._framed(listed.file, position.mark)) as batches:
             if (first := next(batches)) is not None:
                 yield from self._stamped(first, batches, listed, position)
                 return
-        yield from self.read(listed, position.afresh())
+        yield from self.read(listed, position.rewritten())
+
+    def batches(self, file: File) -> Generator[Batch, None, None]:
+        """From the file's start, each with an `Extent`."""
+        return self._framed(file, Mark())
 
     def still_starts(self, file: File, position: Position) -> bool:
         """Whether the file begins with what was read of it."""
-        with closing(self._framed(file, position.mark)) as batches:
+        with closing(self._as_it_was_read(position)._framed(file, position.mark)) as batches:
             return position.is_surely(file) or next(batches) is not None
 
     def still_is(self, file: File, position: Position) -> bool:
         """Whether the file holds what was read of it, and nothing more."""
         if position.is_surely(file):
             return True
-        with closing(self._framed(file, position.mark)) as batches:
+        with closing(self._as_it_was_read(position)._framed(file, position.mark)) as batches:
             return all(batch is not None and not batch.payloads and not batch.receipt.unfinished for batch in batches)
 
-    def was_renamed(self, old_url: str, position: Position, file: File) -> bool:
-        """Whether a file with this position's inode is the same file. Inodes are used again, and shared by links."""
-        if not position.mark.size or not (position.looks_like(file) or file.size > position.size):
-            return False
-        with suppress(FileError):
-            at_old_name = self.files.stat(old_url)
-            is_hard_link = (
-                at_old_name and at_old_name.identity == file.identity and realpath(old_url) != realpath(file.url)
-            )
-            return not is_hard_link and self.still_starts(file, position)
-        return False
+    def survey(self, file: File, position: Position) -> tuple[Position, bytes] | None:
+        """The position and the digests that today's encoding and limit give what was read. None if that has changed."""
+        if position.framing[0] != self.fingerprint[0] or not self.still_starts(file, position):
+            return None
+        is_recoded, count, digests = position.framing[1] != self.fingerprint[1], position.mark.sequence, bytearray()
+        with closing(self.batches(file)) as batches:
+            for batch in batches:
+                extent: Extent = batch.receipt
+                if extent.broken:
+                    break
+                digests += digests_of(batch)
+                if extent.end.sequence >= count or (not is_recoded and extent.end.sequence >= MOST_IN_A_FILE):
+                    if is_recoded:
+                        position = position._replace(mark=extent.after(count - extent.start.sequence))
+                    # The limit stays, since a change of it shows that a broken file is worth another try.
+                    framing = [*self.fingerprint[:2], position.framing[2]]
+                    return position._replace(framing=framing, digested=True), bytes(digests[: count * SIZE])
+        return None
+
+    def _as_it_was_read(self, position: Position) -> "Reader":
+        """A mark counts the bytes of the recoded text, so it holds only with the settings that made it."""
+        if not position.framing or (packing := position.framing[1]) == self.fingerprint[1]:
+            return self
+        encoding, compression = packing if isinstance(packing, list) else (packing, "auto")
+        return replace(self, framing=self.framing.model_copy(update={"encoding": encoding, "compression": compression}))
 
     def _framed(self, file: File, mark: Mark) -> Generator[Any, None, None]:
         """The batches after the mark, or a lone None if what precedes it has changed."""
@@ -136,6 +156,8 @@ class Reader:
             version="" if file.is_fresh else file.version,
             identity=file.identity,
             earlier=old.earlier,
+            previous=old.previous,
+            digested=self.compares and (old.digested or not old.mark.sequence),
         )
         for current, last in _without_empty(batch, following):
             extent: Extent = current.receipt
@@ -144,11 +166,12 @@ class Reader:
             if current.payloads and not start.stream:
                 start = start._replace(stream=self._stream_name(file, start.generation, current.payloads[0]))
             current.stream, current.topic, current.params = start.stream, self.topic, listed.params
-            current.receipt = Receipt(listed, start, extent, last)
+            digests = digests_of(current) if self.compares and not extent.broken else b""
+            current.receipt = Receipt(listed, start, extent, last, digests)
             yield current
 
     def _stream_name(self, file: File, generation: int, first_message: bytes) -> str:
-        """The same after a kill that saved no position, so that a sink which is ahead knows what it has."""
+        """The same whenever these contents are read from the same position, so that a sink knows what it has."""
         parts: list[object] = [file.url, generation]
         if self.forgets:
             parts += [file.size, file.modified, file.version, file.identity]

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from pointsmith import JobContext, JobPath, PointsmithError, Settings, Sink
-from pointsmith.kit.formats import CSV_COLUMNS, CSV_HEADER, blocks, csv_lines, json_lines
+from pointsmith.records.formats import CSV_COLUMNS, CSV_HEADER, blocks, csv_lines, json_lines
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -56,6 +56,19 @@ class FileSink(Sink[FileSinkSettings]):
         self._target = _TARGETS[format](settings.path)
         self._pending: list[Records] = []
         job.outputs.add(os.path.abspath(settings.path))
+
+    def check(self) -> str:
+        path, is_folder = self.settings.path, isinstance(self._target, _ParquetFolder)
+        nearest = next(each for each in (path, *path.parents) if os.path.exists(each))
+        if not (nearest.is_dir() if is_folder or nearest != path else nearest.is_file()):
+            kind = "a folder" if is_folder or nearest != path else "an ordinary file"
+            raise PointsmithError(f"Cannot write to {path}: {nearest} is not {kind}. Choose another path.")
+        if not os.access(nearest, os.W_OK):
+            raise PointsmithError(f"Cannot write to {path}: this user may not write to {nearest}.")
+        if nearest == path and isinstance(self._target, _CsvFile):
+            with self._explained(), path.open("rb") as file:
+                self._target.check_header(file.fileno())
+        return f"{path} can be {'written' if nearest == path else 'created'}"
 
     def begin(self) -> None:
         with self._explained():
@@ -162,13 +175,16 @@ class _CsvFile(_TextFile):
     def _lines(self, records: "Records") -> Iterator[str]:
         return csv_lines(records)
 
-    def _end_of_lines(self, file: int, size: int) -> int:
-        """Only the count of quotes before a line break tells whether it is inside a value, so this reads forwards."""
+    def check_header(self, file: int) -> None:
         first = os.pread(file, len(self.header) + 4, 0).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
         if not self.header.startswith(first[: len(self.header)]):
             raise PointsmithError(
                 f"Cannot append to {self._path}: its first line is not {CSV_HEADER.strip()}. Choose another path."
             )
+
+    def _end_of_lines(self, file: int, size: int) -> int:
+        """Only the count of quotes before a line break tells whether it is inside a value, so this reads forwards."""
+        self.check_header(file)
         inode, end = self._scanned
         if inode != os.fstat(file).st_ino or end > size:
             inode, end = os.fstat(file).st_ino, 0

@@ -1,24 +1,42 @@
 """The file source: decides which files need reading and from where, and moves their positions."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
 from pointsmith.api.cluster import Cluster, Spreads
-from pointsmith.kit.files import FileError, Files, Missing
+from pointsmith.kit.files import File, FileError, Files, Missing
 from pointsmith.reading.framing import read_pipe
-from pointsmith.tables.targets import replaced_tables
+from pointsmith.tables import replaced_tables
 from pointsmith_plugins.file_job.cleanup import Cleanup, may_delete
-from pointsmith_plugins.file_job.listing import list_files
+from pointsmith_plugins.file_job.digests import SIZE, LastVersion
+from pointsmith_plugins.file_job.listing import check_paths, list_files
+from pointsmith_plugins.file_job.moves import Moves
+from pointsmith_plugins.file_job.planning import start_of, survey, take_missing_digests
 from pointsmith_plugins.file_job.position import FilePositions, Position, name_of
+from pointsmith_plugins.file_job.pruning import folder_of, removed_files
 from pointsmith_plugins.file_job.reading import ListedFile, Reader, ReadPlan, Receipt
+from pointsmith_plugins.file_job.replaying import is_whole, recoded, reread
 from pointsmith_plugins.file_job.settings import FileSettings
 from pointsmith_plugins.file_job.spreading import RemoteReader
 
 _KEEPS_ROWS = "The full load keeps the old rows, because {} cannot be read to its end: {}"
 _MOST_NOTICES = 20
 _MOST_FAILURES = 5  # In a row: a server that is down would else cost a time-out for every file.
+_ENOUGH_TO_COMPARE = 10_000
+"""A log with this many messages, of which its last version held none, is compared with that no longer."""
+
+
+class _Unchanged(NamedTuple):
+    files: list[ListedFile]
+
+
+class _Removed(NamedTuple):
+    names: list[str]
 
 
 class FileSource(Source[FileSettings], Spreads):
@@ -32,6 +50,8 @@ class FileSource(Source[FileSettings], Spreads):
         self._rewound: list[ListedFile] | None = None
         """What `rewind` listed, for the read that follows it."""
         self._cluster: Cluster | None = None
+        self._positions = FilePositions({})
+        self._folders: dict[str, str] = {}
         self._notices = 0
         self._told_of_outdated = False
 
@@ -53,12 +73,18 @@ class FileSource(Source[FileSettings], Spreads):
         if pipe := self.pipe:
             yield from self._read_pipe(run, pipe)
             return
-        plan = self.plan(run)
+        files = self._list(run) if self._rewound is None else self._rewound
+        self._rewound = None
+        plan, unchanged = self._plan(run, files)
+        removed = removed_files([one.file for one in files], self._positions, self._files, self.job.now() // 10**6)
+        if unchanged and self._cleanup(run).has_work and not run.dry:
+            # An earlier run may have left them to a sink that was down. This is acknowledged once that has them.
+            yield Batch(payloads=[], origin="", receipt=_Unchanged(unchanged))
         reader = RemoteReader(self._cluster, self.reader(run), plan) if self._cluster else self.reader(run)
         done, total, failures = 0, sum(listed.file.size for listed, _ in plan), 0
         for listed, position in plan:
             try:
-                for batch in reader.read(listed, position):
+                for batch in self._compared(run, reader.read(listed, position), position):
                     run.progress(done + min(batch.receipt.extent.end.size, listed.file.size), total)
                     self.report(run, batch)
                     yield batch
@@ -71,6 +97,38 @@ class FileSource(Source[FileSettings], Spreads):
                     raise FileError(f"{error} That makes {failures} files in a row, so the rest are left.") from error
                 run.fail(str(error))
             done += listed.file.size
+        if removed and not run.dry:
+            # Last, as pruning changes the names of new streams, and a run that is repeated has to give the same ones.
+            yield Batch(payloads=[], origin="", receipt=_Removed(removed))
+
+    def _compared(self, run: Run, batches: Iterator[Batch], planned: Position) -> Iterator[Batch]:
+        """Marks the messages that the file's last version held."""
+        digests, last_version, repeats = self._positions.digests, None, 0
+        for batch in batches:
+            receipt: Receipt = batch.receipt
+            start, name = receipt.start, batch.origin
+            if start.previous and receipt.digests:
+                if last_version is None:
+                    last_version = LastVersion(digests.of(start.previous))
+                    last_version.match(digests.of([start.stream]) if start.mark.sequence else b"")
+                found = last_version.match(receipt.digests)
+                batch.repeats, repeats = frozenset(batch.sequences[index] for index in found), repeats + len(found)
+                # A second reject is of use only where a replay needs to find the message in this version.
+                batch.faults = {
+                    index: fault
+                    for index, fault in batch.faults.items()
+                    if not (batch.sequences[index] in batch.repeats and is_whole(fault))
+                }
+            if receipt.last and repeats:
+                count = receipt.extent.end.sequence - start.mark.sequence
+                self._notice(
+                    run,
+                    f"{name} has changed, and its last version held {repeats:,} of the {count:,} messages read. "
+                    "Those are loaded again only if they have no time of their own.",
+                )
+            elif receipt.last and start.stream and planned.stream not in ("", start.stream) and not planned.to_delete:
+                self._notice(run, f"{name} has changed, and is loaded from its start.")
+            yield batch
 
     def reader(self, run: Run) -> Reader:
         settings = self.settings
@@ -83,18 +141,25 @@ class FileSource(Source[FileSettings], Spreads):
             settings.topic,
             bool(settings.delete),
             run.reads_bytes(settings.topic),
+            compares=bool(settings.ignore_unchanged) and not replaced_tables(self.job.targets),
         )
 
-    def plan(self, run: Run) -> ReadPlan:
-        """The arguments for `Reader.read` of each file that needs it, in order. The rest are counted."""
-        listed_files = self._list(run) if self._rewound is None else self._rewound
-        self._rewound = None
-        reader = self.reader(run)
-        positions, fingerprint = FilePositions(run.positions), reader.fingerprint
+    def _plan(self, run: Run, files: list[ListedFile]) -> tuple[ReadPlan, list[ListedFile]]:
+        """The files that need reading, and those that do not."""
+        reader, positions = self.reader(run), self._positions
+        fingerprint, ignore_unchanged = reader.fingerprint, self.settings.ignore_unchanged
+        positions.drop_unused_digests()
+        if reader.compares:
+            take_missing_digests([listed.file for listed in files], positions, reader)
         plan, unchanged, outdated = [], [], False
-        for listed in listed_files:
+        for listed in files:
             position = positions[listed.file.url]
-            start = self._start(listed, position, fingerprint, run.from_start)
+            if position.missing_since:
+                position = positions[listed.file.url] = position._replace(missing_since=0)
+            start = start_of(listed, position, fingerprint, ignore_unchanged, run.from_start)
+            if start and start.mark.sequence and start.framing[1] != fingerprint[1]:
+                survey(listed.file, positions, reader)
+                start = positions[listed.file.url]
             if start is None:
                 unchanged.append(listed)
                 self._report_end(run, listed, position)
@@ -107,44 +172,21 @@ class FileSource(Source[FileSettings], Spreads):
             run.skip("unchanged files", len(unchanged))
         if outdated:
             self._notice_outdated(run)
-        self._cleanup(run).clean(run, unchanged)
-        return plan
+        return plan, unchanged
 
     def _list(self, run: Run) -> list[ListedFile]:
-        self._notices, self._told_of_outdated = 0, False
-        listed = list_files(self.settings, self.job, self._files, run)
-        positions = FilePositions(run.positions)
-        positions.follow_renames([one.file for one in listed], self.reader(run).was_renamed)
+        self._notices, self._told_of_outdated, self._folders = 0, False, {}
+        positions = self._positions = FilePositions(run.positions)
+        listed = list_files(self.settings, self.job, self._files, run, positions)
+        moves = Moves(listed, positions, self.reader(run))
+        moves.follow(self.job.folder)
+        for name in moves.unfinished_copies:
+            self._notice(run, f"{name} is left for a later run, as it looks like a rotation that is under way.")
         # A kill came after these were deleted, and before that was saved.
-        for url in positions.to_delete() if self.settings.delete else ():
-            if self._files.stat(url) is None:
+        for url in positions if self.settings.delete else ():
+            if positions[url].to_delete and self._files.stat(url) is None:
                 positions.forget(url)
-        return listed
-
-    def _start(
-        self, listed: ListedFile, position: Position, fingerprint: list[object], full_load: bool
-    ) -> Position | None:
-        """Where to read from, or None for an unchanged file. The reader checks the contents against the position."""
-        file, ignore_unchanged = listed.file, self.settings.ignore_unchanged
-        if not position.framing:
-            return position
-        if position.complete and position.params and listed.entry_params not in ("", position.params):
-            return position.afresh()
-        if full_load or (position.finished and not ignore_unchanged and not position.to_delete):
-            return position.afresh()
-        # Either a kill kept a loaded file from being deleted, or it was deleted and another has taken its place.
-        is_same = file.size > position.size or (position.looks_like(file) and position.identity == file.identity)
-        if position.to_delete and not is_same:
-            return position.afresh()
-        if position.framing != fingerprint:
-            if not position.records and (position.cut or position.framing[:2] != fingerprint[:2]):
-                return position.rewound()
-            if position.framing[0] != fingerprint[0] and position.mark.restart < position.mark.size:
-                return position.afresh()  # Its count of messages into a document means nothing now.
-            if position.broken:
-                return position
-        is_unchanged = position.is_surely(file) or (ignore_unchanged == "mtime" and position.looks_like(file))
-        return None if position.finished and is_unchanged else position
+        return listed if self.settings.file_is_index else moves.in_order()
 
     def report(self, run: Run, batch: Batch) -> None:
         """Tells the user how a file ended, given any batch from `Reader.read`."""
@@ -199,27 +241,92 @@ class FileSource(Source[FileSettings], Spreads):
             run.notice(f"{'Standard input' if path == '-' else path} is empty.")
 
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
-        positions = FilePositions(run.positions)
+        positions = self._positions
         for progress in done:
-            receipt: Receipt | None = progress.batch.receipt
-            if receipt is None:
-                continue
-            url = receipt.listed.file.url
-            old, new = positions[url], receipt.position(progress.stop, len(progress.batch))
-            if old.stream not in new.streams or not receipt.extent.start.sequence + progress.start:
-                old = Position()
-            new = new._replace(records=old.records + progress.records, cut=old.cut or new.cut)
-            positions[url] = new._replace(to_delete=True) if may_delete(self.settings, new) else new
+            receipt = progress.batch.receipt
+            if isinstance(receipt, Receipt):
+                self._move_past(progress, receipt)
+            elif isinstance(receipt, _Removed):
+                positions.prune(receipt.names)
+            elif isinstance(receipt, _Unchanged):
+                for url in (listed.file.url for listed in receipt.files):
+                    if may_delete(self.settings, positions[url]):
+                        positions[url] = positions[url]._replace(to_delete=True)
+
+    def _move_past(self, progress: Progress, receipt: Receipt) -> None:
+        batch, positions, url = progress.batch, self._positions, receipt.listed.file.url
+        old, new = positions[url], receipt.position(progress.stop, len(batch))
+        if old.stream not in new.streams or not receipt.extent.start.sequence + progress.start:
+            positions.digests.remove(new.stream)
+            if old.to_delete:
+                positions.digests.remove(old.stream)
+            old = Position()
+        positions.digests.add(new.stream, receipt.digests[progress.start * SIZE : progress.stop * SIZE])
+        sequences = batch.sequences[progress.start : progress.stop] if batch.repeats else ()
+        repeats = old.repeats + sum(sequence in batch.repeats for sequence in sequences)
+        is_unrelated = new.finished and not repeats and new.mark.sequence >= _ENOUGH_TO_COMPARE
+        new = new._replace(
+            records=old.records + progress.records,
+            repeats=repeats,
+            previous=() if is_unrelated else new.previous,
+            cut=old.cut or new.cut,
+            folder=self._identity(folder_of(url)) if receipt.listed.file.identity else "",
+        )
+        positions[url] = new._replace(to_delete=True) if may_delete(self.settings, new) else new
+
+    def _identity(self, folder: str) -> str:
+        if folder not in self._folders:
+            self._folders[folder] = ""
+            with suppress(FileError):
+                self._folders[folder] = found.identity if (found := self._files.stat(folder or "/")) else ""
+        return self._folders[folder]
 
     def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
-        receipts = (progress.batch.receipt for progress in done if progress.stop == len(progress.batch))
-        self._cleanup(run).clean(run, (receipt.listed for receipt in receipts if receipt and receipt.last))
+        loaded = []
+        for progress in done:
+            receipt = progress.batch.receipt
+            if isinstance(receipt, _Unchanged):
+                loaded += receipt.files
+            elif isinstance(receipt, Receipt) and receipt.last and progress.stop == len(progress.batch):
+                loaded.append(receipt.listed)
+        self._cleanup(run).clean(run, loaded)
+
+    def read_again(self, run: Run, rejected: Sequence[Batch]) -> Iterator[tuple[Batch, Batch]]:
+        reader, by_stream = self.reader(run), defaultdict(list)
+        for batch in rejected:
+            by_stream[batch.stream].append(batch)
+        self._positions = FilePositions(run.positions)
+        files = self._files_of(by_stream, reader)
+        if not all(files.values()):  # They may have been rotated or moved since the last run.
+            self._list(run)
+            files = self._files_of(by_stream, reader)
+        for stream, batches in by_stream.items():
+            found = list(recoded(batches, reader))
+            if file := files.get(stream):
+                found += reread(batches, file, self._positions[file.url], reader)
+                if any(not new.faults for _, new in found):
+                    # Else the next run would take the file for one that gave nothing, or these messages for new ones.
+                    survey(file, self._positions, reader)
+                    position = self._positions[file.url]
+                    self._positions[file.url] = position._replace(records=position.records or 1)
+            yield from found
+
+    def _files_of(self, streams: Container[str], reader: Reader) -> dict[str, File | None]:
+        """For those of the streams that have a position: the file, if it still starts as it did."""
+        files = {}
+        for name in self._positions:
+            position = self._positions[name]
+            for stream in position.streams:
+                if stream and stream in streams:
+                    file = self._files.stat(name)
+                    files[stream] = file if file and reader.still_starts(file, position) else None
+        return files
 
     def rewind(self, run: Run) -> list[str]:
         if self.pipe:
             return super().rewind(run)
         self._rewound = self._list(run)
-        reader, positions, streams = self.reader(run), FilePositions(run.positions), []
+        reader, positions, streams = self.reader(run), self._positions, []
         for listed in self._rewound:
             position = positions[listed.file.url]
             if position.stream and reader.still_starts(listed.file, position):
@@ -232,8 +339,11 @@ class FileSource(Source[FileSettings], Spreads):
             return "the job deletes each file that it has loaded"
         return "the job takes each loaded file off its index" if self.settings.file_is_index else None
 
+    def check(self) -> str | None:
+        return None if self.pipe else check_paths(self.settings, self.job, self._files)
+
     def close(self) -> None:
         self._files.close()
 
     def _cleanup(self, run: Run) -> Cleanup:
-        return Cleanup(self.settings, self.job.folder, self.reader(run), partial(self._notice, run))
+        return Cleanup(self.settings, self.job.folder, self.reader(run), self._positions, partial(self._notice, run))

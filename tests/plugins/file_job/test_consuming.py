@@ -2,16 +2,19 @@
 
 import json
 import os
+import threading
 
 import pytest
 
 from pointsmith.kit.basics import Limits
 from pointsmith.kit.files import storage
+from pointsmith_plugins.file_job import cleanup
 from tests.support.file_host import FileHost
 
 
 @pytest.fixture
-def host(tmp_path):
+def host(tmp_path, monkeypatch):
+    monkeypatch.setattr(cleanup, "_QUIET_SECONDS", 0)
     return FileHost(tmp_path, delete=True)
 
 
@@ -84,6 +87,51 @@ def test_a_file_that_grows_before_the_delete_is_kept_for_the_next_run(host):
     host.run(before_acknowledge=lambda: host.append("in/a.jsonl", "[2]\n"))
     assert path.exists() and "changed while" in host.said
     assert host.run() == ["[2]"] and not path.exists()
+
+
+def test_a_file_is_kept_while_its_writer_has_it_open(host):
+    path = host.write("in/a.jsonl", "[1]\n")
+    with open(path, "ab", buffering=0) as writer:
+        assert host.run() == ["[1]"] and path.exists() and "still has it open" in host.said
+        assert host.run() == [] and path.exists()
+        writer.write(b"[2]\n")
+    with open(path, "rb"):
+        assert host.run() == ["[2]"] and not path.exists() and host.saved == {}
+
+
+def test_a_file_that_was_kept_for_its_writer_is_not_loaded_again_when_touched_or_rotated(host):
+    path = host.write("in/a.jsonl", "[1]\n")
+    with open(path, "ab", buffering=0) as writer:
+        host.run()
+        os.utime(path, (1, 1))
+        assert host.run() == []
+        writer.write(b"[2]\n")
+        path.rename(path.with_name("a.jsonl.1"))
+    assert host.run() == ["[2]"] and names(host.folder / "in") == []
+
+
+def test_a_file_is_deleted_only_once_it_has_been_quiet_for_a_moment(host, monkeypatch):
+    monkeypatch.setattr(cleanup, "_QUIET_SECONDS", 1)
+    path = host.write("in/a.jsonl", "[1]\n")
+    writer = threading.Timer(0.05, host.append, ["in/a.jsonl", "[2]\n"])
+    assert host.run(before_acknowledge=writer.start) == ["[1]"] and path.exists()
+    writer.join()
+    assert host.run() == ["[2]"] and not path.exists()
+
+
+def test_a_file_with_its_own_times_that_is_dropped_again_is_loaded_again(host):
+    for kill in (None, "last commit", None):
+        host.now += 1
+        os.utime(host.write("in/a.jsonl", '{"ts":1}\n'), (host.now, host.now))
+        assert host.run(kill=kill) == ['{"ts":1}']
+
+
+def test_a_loaded_file_waits_for_an_acknowledgement_however_many_runs_pass(host):
+    host.settings["archive"] = "loaded"
+    path = host.write("in/a.json", "[1]")
+    assert host.run(kill="acknowledge") + host.run(kill="acknowledge") == ["[1]"]
+    assert path.exists() and not (host.folder / "loaded").exists()
+    assert host.run() == [] and not path.exists() and len(names(host.folder / "loaded")) == 1
 
 
 def test_a_failed_delete_fails_the_run_and_is_tried_again(host, monkeypatch):
@@ -175,7 +223,7 @@ def test_a_file_that_is_listed_again_is_read_again_only_with_other_params(indexe
     indexed.settings["delete"] = False
     indexed.run()
     indexed.write("work/index.json", json.dumps([{"file": "z.json", "params": {"page": 18}}, {"file": "a.json"}]))
-    assert indexed.run() == ["[1]"] and indexed.batches[0].params == {"page": 18}
+    assert indexed.run() == ["[1]"] and indexed.batches[-1].params == {"page": 18}
 
 
 def test_a_kill_between_a_delete_and_the_index_is_mended(indexed):

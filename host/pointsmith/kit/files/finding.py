@@ -13,11 +13,11 @@ from pointsmith.kit.files.client import Files
 from pointsmith.kit.files.storage import File, FileError, split_url
 
 _WILDCARD = re.compile(r"[*?[]")
-_LOCKS = ".locks"
+_LOCKS, _JOURNAL = ".locks", ".journal"
 _NOT_DATA = re.compile(
     r"""^(\.|~\$|\#.*\#$)                                                   # hidden, or open in an editor
     | (~|\.(sw[a-p]|tmp|temp|part|partial|filepart|crdownload|_COPYING_))$  # still being written
-    | \.(duckdb|wal|lock)$                                                  # a store
+    | \.(duckdb|duckdb\.journal|wal|lock)$                                  # a store
     | ^(_SUCCESS|_temporary|Thumbs\.db|desktop\.ini|__MACOSX|lost\+found)$""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -111,13 +111,14 @@ class _Search:
         asks_for_hidden = _NOT_DATA.search(segment)
         entries = self._files.entries(folder)
         # A store may have any name, but always has its locks beside it.
-        stores = {entry.url.removesuffix(_LOCKS) for entry in entries if _is_locks(entry)}
+        stores = (entry.url.removesuffix(_LOCKS) for entry in entries if _is_locks(entry))
+        ours = {store + ending for store in stores for ending in ("", _LOCKS, _JOURNAL)}
         for entry in entries:
             name = entry.name
             is_match = name == segment or matches(name)
             if entry.kind == "file" and (rest or segment == "**" or not is_match):
                 continue
-            if (_NOT_DATA.search(name) and not asks_for_hidden) or entry.url.removesuffix(_LOCKS) in stores:
+            if (_NOT_DATA.search(name) and not asks_for_hidden) or entry.url in ours:
                 self.found.hidden += entry.kind == "file"
             elif entry.kind == "file":
                 yield entry

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import uuid
+from datetime import datetime
 from typing import Any, BinaryIO
 
 from pointsmith.kit.files.storage import File, split_url
@@ -38,7 +39,10 @@ class Remote:
         if info["type"] == "directory" or info["name"].endswith("/"):
             return File(url, "folder")
         modified = _first(info, "LastModified", "modificationTime", "mtime", "last_modified", "updated")
-        return File(url, "file", info["size"], modified, _first(info, "ETag", "generation", "etag", "fileId"))
+        file = File(url, "file", info["size"], modified, _first(info, "ETag", "generation", "etag", "fileId"))
+        if not self._replaces_whole and isinstance(written := info.get("mtime"), datetime):
+            return file._replace(written=written.timestamp() + 1)  # SFTP rounds down to the second.
+        return file
 
     def open(self, url: str) -> BinaryIO:
         stream: BinaryIO = self._system.open(self._path(url), "rb", block_size=_BLOCK)

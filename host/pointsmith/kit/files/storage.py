@@ -36,6 +36,8 @@ class File(NamedTuple):
     """Stays with the file when it is renamed. Empty if there is no such thing."""
     is_fresh: bool = False
     """Whether it was written so lately that a second write, in the same tick of the clock, would not show."""
+    written: float = 0
+    """When it was last written, in seconds since 1970. 0 in an object store, where files appear whole."""
 
     @property
     def name(self) -> str:
@@ -79,10 +81,11 @@ class Local:
 
     @staticmethod
     def _describe(path: str, status: os.stat_result) -> File:
+        inode = str(status.st_ino)
         if not stat.S_ISREG(status.st_mode):
-            return File(path, "folder" if stat.S_ISDIR(status.st_mode) else "other")
-        version, is_fresh = f"{status.st_ino}:{status.st_ctime_ns}", _is_fresh(status.st_ctime_ns)
-        return File(path, "file", status.st_size, str(status.st_mtime_ns), version, str(status.st_ino), is_fresh)
+            return File(path, "folder" if stat.S_ISDIR(status.st_mode) else "other", identity=inode)
+        version, is_fresh = f"{inode}:{status.st_ctime_ns}", _is_fresh(status.st_ctime_ns)
+        return File(path, "file", status.st_size, str(status.st_mtime_ns), version, inode, is_fresh, status.st_mtime)
 
     def open(self, url: str) -> BinaryIO:
         return open(url, "rb", buffering=0)

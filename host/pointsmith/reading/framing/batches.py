@@ -166,13 +166,14 @@ def _check_encoding(piece: Piece, encoding: str | None) -> None:
         for index, payload in enumerate(piece.payloads):
             if index not in piece.faults and (at := _bad_byte(payload)) is not None:
                 near = payload[max(at - 20, 0) : at + 10].decode(errors="replace")
+                piece.cut |= encoding not in (None, "utf-8")  # Recoding has replaced what it could not decode.
                 piece.faults[index] = (
                     f"the text is not {encoding or 'UTF-8'}, at {near!r}. "
                     "Set the source's `encoding:` to the file's, such as latin-1 or cp1252"
                 )
     if piece.envelope and _bad_byte(piece.envelope) is not None:
         reason = f"a part that `keep` names is not {encoding or 'UTF-8'}. Set the source's `encoding:` to the file's"
-        piece.envelope, piece.faults = None, dict.fromkeys(range(len(piece.payloads)), reason)
+        piece.envelope, piece.faults, piece.cut = None, dict.fromkeys(range(len(piece.payloads)), reason), True
 
 
 def _bad_byte(data: bytes) -> int | None:

@@ -69,7 +69,7 @@ class Extent:
     start: Mark
     end: Mark
     cut: bool = False
-    """The batch is a fault, and its reject will not hold all that could not be read."""
+    """The batch has a fault whose reject will not hold all that could not be read."""
     broken: str = ""
     """The batch is this fault, which ended the input. `end` is before it."""
     damaged: bool = False
@@ -91,7 +91,8 @@ class Extent:
 
     def without(self, count: int) -> "Extent":
         """For the batch without its first `count` messages."""
-        return Extent(start=self.after(count), end=self.end, between=self._ends()[2 * count :], inside=self.inside)
+        between = self._ends()[2 * count :]
+        return Extent(start=self.after(count), end=self.end, cut=self.cut, between=between, inside=self.inside)
 
     def _ends(self) -> Sequence[int]:
         if piece := self.piece:

@@ -30,7 +30,7 @@ def steps(pointer: str) -> tuple[str, ...]:
 
 
 class Packing(Settings):
-    """How a file or payload is compressed and encoded."""
+    """How a file or payload is compressed and encoded. A source's settings inherit it, and its samples follow them."""
 
     compression: Compression = Field(
         default="auto", description="auto goes by the first bytes, unless the job decodes `bytes`."
@@ -48,7 +48,10 @@ class Packing(Settings):
 
 
 class Framing(Packing):
-    """`Packing`, and the settings that cut an input into messages: `format`, `each`, `keep` and `as_array`."""
+    """`Packing`, and the settings that cut an input into messages: `format`, `each`, `keep` and `as_array`.
+
+    If a source's settings inherit it, the job's samples are cut as its input is.
+    """
 
     format: Format | None = Field(
         default=None,
