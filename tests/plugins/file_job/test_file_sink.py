@@ -170,3 +170,18 @@ def test_a_job_writes_each_message_once_to_every_format(project):
                 ("a", 1.5),
                 ("b", 2),
             ]
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.parquet"])
+def test_check_says_whether_the_path_can_be_written_and_creates_nothing(tmp_path, name):
+    def check(path):
+        return FileSink(FileSinkSettings(path=path), JobContext(name="job", folder=tmp_path)).check()
+
+    assert "can be created" in check(tmp_path / "new" / name) and not os.listdir(tmp_path)
+    new_sink(tmp_path / name)
+    assert "can be written" in check(tmp_path / name)
+    (tmp_path / "taken.csv").write_text("a,b\n")
+    with pytest.raises(PointsmithError, match="is not a folder"):
+        check(tmp_path / "taken.csv" / name)
+    with pytest.raises(PointsmithError, match="its first line is not"):
+        check(tmp_path / "taken.csv")
