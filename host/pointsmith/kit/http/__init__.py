@@ -11,11 +11,12 @@ if TYPE_CHECKING:
     from pointsmith.kit.http.errors import HttpError
     from pointsmith.kit.http.posting import Failure, PostingSink
     from pointsmith.kit.http.session import Download, Request, Session
-    from pointsmith.kit.http.settings import Connection, HttpUrl, check_url
+    from pointsmith.kit.http.settings import Auth, Connection, HttpUrl, check_url
 else:
     __getattr__ = on_first_use(__name__)
 
 __all__ = [
+    "Auth",
     "Connection",
     "Download",
     "Failure",

@@ -29,7 +29,7 @@ for when it is missing (`!'none'`), and used in `+ - * /`. `$${` is a literal `$
 """
 
 from pointsmith.kit.placeholders.calendar import CalendarExpression
-from pointsmith.kit.placeholders.field_names import Bare, FieldPath, parse_name, spell_name, unescape, value_at
+from pointsmith.kit.placeholders.field_names import Bare, FieldPath, parse_name, spell_name, value_at
 from pointsmith.kit.placeholders.functions import to_number
 from pointsmith.kit.placeholders.scope import Scope
 from pointsmith.kit.placeholders.template import Placeholders, Template, Value
@@ -45,6 +45,5 @@ __all__ = [
     "parse_name",
     "spell_name",
     "to_number",
-    "unescape",
     "value_at",
 ]
