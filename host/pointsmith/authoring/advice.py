@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pointsmith.base.errors import shorten
 from pointsmith.base.times import iso, to_micros
@@ -20,6 +20,9 @@ _NOTHING_WRITTEN = (
     "nothing was written. A script has to reach app.ProcessJson() or app.WritePoint(), "
     "and a ValueProcessor has to call app.WritePoint() itself"
 )
+
+
+T = TypeVar("T", datetime, timedelta)
 
 
 class Remark(NamedTuple):
@@ -134,7 +137,7 @@ class Adviser:
             yield Remark(*self._times[middle], text)
 
 
-def _median(values: Iterable[int]) -> int:
+def _median(values: Iterable[T]) -> T:
     """`statistics` has the same, and is slow to import."""
     ordered = sorted(values)
     return ordered[(len(ordered) - 1) // 2]

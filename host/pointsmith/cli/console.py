@@ -15,7 +15,7 @@ from pointsmith.library import Reporter, RunFailed, Summary
 
 if TYPE_CHECKING:
     from pointsmith.library import Outcome, Rejected
-    from pointsmith.records.formats import Printer
+    from pointsmith.records.formats.base import Printer
 
 _BAR_AFTER_SECONDS = 1.0
 
