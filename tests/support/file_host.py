@@ -4,8 +4,7 @@ import json
 from collections import Counter
 from contextlib import closing
 
-from pointsmith import JobContext, Progress
-from pointsmith.kit.basics import Limits
+from pointsmith import JobContext, Limits, Progress
 from pointsmith_plugins.file_job.settings import FileSettings
 from pointsmith_plugins.file_job.source import FileSource
 

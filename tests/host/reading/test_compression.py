@@ -6,8 +6,7 @@ import lzma
 import pyarrow as pa
 import pytest
 
-from pointsmith import Batch
-from pointsmith.kit.basics import Limits
+from pointsmith import Batch, Limits
 from pointsmith.reading.framing import Framing, Packing, read_batches, unpack_batch, was_left_packed
 
 PACKERS = {

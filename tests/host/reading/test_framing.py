@@ -9,8 +9,7 @@ import pyarrow
 import pytest
 from pydantic import ValidationError
 
-from pointsmith import PointsmithError
-from pointsmith.kit.basics import Limits
+from pointsmith import Limits, PointsmithError
 from pointsmith.reading.framing import Framing, read_batches, read_file
 
 ONE, TWO, THREE = b'{"v":1}', b'{"v":2}', b'{"v":3}'

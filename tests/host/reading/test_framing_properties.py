@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from pointsmith.kit.basics import Limits
+from pointsmith import Limits
 from pointsmith.reading.framing import Changed, Framing, Mark, frame, unpack
 
 

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from pointsmith.kit.basics import Limits
+from pointsmith import Limits
 from pointsmith.kit.files import storage
 from pointsmith_plugins.file_job import cleanup
 from tests.support.file_host import FileHost

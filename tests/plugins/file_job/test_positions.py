@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from pointsmith.kit.basics import Limits
+from pointsmith import Limits
 from pointsmith.kit.files import storage
 from pointsmith_plugins.file_job.position import Position
 from tests.support.file_host import FileHost
