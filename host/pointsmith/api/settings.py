@@ -85,10 +85,6 @@ class Component(Generic[S]):
     settings_model: ClassVar[type[Settings]] = Settings
     files: Sequence[Path] = ()
     """The local files that it was built from. `serve` reloads the job when one changes."""
-    store_note: str | None = None
-    """JSON that the store keeps for a source or a sink: saved before a transactional sink flushes, and after it with
-    the position. This serves the built-in plugins, and is as unstable as the toolkit.
-    """
 
     def __init_subclass__(cls) -> None:
         for base in cls.__dict__.get("__orig_bases__", ()):

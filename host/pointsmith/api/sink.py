@@ -36,7 +36,8 @@ class SinkRun:
 class Sink(Component[S], ABC):
     """Any method may raise `Unavailable`. The host then waits and calls it again, from `write` if it was `flush`.
 
-    So a sink that raises it first drops what it has not flushed. Any other error ends the run, its position unmoved.
+    So a sink that raises it first drops what it has not flushed. Any other error ends a finite run, and in a
+    listener has the sink built anew. Either way its records wait in the journal. All calls come from one thread.
     """
 
     transactional: bool = False
@@ -46,7 +47,7 @@ class Sink(Component[S], ABC):
     stages_refresh: bool = False
     """Whether, if `run.full_refresh`, it keeps the old data and marks until `finish` swaps in the new.
 
-    It is then never `reset`. For a listener, `finish` comes once the source has caught up, and then `begin` again.
+    It is then never `reset`. For a listener, `finish` comes once the source has caught up, and a new sink goes on.
     """
     run: SinkRun = SinkRun()
     checkpoint: str | None = None
@@ -61,10 +62,10 @@ class Sink(Component[S], ABC):
 
     @abstractmethod
     def write(self, records: "Records") -> Iterable[Refusal] | None:
-        """Takes one commit's records, and returns those that it refuses. They are stored before `flush` is called."""
+        """Takes one commit's records, and returns those that it refuses. They are saved before `flush` is called."""
 
     def flush(self) -> None:
-        """Makes what was written durable. Only then does the store commit, and the source acknowledge."""
+        """Makes what was written durable. Only then does the commit leave the journal."""
 
     def holds(self, records: "Records") -> bool:
         """Whether a `flush` of these records, which was interrupted after `write` had refused some, went through.

@@ -51,7 +51,10 @@ class Run(Protocol):
         """A hash of the job's scripts, schemas and `process` settings."""
 
     def commit(self) -> None:
-        """From inside `read`: processes, commits and acknowledges all that was yielded so far, then returns."""
+        """From inside `read`: processes and commits all that was yielded so far, then returns.
+
+        By then it is acknowledged too, unless a sink is down.
+        """
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         """Reads the store."""
@@ -68,8 +71,19 @@ class Run(Protocol):
     def progress(self, done: int, total: int | None) -> None:
         """Moves the progress bar. Any unit will do."""
 
+    def disconnected(self, reason: str) -> None:
+        """The source is away, and is trying again. The job is unhealthy until `connected` is called."""
+
+    def connected(self) -> None:
+        """The source is there, or is back."""
+
+    def lag(self, messages: int) -> None:
+        """How many messages wait at the source, for the job's metrics."""
+
 
 class Source(Component[S], ABC):
+    """Brings messages in, and keeps its position in `run.positions`."""
+
     listens: bool = False
     """Whether `read` goes on until the run is stopped."""
     overlaps: bool = False
@@ -78,8 +92,12 @@ class Source(Component[S], ABC):
     """Overrides the job's `max_rejects`: 0 stops at the first bad message and leaves it uncommitted."""
     batch_size: int | None = None
     """Overrides the job's `batch_size`, the most messages in one commit."""
-    lasting_positions: tuple[str, ...] = ()
-    """The keys of `run.positions` that `--full-refresh` keeps, such as the name of a session at a broker."""
+    uses_inbox: bool = False
+    """For a listener whose messages cannot be read again, such as MQTT's.
+
+    It then runs on a thread of its own, through reloads, pauses and outages. It is acknowledged as soon as its
+    messages are in the job's inbox, from where they are processed exactly once.
+    """
     whole_messages: ClassVar[bool] = False
     """Whether each message comes whole, as from a broker. A text sample for a block that takes text is then not cut."""
 
@@ -99,17 +117,14 @@ class Source(Component[S], ABC):
         `PointsmithError`, what it yielded before is committed and the run fails.
         """
 
-    def foresee(self, done: Sequence[Progress]) -> None:
-        """A transactional sink is about to commit these messages: set `store_note`. As unstable as the toolkit."""
-
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
         """Moves `run.positions` past these messages. The change is committed in one transaction with their records."""
 
     def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
-        """These messages are committed: commit the offset, send the PUBACK, delete the file.
+        """Every sink has these messages: commit the offset, or delete the file.
 
-        A crash may come before this call, so `read` has to cope with positions that were never acknowledged.
-        In a full refresh it waits for the swap, and the batches then have empty payloads.
+        A crash may come before this call, so `read` has to cope with positions that were never acknowledged. After a
+        long outage or a full refresh, it gets only the last progress of each stream, with empty payloads.
         """
 
     def rewind(self, run: Run) -> list[str]:
@@ -118,6 +133,14 @@ class Source(Component[S], ABC):
         Returns those streams. The host deletes their records in the transaction that saves the positions.
         """
         raise JobError("This job's source cannot read its messages again, so --reprocess is not possible.")
+
+    def read_again(self, run: Run, rejected: Sequence[Batch]) -> Iterator[tuple[Batch, Batch]]:
+        """For `rejects replay`: reads, with today's settings, messages that were faults, and so were not kept whole.
+
+        Each of `rejected` is one such message as it was yielded. This yields those that it can read again, each with a
+        batch of its `payloads`, `faults` and `envelope` as they are now. Changes to `run.positions` are saved.
+        """
+        return iter(())
 
     def reset_since(self, run: Run) -> None:
         """For `--reset-since`: drops from `run.positions` what makes the source ask only for what is new."""

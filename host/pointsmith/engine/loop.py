@@ -1,23 +1,28 @@
-"""The one loop: batches from the source, tasks to the workers, outcomes to the ledger. It is the source's `Run`."""
+"""The one loop: batches from the source, tasks to the workers, outcomes to the commit."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from threading import Event
 from typing import Any
 
 from pointsmith.api.message import Batch
-from pointsmith.base.errors import PointsmithError
+from pointsmith.api.source import Source
+from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.base.times import clock
 from pointsmith.engine.arrivals import Arrivals
-from pointsmith.engine.ledger import Ledger
+from pointsmith.engine.commit import DryCommitter, Stopped
+from pointsmith.engine.health import Health
 from pointsmith.engine.pool import Pool, Ticket
-from pointsmith.engine.positions import Positions
+from pointsmith.engine.receiver import InboxSource
 from pointsmith.engine.remote import RemotePool, RemoteTicket
 from pointsmith.engine.report import Reporter, Summary
+from pointsmith.engine.source_run import SourceRun
 from pointsmith.engine.tasks import Outcome, Span, Task
-from pointsmith.journal.rejects import Rejected, printable
-from pointsmith.store import memory
+from pointsmith.journal import memory
+from pointsmith.journal.rejects import Rejected
+from pointsmith.store.database import Store
 from pointsmith.worker.wire import SavedState
 
 # A task is large enough that its overhead is small, and a commit that the store's is. Together with the number
@@ -27,72 +32,120 @@ _COMMIT_RECORDS, _COMMIT_BYTES = 310_000, 2**25
 _TASKS_IN_FLIGHT = 8
 _STOP_SECONDS = 3.0
 """How long a stop waits for messages that are in flight, if the next run can read them again."""
-_ARRIVALS = "arrivals"
+_MOST_REFUSALS_REMEMBERED = 100_000
 
 StartPool = Callable[[SavedState], Pool | RemotePool]
 
 
-class _Stopped(BaseException):
-    """Messages in flight were dropped. It passes through the source, which must not take them for committed."""
-
-
 class Loop:
-    def __init__(self, ledger: Ledger, start_pool: StartPool, reporter: Reporter, summary: Summary) -> None:
-        self._ledger = ledger
-        self._job = job = ledger.job
+    def __init__(
+        self,
+        committer: DryCommitter,
+        store: Store,
+        health: Health,
+        start_pool: StartPool,
+        reporter: Reporter,
+        summary: Summary,
+        stop: Event,
+    ) -> None:
+        self._committer = committer
+        self._job = job = committer.job
+        self._source = job.source
         self._start_pool = start_pool
         self._reporter = reporter
         self._summary = summary
+        self._stop = stop
+        self._stop_seen: float | None = None
         self._batch_size = job.source.batch_size or job.settings.batch_size
-        self._max_rejects = ledger.max_rejects
+        self._max_rejects = None if job.replay else job.max_rejects
         self._pool: Pool | RemotePool | None = None
-        self._next_message = self._rejects = 0
+        self._next_message = self._next_sequence = self._rejects = 0
         self._forming: list[Span] = []
         self._forming_messages = self._forming_bytes = 0
         self._in_flight: deque[Ticket | RemoteTicket] = deque()
         self._finished: list[Outcome] = []
         self._forming_since = self._last_commit = time.monotonic()
         self._arrivals = Arrivals(job.context.now)
-        self._stop = Event()
-        self._stop_seen: float | None = None
+        self._refusals: Counter[Any] = Counter()
         self._failure: BaseException | None = None
         """Once the host's side has failed, nothing more may be committed, whatever the source does with the error."""
+        self.run = SourceRun(
+            job=job,
+            store=store,
+            reporter=reporter,
+            summary=summary,
+            health=health,
+            positions=committer.positions,
+            commit=self.commit,
+            dry=committer.dry,
+        )
 
-        self.dry = ledger.dry
-        self.from_start = job.full_load
-        self.reads_json = job.reads_json
-        self.reads_bytes = job.reads_bytes
-        self.revision = job.revision
-
-    def run(self, stop: Event) -> bool:
+    def read(self, source: Source[Any]) -> bool:
         """Returns whether the source came to its end."""
-        self._stop = stop
-        self._arrivals = Arrivals(self._job.context.now, self._ledger.saved[memory.JOB].get(_ARRIVALS))
-        batches = self._job.source.read(self)
+        self._source, notes = source, self._committer.saved[memory.JOB]
+        self._arrivals = Arrivals(self._job.context.now, notes.get(memory.ARRIVALS))
+        self._next_sequence = int(notes.get(memory.NEXT_SEQUENCE, 0))
+        batches = source.read(self.run)
         ended = True
         try:
             for batch in batches:
                 with self._host_side():
                     self._step(batch)
-                if stop.is_set():
+                # The inbox ends by itself after a stop, once it is empty.
+                if self._stop.is_set() and (not self._reads_inbox or self._stopped_for() > _STOP_SECONDS):
                     ended = False
                     break
         except PointsmithError as error:
             if self._failure is None:
-                self.fail(str(error))
+                self.run.fail(str(error))
         except BaseException as error:
             self._failure = self._failure or error
         try:
-            with suppress(_Stopped):
-                self.commit()
+            with suppress(PointsmithError, Stopped):  # It is in `_failure`.
+                self.commit(through_outages=True)
         finally:
             if isinstance(batches, Generator):
                 batches.close()
-        if isinstance(self._failure, _Stopped):
-            self._failure, ended = None, False
+        if isinstance(self._failure, Stopped):
+            self._drop_in_flight()
+            self._failure, self._finished, ended = None, [], False
         if self._failure:
             raise self._failure
         return ended
+
+    def commit(self, *, through_outages: bool = False) -> None:
+        """Of all that has been read. It waits for the sinks, so that the source is acknowledged."""
+        if self._failure is None:
+            with self._host_side():
+                self._submit()
+                self._collect(leaving=0)
+                self._commit_finished()
+                self._committer.wait(through_outages=through_outages)
+                self._poll()
+
+    def report_refusals(self) -> list[Rejected]:
+        if refused := self._committer.refusals():
+            if len(self._refusals) > _MOST_REFUSALS_REMEMBERED:
+                self._refusals.clear()
+            self._summary.add_refused(refused, self._refusals, sinks=len(self._job.sinks))
+            for reject in refused:
+                self._reporter.rejected(reject)
+            self._reporter.committed(self._summary)
+        return refused
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """Puts an error in the summary, unless it is one of the job's file or options."""
+        try:
+            yield
+        except JobError:
+            raise
+        except PointsmithError as error:
+            self.run.fail(str(error))
+
+    @property
+    def _reads_inbox(self) -> bool:
+        return isinstance(self._source, InboxSource)
 
     def close(self) -> None:
         if self._pool:
@@ -106,21 +159,34 @@ class Loop:
             self._submit()
         self._collect(leaving=len(self._in_flight))
         self._commit_if_due()
+        self._poll()
+
+    def _poll(self) -> None:
+        self._committer.poll(self._source, self.run)
+        refused = self.report_refusals()
+        self._rejects += len(refused)
+        if refused and self._max_rejects is not None and self._rejects > self._max_rejects:
+            raise PointsmithError(f"Stopped after {refused[-1].origin}: {refused[-1].reason}\n{self._too_many()}")
 
     def _commit_if_due(self) -> None:
         waited = time.monotonic() - self._last_commit >= self._job.settings.commit_interval
-        if waited and (self._finished or self.positions.changes):
+        if waited and (self._finished or self.run.positions.changes):
             self._commit_finished()
 
     def _add(self, batch: Batch) -> None:
-        most, times, start = min(_TASK_MESSAGES, self._batch_size), self._arrivals.times(batch), 0
+        most, start, first_sequence = min(_TASK_MESSAGES, self._batch_size), 0, None
+        times = batch.times if self._reads_inbox else self._arrivals.times(batch)
+        if not batch.stream and self._committer.stream:
+            # From the clock, so that a journal which is restored from a backup gives no number twice.
+            first_sequence = max(self._next_sequence, clock())
+            self._next_sequence = first_sequence + len(batch)
         # A batch a little over the size stays whole: its sliver would cost a task of its own.
         most_at_once = min(2 * most, self._batch_size)
         while True:
             stop = min(len(batch), start + most_at_once - self._forming_messages)
             if not self._forming:
                 self._forming_since = time.monotonic()
-            span = Span(batch, start, stop, times, self._ledger.ahead.rejects.get(batch.stream))
+            span = Span(batch, start, stop, times, first_sequence)
             self._forming.append(span)
             self._forming_messages += len(span)
             self._forming_bytes += span.size
@@ -132,10 +198,10 @@ class Loop:
     def _submit(self) -> None:
         if not self._forming:
             return
-        task = Task(self._forming, self._next_message)
+        task = Task(self._forming, self._next_message, self._committer.stream)
         self._next_message += len(task)
         self._forming, self._forming_messages, self._forming_bytes = [], 0, 0
-        self._pool = self._pool or self._start_pool(self._ledger.state)
+        self._pool = self._pool or self._start_pool(self._committer.state)
         self._in_flight.append(self._pool.submit(task))
         crowded = sum(ticket.task.size for ticket in self._in_flight) > self._pool.most_bytes
         self._collect(leaving=self._pool.size * (1 if crowded else _TASKS_IN_FLIGHT))
@@ -156,24 +222,27 @@ class Loop:
 
     def _drop_if_stopped(self) -> None:
         """A slow script may need minutes for what has been read. What no run could read again is waited for."""
-        if not self._stop.is_set():
-            return
-        self._stop_seen = self._stop_seen or time.monotonic()
-        if time.monotonic() - self._stop_seen < _STOP_SECONDS:
+        if not self._stop.is_set() or self._stopped_for() < _STOP_SECONDS:
             return
         spans = (span for ticket in self._in_flight for span in ticket.task.spans)
-        if self._job.source.overlaps or all(span.batch.stream or not len(span) for span in spans):
-            self.close()
-            self._in_flight.clear()
+        if self._reads_inbox or self._source.overlaps or all(span.batch.stream or not len(span) for span in spans):
+            self._drop_in_flight()
             self._commit_finished()
-            raise _Stopped
+            raise Stopped
+
+    def _stopped_for(self) -> float:
+        self._stop_seen = self._stop_seen or time.monotonic()
+        return time.monotonic() - self._stop_seen
+
+    def _drop_in_flight(self) -> None:
+        self.close()
+        self._in_flight.clear()
+        self._forming, self._forming_messages, self._forming_bytes = [], 0, 0
 
     def _accept(self, outcome: Outcome) -> None:
         if sum(len(each.task) for each in (*self._finished, outcome)) > self._batch_size:
             self._commit_finished()
-        # What an interrupted run rejected was within its limit, and no mending would make it pass now.
-        remembered = self._ledger.ahead.rejects
-        rejects = [each for each in outcome.rejects if each.sequence not in remembered.get(each.stream, ())]
+        rejects = outcome.rejects
         if self._max_rejects is not None and self._rejects + len(rejects) > self._max_rejects:
             self._stop_at(outcome.task, rejects[self._max_rejects - self._rejects])
         self._rejects += len(rejects)
@@ -195,14 +264,14 @@ class Loop:
         self._commit_finished()
         head = task.split(reject.message - task.first)[0]
         if head.spans:
-            with closing(self._start_pool(self._ledger.state)) as pool:
+            with closing(self._start_pool(self._committer.state)) as pool:
                 ticket = pool.submit(head)
                 while not ticket.finished:
                     for outcome in ticket.outcomes(wait=True):
                         self._keep(outcome)
             self._commit_finished()
         standing = "All before that message is committed, and the next run starts with it"
-        if self.dry:
+        if self.run.dry:
             standing = "All before that message is shown"
         elif self._job.full_load:
             standing = "The replaced tables keep their old rows"
@@ -214,22 +283,31 @@ class Loop:
         return f"That is more than max_rejects ({self._max_rejects}). Mend the cause, or raise the limit."
 
     def _commit_finished(self) -> None:
-        if not (self._finished or self.positions.changes):
+        if not (self._finished or self.run.positions.changes):
             return
         outcomes, self._finished = self._finished, []
-        if arrivals := self._arrivals.committed(span for outcome in outcomes for span in outcome.task.spans):
-            outcomes[-1].state[memory.JOB] = {_ARRIVALS: arrivals}
-        refused = self._ledger.commit(self, outcomes)
+        self._note_messages([span for outcome in outcomes for span in outcome.task.spans if len(span)])
+        self._committer.commit(self._source, self.run, outcomes)
         self._last_commit = time.monotonic()
+        health = self.run.health
         for outcome in outcomes:
             self._summary.add(outcome)
-        self._summary.add_refused(refused, sinks=len(self._job.sinks))
-        for reject in [each for outcome in outcomes for each in outcome.rejects] + refused:
-            self._reporter.rejected(reject)
+            is_all_rejected = len(outcome.rejects) == len(outcome.task)
+            health.rejected_in_a_row = health.rejected_in_a_row + len(outcome.task) if is_all_rejected else 0
+            for reject in outcome.rejects:
+                self._reporter.rejected(reject)
         self._reporter.committed(self._summary)
-        self._rejects += len(refused)
-        if refused and self._max_rejects is not None and self._rejects > self._max_rejects:
-            raise PointsmithError(f"Stopped after {refused[-1].origin}: {refused[-1].reason}\n{self._too_many()}")
+
+    def _note_messages(self, spans: list[Span]) -> None:
+        if not spans:
+            return
+        if not self._reads_inbox:
+            self.run.health.last_message = clock()
+        self._committer.note(memory.LAST_MESSAGE, str(self.run.health.last_message or spans[-1].times[-1]))
+        if arrivals := self._arrivals.committed(spans):
+            self._committer.note(memory.ARRIVALS, arrivals)
+        if self._next_sequence:
+            self._committer.note(memory.NEXT_SEQUENCE, str(self._next_sequence))
 
     @contextmanager
     def _host_side(self) -> Iterator[None]:
@@ -239,35 +317,7 @@ class Loop:
             yield
         except BaseException as error:
             self._failure = error
+            if isinstance(error, PointsmithError | Stopped):  # What was committed before it stands.
+                self._committer.wait(through_outages=False)
+                self._committer.acknowledge(self._source, self.run)
             raise
-
-    # What the source may call: see `Run`.
-
-    @property
-    def positions(self) -> Positions:
-        return self._ledger.positions
-
-    def commit(self) -> None:
-        if self._failure is None:
-            with self._host_side():
-                self._submit()
-                self._collect(leaving=0)
-                self._commit_finished()
-
-    def query(self, sql: str) -> list[tuple[Any, ...]]:
-        return self._ledger.store.query(sql)[1]
-
-    def skip(self, reason: str, count: int = 1) -> None:
-        self._summary.skipped[reason] += count
-
-    def notice(self, text: str) -> None:
-        self._reporter.notice(printable(text))
-
-    def fail(self, text: str) -> None:
-        # A cluster that is lost fails the source and the commit alike.
-        if (text := printable(text)) not in self._summary.errors[-1:]:
-            self._summary.errors.append(text)
-            self._reporter.error(text)
-
-    def progress(self, done: int, total: int | None) -> None:
-        self._reporter.progress(done, total)

@@ -1,117 +1,124 @@
 """`--full-refresh`: the job starts from nothing, and its old data stays until the new is whole.
 
-Sinks that can stage the new records do. For the others, the records wait in a temporary file. A refresh that fails
-before its swap changes nothing. One that fails during the swap leaves a note, and the next run does it again.
+Sinks that can stage the new records do. For the others, the records wait in the journal. A refresh that fails before
+its swap changes nothing. One that fails during the swap leaves a note, and the next run does it again.
 """
 
-import pickle
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from threading import Event
+from typing import Any
 
 from pointsmith.api.sink import Sink
-from pointsmith.api.source import Progress, Run
-from pointsmith.base.errors import JobError
-from pointsmith.engine.tasks import Outcome, Task
-from pointsmith.journal.rejects import Rejected
-from pointsmith.records.batch import Records
-from pointsmith.store import memory, rejects, staging
+from pointsmith.api.source import Run, Source
+from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.engine.commit import Committer
+from pointsmith.engine.delivery import Deliveries, another
+from pointsmith.engine.report import Reporter
+from pointsmith.engine.retry import Retry
+from pointsmith.engine.runtime import JobRuntime
+from pointsmith.engine.tasks import Outcome
+from pointsmith.jobs.job import Job
+from pointsmith.journal import memory
+from pointsmith.journal.commits import Commit
+from pointsmith.journal.memory import Changes, Memory
+from pointsmith.store import rejects
+from pointsmith.store.sink import StoreSink
 
-if TYPE_CHECKING:
-    from pointsmith.engine.ledger import Ledger
 
-OWED = "owed_by_sinks"
-"""A note of the streams that the sinks have yet to delete, or null for a refresh whose swap has begun."""
-REFRESHED = "refreshed"
+def was_cut_short(saved: Memory) -> bool:
+    """Whether an earlier refresh ended during its swap, so that the sinks may disagree."""
+    return saved[memory.JOB].get(memory.UNSETTLED) == "null"
 
 
-class Refresh:
-    def __init__(self, ledger: "Ledger") -> None:
-        self._ledger = ledger
-        self._job = ledger.job
-        self._waiting = {name: sink for name, sink in ledger.outside.items() if not sink.stages_refresh}
-        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
-        self._unacknowledged: list[Progress] = []
-
-    def refuse_loss(self, run: Run) -> None:
-        """Raises JobError if the job holds data that its source cannot give again."""
-        ledger = self._ledger
-        if ledger.dry or not (reason := self._job.source.cannot_read_again(run)):
-            return
-        counts: dict[str, Mapping[str, int] | None] = {}
-        with ledger.transaction() as connection:
-            counts |= {name: sink.count() for name, sink in ledger.inside.items()}
-            rejected = len(rejects.listing(connection, self._job.name))
-        ledger.on_sinks(ledger.outside, lambda name, sink: counts.update({name: sink.count()}))
-        held = []
-        for name, tables in counts.items():
-            if listed := ", ".join(f"{count:,} in {table}" for table, count in (tables or {}).items() if count):
-                held.append(f"the sink {name!r} has {listed}")
-            elif tables is None and type(self._job.sinks[name]).reset is not Sink.reset and any(ledger.saved.values()):
-                held.append(f"the sink {name!r} would be emptied")
-        if rejected:
+def refuse_loss(job: Job, runtime: JobRuntime, run: Run, retry: Retry) -> None:
+    """Raises JobError if the job holds data that its source cannot give again."""
+    assert runtime.journal
+    if not (reason := job.source.cannot_read_again(run)):
+        return
+    held = []
+    has_run = any(runtime.journal.memory().values())
+    for name, sink in job.sinks.items():
+        tables = retry(f"The sink {name!r}", partial(_count, sink, runtime))
+        if listed := ", ".join(f"{count:,} in {table}" for table, count in (tables or {}).items() if count):
+            held.append(f"the sink {name!r} has {listed}")
+        elif tables is None and type(sink).reset is not Sink.reset and has_run:
+            held.append(f"the sink {name!r} would be emptied")
+    with runtime.store.reading() as connection:
+        if rejected := len(rejects.listing(connection, job.name)):
             held.append(f"the job has {rejected:,} in rejects")
-        if held:
-            raise JobError(
-                f"--full-refresh would delete records that cannot be read again, because {reason}: {'; '.join(held)}. "
-                "Nothing was changed. To delete them all the same, add --discard."
-            )
-
-    def start(self) -> None:
-        """From here on, the ledger saves its memory and rejects beside the job's own."""
-        ledger = self._ledger
-        lasting = {key: ledger.positions[key] for key in self._job.source.lasting_positions if key in ledger.positions}
-        ledger.positions.clear()
-        ledger.positions.update(lasting)
-        ledger.saved = {kind: {} for kind in ledger.saved}
-        ledger.saved_as = staging.name_for(self._job.name)
-
-    def hold(self, outcomes: Sequence[Outcome], done: Sequence[Progress]) -> None:
-        """Keeps what a commit cannot hand on yet. The source must not let go of messages that may be thrown away."""
-        self._unacknowledged += [
-            replace(each, batch=replace(each.batch, payloads=[b""] * len(each.batch))) for each in done
-        ]
-        if self._waiting and any(len(outcome.records) for outcome in outcomes):
-            pickle.dump(list(map(_self_contained, outcomes)), self._spool)
-
-    def swap(self, run: Run) -> list[Rejected]:
-        """Returns the rejects for what the sinks that had to wait refused."""
-        ledger, name = self._ledger, self._job.name
-        if ledger.outside:
-            with ledger.transaction() as connection:
-                memory.save(connection, name, {memory.JOB: {OWED: "null"}})
-        ledger.on_sinks(self._waiting, lambda _, sink: sink.reset())
-        refused: list[Rejected] = []
-        for outcomes in self._spooled():
-            refused += ledger.send(self._waiting, Records.concat([each.records for each in outcomes]), outcomes)
-        staged = {key: sink for key, sink in ledger.outside.items() if sink.stages_refresh}
-        ledger.on_sinks(staged, lambda _, sink: sink.finish())
-        with ledger.transaction() as connection:
-            for sink in ledger.inside.values():
-                sink.finish()
-            rejects.add(connection, ledger.saved_as, ledger.unsaved(refused))
-            ledger.save_memory(connection, {**ledger.notes(*ledger.outside), memory.JOB: {REFRESHED: "true"}})
-            staging.swap(connection, name)
-        ledger.end_refresh()
-        self.close()
-        self._job.source.acknowledge(run, self._unacknowledged)
-        return refused
-
-    def close(self) -> None:
-        self._spool.close()
-
-    def _spooled(self) -> Iterator[list[Outcome]]:
-        end = self._spool.tell()
-        self._spool.seek(0)
-        while self._spool.tell() < end:
-            yield pickle.load(self._spool)
+    if waiting := max(backlog.records for backlog in runtime.journal.backlogs().values()):
+        held.append(f"the journal has {waiting:,} on their way")
+    if held:
+        raise JobError(
+            f"--full-refresh would delete records that cannot be read again, because {reason}: {'; '.join(held)}. "
+            "Nothing was changed. To delete them all the same, add --discard."
+        )
 
 
-def _self_contained(outcome: Outcome) -> Outcome:
-    """The records, with the messages that a refusal's reject would need."""
-    spans = [
-        replace(span, batch=replace(span.batch, payloads=list(span.batch.payloads), receipt=None))
-        for span in outcome.task.spans
-    ]
-    return Outcome(Task(spans, outcome.task.first), Records(*outcome.records.tables), [])
+def _count(model: Sink[Any], runtime: JobRuntime) -> Mapping[str, int] | None:
+    with closing(another(model)) as sink:
+        if isinstance(sink, StoreSink):
+            with runtime.store.transaction() as sink.connection:
+                sink.begin()
+                return sink.count()
+        sink.begin()
+        return sink.count()
+
+
+class RefreshCommitter(Committer):
+    """Until the swap, the new memory is only here: the journal and the store keep the old."""
+
+    def __init__(
+        self,
+        job: Job,
+        runtime: JobRuntime,
+        deliveries: Deliveries,
+        reporter: Reporter,
+        stop: Event,
+        go_on: Callable[[], Deliveries],
+    ) -> None:
+        """`go_on` starts the deliveries for what a listener reads after the swap."""
+        super().__init__(job, runtime, deliveries, reporter, stop)
+        self._go_on = go_on
+
+    def forget(self) -> None:
+        kept = {key: text for key, text in self.saved[memory.JOB].items() if key in memory.OUTLAST_REFRESH}
+        self.saved = memory.empty() | {memory.JOB: kept}
+        self.positions.clear()
+
+    def commit(self, source: Source[Any], run: Run, outcomes: Sequence[Outcome]) -> None:
+        super().commit(source, run, outcomes)
+        if self.is_staged and outcomes and source.listens and source.caught_up(run):  # It has no end to wait for.
+            self.swap()
+            self.deliveries.close()
+            self.deliveries = self._go_on()
+            self.begin()
+
+    def swap(self) -> None:
+        self._wait_for_all()
+        if self.deliveries.sinks:
+            self._note_now("null")
+            self._wait_for_all()
+            self.finish_sinks()
+            self._wait_for_all()
+        self.saved[memory.POSITION] = self.positions.texts
+        self.saved[memory.JOB] |= {memory.REFRESHED: "true", memory.UNSETTLED: "null"}
+        whole: Changes = {kind: {**texts} for kind, texts in self.saved.items()}
+        if self.job.source.uses_inbox:
+            del whole[memory.POSITION]  # Its session at the broker stays.
+        self.write_as_it_is(Commit(session=self.deliveries.session, staged=True, ending="swapped", memory=whole))
+        self._wait_for_all()
+        self.is_staged = False
+        del self.saved[memory.JOB][memory.UNSETTLED]
+        self._note_now(None)
+
+    def _note_now(self, text: str | None) -> None:
+        self.write_as_it_is(Commit(memory={memory.JOB: {memory.UNSETTLED: text}}))
+
+    def _wait_for_all(self) -> None:
+        self.wait(through_outages=True)
+        self.deliveries.raise_failure(outages=True)
+        if any(self.awaits(delivery) for delivery in self.deliveries.all):
+            raise PointsmithError("Stopped before the sinks had all of the refresh.")

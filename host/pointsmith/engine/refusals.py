@@ -14,7 +14,9 @@ import pyarrow as pa
 from pointsmith.api.sink import Refusal
 from pointsmith.base.errors import shorten
 from pointsmith.base.times import read_iso
-from pointsmith.engine.tasks import Outcome
+from pointsmith.engine.tasks import Outcome, Span, Task
+from pointsmith.journal.commits import Commit
+from pointsmith.journal.messages import unpack_messages
 from pointsmith.journal.rejects import Rejected
 from pointsmith.records.batch import Records
 from pointsmith.records.kinds import Event, Point, Property, Record, Row, parse_values
@@ -24,21 +26,28 @@ from pointsmith.worker.plan import STATE_STAGE
 _MOST_REASONS = 3
 
 
-def as_rejects(sink: str, refusals: Iterable[Refusal], outcomes: Sequence[Outcome], revision: str) -> list[Rejected]:
-    """One reject for each message that had records refused."""
+def as_rejects(sink: str, refusals: Iterable[Refusal], commits: Sequence[Commit]) -> list[Rejected]:
+    """One reject for each message that had records refused. The commits are of one author."""
     by_message: dict[int, list[Refusal]] = defaultdict(list)
     for refusal in refusals:
         by_message[refusal.record.message].append(refusal)
     rejects = []
-    for outcome in outcomes if by_message else ():
-        task = outcome.task
-        messages = sorted(message for message in by_message if task.first <= message < task.first + len(task))
-        records = _records_of(outcome.records, messages) if messages else {}
+    for commit in commits if by_message else ():
+        if not commit.messages:
+            continue
+        batches = unpack_messages(commit.messages)
+        task = Task([Span(batch, 0, len(batch), batch.times) for batch in batches], commit.first_message)
+        messages = [message for message in range(task.first, task.first + len(task)) if message in by_message]
+        records = _records_of(commit.records, messages) if messages else {}
         for message in messages:
-            refused = _describe(by_message[message], records.get(message, []), revision)
+            refused = _describe(by_message[message], records.get(message, []), commit.revision)
             reason = _reason(sink, by_message[message])
             rejects.append(task.reject(message - task.first, stage="sink", reason=reason, sink=sink, refused=refused))
     return rejects
+
+
+def refuse_all(records: Records) -> list[Refusal]:
+    return [Refusal(record, "it was still waiting for the sink at --reject-waiting") for record in records]
 
 
 def owed(outcome: Outcome, revision: str) -> Records:

@@ -9,9 +9,7 @@ from threading import Event
 from typing import Any
 
 from pointsmith.api.cluster import Cluster, HeldPart, HeldPayloads, HeldRecords, Parcel, Spreads, label_of, shelf
-from pointsmith.api.sink import Sink
 from pointsmith.base.errors import JobError
-from pointsmith.engine.ledger import Ledger
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome, Task
 from pointsmith.jobs.job import Job
@@ -37,22 +35,6 @@ def cluster_for(job: Job, address: str, stop: Event) -> Cluster:
         if isinstance(component, Spreads):
             component.spread(cluster)
     return cluster
-
-
-class RemoteLedger(Ledger):
-    """The same commit. Records are fetched only for a sink that cannot write them where they are."""
-
-    def records_for_sinks(self, outcomes: Sequence[Outcome]) -> Records:
-        if all(isinstance(sink, Spreads) for sink in self.job.sinks.values()):
-            return _held(outcomes)
-        return super().records_for_sinks(outcomes)
-
-    def deliver(self, name: str, sink: Sink[Any], batch: Records, outcomes: Sequence[Outcome]) -> list[Rejected]:
-        return super().deliver(name, sink, _held(outcomes) if isinstance(sink, Spreads) else batch, outcomes)
-
-
-def _held(outcomes: Sequence[Outcome]) -> HeldRecords:
-    return HeldRecords([outcome.part for outcome in outcomes if isinstance(outcome, _RemoteOutcome)])
 
 
 @dataclass(frozen=True)
@@ -142,7 +124,7 @@ class RemoteTicket:
         parcels = list(dict.fromkeys(each.parcel for each in held.values()))
         keys = {at: (parcels.index(each.parcel), each.key) for at, each in held.items()}
         spans = [replace(span, batch=replace(span.batch, payloads=(), receipt=None)) for span in task.spans]
-        call = partial(_process, cluster.run_id, Task(spans, task.first), keys)
+        call = partial(_process, cluster.run_id, replace(task, spans=spans), keys)
         worker = next((each.worker for each in reversed(held.values())), None)
         self._sent = task
         self._parcel = cluster.submit(call, self._pool.plan, *parcels, on=worker, urgent=False)

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pointsmith.engine.tasks import Outcome
@@ -14,7 +14,7 @@ KINDS = ("point", "property", "event", "row")
 
 @dataclass
 class Summary:
-    """Only what is committed is counted, but for what the source skipped."""
+    """What a run read, wrote, skipped and rejected. Only what is committed counts, but for what the source skipped."""
 
     read: int = 0
     written: Counter[str] = field(default_factory=Counter)
@@ -39,21 +39,28 @@ class Summary:
             self.skipped[reason] += count
         self.rejected += len(outcome.rejects)
 
-    def add_refused(self, rejects: "list[Rejected]", *, sinks: int) -> None:
-        """Those of one commit."""
-        refusals: Counter[tuple[str, int, str, int]] = Counter()
+    def add_refused(self, rejects: "list[Rejected]", seen: Counter[Any], *, sinks: int) -> None:
+        """Each sink tells of its own in its own time, so `seen` counts how many have refused a record so far."""
         for reject in rejects:
             records = reject.refused["records"] if reject.refused else []
             self.rejected += 1
             self.refused[str(reject.sink)] += len(records)
-            refusals.update(
-                (json.loads(one["record"])["kind"], reject.message, one["label"], one["nth"]) for one in records
-            )
-        self.written -= Counter(kind for (kind, *_), count in refusals.items() if count == sinks)
+            for record in records:
+                key = reject.message, reject.time, record["label"], record["nth"]
+                seen[key] += 1
+                if seen[key] == sinks:
+                    del seen[key]
+                    self.written -= Counter([json.loads(record["record"])["kind"]])
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"errors": self.errors[:20]}
 
 
 class Reporter:
-    """Override the events that you want. They come on the run's thread, and their texts hold no secrets."""
+    """Override the events that you want. Their texts hold no secrets.
+
+    They come on the run's thread, but for notices and warnings, which may come from any.
+    """
 
     def processed(self, outcome: "Outcome") -> None:
         """Messages have become records, logs and rejects. Nothing of them is committed yet."""
@@ -62,9 +69,13 @@ class Reporter:
         """A reject is committed."""
 
     def committed(self, summary: Summary) -> None:
-        """A commit is done. The summary is the run's so far."""
+        """A commit is in the journal, or a sink has refused some records. The summary is the run's so far."""
 
     def notice(self, text: str) -> None: ...
+
+    def warning(self, text: str) -> None:
+        """Something is wrong that may pass, such as an outage."""
+        self.notice(text)
 
     def error(self, text: str) -> None:
         """The run will fail. The text is in the summary's `errors` too."""

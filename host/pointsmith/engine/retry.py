@@ -8,6 +8,9 @@ from threading import Event
 from typing import TypeVar
 
 from pointsmith.base.errors import PointsmithError, Unavailable
+from pointsmith.engine.report import Reporter
+from pointsmith.jobs.job import Job
+from pointsmith.journal.rejects import printable
 
 T = TypeVar("T")
 
@@ -22,12 +25,15 @@ class Retry:
     stop: Event
     notice: Callable[[str], None]
 
-    def __call__(self, who: str, attempt: Callable[[], T]) -> T:
-        started, pause = time.monotonic(), _FIRST_PAUSE
+    def __call__(self, who: str, attempt: Callable[[], T], progress: Callable[[], object] = bool) -> T:
+        """The time starts again whenever `progress` gives something new."""
+        started, pause, reached = time.monotonic(), _FIRST_PAUSE, progress()
         while True:
             try:
                 return attempt()
             except Unavailable as error:
+                if reached != (reached := progress()):
+                    started, pause = time.monotonic(), min(pause, 2 * _FIRST_PAUSE)
                 problem = f"{who} is not available: {str(error).rstrip('.')}."
                 asked = min(error.retry_after, _LONGEST_ASKED)
                 left = math.inf if self.seconds is None else started + self.seconds - time.monotonic()
@@ -38,3 +44,8 @@ class Retry:
                 if left <= 0 or self.stop.wait(min(max(pause, asked), left)):
                     raise PointsmithError(f"{problem} Nothing is lost: the next run goes on from here.") from error
                 pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+def retry_for(job: Job, reporter: Reporter, stop: Event) -> Retry:
+    seconds = None if job.source.listens else job.settings.retry_for
+    return Retry(seconds, stop, lambda text: reporter.warning(printable(text)))

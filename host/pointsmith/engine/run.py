@@ -1,26 +1,37 @@
 """One run of a job, from taking its lock to its summary."""
 
+import json
 import time
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
+from typing import Any
 
 from pointsmith.api.cluster import Cluster
+from pointsmith.api.source import Source
 from pointsmith.base.errors import JobError, PointsmithError
-from pointsmith.engine import rewind
-from pointsmith.engine.dry import DryLedger
-from pointsmith.engine.ledger import Ledger
+from pointsmith.base.times import clock, iso, to_datetime
+from pointsmith.engine.commit import Committer, DryCommitter
+from pointsmith.engine.delivery import another
+from pointsmith.engine.ending import ending
 from pointsmith.engine.loop import Loop, StartPool
 from pointsmith.engine.pool import Pool, default_workers
-from pointsmith.engine.refresh import REFRESHED
-from pointsmith.engine.remote import RemoteLedger, RemotePool, cluster_for
+from pointsmith.engine.receiver import InboxSource
+from pointsmith.engine.recovery import read_memory
+from pointsmith.engine.refresh import RefreshCommitter, refuse_loss, was_cut_short
+from pointsmith.engine.remote import RemotePool, cluster_for
 from pointsmith.engine.report import Reporter, Summary
-from pointsmith.engine.retry import Retry
+from pointsmith.engine.reprocess import reprocess
+from pointsmith.engine.retry import retry_for
+from pointsmith.engine.runtime import JobRuntime
+from pointsmith.engine.source_run import SourceRun
 from pointsmith.engine.trial import start_up
 from pointsmith.jobs.job import Job
-from pointsmith.journal.rejects import printable
-from pointsmith.store import memory
+from pointsmith.journal import memory
+from pointsmith.journal.commits import Commit
+from pointsmith.store import records
 from pointsmith.store.database import Store
 
 
@@ -35,6 +46,8 @@ class RunOptions:
     """Whether a full refresh may delete what the source cannot give again."""
     accept_loss: bool = False
     """Whether to go on with a sink that has lost records."""
+    reject_waiting: frozenset[str] = frozenset()
+    """The sinks for which what earlier runs left waiting is to become rejects."""
     cluster: str | None = None
     """The address of a scheduler, whose workers then take the place of the local ones."""
 
@@ -43,8 +56,30 @@ def run_job(job: Job, store: Store, options: RunOptions, reporter: Reporter, sto
     """Runs in the calling thread until the source ends or `stop` is set.
 
     A failure after the start is in the summary's `errors`. It raises `PointsmithError` only if the job is running
-    already, its init fails or its cluster cannot be used, and `JobError` if the job and the options do not go together.
+    already, its init fails, or its journal or cluster cannot be used, and `JobError` if the job and the options do
+    not go together.
     """
+    with JobRuntime(job.name, store) as runtime:
+        return run_in(runtime, job, options, reporter, stop)
+
+
+def run_in(runtime: JobRuntime, job: Job, options: RunOptions, reporter: Reporter, stop: Event) -> Summary:
+    """As `run_job`, for a caller that keeps the runtime."""
+    _check_options(job, options)
+    cluster = None if options.cluster is None else cluster_for(job, options.cluster, stop)
+    if options.reprocess or options.full_refresh or job.source.listens:
+        start_up(job)  # A broken init must show before records are deleted, and not at a listener's first message.
+    with ExitStack() as held:
+        if not options.dry_run:
+            runtime.open(retry_for(job, reporter, stop), reporter)
+        if cluster:
+            held.enter_context(closing(cluster)).connect()
+        run = _Run(runtime, job, options, reporter, stop, _pools(job, options, reporter, cluster))
+        run.dry() if options.dry_run else run.for_real()
+    return run.summary
+
+
+def _check_options(job: Job, options: RunOptions) -> None:
     if job.full_load and job.source.listens:
         raise JobError("A target with `mode: replace` is swapped in when the source ends, and a listener never does.")
     if options.reprocess and (job.full_load or options.full_refresh):
@@ -53,24 +88,6 @@ def run_job(job: Job, store: Store, options: RunOptions, reporter: Reporter, sto
         raise JobError("--discard goes with --full-refresh.")
     if options.workers and options.cluster is not None:
         raise JobError("With --cluster, the cluster's workers do the work, so leave out --workers.")
-    cluster = None if options.cluster is None else cluster_for(job, options.cluster, stop)
-    if options.reprocess or options.full_refresh or job.source.listens:
-        start_up(job)  # A broken init must show before records are deleted, and not at a listener's first message.
-    summary = Summary()
-    kind = DryLedger if options.dry_run else RemoteLedger if cluster else Ledger
-    ledger = kind(job, store, retry_for(job, reporter, stop))
-    with ExitStack() as held:
-        if not options.dry_run:
-            held.enter_context(store.locked(job.name))
-        if cluster:
-            held.enter_context(closing(cluster)).connect()
-        drive(ledger, options, reporter, summary, cluster, own_source=True)
-    return summary
-
-
-def retry_for(job: Job, reporter: Reporter, stop: Event) -> Retry:
-    seconds = None if job.source.listens else job.settings.retry_for
-    return Retry(seconds, stop, lambda text: reporter.notice(printable(text)))
 
 
 def _pools(job: Job, options: RunOptions, reporter: Reporter, cluster: Cluster | None) -> StartPool:
@@ -80,74 +97,134 @@ def _pools(job: Job, options: RunOptions, reporter: Reporter, cluster: Cluster |
     return lambda state: pool
 
 
-def drive(
-    ledger: Ledger,
-    options: RunOptions,
-    reporter: Reporter,
-    summary: Summary,
-    cluster: Cluster | None = None,
-    *,
-    own_source: bool = False,
-) -> None:
-    """Takes the ledger's source through the loop, and adds to the summary. A replay has not the job's `own_source`."""
-    job, started = ledger.job, time.monotonic()
-    loop = Loop(ledger, _pools(job, options, reporter, cluster), reporter, summary)
-    finished = False
-    with closing(ledger):
-        try:
-            with closing(job.source), closing(loop):
-                ledger.open(full_refresh=options.full_refresh, accept_loss=options.accept_loss)
-                if ledger.owes_refresh and (options.reprocess or not own_source):
-                    raise JobError("A --full-refresh of this job was cut short. Finish it first, with a plain `run`.")
-                if ledger.refresh:
-                    if ledger.owes_refresh:
-                        loop.notice("A --full-refresh was cut short while it swapped its data in. Doing it again.")
-                    elif not options.discard:
-                        ledger.refresh.refuse_loss(loop)
-                    ledger.refresh.start()
-                rewind.settle(ledger)
-                if options.reprocess:
-                    rewind.reprocess(ledger, loop)
-                if options.reset_since:
-                    job.source.reset_since(loop)
-                nothing_since_refresh = REFRESHED in ledger.saved[memory.JOB] and not ledger.positions
-                loop.from_start |= bool(ledger.refresh) or nothing_since_refresh
-                if not loop.run(ledger.retry.stop) and not job.source.listens:
-                    loop.fail("Stopped before the end. Nothing is lost: the next run goes on from here.")
-                if (ledger.refresh or job.full_load) and not ledger.dry and _only_rejects(summary, job):
-                    loop.fail(
-                        "The load gave nothing but rejects, so the old data stays. Mend the cause, and run again."
-                    )
-                _swap_refresh(ledger, loop, options, reporter, summary)
-                # What the acknowledgements changed, such as a deleted file's position.
-                loop.commit()
-            summary.seconds += time.monotonic() - started
-            if not summary.errors and not ledger.refresh:
-                ledger.finish(summary)
-                finished = True
-        except JobError:
-            raise
-        except PointsmithError as error:
-            loop.fail(str(error))
-            summary.seconds = summary.seconds or time.monotonic() - started
-        finally:
-            if not finished:
-                ledger.abort(summary)
+@dataclass
+class _Run:
+    runtime: JobRuntime
+    job: Job
+    options: RunOptions
+    reporter: Reporter
+    stop: Event
+    start_pool: StartPool
 
+    def __post_init__(self) -> None:
+        self.summary = Summary()
+        self._started = time.monotonic()
 
-def _only_rejects(summary: Summary, job: Job) -> bool:
-    return bool(summary.rejected) and not (summary.written.total() or summary.errors or job.source.listens)
+    def dry(self) -> None:
+        store, job = self.runtime.store, self.job
+        saved = read_memory(store, job.name)
+        refreshes = self.options.full_refresh or was_cut_short(saved)
+        committer = DryCommitter(job, memory.empty() if refreshes else saved)
+        loop = self._loop(committer)
+        with loop.reporting_errors(), closing(job.source), closing(loop):
+            if job.reads_points and store.exists and not (refreshes or saved[memory.LAST_POINT]):
+                with store.reading() as connection:
+                    saved[memory.LAST_POINT] = records.last_points(connection, job.name)
+            self._read(loop, committer, job.source, from_start=refreshes)
+        self.summary.seconds = time.monotonic() - self._started
 
+    def for_real(self) -> None:
+        runtime, job, options = self.runtime, self.job, self.options
+        assert runtime.journal
+        cut_short = was_cut_short(runtime.journal.memory([memory.JOB]))
+        if cut_short and options.reprocess:
+            raise JobError("A --full-refresh of this job was cut short. Finish it first, with a plain `run`.")
+        refreshes = options.full_refresh or cut_short
+        start = partial(runtime.start_deliveries, reporter=self.reporter, accept_loss=options.accept_loss)
+        with runtime.delivering():
+            deliveries = start(job, full_refresh=refreshes, reject_waiting=options.reject_waiting)
+            parts = job, runtime, deliveries, self.reporter, self.stop
+            if refreshes:
+                afterwards = replace(job, sinks={name: another(sink) for name, sink in job.sinks.items()})
+            committer = RefreshCommitter(*parts, partial(start, afterwards)) if refreshes else Committer(*parts)
+            loop, notes = self._loop(committer), partial(self._notes_at_end, committer)
+            with ending(loop, committer, notes), self._source(committer, loop.run, cut_short) as source:
+                self._read(loop, committer, source, from_start=refreshes)
+                if isinstance(committer, RefreshCommitter) and committer.is_staged:
+                    self._swap(committer, source, loop.run)
+                loop.commit()  # Acknowledges a refresh.
+                loop.commit()  # Saves what the acknowledgements changed, such as a deleted file's position.
+        with suppress(PointsmithError):  # The run has told of a full disk, or a store that is held.
+            runtime.journal.add_run(self._record())
+            runtime.journal.database.shrink()
 
-def _swap_refresh(ledger: Ledger, loop: Loop, options: RunOptions, reporter: Reporter, summary: Summary) -> None:
-    if not ledger.refresh or ledger.dry:
-        return
-    # A listener that is still here is behind, or has had no message, perhaps because it never reached its broker.
-    source = ledger.job.source
-    if summary.errors or (source.listens and not (options.discard and source.caught_up(loop))):
-        loop.notice("The refresh did not finish, so the job keeps its old data and position. Repeat --full-refresh.")
-        return
-    refused = ledger.refresh.swap(loop)
-    summary.add_refused(refused, sinks=len(ledger.job.sinks))
-    for reject in refused:
-        reporter.rejected(reject)
+    def _loop(self, committer: DryCommitter) -> Loop:
+        return Loop(
+            committer, self.runtime.store, self.runtime.health, self.start_pool, self.reporter, self.summary, self.stop
+        )
+
+    @contextmanager
+    def _source(self, committer: Committer, run: SourceRun, cut_short: bool) -> Iterator[Source[Any]]:
+        """Makes all ready, and gives what to read from: the job's source, or the inbox that it fills."""
+        job, runtime = self.job, self.runtime
+        with ExitStack() as held:
+            held.enter_context(closing(job.source))
+            if cut_short:
+                run.notice("A --full-refresh was cut short while it swapped its data in. Doing it again.")
+            elif committer.is_staged and not self.options.discard:
+                refuse_loss(job, runtime, run, retry_for(job, self.reporter, self.stop))
+            committer.begin()
+            if isinstance(committer, RefreshCommitter):
+                committer.forget()
+            else:
+                self._catch_up(committer)
+            if not job.source.uses_inbox:
+                yield job.source
+                return
+            held.pop_all()  # The receiver closes it.
+            receiver = runtime.listen(job, self.reporter, self.stop)
+            held.callback(receiver.hand_over, self.summary)
+            if not runtime.unattended:
+                held.callback(runtime.stop_listening)
+            yield InboxSource(job, committer.journal, receiver, self.stop, committer.note)
+
+    def _catch_up(self, committer: Committer) -> None:
+        job, saved = self.job, committer.saved
+        if streams := saved[memory.JOB].get(memory.UNSETTLED):
+            committer.note(memory.UNSETTLED, None)
+            committer.write(Commit(delete_streams=json.loads(streams)))
+        # A script that starts to use ReadPoint finds the points that were stored before it did.
+        if job.reads_points and not saved[memory.LAST_POINT]:
+            committer.wait(through_outages=False)
+            retry = retry_for(job, self.reporter, self.stop)
+            committer.write(Commit(memory={memory.LAST_POINT: {**retry("The store", self._last_points)}}))
+        elif saved[memory.LAST_POINT] and not job.reads_points:
+            committer.write(Commit(memory={memory.LAST_POINT: dict.fromkeys(saved[memory.LAST_POINT])}))
+
+    def _last_points(self) -> dict[str, str]:
+        with self.runtime.store.reading() as connection:
+            return records.last_points(connection, self.job.name)
+
+    def _read(self, loop: Loop, committer: DryCommitter, source: Source[Any], *, from_start: bool) -> None:
+        job, run, summary = self.job, loop.run, self.summary
+        if self.options.reprocess:
+            reprocess(committer, run)
+        if self.options.reset_since:
+            job.source.reset_since(run)
+        nothing_since_refresh = memory.REFRESHED in committer.saved[memory.JOB] and not run.positions
+        run.from_start = job.full_load or from_start or nothing_since_refresh
+        ended = loop.read(source)
+        if source.listens:
+            return
+        if not ended:
+            run.fail("Stopped before the end. Nothing is lost: the next run goes on from here.")
+        only_rejects = summary.rejected and not (summary.written.total() or summary.errors)
+        if only_rejects and (from_start or job.full_load) and not run.dry:
+            run.fail("The load gave nothing but rejects, so the old data stays. Mend the cause, and run again.")
+
+    def _swap(self, committer: RefreshCommitter, source: Source[Any], run: SourceRun) -> None:
+        # A listener that is still here is behind, or has had no message, perhaps because it never reached its broker.
+        if self.summary.errors or (source.listens and not (self.options.discard and source.caught_up(run))):
+            run.notice("The refresh did not finish, so the job keeps its old data and position. Repeat --full-refresh.")
+        else:
+            committer.swap()
+
+    def _notes_at_end(self, committer: Committer) -> dict[str, str | None]:
+        self.summary.seconds = time.monotonic() - self._started
+        notes: dict[str, str | None] = {memory.LAST_RUN: json.dumps(self._record())}
+        if memory.REPROCESSING in committer.saved[memory.JOB] and not self.summary.errors:
+            notes[memory.REPROCESSING] = None
+        return notes
+
+    def _record(self) -> dict[str, Any]:
+        return {"ended": iso(to_datetime(clock())), "status": self.summary.exit_status, **self.summary.as_json()}

@@ -14,12 +14,13 @@ import pyarrow as pa
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine.launcher import WorkerProcess, launch
 from pointsmith.engine.tasks import Causes, Outcome, Task
+from pointsmith.journal.memory import apply_changes
 from pointsmith.journal.rejects import printable
 from pointsmith.records.arrays import add_origin
 from pointsmith.records.batch import SCHEMAS, WORKER_SCHEMAS, Records
 from pointsmith.worker import wire
 from pointsmith.worker.plan import WorkerPlan
-from pointsmith.worker.wire import SavedState, StateChanges
+from pointsmith.worker.wire import SavedState
 
 _POLL_MS = 50
 _HOST_CODE_SECONDS = 120
@@ -120,7 +121,7 @@ class Supervisor:
         known = task.faults()
         known |= {at - task.first: ("process", why) for at, why in lethal.items() if 0 <= at - task.first < len(task)}
         worker = self.start()
-        self._send(worker, pickle.dumps(task.parts(without=set(known)), pickle.HIGHEST_PROTOCOL))
+        self._send(worker, pickle.dumps(task.for_worker(without=set(known)), pickle.HIGHEST_PROTOCOL))
         try:
             report = json.loads(self._receive(worker))
             frames = [self._receive(worker) if present else None for present in report["tables"]]
@@ -170,16 +171,6 @@ class Supervisor:
             reason = f"its worker crashed ({signal.strsignal(-status) if status < 0 else last_words or status})"
             reason += f", perhaps by passing {memory}" if status in _MEMORY_DEATHS else ""
         return _Died(worker.slot[0], reason, crashed=True)
-
-
-def apply_changes(state: SavedState, changes: StateChanges) -> None:
-    for kind, texts in changes.items():
-        saved = state.setdefault(kind, {})
-        for key, text in texts.items():
-            if text is None:
-                saved.pop(key, None)
-            else:
-                saved[key] = text
 
 
 def _read_outcome(task: Task, report: dict[str, Any], frames: list[bytearray | None], known: Causes) -> Outcome:

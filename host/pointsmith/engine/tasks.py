@@ -15,7 +15,7 @@ from pointsmith.api.message import Batch
 from pointsmith.journal.rejects import REPLAY_MARK, Rejected
 from pointsmith.records.arrays import compute, from_numbers
 from pointsmith.records.batch import CODED, Records
-from pointsmith.worker.wire import Part, StateChanges
+from pointsmith.worker.wire import StateChanges
 
 Causes = dict[int, tuple[str, str]]
 """For messages that are rejected unseen: the stage and the reason."""
@@ -30,11 +30,17 @@ class Span:
     stop: int
     times: Sequence[int]
     """When each message of the batch arrived."""
-    rejected: Causes | None = None
-    """By sequence, the messages of its stream that an interrupted run rejected."""
+    first_sequence: int | None = None
+    """For a batch with no stream: where its messages start in the task's own."""
 
     def __len__(self) -> int:
         return self.stop - self.start
+
+    def messages(self) -> Batch:
+        """As a batch of their own, with their arrival times."""
+        batch = self.batch.slice(self.start, self.stop)
+        batch.times = self.times[self.start : self.stop]
+        return batch
 
     @cached_property
     def size(self) -> int:
@@ -48,6 +54,8 @@ class Task:
     spans: list[Span]
     first: int
     """The number of its first message in the run."""
+    stream: str = ""
+    """The one that records get whose messages have none, so that sinks can drop their repeats too."""
 
     @cached_property
     def starts(self) -> list[int]:
@@ -85,7 +93,7 @@ class Task:
         span, at = self.locate(count)
         head = [replace(span, stop=at)] if at > span.start else []
         rest = [replace(span, start=at), *self.spans[number + 1 :]]
-        return Task(self.spans[:number] + head, self.first), Task(rest, self.first + count)
+        return replace(self, spans=self.spans[:number] + head), replace(self, spans=rest, first=self.first + count)
 
     def isolate(self, index: int) -> list["Task"]:
         """The messages before this one, if any; this one alone; and those after it, if any."""
@@ -93,39 +101,24 @@ class Task:
         return [*before, *(rest.split(1) if len(rest) > 1 else (rest,))]
 
     def faults(self) -> Causes:
-        """What the source could not read, and what an interrupted run rejected, by index in the task."""
-        found: Causes = {}
-        for span, start in zip(self.spans, self.starts, strict=False):
-            if rejected := span.rejected:
-                sequences = enumerate(span.batch.sequences[span.start : span.stop], start)
-                found |= {index: rejected[sequence] for index, sequence in sequences if sequence in rejected}
-            for index, reason in span.batch.faults.items():
-                if span.start <= index < span.stop:
-                    found[start + index - span.start] = "read", reason
-        return found
+        """What the source could not read, by index in the task."""
+        return {
+            start + index - span.start: ("read", reason)
+            for span, start in zip(self.spans, self.starts, strict=False)
+            for index, reason in span.batch.faults.items()
+            if span.start <= index < span.stop
+        }
 
-    def parts(self, without: set[int]) -> list[Part]:
-        parts = []
-        for span in self.spans:
-            batch, cut = span.batch, slice(span.start, span.stop)
-            part = Part(
-                list(batch.payloads[cut]),
-                batch.sequences[cut],
-                span.times[cut],
-                batch.keys[cut],
-                batch.headers[cut],
-                batch.origin,
-                batch.stream.partition(REPLAY_MARK)[0],
-                batch.topic,
-                batch.retained,
-                batch.envelope,
-                batch.params,
-            )
-            parts.append(part)
+    def for_worker(self, without: set[int]) -> list[Batch]:
+        """A message that the host has rejected has None for its payload."""
+        batches = [span.messages() for span in self.spans]
+        for batch in batches:
+            batch.stream = batch.stream.partition(REPLAY_MARK)[0]
+            batch.payloads, batch.places = list(batch.payloads), ()
         for index in without:
             number = self.span_number(index)
-            parts[number].payloads[index - self.starts[number]] = None  # type: ignore[index]
-        return parts
+            batches[number].payloads[index - self.starts[number]] = None  # type: ignore[index]
+        return batches
 
     def origin_columns(self) -> tuple[pa.DictionaryArray, pa.Array]:
         """Each message's stream and sequence."""
@@ -133,14 +126,17 @@ class Task:
         sequences: list[int] = []
         for number, span in enumerate(self.spans):
             numbers += [number] * len(span)
-            sequences += span.batch.sequences[span.start : span.stop]
-        streams = pa.array([span.batch.stream for span in self.spans], CODED)
+            if span.first_sequence is None:
+                sequences += span.batch.sequences[span.start : span.stop]
+            else:
+                sequences += range(span.first_sequence + span.start, span.first_sequence + span.stop)
+        streams = pa.array([span.batch.stream or self.stream for span in self.spans], CODED)
         return compute("take", streams, from_numbers(numbers, pa.int32())), from_numbers(sequences, pa.int64())
 
 
 @dataclass
 class Outcome:
-    """What became of a task's messages. Each is known by its number in the run."""
+    """What became of a task's messages: their records, rejects and logs. Each is known by its number in the run."""
 
     task: Task
     records: Records

@@ -1,13 +1,12 @@
 """The settings of a job file that the host reads. Each plugin has a model for the rest of its block."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import ByteSize, Field
+from pydantic import BeforeValidator, ByteSize, Field
 
 from pointsmith.api.setting_types import Duration, Moment, OneOrMore, TimeZone
 from pointsmith.api.settings import JobPath, Limits, Settings
-from pointsmith.base.numerals import AsWritten
 from pointsmith.jobs.schedule import Schedule
 from pointsmith.scripting.lookups import Lookup
 from pointsmith.tables.targets import Target
@@ -37,6 +36,26 @@ class ValidTimes(Settings):
     )
 
 
+class JournalSettings(Settings):
+    size: ByteSize = Field(
+        default=ByteSize(2**31), ge=2**20, description="When the journal holds this much, the job takes no messages."
+    )
+
+
+class Retention(Settings):
+    records: Duration | None = Field(
+        default=None, gt=0, description="Points and events that are older leave the store and PostgreSQL."
+    )
+    rejects: Duration | None = Field(default=None, gt=0, description="Rejects of older messages are removed.")
+    rejects_size: ByteSize | None = Field(
+        default=ByteSize(2**30), gt=0, description="A listener's oldest rejects are removed to keep within this."
+    )
+
+
+def _records_alone(value: object) -> object:
+    return value if isinstance(value, dict | Retention) else {"records": value}
+
+
 class JobSettings(Settings):
     """All but `source`, `process` and `sinks`."""
 
@@ -49,7 +68,7 @@ class JobSettings(Settings):
         default=100, ge=0, description="One more stops the run. No default limit for a listener."
     )
     limits: LimitSettings = Field(default_factory=LimitSettings)
-    params: dict[str, AsWritten] = Field(default_factory=dict, description="Values for app.Params and from: params.")
+    params: dict[str, Any] = Field(default_factory=dict, description="Values for app.Params and from: params.")
     lookups: dict[str, Lookup] = Field(default_factory=dict, description="CSV or JSON tables for app.Lookup.")
     valid_times: ValidTimes | None = Field(default=None, description="The window that records' times must be in.")
     targets: dict[str, Target] = Field(default_factory=dict, description="How each table's rows are loaded.")
@@ -61,6 +80,10 @@ class JobSettings(Settings):
         default=1.0, description="The longest that finished records wait for their commit."
     )
     retry_for: Duration = Field(default=30.0, description="How long a finite run waits for a sink that is down.")
+    journal: JournalSettings = Field(default_factory=JournalSettings)
+    retention: Annotated[Retention, BeforeValidator(_records_alone, json_schema_input_type=Retention | Duration)] = (
+        Field(default_factory=Retention, description="How long data is kept. An age alone is that of `records`.")
+    )
     schedule: Schedule | None = Field(default=None, description="When `serve` runs the job.")
 
 

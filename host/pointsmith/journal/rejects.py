@@ -1,20 +1,41 @@
 """A reject: a message that gave no records, or whose records a sink refused, with all that a replay needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import pyarrow as pa
 
 from pointsmith.api.message import Batch
 from pointsmith.base.errors import encodable
 from pointsmith.base.secrets import redact
+from pointsmith.journal.messages import key_as_bytes, key_as_text
+from pointsmith.records.batch import TIME
+from pointsmith.records.kinds import parse_values
+from pointsmith.records.values import to_json
 
 REPLAY_MARK = "#replay-"
 """A replayed message has a stream of its own: its first stream's name, this, and a hash."""
 
+REJECT_SCHEMA = pa.schema(
+    {
+        "id": pa.int64(),
+        "time": TIME,
+        **dict.fromkeys(("origin", "stage", "reason", "sink"), pa.string()),
+        "raw": pa.large_binary(),
+        **dict.fromkeys(("metadata", "refused", "stream"), pa.string()),
+        **dict.fromkeys(("sequence", "message"), pa.int64()),
+    }
+)
+
+_AS_JSON = ("metadata", "refused")
 _LONGEST_REASON = 4000
 
 
 @dataclass(kw_only=True)
 class Rejected:
+    """A message that gave no records, or some of whose records a sink refused, and why."""
+
     raw: bytes
     origin: str
     """The file and line, or the topic and offset."""
@@ -51,9 +72,9 @@ class Rejected:
             "place": batch.places[index],
             "topic": batch.topic,
             "retained": batch.retained,
-            "key": _as_text(key),
+            "key": key_as_text(key),
             "headers": dict(batch.headers[index] or {}) if batch.headers else {},
-            "envelope": _as_text(batch.envelope),
+            "envelope": key_as_text(batch.envelope),
             "params": dict(batch.params),
         }
         return cls(
@@ -66,6 +87,11 @@ class Rejected:
             metadata=metadata,
             **cause,
         )
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it takes in the store."""
+        return len(self.raw) + len(self.reason) + len(self.metadata["envelope"] or "") + 200
 
     @staticmethod
     def place(batch: Batch, index: int) -> str:
@@ -80,9 +106,9 @@ class Rejected:
             sequences=[self.sequence],
             times=[self.time],
             places=[metadata["place"]],
-            keys=[_as_bytes(metadata["key"])],
+            keys=[key_as_bytes(metadata["key"])],
             headers=[metadata["headers"]],
-            envelope=_as_bytes(metadata["envelope"]),
+            envelope=key_as_bytes(metadata["envelope"]),
             receipt=self,
             **{name: metadata[name] for name in ("origin", "unit", "topic", "retained", "params")},
         )
@@ -93,10 +119,16 @@ def printable(text: str) -> str:
     return encodable(redact(text))
 
 
-def _as_text(data: bytes | None) -> str | None:
-    """Latin-1 gives every byte a character, so that JSON can hold any key."""
-    return None if data is None else data.decode("latin-1")
+def rejects_to_table(rejects: Sequence[Rejected]) -> pa.Table:
+    columns = {name: [getattr(reject, name) for reject in rejects] for name in REJECT_SCHEMA.names}
+    for name in _AS_JSON:
+        # DuckDB refuses JSON that holds half a surrogate pair.
+        columns[name] = [value and to_json(value).encode(errors="replace").decode() for value in columns[name]]
+    return pa.table(columns, REJECT_SCHEMA)
 
 
-def _as_bytes(text: str | None) -> bytes | None:
-    return None if text is None else text.encode("latin-1")
+def rejects_from_table(table: pa.Table) -> list[Rejected]:
+    """It may lack `message`, which the store does not keep."""
+    table = table.set_column(table.schema.get_field_index("time"), "time", table["time"].cast(pa.int64()))
+    rows = table.to_pylist()
+    return [Rejected(**row | {name: parse_values(row[name] or "null") for name in _AS_JSON}) for row in rows]

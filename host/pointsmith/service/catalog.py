@@ -1,6 +1,5 @@
 """Finds the jobs under a folder, and tells when the files of one have changed."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -10,27 +9,13 @@ from pathlib import Path
 from pointsmith.engine.trial import start_up
 from pointsmith.jobs.job import JobDescription
 from pointsmith.jobs.loader import describe_job
-from pointsmith.jobs.paths import JOB_FILES
 
 _SWEEP_SECONDS = 5
 """File events miss what lies outside the folder or on a network drive, so it is also looked at this often."""
 _QUIET_MS = 200
 """An editor saves in several steps, which are awaited."""
-_SKIPPED = ("__pycache__", "node_modules")
 
 Stamp = tuple[int, int, int] | None
-
-
-def find_jobs(folder: Path) -> list[Path]:
-    found = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _SKIPPED)
-        # A link to a job counts. Links are not searched further, since they may lead in a circle.
-        linked = [Path(parent, name) for name in folders if os.path.islink(Path(parent, name))]
-        found += [Path(parent, name) for name in JOB_FILES if name in files][:1]
-        for link in linked:
-            found += [link / name for name in JOB_FILES if os.path.isfile(link / name)][:1]
-    return found
 
 
 @dataclass

@@ -12,9 +12,24 @@ from pointsmith.service.monitor import JobStatus
 _REJECTS_LOGGED, _WINDOW_SECONDS = 10, 60
 
 
-class RunReporter(Reporter):
+class LogReporter(Reporter):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def notice(self, text: str) -> None:
+        log("info", "notice", text, job=self._name)
+
+    def warning(self, text: str) -> None:
+        log("warning", "notice", text, job=self._name)
+
+    def error(self, text: str) -> None:
+        log("error", "error", text, job=self._name)
+
+
+class RunReporter(LogReporter):
     def __init__(self, name: str, status: JobStatus, stop: Event, *, listens: bool) -> None:
-        self._name, self._status, self._stop, self._listens = name, status, stop, listens
+        super().__init__(name)
+        self._status, self._stop, self._listens = status, stop, listens
         self._started = self._window = time.monotonic()
         self._rejects_in_window = 0
         self._before = status.messages, status.rejects, dict(status.records)
@@ -45,15 +60,12 @@ class RunReporter(Reporter):
         if self._listens and not self._failures:
             status.succeeded()
 
-    def notice(self, text: str) -> None:
-        log("info", "notice", text, job=self._name)
-
     def error(self, text: str) -> None:
         if self._stop.is_set():  # Being stopped is no failure of the job.
             self.notice(text)
         else:
             self._failures.append(text)
-            log("error", "error", text, job=self._name)
+            super().error(text)
 
     def crashed(self, error: BaseException) -> None:
         self._failures.append(log_error("error", error, job=self._name))

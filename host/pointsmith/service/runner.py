@@ -4,11 +4,12 @@ import threading
 import time
 from datetime import UTC, datetime, timedelta
 
-from pointsmith.engine.run import RunOptions, run_job
+from pointsmith.engine.run import RunOptions, run_in
+from pointsmith.engine.runtime import JobRuntime
 from pointsmith.jobs.job import JobDescription
 from pointsmith.service.log import log
 from pointsmith.service.monitor import STEADY_SECONDS, JobStatus
-from pointsmith.service.reporting import RunReporter
+from pointsmith.service.reporting import LogReporter, RunReporter
 from pointsmith.store.database import Store
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
@@ -20,7 +21,8 @@ class Runner:
     def __init__(self, name: str, store: Store, options: RunOptions, slots: threading.Semaphore) -> None:
         """A scheduled run takes one of the `slots`."""
         self.status = JobStatus()
-        self._name, self._store, self._options, self._slots = name, store, options, slots
+        self._name, self._options, self._slots = name, options, slots
+        self._runtime = JobRuntime(name, store, unattended=LogReporter(name))
         self._changed = threading.Condition()
         self._job: JobDescription | None = None
         self._due: datetime | None = None
@@ -71,6 +73,7 @@ class Runner:
                     log("warning", "overrun", "The run lasted past the next start, which is left out.", job=self._name)
                     self._due = _after(self._job, _now())
                 self._show_plan()
+        self._runtime.close()
 
     def _next_run(self) -> JobDescription | None:
         """Waits until a run is due. None means that the runner is closed."""
@@ -93,9 +96,11 @@ class Runner:
             return
         reporter, summary = RunReporter(self._name, self.status, self._stop, listens=job.listens), None
         try:
-            summary = run_job(job.build(), self._store, self._options, reporter, self._stop)
+            summary = run_in(self._runtime, job.build(), self._options, reporter, self._stop)
         except BaseException as error:  # Even a plugin's SystemExit is the failure of one run.
             reporter.crashed(error)
+        if not (self._runtime.receiver and self._job and self._job.listens):
+            self._runtime.close()
         reporter.finished(summary)
 
     def _back_off(self, lasted: float) -> None:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from pointsmith.base.errors import JobError
 from pointsmith.engine.run import RunOptions
-from pointsmith.service.catalog import Loaded, changes, find_jobs
+from pointsmith.jobs.paths import find_jobs
+from pointsmith.service.catalog import Loaded, changes
 from pointsmith.service.log import log, log_error, wording
 from pointsmith.service.monitor import Monitor
 from pointsmith.service.runner import Runner, describe_plan

@@ -1,34 +1,42 @@
 """What the store remembers for a job: JSON texts, by kind and key."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from pointsmith.journal.memory import Memory, empty
+
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-POSITION = "position"
-"""The source's."""
-STATE, LAST_POINT = "state", "last_point"
-"""The scripts'."""
-STATE_SOURCE = "state_source"
-"""The streams whose messages ran with state, and their origins."""
-JOB = "job"
-"""The host's own notes on the job."""
-REPLAYED = "replayed"
-"""The streams that replays have written under."""
-AHEAD = "ahead"
-"""Notes on a commit that a sink may have finished, and the store has not."""
-KINDS = (POSITION, STATE, LAST_POINT, STATE_SOURCE, JOB, REPLAYED, AHEAD)
+_OLD_NOTES = "ahead"
+"""A kind in stores of format 1. Only the sinks' checkpoints among them still mean something."""
 
 
-def load(connection: "DuckDBPyConnection", job: str) -> dict[str, dict[str, str]]:
-    memory: dict[str, dict[str, str]] = {kind: {} for kind in KINDS}
+def load(connection: "DuckDBPyConnection", job: str) -> Memory:
+    memory = empty()
     found = connection.execute("SELECT kind, key, value FROM _pointsmith.memory WHERE job = ? ORDER BY key", [job])
     for kind, key, value in found.fetchall():
-        memory[kind][_unescape(key)] = value
+        if kind in memory:
+            memory[kind][_unescape(key)] = value
     return memory
+
+
+def text(connection: "DuckDBPyConnection", job: str, kind: str, key: str) -> str | None:
+    select = "SELECT value FROM _pointsmith.memory WHERE job = ? AND kind = ? AND key = ?"
+    return next((value for (value,) in connection.execute(select, [job, kind, key]).fetchall()), None)
+
+
+def old_checkpoints(connection: "DuckDBPyConnection", job: str) -> dict[str, str]:
+    """By the sink's name, those of a run that was killed before there were journals."""
+    select = "SELECT key, value FROM _pointsmith.memory WHERE job = ? AND kind = ? AND key LIKE 'sink %'"
+    found = connection.execute(select, [job, _OLD_NOTES]).fetchall()
+    return {_unescape(key).removeprefix("sink "): value for key, value in found}
+
+
+def forget(connection: "DuckDBPyConnection", job: str, kinds: Sequence[str] = (_OLD_NOTES,)) -> None:
+    connection.execute("DELETE FROM _pointsmith.memory WHERE job = ? AND kind IN ?", [job, kinds])
 
 
 def save(connection: "DuckDBPyConnection", job: str, changes: Mapping[str, Mapping[str, str | None]]) -> None:

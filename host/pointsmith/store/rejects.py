@@ -1,42 +1,30 @@
 """The `rejects` table."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from pointsmith.journal.rejects import REPLAY_MARK, Rejected
-from pointsmith.records.batch import TIME
-from pointsmith.records.kinds import parse_values
-from pointsmith.records.values import to_json
+from pointsmith.journal.rejects import REJECT_SCHEMA, REPLAY_MARK, Rejected, rejects_from_table, rejects_to_table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_COLUMNS = {
-    "id": pa.int64(),
-    "time": TIME,
-    **dict.fromkeys(("origin", "stage", "reason", "sink"), pa.string()),
-    "raw": pa.large_binary(),
-    **dict.fromkeys(("metadata", "refused", "stream"), pa.string()),
-    "sequence": pa.int64(),
-}
-_AS_JSON = ("metadata", "refused")
+_COLUMNS = [name for name in REJECT_SCHEMA.names if name != "message"]
+_SIZE = "octet_length(raw) + strlen(reason) + strlen(metadata) + coalesce(strlen(refused), 0)"
 
 
 def add(connection: "DuckDBPyConnection", job: str, rejects: Sequence[Rejected]) -> None:
-    """A sink's refusal may be stored ahead of its commit, so it replaces an earlier one for the same message."""
+    """A sink's refusal replaces an earlier one for the same message, which a run that was killed may have left."""
     if not rejects:
         return
-    columns = {name: [getattr(reject, name) for reject in rejects] for name in _COLUMNS}
-    for name in _AS_JSON:
-        columns[name] = [value and _to_json(value) for value in columns[name]]
-    connection.register("added", pa.table(columns, pa.schema(_COLUMNS)))
-    connection.execute(
-        "DELETE FROM rejects r USING added a WHERE r.job = ? AND r.stream != '' "
-        "AND r.stream = a.stream AND r.sequence = a.sequence AND r.sink = a.sink",
-        [job],
-    )
+    connection.register("added", rejects_to_table(rejects).select(_COLUMNS))
+    if any(reject.sink for reject in rejects):
+        connection.execute(
+            "DELETE FROM rejects r USING added a WHERE r.job = ? AND r.stream != '' "
+            "AND r.stream = a.stream AND r.sequence = a.sequence AND r.sink = a.sink",
+            [job],
+        )
     connection.execute(
         "INSERT INTO rejects BY NAME "
         "SELECT ? AS job, * REPLACE (coalesce(id, nextval('_pointsmith.reject_ids')) AS id) FROM added",
@@ -44,9 +32,34 @@ def add(connection: "DuckDBPyConnection", job: str, rejects: Sequence[Rejected])
     )
 
 
-def _to_json(value: Any) -> str:
-    """DuckDB refuses JSON that holds half a surrogate pair."""
-    return to_json(value).encode(errors="replace").decode()
+def staged_name(job: str) -> str:
+    """A full refresh keeps its rejects under this name, until they take the place of the job's own."""
+    return f"{job}\n(refresh)"
+
+
+def drop_staged(connection: "DuckDBPyConnection", job: str) -> None:
+    connection.execute("DELETE FROM rejects WHERE job = ?", [staged_name(job)])
+
+
+def swap_staged(connection: "DuckDBPyConnection", job: str) -> None:
+    connection.execute("DELETE FROM rejects WHERE job = ?", [job])
+    connection.execute("UPDATE rejects SET job = ? WHERE job = ?", [job, staged_name(job)])
+
+
+def expire(connection: "DuckDBPyConnection", job: str, before: int) -> None:
+    connection.execute("DELETE FROM rejects WHERE job = ? AND epoch_us(time) < ?", [job, before])
+
+
+def keep_within(connection: "DuckDBPyConnection", job: str, size: int) -> int:
+    """Removes the oldest until the rest have that many bytes. Returns how many went."""
+    [(removed,)] = connection.execute(
+        f"""DELETE FROM rejects WHERE job = $job AND id <= (
+            SELECT max(id) FROM (SELECT id, sum({_SIZE}) OVER (ORDER BY id DESC) AS total FROM rejects WHERE job = $job)
+            WHERE total > $size
+        )""",
+        {"job": job, "size": size},
+    ).fetchall()
+    return int(removed)
 
 
 def remove(connection: "DuckDBPyConnection", job: str, ids: Sequence[int]) -> None:
@@ -94,10 +107,9 @@ def listing(connection: "DuckDBPyConnection", job: str) -> list[tuple[int, str, 
 def fetch(connection: "DuckDBPyConnection", job: str, ids: Sequence[int]) -> list[Rejected]:
     if not ids:
         return []
-    found = connection.execute(
-        f"SELECT {', '.join(_COLUMNS).replace('time', 'epoch_us(time)')} FROM rejects "
+    found = connection.sql(
+        f"SELECT {', '.join(_COLUMNS)} FROM rejects "
         "WHERE job = ? AND id BETWEEN ? AND ? AND id IN (SELECT unnest(?)) ORDER BY id",
-        [job, min(ids), max(ids), list(ids)],
+        params=[job, min(ids), max(ids), list(ids)],
     )
-    rows = [dict(zip(_COLUMNS, row, strict=True)) for row in found.fetchall()]
-    return [Rejected(**row | {name: parse_values(row[name] or "null") for name in _AS_JSON}) for row in rows]
+    return rejects_from_table(found.to_arrow_table())

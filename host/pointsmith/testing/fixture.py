@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from pointsmith.api.message import Batch
 from pointsmith.base.errors import JobError, PointsmithError
-from pointsmith.engine.supervisor import apply_changes
 from pointsmith.engine.trial import trial
 from pointsmith.jobs.loader import JobReference, load_processing
+from pointsmith.journal.memory import apply_changes
 from pointsmith.reading.settings_file import Document
 from pointsmith.records.kinds import Point, Record
 from pointsmith.testing.cases import CLOCK

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pointsmith.api.message import Message
+from pointsmith.api.message import Batch, Message
 from pointsmith.base.errors import PointsmithError, Reject
 from pointsmith.base.numerals import as_numerals, numeral
 from pointsmith.records.columns import build_tables
@@ -18,7 +18,7 @@ from pointsmith.records.output import Output
 from pointsmith.worker.memory import Memory, ReplayOutput
 from pointsmith.worker.plan import WorkerPlan
 from pointsmith.worker.routing import Router, Untaken, as_reject
-from pointsmith.worker.wire import BUILDING, Part, SavedState
+from pointsmith.worker.wire import BUILDING, SavedState
 
 _ENOUGH_RECORDS = 200_000
 """A task that gives this many is reported as far as it got, so that memory does not grow with its yield."""
@@ -48,12 +48,12 @@ class Pipeline:
             raise PointsmithError(f"The job's start-up code (init) failed: {as_reject(error).reason}.") from None
         self._output.discard()
 
-    def run(self, parts: list[Part]) -> tuple[dict[str, Any], list[pa.Table]]:
+    def run(self, batches: list[Batch]) -> tuple[dict[str, Any], list[pa.Table]]:
         """The report and the tables for the task's first `report["count"]` messages."""
         output = self._output
         unstorable: Failures = {}
         while True:
-            count, failures = self._process(parts, unstorable)
+            count, failures = self._process(batches, unstorable)
             self._slot[0] = BUILDING
             try:
                 tables = build_tables(output)
@@ -79,24 +79,24 @@ class Pipeline:
         output.clear()
         return report, tables
 
-    def _process(self, parts: list[Part], unstorable: Failures) -> tuple[int, Failures]:
+    def _process(self, batches: list[Batch], unstorable: Failures) -> tuple[int, Failures]:
         plan, output, slot = self._plan, self._output, self._slot
         names, others, memory, around = output.names, output.others, self._memory, plan.around
         largest, most_records = plan.job.limits.message_size, plan.job.limits.records
         failures: Failures = {}
         index = written = 0
         deadline = monotonic() + plan.report_seconds
-        for part in parts:
-            choose = self._router.for_topic(part.topic)
+        for batch in batches:
+            choose = self._router.for_topic(batch.topic)
             message = Message(
-                origin=part.origin,
-                stream=part.stream,
-                topic=part.topic,
-                retained=part.retained,
-                params=as_numerals(part.params),
-                envelope=part.envelope and _envelope(part.envelope),
+                origin=batch.origin,
+                stream=batch.stream,
+                topic=batch.topic,
+                retained=batch.retained,
+                params=as_numerals(batch.params),
+                envelope=batch.envelope and _envelope(batch.envelope),
             )
-            for payload, message.sequence, message.time, message.key, message.headers in _rows(part):
+            for payload, message.sequence, message.time, message.key, message.headers in _rows(batch):
                 if payload is None or index in unstorable:
                     index += 1
                     continue
@@ -139,10 +139,14 @@ def _envelope(text: bytes) -> Any:
     return json.loads(text, strict=False, parse_float=lambda spelling: numeral(spelling, float(spelling)))
 
 
-def _rows(part: Part) -> Iterator[tuple[Any, ...]]:
-    times = repeat(part.times) if isinstance(part.times, int) else part.times
+def _rows(batch: Batch) -> Iterator[tuple[Any, ...]]:
     return zip(
-        part.payloads, part.sequences, times, part.keys or repeat(None), part.headers or repeat(None), strict=False
+        batch.payloads,
+        batch.sequences,
+        batch.times,
+        batch.keys or repeat(None),
+        batch.headers or repeat(None),
+        strict=False,
     )
 
 

@@ -5,8 +5,7 @@ Then, for each task, the worker answers with a report and the tables that the re
 """
 
 import struct
-from collections.abc import Mapping, Sequence
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 LENGTH = struct.Struct("<Q")
 
@@ -20,23 +19,6 @@ OUT_OF_MEMORY = 86
 SavedState = dict[str, dict[str, str]]
 """JSON texts by key, for each kind of state: "state" and "last_point"."""
 StateChanges = dict[str, dict[str, str | None]]
-
-
-class Part(NamedTuple):
-    """Messages of one batch, as a worker needs them. A task is a list of these."""
-
-    payloads: Sequence[bytes | None]
-    """None for a message that the host has rejected."""
-    sequences: Sequence[int]
-    times: Sequence[int] | int
-    keys: Sequence[bytes | None]
-    headers: Sequence[Mapping[str, str] | None]
-    origin: str
-    stream: str
-    topic: str
-    retained: bool
-    envelope: bytes | None
-    params: Mapping[str, Any]
 
 
 def send(pipe: IO[bytes], *frames: Any) -> None:

@@ -9,7 +9,7 @@ from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCol
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from pointsmith import JobError, PointsmithError
-from pointsmith.kit.basics import did_you_mean
+from pointsmith.kit import did_you_mean
 from pointsmith_plugins.kafka_job.positions import Log, Partition, known_epoch
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 

@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import Message
 
 from pointsmith import Batch, Run
-from pointsmith.kit.basics import clock
+from pointsmith.kit import clock
 from pointsmith_plugins.kafka_job.positions import Partition, Position, known_epoch
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 

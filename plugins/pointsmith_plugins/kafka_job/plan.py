@@ -28,10 +28,7 @@ class ReadBounds:
         run: Run,
         topics: dict[str, Topic],
         ends: dict[Partition, int],
-        delivered: Mapping[str, Position],
     ) -> None:
-        """`delivered` is how far a transactional sink may have got, which after a crash is further than the store."""
-        self._delivered = delivered
         self._settings = settings
         self._run = run
         self._ends = {each: Position(topics[each.topic].id, 0, end) for each, end in ends.items()}
@@ -56,12 +53,7 @@ class ReadBounds:
     def cursors(self, logs: dict[Partition, Log], commits: Mapping[Partition, Any]) -> dict[Partition, Cursor]:
         """`commits` has the group's offsets. Call it when all that was yielded is committed."""
         saved = {each: self._saved(each, log, commits.get(each)) for each, log in logs.items()}
-        reached = {}
-        for partition, log in logs.items():
-            if latest := furthest(saved[partition], log):
-                delivered = furthest([self._delivered.get(str(partition))], log) or latest
-                ahead = delivered.generation == latest.generation and delivered.offset > latest.offset
-                reached[partition] = delivered if ahead else latest
+        reached = {each: latest for each, log in logs.items() if (latest := furthest(saved[each], log))}
         cuts = find_cuts(self._settings, reached, logs)
         for partition, log in logs.items():
             cursor = self._cursor(partition, log, saved[partition], cuts.get(partition))

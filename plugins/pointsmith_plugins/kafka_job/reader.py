@@ -11,7 +11,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from pointsmith import Batch, PointsmithError, Run
-from pointsmith.kit.basics import shorten
+from pointsmith.kit import shorten
 from pointsmith_plugins.kafka_job.cluster import Cluster, Topic, client, partitions_of
 from pointsmith_plugins.kafka_job.cursor import Cursor, Fetched, last_epoch
 from pointsmith_plugins.kafka_job.cuts import find_cuts

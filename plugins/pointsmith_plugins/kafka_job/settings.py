@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from pointsmith import Settings
-from pointsmith.kit.basics import Duration, keep_secret
+from pointsmith import Duration, Settings
+from pointsmith.kit import keep_secret
 from pointsmith.kit.tls import Tls
 from pointsmith.reading.framing import Packing
 

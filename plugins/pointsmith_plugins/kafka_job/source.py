@@ -1,6 +1,5 @@
 """The Kafka source. Offsets go to the store with their records, and to the group after them."""
 
-import json
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -60,9 +59,7 @@ class KafkaSource(Source[KafkaSettings]):
         cluster = Cluster(self.settings)
         try:
             topics = cluster.connect()
-            plan = ReadBounds(
-                self.settings, run, topics, cluster.readable_ends(partitions_of(topics)), self._delivered()
-            )
+            plan = ReadBounds(self.settings, run, topics, cluster.readable_ends(partitions_of(topics)))
         except KafkaException as error:
             raise cluster.failure(error) from None
         alone = self.job.stateful and not self.settings.state_per_host
@@ -81,20 +78,6 @@ class KafkaSource(Source[KafkaSettings]):
             # A client that knew a topic before it was re-created may never find its new leaders.
             cluster = Cluster(self.settings)
             yield None
-
-    def _delivered(self) -> dict[str, Position]:
-        return {name: Position(*position) for name, position in json.loads(self.store_note or "{}").items()}
-
-    def foresee(self, done: Sequence[Progress]) -> None:
-        """If the log is cut back after a crash, the next run has to know which offsets the sink has seen."""
-        if self.overlaps:
-            return
-        delivered = self._delivered()
-        for partition, position in _reached(done).items():
-            before = delivered.get(str(partition))
-            if not before or not before.belongs_to(position.topic_id) or before.order < position.order:
-                delivered[str(partition)] = position
-        self.store_note = json.dumps(delivered)
 
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
         if not self.overlaps:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from pointsmith.kit.basics import Duration
+from pointsmith import Duration
 from pointsmith.kit.tls import Tls
 from pointsmith.reading.framing import Packing
 

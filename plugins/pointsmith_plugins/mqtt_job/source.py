@@ -1,4 +1,4 @@
-"""The MQTT source. The broker keeps each message until the commit that holds its records is done."""
+"""The MQTT source. The broker keeps each message until it is in the inbox."""
 
 import secrets
 import time
@@ -21,8 +21,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
 
 class MqttSource(Source[MqttSettings]):
     listens = True
-    lasting_positions = ("client_id", "topics")
     whole_messages = True
+    uses_inbox = True
     _received = 0
 
     def __init__(self, settings: MqttSettings, job: JobContext) -> None:
@@ -59,12 +59,13 @@ class MqttSource(Source[MqttSettings]):
                     connection.open()
                     yield from self._subscribe(run, connection)
                     ever_connected = True
+                    run.connected()
                     while True:
                         yield from self._receive(run, connection)
             except Disconnected as error:
                 if not ever_connected:
                     raise
-                run.notice(f"{error} Trying again.")
+                run.disconnected(f"{error} Trying again.")
             # Connections that end at once, as when two jobs have one client id, count as failures.
             lasted = time.monotonic() - started > self.settings.timeout + _LONGEST_PAUSE
             pause = _FIRST_PAUSE if lasted else min(2 * pause, _LONGEST_PAUSE)

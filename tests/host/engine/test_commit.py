@@ -40,12 +40,12 @@ def acknowledged(job):
     return list(map(int, log.read_text().split())) if log.exists() else []
 
 
-def test_a_sink_that_a_kill_left_ahead_of_the_store_gets_nothing_twice(project):
+def test_a_kill_just_after_a_sinks_flush_gives_it_nothing_twice(project):
     project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 2}])
     job = project.job(sinks=BOTH)
     (job / "die-after-flush").touch()
     assert project.spawn("run", job).wait() == -signal.SIGKILL
-    assert (values(project), len(sqlite_points(job / "sink.db"))) == ([], 2)
+    assert len(sqlite_points(job / "sink.db")) == 2
 
     with open("inbox/a.jsonl", "a") as grown:
         grown.write('{"v": 3}\n')
@@ -59,20 +59,21 @@ def test_a_refusal_survives_a_kill_after_the_sinks_flush(project):
     (job / "die-after-flush").touch()
     project.spawn("run", job).wait()
     assert acknowledged(job) == []
-    project.cli("run", job)
+    project.cli("run", job, status=3)
     assert project.query("SELECT stage, sink, raw FROM rejects") == [("sink", "sqlite", b'{"v": 99}')]
     assert values(project) == [1, 99]
 
 
-def test_a_sink_that_stays_down_fails_the_run_with_the_position_unmoved(project):
+def test_a_sink_that_stays_down_fails_the_run_and_delays_only_itself(project):
     settings = {"source": queue(1, 2, 3), "batch_size": 1, "retry_for": "300ms"}
     job = project.job(sinks=[{"type": "store"}, BOTH[1] | {"down_from": 1}], **settings)
     result = project.cli("run", job, status=1)
     assert "'sqlite' is not available: 401" in result.stderr
-    assert (values(project), acknowledged(job), project.query("FROM rejects")) == ([1], [0], [])
+    assert (values(project), project.query("FROM rejects")) == ([1, 2, 3], [])
+    assert set(acknowledged(job)) <= {0}
 
     project.cli("run", project.job(sinks=BOTH, **settings))
-    assert (values(project), acknowledged(job)) == ([1, 2, 3], [0, 1, 2])
+    assert values(project) == [value for _, value in sqlite_points(job / "sink.db")] == [1, 2, 3]
 
 
 def test_a_failed_flush_is_written_again(project):

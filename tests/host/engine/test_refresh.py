@@ -78,7 +78,7 @@ def test_a_kill_during_the_swap_is_made_good_by_a_plain_run(project):
     job = project.job(script.format(10), sinks=sinks, batch_size=1)
     (job / "die-after-flush").touch()
     assert project.spawn("run", job, "--full-refresh").wait() == -signal.SIGKILL
-    assert (stored(project), third_party(job)) == ([1, 2], [10])
+    assert (stored(project), third_party(job)) == ([1, 2], [10, 20])
     assert "cut short" in project.cli("rejects", "replay", job, status=2).stderr
     project.cli("run", job)
     assert stored(project) == third_party(job) == [10, 20]

@@ -25,14 +25,14 @@ def runs(monkeypatch):
     """The runs that have started. Each lasts until its `end` gets a summary or an error, or it is stopped."""
     started = Queue()
 
-    def run_job(job, store, options, reporter, stop):
+    def run_in(runtime, job, options, reporter, stop):
         started.put(run := SimpleNamespace(job=job, stop=stop, reporter=reporter, end=Queue()))
         wait_for(lambda: stop.is_set() or not run.end.empty(), "the run's end")
         if isinstance(ending := Summary() if run.end.empty() else run.end.get(), BaseException):
             raise ending
         return ending
 
-    monkeypatch.setattr(module, "run_job", run_job)
+    monkeypatch.setattr(module, "run_in", run_in)
     monkeypatch.setattr(module, "_FIRST_PAUSE", 0.01)
     started.next = lambda: started.get(timeout=30)
     return started

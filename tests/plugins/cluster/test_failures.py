@@ -2,7 +2,7 @@
 
 import pytest
 
-from pointsmith.engine.ledger import Ledger
+from pointsmith.engine.commit import Committer
 from tests.plugins.cluster.twins import DELTA, STORE, Twins, tables
 from tests.support.dask import dask_cluster, without_pointsmith
 from tests.support.servers import wait_for
@@ -21,7 +21,7 @@ def dask(tmp_path):
 @pytest.fixture
 def after_commit(monkeypatch):
     """Calls something once, after so many more commits."""
-    commit = Ledger.commit
+    commit = Committer.commit
 
     def arrange(count, action):
         made = []
@@ -32,7 +32,7 @@ def after_commit(monkeypatch):
                 action()
             return made[-1]
 
-        monkeypatch.setattr(Ledger, "commit", commit_and_act)
+        monkeypatch.setattr(Committer, "commit", commit_and_act)
 
     return arrange
 

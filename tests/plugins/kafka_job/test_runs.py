@@ -104,7 +104,7 @@ def test_ignore_invalid_false_leaves_the_bad_message_uncommitted(project, kafka)
 
 def test_the_offset_stays_while_the_sink_answers_401(project, kafka):
     topic = kafka.topic()
-    topic.send(*numbered(1, 2, 3))
+    topic.send(*numbered(1))
     taken, allowed = [], [1]
 
     def write(asked):
@@ -115,12 +115,15 @@ def test_the_offset_stays_while_the_sink_answers_401(project, kafka):
 
     with web_server({"/write": write, "*": Reply(status=204)}) as sink:
         sinks = [{"type": "store"}, {"type": "influxdb", "url": sink.url, "database": "plant"}]
-        job = project.job(source=topic.source(group=True, batch_size=1), sinks=sinks, retry_for=0)
-        assert "401" in project.cli("run", job, status=1).stderr
-        assert (values(project), topic.committed()) == ([1], 1)
+        job = project.job(source=topic.source(group=True), sinks=sinks, retry_for=0)
+        project.cli("run", job)
+        topic.send(*numbered(2, 3))
+        for _ in range(2):
+            assert "401" in project.cli("run", job, status=1).stderr
+            assert (values(project), topic.committed()) == ([1, 2, 3], 1)
         allowed[0] = 3
         project.cli("run", job)
-    assert (values(project), topic.committed(), len(set(taken))) == ([1, 2, 3], 3, 3)
+    assert (values(project), topic.committed(), len(taken)) == ([1, 2, 3], 3, 2)
 
 
 def test_registry_framing_is_removed_or_else_named(project, kafka):

@@ -14,8 +14,8 @@ both_protocols = pytest.mark.parametrize("protocol", [5, pytest.param("3.1.1", m
 
 @both_protocols
 def test_a_flood_of_bad_messages_is_acknowledged_and_the_point_arrives(project, mqtt, protocol):
-    """With 3.1.1 the broker's window is 20, and the long interval leaves it to the source to commit."""
-    job = project.job(source=mqtt.source(protocol=protocol), commit_interval="1h")
+    """With 3.1.1 the broker's window is 20."""
+    job = project.job(source=mqtt.source(protocol=protocol))
     listener = Listener(project, job).until_said()
     mqtt.send(*[b"offline"] * 1500, {"v": 1})
     listener.until_stored(1).stop(status=3)
@@ -25,18 +25,24 @@ def test_a_flood_of_bad_messages_is_acknowledged_and_the_point_arrives(project, 
 
 
 @both_protocols
-def test_a_message_is_not_acknowledged_before_its_commit(project, mqtt, protocol):
-    up = threading.Event()
-    with web_server({"/write": lambda _: Reply(status=204 if up.is_set() else 503), "*": Reply(status=204)}) as sink:
+def test_a_sink_that_is_down_gets_its_records_from_the_next_run(project, mqtt, protocol):
+    up, taken = threading.Event(), []
+
+    def write(asked):
+        if not up.is_set():
+            return Reply(status=503)
+        taken.extend(asked.body.splitlines())
+        return Reply(status=204)
+
+    with web_server({"/write": write, "*": Reply(status=204)}) as sink:
         sinks = [{"type": "store"}, {"type": "influxdb", "url": sink.url, "database": "plant"}]
         job = project.job(source=mqtt.source(protocol=protocol), sinks=sinks)
         listener = Listener(project, job).until_said()
         mqtt.send({"v": 1}, {"v": 2})
-        listener.until_said("is not available").kill()
-        assert listener.values() == []
+        listener.until_said("is not available").until_stored(2).kill()
         up.set()
-        Listener(project, job).until_stored(2).stop()
-    assert listener.values() == [1, 2]
+        Listener(project, job).until_said().stop()
+    assert (listener.values(), len(taken)) == ([1, 2], 2)
 
 
 @slow

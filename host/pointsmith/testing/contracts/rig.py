@@ -8,27 +8,33 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from pointsmith import JobContext, Point, PointsmithError, Progress, Records, Run, Settings, Sink, Source
+from pointsmith.api.settings import Settings
+from pointsmith.api.sink import Sink
+from pointsmith.api.source import Progress, Run, Source
+from pointsmith.base.errors import PointsmithError
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.run import RunOptions, run_job
 from pointsmith.engine.tasks import Outcome
 from pointsmith.jobs.job import Job
 from pointsmith.jobs.loader import load_processing
 from pointsmith.journal.rejects import Rejected
+from pointsmith.records.batch import Records
+from pointsmith.records.kinds import Point, Record
 from pointsmith.store.database import Store
 
-Fault = Literal["sink fails", "killed before the commit", "killed before the acknowledgement"]
+Fault = Literal["the commit fails", "killed before the commit", "killed before the acknowledgement"]
 
 COMMIT_SIZE = 2
 """Small, so that commits end inside the source's batches."""
 
-_SINK_FAILED = "The contract's sink fails on purpose."
+_FAILED = "The contract's commit fails on purpose."
 _JOB = {"name": "contract", "process": {"script": "parser.py"}, "on_duplicate": "keep", "commit_interval": 0.05}
 _CHILD = "import pickle, sys; sys.path[:] = sys.argv[1:]; run, *rest = pickle.load(sys.stdin.buffer); run(*rest)"
 
@@ -61,14 +67,15 @@ class Rig:
 
         job = self.job()
         job.source.batch_size = COMMIT_SIZE
-        witness = _Witness(job.context, fault)
-        witness.watch(job.source)
+        if fault:
+            _inject(fault, job.source)
+        witness = _Witness(Settings(), job.context)
         job = replace(job, sinks={"store": StoreSink(StoreSettings(), job.context), "witness": witness})
         watcher = _Watcher(until, job.source.listens)
         errors = self._within_time(job, RunOptions(workers=1, dry_run=dry), watcher).errors
         if watcher.rejects:
             raise AssertionError(f"The source must yield the payloads as they were sent: {watcher.rejects[0]}")
-        if unplanned := [error for error in errors if error != _SINK_FAILED]:
+        if unplanned := [error for error in errors if error != _FAILED]:
             raise AssertionError(f"The run failed: {unplanned[0]}")
         if fault and not errors:
             raise AssertionError(f"The run ended before its second commit, having read only {watcher.numbers}.")
@@ -133,43 +140,42 @@ class _Witness(Sink[Settings]):
 
     transactional = True
 
-    def __init__(self, job: JobContext, fault: Fault | None) -> None:
-        super().__init__(Settings(), job)
-        self._fault = fault
-        self._flushes = 0
-
     @staticmethod
     def commits(folder: Path) -> list[dict[str, Any]]:
         file = folder / "witness.jsonl"
         return list(map(json.loads, file.read_text().splitlines())) if file.exists() else []
 
-    def watch(self, source: Source[Any]) -> None:
-        acknowledge = source.acknowledge
-
-        def acknowledge_unless_killed(run: Run, done: Sequence[Progress]) -> None:
-            if self._is_due("killed before the acknowledgement"):
-                os.kill(os.getpid(), signal.SIGKILL)
-            acknowledge(run, done)
-
-        source.acknowledge = acknowledge_unless_killed  # type: ignore[method-assign]
-
     def write(self, records: Records) -> None:
+        """Record by record, as any two may come in different commits."""
         marks = {stream: mark for commit in self.commits(self.job.folder) for stream, mark in commit["marks"].items()}
-        new = records.after(marks)
-        self._pending = {"numbers": _numbers(new), "marks": new.marks()}
+        new = []
+        for record in records:
+            if record.sequence > marks.get(record.stream, -1):
+                marks[record.stream] = record.sequence
+                new.append(record)
+        self._pending = {"numbers": _numbers(new), "marks": marks}
 
     def flush(self) -> None:
-        self._flushes += 1
-        if self._is_due("sink fails"):
-            raise PointsmithError(_SINK_FAILED)
         with open(self.job.folder / "witness.jsonl", "a") as file:
             print(json.dumps(self._pending), file=file)
-        if self._is_due("killed before the commit"):
+
+
+def _inject(fault: Fault, source: Source[Any]) -> None:
+    """Into the second commit. An inbox may take all the messages in one write, so there into the first."""
+    step = "acknowledge" if fault == "killed before the acknowledgement" else "advance"
+    own, calls = getattr(source, step), count(2 if source.uses_inbox else 1)
+
+    def faulty(run: Run, done: Sequence[Progress]) -> None:
+        is_due = any(each.stop > each.start for each in done) and next(calls) == 2
+        if step == "advance" or not is_due:
+            own(run, done)
+        if is_due and fault == "the commit fails":
+            raise PointsmithError(_FAILED)
+        if is_due:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def _is_due(self, fault: Fault) -> bool:
-        return self._fault == fault and self._flushes == 2
+    setattr(source, step, faulty)
 
 
-def _numbers(records: Records) -> list[Any]:
+def _numbers(records: Iterable[Record]) -> list[Any]:
     return [record.value for record in records if isinstance(record, Point) and record.name == "number"]

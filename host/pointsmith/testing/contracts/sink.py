@@ -9,11 +9,15 @@ from typing import Any, ClassVar, Literal
 
 import pytest
 
-from pointsmith import Event, JobContext, Point, Property, Record, Records, Row, Sink, Unavailable
+from pointsmith.api.settings import JobContext
+from pointsmith.api.sink import Sink
+from pointsmith.base.errors import Unavailable
 from pointsmith.engine.report import Reporter
 from pointsmith.engine.retry import Retry
 from pointsmith.engine.run import RunOptions, run_job
 from pointsmith.jobs.loader import describe_job
+from pointsmith.records.batch import Records
+from pointsmith.records.kinds import Event, Point, Property, Record, Row
 from pointsmith.store.database import Store
 from pointsmith.testing.contracts.numbers import expect
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import pytest
 
-from pointsmith import Source
+from pointsmith.api.source import Source
 from pointsmith.testing.contracts.numbers import expect
 from pointsmith.testing.contracts.rig import Rig
 
@@ -18,8 +18,8 @@ _EARLY = (
 _RESUME = "`read` must go on from `run.positions`, whether or not those messages were acknowledged."
 _OWN_RUN = "Each run has a new source. Keep nothing in the class or the module: only `run.positions` lasts."
 _SEQUENCES = (
-    "That is what a transactional sink was left with. A message must have the same `stream` and `sequence` "
-    "whenever it is read, and a later one a higher sequence."
+    "That is what a transactional sink was left with. A later message must have a higher `sequence` "
+    "than every earlier one of its `stream`."
 )
 
 
@@ -63,7 +63,7 @@ class SourceContract:
 
     def test_nothing_is_acknowledged_before_the_sinks_flush(self, _rig: Rig) -> None:
         self._start(_rig)
-        _rig.run(until=_FIRST[-1], fault="sink fails")
+        _rig.run(until=_FIRST[-1], fault="the commit fails")
         self._recover(_rig, _EARLY)
 
     def test_it_resumes_after_a_kill_before_the_commit(self, _rig: Rig) -> None:

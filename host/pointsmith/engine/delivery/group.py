@@ -1,0 +1,95 @@
+"""The deliveries of one session: the store's, and one for each other sink."""
+
+import hashlib
+import json
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pointsmith.api.sink import Sink
+from pointsmith.base.errors import JobError, counted
+from pointsmith.engine.delivery.base import Delivery, DeliveryContext
+from pointsmith.engine.delivery.outside import SinkDelivery
+from pointsmith.engine.delivery.store import StoreDelivery
+from pointsmith.engine.refusals import as_rejects, refuse_all
+from pointsmith.journal.commits import Commit
+from pointsmith.journal.journal import Journal
+from pointsmith.journal.rejects import Rejected
+from pointsmith.journal.sinks import STORE
+from pointsmith.records.batch import Records
+
+
+class Deliveries:
+    def __init__(self, context: DeliveryContext) -> None:
+        """Starts them."""
+        self.session, self._context, self._journal = context.session, context, context.journal
+        self.store_sink, self.for_listener = context.store_sink, context.job.source.listens
+        job, journal = context.job, context.journal
+        sinks = {name: sink for name, sink in job.sinks.items() if name != self.store_sink}
+        self.ids = journal.sinks.register({name: _fingerprint(sink, journal) for name, sink in sinks.items()})
+        """Of the sinks other than the store, by name."""
+        self.store = StoreDelivery(context)
+        self.sinks = [SinkDelivery(context, self.ids[name], name, sink) for name, sink in sinks.items()]
+        self.all: list[Delivery] = [*self.sinks, self.store]
+        self._settle_backlogs()
+        for delivery in self.all:
+            delivery.start()
+
+    def oldest_pending(self) -> int | None:
+        """The number of the first commit that the store or one of the job's sinks lacks."""
+        return self._journal.oldest_pending([STORE, *self.ids.values()])
+
+    def raise_failure(self, *, outages: bool) -> None:
+        """Of a sink that has given up. One that was only down counts if `outages` do."""
+        for delivery in self.all:
+            if delivery.failure and (outages or not delivery.is_down):
+                raise delivery.failure
+
+    def claim_refusals(self, author: str) -> None:
+        """From now on, those of that author's commits are kept for it alone."""
+        self._context.refused[author] = deque()
+
+    def refusals(self, author: str) -> Iterator[Rejected]:
+        """The rejects for what the sinks have refused since the last call."""
+        waiting = self._context.refused_of(author)
+        while waiting:
+            yield waiting.popleft()
+
+    def close(self, deliveries: Sequence[Delivery] | None = None) -> None:
+        """Each ends after the commit that it is sending. A sink that has not finished is aborted."""
+        for delivery in self.all if deliveries is None else deliveries:
+            delivery.ask_to_close()
+        for delivery in self.all if deliveries is None else deliveries:
+            delivery.join()
+
+    def _settle_backlogs(self) -> None:
+        """Deals with those that are to become rejects, and tells of those that no sink will take."""
+        context, backlogs = self._context, self._journal.backlogs()
+        known = {backlog.name or self.store_sink for backlog in backlogs.values()}
+        if unknown := context.reject_waiting - known:
+            raise JobError(f"--reject-waiting: the job has no sink {min(unknown)!r}, and nothing waits for one.")
+        for sink, backlog in backlogs.items():
+            if sink != STORE and backlog.name in context.reject_waiting:
+                while commits := self._journal.next_for(sink):
+                    records = Records.concat([commit.records for commit in commits])
+                    refused = as_rejects(backlog.name, refuse_all(records), commits)
+                    checkpoint = self._journal.sinks.attempt(sink).checkpoint
+                    self._journal.delivered(sink, commits[-1].number, checkpoint, Commit(rejects=refused))
+                    context.refused[None].extend(refused)
+            elif sink not in (STORE, *self.ids.values()) and backlog.commits:
+                context.reporter.warning(
+                    f"The journal keeps {counted(backlog.records, 'record')} for the sink {backlog.name!r}, which the "
+                    f"job no longer has. Add it again, or turn them into rejects: run --reject-waiting {backlog.name}"
+                )
+
+
+def _fingerprint(sink: Sink[Any], journal: Journal) -> str:
+    """Enough to tell a job's sinks apart, and too short to give a secret away."""
+
+    def plain(value: Any) -> str:
+        return str(value.get_secret_value() if hasattr(value, "get_secret_value") else value)
+
+    text = json.dumps(
+        [journal.fact("id"), type(sink).__name__, sink.settings.model_dump(warnings=False)], default=plain
+    )
+    return hashlib.sha256(text.encode()).hexdigest()[:5]

@@ -1,0 +1,156 @@
+"""Delivery to the store. It takes each commit's rejects and memory too, so its file is a whole copy of the job."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from pointsmith.base.errors import Unavailable, counted
+from pointsmith.engine.delivery.base import Delivery, DeliveryContext, StoreReplaced, another
+from pointsmith.engine.refusals import as_rejects, refuse_all
+from pointsmith.journal import memory
+from pointsmith.journal.commits import Commit, Expiry, Session
+from pointsmith.journal.memory import Changes
+from pointsmith.journal.rejects import Rejected
+from pointsmith.journal.sinks import STORE
+from pointsmith.records.batch import Records
+from pointsmith.store import memory as stored
+from pointsmith.store import rejects
+from pointsmith.store.pairing import Pairing
+from pointsmith.store.sink import StoreSettings, StoreSink
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+class StoreDelivery(Delivery):
+    """The store saves the number of its last commit with it, and by that drops a repeat."""
+
+    def __init__(self, context: DeliveryContext) -> None:
+        super().__init__(context, STORE, context.store_sink or "store", "The store")
+        self._store = context.store
+        self._job = job = context.job
+        # Where the store is not among the sinks, no table is declared in it, and a refresh leaves its records alone.
+        apart = replace(job.context, targets={}, columns={})
+        model = job.sinks[context.store_sink] if context.store_sink else StoreSink(StoreSettings(), apart)
+        assert isinstance(model, StoreSink)
+        self._model = model
+        self._sink: StoreSink | None = None
+        self._session: Session | None = None
+        self._has_unread = False
+
+    def deliver(self) -> None:
+        while commits := self.next_commits():
+            for author, refused in self.attempt(partial(self._take, commits)):
+                self.context.refused_of(author).extend(refused)
+            self.context.journal.delivered(STORE, commits[-1].number)
+            self.succeeded()
+            if commits[-1].ending:
+                with suppress(Unavailable):  # The commits stand in the store's log all the same.
+                    self._store.checkpoint()
+
+    def clean_up(self) -> None:
+        """What an unfinished session has staged is dropped when the next one begins."""
+        self._sink = self._session = None
+
+    def _take(self, commits: list[Commit]) -> list[tuple[str, list[Rejected]]]:
+        journal, job = self.context.journal, self._job.name
+        with self._store.transaction() as connection:
+            pairing = Pairing.load(connection, job)
+            if not pairing or pairing.journal != journal.fact("id") or pairing.commit < journal.fact("stored"):
+                raise StoreReplaced(f"The store {self._store.path} was deleted or replaced. Run the job again.")
+            new = [commit for commit in commits if commit.number > pairing.commit]
+            refused = [
+                (author, self._write(connection, list(group)))
+                for (author, *_), group in groupby(new, lambda commit: (commit.author, commit.session, commit.staged))
+            ]
+            changes: Changes = {}
+            for commit in new:
+                for kind, texts in commit.memory.items():
+                    changes.setdefault(kind, {}).update(texts)
+            if new and new[-1].ending:
+                self._end(connection, new[-1])
+            pairing = Pairing(pairing.journal, commits[-1].number, self._is_complete(commits[-1]))
+            stored.save(connection, job, changes | pairing.as_changes())
+        return refused
+
+    def _write(self, connection: "DuckDBPyConnection", commits: list[Commit]) -> list[Rejected]:
+        """Commits of one author. Returns the rejects for what the store refused."""
+        first, job = commits[0], self._job.name
+        records = Records.concat([commit.records for commit in commits])
+        refusals = []
+        if first.session:
+            sink = self._sink_for(connection, first.session)
+            if first.delete_streams is not None:
+                sink.delete(first.delete_streams)
+                sink.redone = first.delete_streams
+                rejects.remove_streams(connection, job, first.delete_streams)
+            if first.session != self.context.session and self.name in self.context.reject_waiting:
+                refusals = refuse_all(records)
+            elif len(records):
+                refusals = sink.write(records)
+        refused = as_rejects(self.name, refusals, commits)
+        owner = rejects.staged_name(job) if first.staged else job
+        rejects.remove(connection, owner, [each for commit in commits for each in commit.replayed])
+        added: list[Rejected] = []
+        for commit in commits:
+            if commit.read_from and self._has_unread:
+                rejects.add(connection, owner, added)
+                rejects.remove_reread(connection, owner, commit.read_from)
+                added = []
+            added += commit.rejects
+        rejects.add(connection, owner, added + refused)
+        if expiry := commits[-1].expiry:
+            self._expire(connection, expiry)
+        return refused
+
+    def _expire(self, connection: "DuckDBPyConnection", expiry: Expiry) -> None:
+        job = self._job.name
+        if self._sink and expiry.records_before:
+            self._sink.expire(expiry.records_before)
+        if expiry.rejects_before:
+            rejects.expire(connection, job, expiry.rejects_before)
+        if expiry.reject_bytes and (removed := rejects.keep_within(connection, job, expiry.reject_bytes)):
+            self.context.reporter.warning(
+                f"The oldest {counted(removed, 'reject')} were removed, to keep within retention.rejects_size."
+            )
+
+    def _sink_for(self, connection: "DuckDBPyConnection", session: Session) -> StoreSink:
+        if self._sink and session == self._session:
+            self._sink.connection = connection
+            return self._sink
+        job = self._job.name
+        self._sink, self._session = another(self._model), session
+        self._sink.connection = connection
+        if self.context.store_sink:
+            self._sink.run = self.context.sink_run(session)
+        if not session.full_refresh:
+            self._sink.redone = json.loads(stored.text(connection, job, memory.JOB, memory.REPROCESSING) or "[]")
+        self._has_unread = rejects.any_unread(connection, job)
+        rejects.drop_staged(connection, job)
+        self._sink.begin()
+        return self._sink
+
+    def _end(self, connection: "DuckDBPyConnection", commit: Commit) -> None:
+        job = self._job.name
+        if self._sink and commit.session:
+            finishes = commit.ending != "failed" and commit.session == self.context.session
+            self._sink.finish() if finishes else self._sink.abort()
+        if commit.ending == "swapped":
+            stored.forget(connection, job, list(commit.memory))
+            rejects.swap_staged(connection, job)
+        rejects.drop_staged(connection, job)
+        stored.forget(connection, job)
+        if self._job.full_load:
+            rejects.remove_repeated(connection, job)
+        self.clean_up()
+
+    def _is_complete(self, last: Commit) -> bool:
+        """Whether the journal would be no loss."""
+        journal = self.context.journal
+        others = journal.sinks.ids() - {STORE}
+        if not others and not self._job.source.uses_inbox:
+            return True
+        return bool(last.ending) and journal.oldest_pending(others) is None and not journal.inbox.count()

@@ -1,0 +1,195 @@
+"""A source with no position runs on a thread of its own, apart from scripts and sinks, and fills the inbox."""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from threading import Event, Thread
+
+from pointsmith.api.message import Batch
+from pointsmith.api.settings import Settings
+from pointsmith.api.source import Progress, Run, Source
+from pointsmith.base.times import clock
+from pointsmith.engine.arrivals import Arrivals
+from pointsmith.engine.capacity import INBOX_SHARE, full_message, write_patiently
+from pointsmith.engine.health import Health
+from pointsmith.engine.report import Reporter, Summary
+from pointsmith.engine.source_run import SourceRun
+from pointsmith.jobs.job import Job
+from pointsmith.journal import memory
+from pointsmith.journal.commits import Commit
+from pointsmith.journal.journal import Journal
+from pointsmith.journal.memory import Positions
+from pointsmith.journal.rejects import printable
+from pointsmith.store.database import Store
+
+_WRITE_SECONDS, _WRITE_BYTES, _WRITE_MESSAGES = 0.1, 2**20, 5_000
+_POLL_SECONDS = 0.1
+
+
+class Receiver:
+    def __init__(
+        self, job: Job, store: Store, journal: Journal, health: Health, reporter: Reporter, stop: Event
+    ) -> None:
+        self._source = job.source
+        self._journal = journal
+        self._stop, self._closed = stop, Event()
+        self._arrivals = Arrivals(job.context.now)
+        self._taken: list[Batch] = []
+        self._taken_bytes = self._taken_messages = 0
+        self._taken_since = 0.0
+        self._skips_told: Counter[str] = Counter()
+        self.failure: BaseException | None = None
+        self._run = SourceRun(
+            job=job,
+            store=store,
+            reporter=reporter,
+            summary=Summary(),
+            health=health,
+            positions=Positions(journal.memory([memory.POSITION])[memory.POSITION]),
+            commit=self._write,
+        )
+        self._thread = Thread(target=self._work, name=f"inbox of {job.name}", daemon=True)
+        self._thread.start()
+
+    @property
+    def ended(self) -> bool:
+        return not self._thread.is_alive()
+
+    @property
+    def stopping(self) -> bool:
+        return self._stop.is_set() or self._closed.is_set()
+
+    def can_serve(self, job: Job) -> bool:
+        old, new = self._source, job.source
+        is_same = (type(old), old.settings, old.job.limits) == (type(new), new.settings, new.job.limits)
+        return is_same and not self.ended and not self.stopping
+
+    def serve(self, job: Job) -> None:
+        """Goes on with a newer version of the job."""
+        self._run.job = job
+
+    def hand_over(self, summary: Summary) -> None:
+        """Adds what the source has skipped, and its errors, since the last call."""
+        skipped = Counter(dict(self._run.summary.skipped))
+        summary.skipped += skipped - self._skips_told
+        self._skips_told = skipped
+        while self._run.summary.errors:
+            summary.errors.append(self._run.summary.errors.pop(0))
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+    def _work(self) -> None:
+        try:
+            with closing(self._source):
+                self._receive()
+        except BaseException as error:
+            self.failure = error
+            self._run.health.source_error = printable(str(error))
+
+    def _receive(self) -> None:
+        batches = self._source.read(self._run)
+        try:
+            for batch in batches:
+                if batch is not None:
+                    self._take(batch)
+                is_due = time.monotonic() - self._taken_since >= _WRITE_SECONDS
+                if is_due or self._taken_bytes >= _WRITE_BYTES or self._taken_messages >= _WRITE_MESSAGES:
+                    self._write()
+                if self.stopping:
+                    break
+        finally:
+            try:
+                self._write()
+            finally:
+                if isinstance(batches, Generator):
+                    batches.close()
+
+    def _take(self, batch: Batch) -> None:
+        if not self._taken:
+            self._taken_since = time.monotonic()
+        batch.times = self._arrivals.times(batch)
+        self._taken.append(batch)
+        self._taken_bytes += sum(map(len, batch.payloads))
+        self._taken_messages += len(batch)
+
+    def _write(self) -> None:
+        """The source is acknowledged once its messages are on the disk. What is in hand is written, room or not."""
+        taken, self._taken, self._taken_bytes, self._taken_messages = self._taken, [], 0, 0
+        if messages := [batch for batch in taken if len(batch)]:
+            self._patiently(partial(self._journal.inbox.add, messages))
+            self._run.health.last_message = clock()
+        done = [Progress(batch, 0, len(batch), 0, 0) for batch in taken]
+        if done:
+            self._source.advance(self._run, done)
+        if changes := self._run.positions.changes:
+            self._patiently(partial(self._journal.commit, Commit(memory={memory.POSITION: changes})))
+            self._run.positions.changes = {}
+        if done:
+            self._source.acknowledge(self._run, done)
+            self._wait_for_room()
+
+    def _patiently(self, write: Callable[[], None]) -> None:
+        write_patiently(write, self._blocked, lambda: not self.stopping)
+
+    def _wait_for_room(self) -> None:
+        while not self.stopping:
+            size = self._run.job.settings.journal.size
+            if self._journal.database.used_bytes() < INBOX_SHARE * size or not self._journal.holds_data():
+                break
+            self._blocked(full_message(size))
+            time.sleep(_POLL_SECONDS)
+        self._blocked(None)
+
+    def _blocked(self, reason: str | None) -> None:
+        if reason and reason != self._run.health.inbox_blocked:
+            self._run.reporter.warning(reason)
+        self._run.health.inbox_blocked = reason
+
+
+class InboxSource(Source[Settings]):
+    """What the job's run reads in the place of such a source. Each commit moves the inbox's position."""
+
+    listens = True
+
+    def __init__(
+        self, job: Job, journal: Journal, receiver: Receiver, stop: Event, note: Callable[[str, str], None]
+    ) -> None:
+        super().__init__(Settings(), job.context)
+        self.overlaps, self.max_rejects = job.source.overlaps, job.source.max_rejects
+        self.batch_size = job.source.batch_size
+        self._inbox, self._receiver, self._stop, self._note = journal.inbox, receiver, stop, note
+
+    def read(self, run: Run) -> Iterator[Batch | None]:
+        """After a stop, it ends when the inbox is empty."""
+        first, done = self._inbox.position()
+        while True:
+            receiver = self._receiver
+            is_last_look = receiver.ended or (self._stop.is_set() and not receiver.stopping)
+            rows = self._inbox.rows_from(first, 0 if is_last_look else _POLL_SECONDS)
+            for row in rows:
+                yield from self._batches(row, done if row == first else 0)
+                first, done = row + 1, 0
+            if is_last_look and not rows:
+                if receiver.failure:
+                    raise receiver.failure
+                return
+            yield None
+
+    def advance(self, run: Run, done: Sequence[Progress]) -> None:
+        if done:
+            row, offset = done[-1].batch.receipt
+            self._note(memory.INBOX, json.dumps([row, offset + done[-1].stop]))
+
+    def _batches(self, row: int, done: int) -> Iterator[Batch]:
+        offset = 0
+        for batch in self._inbox.read(row):
+            if (start := max(done - offset, 0)) < len(batch):
+                rest = batch.slice(start, len(batch)) if start else batch
+                rest.receipt = row, offset + start
+                yield rest
+            offset += len(batch)

@@ -1,0 +1,94 @@
+"""A commit: all that some messages gave, and what they changed. It is written whole or not at all."""
+
+import json
+import uuid
+from dataclasses import asdict, dataclass, field, fields
+from typing import Literal
+
+from pointsmith.journal import frames
+from pointsmith.journal.memory import Changes
+from pointsmith.journal.rejects import REJECT_SCHEMA, Rejected, rejects_from_table, rejects_to_table
+from pointsmith.records.batch import SCHEMAS, Records
+
+Ending = Literal["finished", "failed", "swapped"]
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:16]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Session:
+    """What a sink takes between its `begin` and its `finish`: usually, one run's commits."""
+
+    id: str = field(default_factory=new_id)
+    full_refresh: bool = False
+    replace_duplicates: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expiry:
+    """What `retention` removes. Times are microseconds since 1970."""
+
+    records_before: int | None
+    rejects_before: int | None
+    reject_bytes: int | None
+    """The oldest rejects go, until the rest take no more than this."""
+
+
+@dataclass(kw_only=True)
+class Commit:
+    number: int = 0
+    """Rises with each commit of the job. The journal sets it."""
+    session: Session | None = None
+    """None for one that has only notes or rejects."""
+    staged: bool = False
+    """Whether it is part of a full refresh, and so counts only if that is swapped in."""
+    ending: Ending | None = None
+    """The last of its session. After a swap, each kind in `memory` has only the keys that are given there."""
+    memory: Changes = field(default_factory=dict)
+
+    author: str = ""
+    """The run or the replay that made it. Message numbers rise among the commits of one author."""
+    revision: str = ""
+    first_message: int = 0
+    messages: bytes | memoryview = b""
+    """The raw messages, from `pack_messages`."""
+    records: Records = field(default_factory=lambda: Records.concat([]))
+    for_store: bool = False
+    """Whether the store takes the records. It always takes the rest."""
+    rejects: list[Rejected] = field(default_factory=list)
+
+    replayed: list[int] = field(default_factory=list)
+    """The ids of the stored rejects that it takes the place of."""
+    read_from: dict[str, int] = field(default_factory=dict)
+    """The first sequence of each stream. A message from there on that could not be read before has now been read."""
+    delete_streams: list[str] | None = None
+    """For `--reprocess`: the streams whose records and rejects go."""
+    expiry: Expiry | None = None
+
+
+_BINARY = ("messages", "records", "rejects")
+_NESTED = {"session": Session, "expiry": Expiry}
+
+
+def pack_commit(commit: Commit) -> bytes:
+    header = {each.name: getattr(commit, each.name) for each in fields(commit) if each.name not in _BINARY}
+    header = {name: value for name, value in header.items() if value or (name == "delete_streams" and value == [])}
+    text = json.dumps(header, separators=(",", ":"), default=asdict)
+    rejects = frames.from_table(rejects_to_table(commit.rejects)) if commit.rejects else b""
+    tables = map(frames.from_table, commit.records.tables)
+    return frames.join([frames.compress(text.encode()), commit.messages, rejects, *tables])
+
+
+def unpack_commit(blob: bytes, number: int, *, by_store: bool) -> Commit:
+    """Only the store needs the rejects, and it may not need the records."""
+    text, messages, rejects, *tables = frames.split(blob)
+    header = json.loads(frames.decompress(text))
+    header |= {name: kind(**header[name]) for name, kind in _NESTED.items() if name in header}
+    commit = Commit(**header | {"number": number}, messages=messages)
+    if by_store and rejects:
+        commit.rejects = rejects_from_table(frames.to_table(rejects, REJECT_SCHEMA))
+    if any(tables) and (commit.for_store or not by_store):
+        commit.records = Records(*map(frames.to_table, tables, SCHEMAS.values()))
+    return commit

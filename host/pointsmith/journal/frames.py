@@ -1,0 +1,62 @@
+"""The journal's blobs: frames, each after its length, and a checksum, since SQLite keeps none."""
+
+import struct
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from pointsmith.journal.database import Damaged
+
+_LENGTH, _CHECKSUM = struct.Struct("<Q"), struct.Struct("<I")
+_CODEC = "lz4"
+
+
+def join(frames: Iterable[Any]) -> bytes:
+    pieces = [piece for frame in frames for piece in (_LENGTH.pack(len(frame)), frame)]
+    checksum = 0
+    for piece in pieces:
+        checksum = zlib.crc32(piece, checksum)
+    return b"".join([_CHECKSUM.pack(checksum), *pieces])
+
+
+def split(blob: bytes | memoryview) -> list[memoryview]:
+    rest = memoryview(blob)[_CHECKSUM.size :]
+    if _CHECKSUM.pack(zlib.crc32(rest)) != blob[: _CHECKSUM.size]:
+        raise Damaged("a checksum is wrong")
+    frames = []
+    while rest:
+        end = _LENGTH.size + _LENGTH.unpack_from(rest)[0]
+        frames.append(rest[_LENGTH.size : end])
+        rest = rest[end:]
+    return frames
+
+
+def compress(data: bytes) -> bytes:
+    packed: bytes = pa.compress(data, _CODEC, asbytes=True)
+    return _LENGTH.pack(len(data)) + packed
+
+
+def decompress(frame: memoryview) -> bytes:
+    data: bytes = pa.decompress(frame[_LENGTH.size :], *_LENGTH.unpack_from(frame), _CODEC, asbytes=True)
+    return data
+
+
+def from_table(table: pa.Table) -> bytes:
+    """As an Arrow IPC stream, compressed. An empty table takes no room."""
+    if not len(table):
+        return b""
+    buffer = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression=_CODEC, use_threads=False)
+    with pa.ipc.new_stream(buffer, table.schema, options=options) as stream:
+        stream.write_table(table)
+    data: bytes = buffer.getvalue().to_pybytes()
+    return data
+
+
+def to_table(frame: memoryview, schema: pa.Schema) -> pa.Table:
+    if not frame:
+        return schema.empty_table()
+    # A copy, since Arrow wants its buffers aligned.
+    return pa.ipc.open_stream(bytes(frame), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()

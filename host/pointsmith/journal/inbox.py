@@ -1,0 +1,53 @@
+"""Messages from a source that has no position, from their arrival until a commit has their records."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+
+from pointsmith.api.message import Batch
+from pointsmith.journal import memory
+from pointsmith.journal.database import Database
+from pointsmith.journal.messages import pack_messages, unpack_messages
+
+_MOST_ROWS = 50
+
+
+class Inbox:
+    """A row holds the messages of one write. A position is a row's id, and the number of its messages that are done."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, batches: Sequence[Batch]) -> None:
+        blob = pack_messages(batches)
+        with self._database.writing() as connection:
+            # An id is never used again, although the rows before it are gone.
+            row = max(self._database.value("SELECT max(id) + 1 FROM inbox") or 0, self.position()[0] + 1)
+            connection.execute("INSERT INTO inbox VALUES (?, ?, ?)", [row, sum(map(len, batches)), blob])
+
+    def position(self) -> tuple[int, int]:
+        """As the last commit left it."""
+        select = "SELECT value FROM memory WHERE kind = ? AND key = ?"
+        row, done = json.loads(self._database.value(select, memory.JOB, memory.INBOX.encode()) or "[0, 0]")
+        return row, done
+
+    def rows_from(self, first: int, wait: float) -> list[int]:
+        """The ids of the next rows. If there is none, it waits that many seconds for one."""
+        select = f"SELECT id FROM inbox WHERE id >= ? ORDER BY id LIMIT {_MOST_ROWS}"
+        with self._database.changed:
+            found = self._database.changed.wait_for(lambda: self._database.query(select, first), wait)
+        return [row for (row,) in found]
+
+    def read(self, row: int) -> list[Batch]:
+        with self._database.explained():
+            return unpack_messages(self._database.value("SELECT messages FROM inbox WHERE id = ?", row))
+
+    def count(self) -> int:
+        """The messages that wait."""
+        with self._database.changed:
+            row, done = self.position()
+            return self._database.value("SELECT sum(count - (id = ?) * ?) FROM inbox", row, done) or 0
+
+    def trim(self, connection: sqlite3.Connection, position: str) -> None:
+        row, done = json.loads(position)
+        connection.execute("DELETE FROM inbox WHERE id < ?1 OR (id = ?1 AND count <= ?2)", [row, done])

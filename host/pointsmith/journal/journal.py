@@ -1,0 +1,190 @@
+"""A commit is written here once, which decides it. It is read from here for each sink, and goes when all have it."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pointsmith.base.times import clock
+from pointsmith.journal import memory
+from pointsmith.journal.commits import Commit, new_id, pack_commit, unpack_commit
+from pointsmith.journal.database import Database
+from pointsmith.journal.inbox import Inbox
+from pointsmith.journal.memory import Changes, Memory
+from pointsmith.journal.sinks import STORE, Sinks
+
+_MOST_RUNS = 200
+_GROUP_COMMITS, _GROUP_RECORDS, _GROUP_BYTES = 1000, 310_000, 2**23
+"""A sink that is behind takes several commits at once."""
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """What waits for one sink."""
+
+    name: str
+    """Empty for the store."""
+    commits: int
+    records: int
+    since: int | None
+    """When the oldest was committed, in microseconds since 1970."""
+    error: str | None
+
+
+class Journal:
+    """Safe to use from several threads."""
+
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self.path = path
+        self.database = Database(path, read_only=read_only)
+        self.inbox = Inbox(self.database)
+        self.sinks = Sinks(self.database)
+        self.version = 0
+        """Changes whenever a sink has taken something."""
+
+    def start(self, job: str, saved: Memory, number: int, checkpoints: Mapping[str, str]) -> None:
+        """Begins the journal anew, from what the store remembers after the commit with that number."""
+        with self.database.writing() as connection:
+            for table in "facts", "memory", "commits", "pending", "sinks", "inbox":
+                connection.execute(f"DELETE FROM {table}")
+            _set_facts(connection, id=new_id(), job=job, last=number, stored=number)
+            connection.execute("INSERT INTO sinks (id, name) VALUES (?, '')", [STORE])
+            connection.executemany("INSERT INTO sinks (name, checkpoint) VALUES (?, ?)", checkpoints.items())
+            _save_memory(connection, {kind: {**texts} for kind, texts in saved.items()})
+
+    def fact(self, name: str) -> Any:
+        """`id`, `job`, `paired` with its store, the `last` commit's number, and that of the last one `stored`."""
+        return self.database.value("SELECT value FROM facts WHERE name = ?", name)
+
+    def set_fact(self, name: str, value: Any) -> None:
+        with self.database.writing() as connection:
+            _set_facts(connection, **{name: value})
+
+    def memory(self, kinds: Iterable[str] = memory.KINDS) -> Memory:
+        select = "SELECT key, value FROM memory WHERE kind = ? ORDER BY key"
+        with self.database.changed:
+            found = {kind: self.database.query(select, kind) for kind in kinds}
+        return {kind: {key.decode(errors="surrogatepass"): text for key, text in found[kind]} for kind in found}
+
+    def commit(self, commit: Commit, sinks: Sequence[int] = ()) -> None:
+        """Sets its number. It then waits for those sinks, and for the store."""
+        body = pack_commit(commit)
+        with self.database.writing() as connection:
+            number = self._insert(connection, commit, body, sinks)
+        commit.number = number
+
+    def next_for(self, sink: int, through: int | None = None) -> list[Commit]:
+        """The oldest commits that the sink lacks, as many as it can take in one piece, or just those `through` one."""
+        commits: list[Commit] = []
+        records = size = 0
+        select = "SELECT number, records FROM pending WHERE sink = ? AND number <= coalesce(?, number) ORDER BY 1"
+        for number, count in self.database.query(f"{select} LIMIT {_GROUP_COMMITS}", sink, through):
+            if commits and not through and (records + count > _GROUP_RECORDS or size > _GROUP_BYTES):
+                break
+            body = self.database.value("SELECT body FROM commits WHERE number = ?", number)
+            with self.database.explained():
+                commit = unpack_commit(body, number, by_store=sink == STORE)
+            if commits and not _go_together(commits[-1], commit, in_store=sink == STORE):
+                break
+            commits.append(commit)
+            records, size = records + count, size + len(body)
+        return commits
+
+    def delivered(self, sink: int, through: int, checkpoint: str | None = None, refused: Commit | None = None) -> None:
+        """The sink has the commits up to that number, but for the rejects in `refused`, which go to the store."""
+        with self.database.writing() as connection:
+            taken = connection.execute("SELECT number FROM pending WHERE sink = ? AND number <= ?", [sink, through])
+            numbers = taken.fetchall()
+            connection.execute("DELETE FROM pending WHERE sink = ? AND number <= ?", [sink, through])
+            connection.executemany(
+                "DELETE FROM commits WHERE number = ?1 "
+                "AND NOT EXISTS (SELECT 1 FROM pending WHERE sink IN (SELECT id FROM sinks) AND number = ?1)",
+                numbers,
+            )
+            if sink == STORE:
+                _set_facts(connection, stored=through)
+            else:
+                self.sinks.settle(connection, sink, checkpoint)
+            if refused:
+                self._insert(connection, refused, pack_commit(refused), ())
+            self.version += 1
+
+    def oldest_pending(self, sinks: Iterable[int]) -> int | None:
+        """The number of the first commit that one of these sinks lacks."""
+        firsts = (self.database.value("SELECT min(number) FROM pending WHERE sink = ?", sink) for sink in sinks)
+        return min((number for number in firsts if number is not None), default=None)
+
+    def drop_staged(self) -> None:
+        """A full refresh that did not finish leaves nothing behind."""
+        if self.database.value("SELECT 1 FROM commits WHERE staged"):
+            with self.database.writing() as connection:
+                connection.execute("DELETE FROM pending WHERE number IN (SELECT number FROM commits WHERE staged)")
+                connection.execute("DELETE FROM commits WHERE staged")
+                connection.execute(
+                    "UPDATE sinks SET sending = NULL, refused = NULL WHERE sending NOT IN (SELECT number FROM commits)"
+                )
+
+    def backlogs(self) -> dict[int, Backlog]:
+        """By each sink's id."""
+        found = self.database.query(
+            "SELECT id, name, count(number), coalesce(sum(records), 0), min(time), error "
+            "FROM sinks LEFT JOIN pending ON sink = id GROUP BY id"
+        )
+        return {sink: Backlog(*rest) for sink, *rest in found}
+
+    def holds_data(self) -> bool:
+        """Whether something here has not been processed, or has not reached every sink."""
+        return bool(self.inbox.count() or self.database.value("SELECT 1 FROM pending"))
+
+    def add_run(self, summary: Mapping[str, Any]) -> None:
+        with self.database.writing() as connection:
+            added = connection.execute("INSERT INTO runs (summary) VALUES (?)", [json.dumps(summary)]).lastrowid
+            connection.execute("DELETE FROM runs WHERE id <= ? - ?", [added, _MOST_RUNS])
+
+    def runs(self) -> list[dict[str, Any]]:
+        """The summaries of the latest runs, newest first."""
+        return [json.loads(text) for (text,) in self.database.query("SELECT summary FROM runs ORDER BY id DESC")]
+
+    def close(self) -> None:
+        self.database.close()
+
+    def _insert(self, connection: sqlite3.Connection, commit: Commit, body: bytes, sinks: Sequence[int]) -> int:
+        number: int = self.fact("last") + 1
+        _set_facts(connection, last=number)
+        connection.execute("INSERT INTO commits VALUES (?, ?, ?)", [number, commit.staged, body])
+        counts = dict.fromkeys(sinks, len(commit.records)) | {STORE: len(commit.records) if commit.for_store else 0}
+        rows = [(sink, number, count, clock()) for sink, count in counts.items()]
+        connection.executemany("INSERT INTO pending VALUES (?, ?, ?, ?)", rows)
+        if commit.ending == "swapped":
+            connection.executemany("DELETE FROM memory WHERE kind = ?", [(kind,) for kind in commit.memory])
+        _save_memory(connection, commit.memory)
+        if position := commit.memory.get(memory.JOB, {}).get(memory.INBOX):
+            self.inbox.trim(connection, position)
+        return number
+
+
+def _go_together(earlier: Commit, later: Commit, *, in_store: bool) -> bool:
+    """The store takes any commits in one transaction, but the end of a session stands alone so that it can fail."""
+    if earlier.ending or earlier.expiry or later.ending or later.delete_streams is not None:
+        return False
+    return in_store or (earlier.author, earlier.session) == (later.author, later.session)
+
+
+def _set_facts(connection: sqlite3.Connection, **facts: Any) -> None:
+    connection.executemany("INSERT OR REPLACE INTO facts VALUES (?, ?)", facts.items())
+
+
+def _save_memory(connection: sqlite3.Connection, changes: Changes) -> None:
+    # A key may be a file name that is not UTF-8.
+    rows = [
+        (kind, key.encode(errors="surrogatepass"), text)
+        for kind, texts in changes.items()
+        for key, text in texts.items()
+    ]
+    connection.executemany("DELETE FROM memory WHERE kind = ? AND key = ?", [row[:2] for row in rows if row[2] is None])
+    connection.executemany(
+        "INSERT INTO memory VALUES (?, ?, ?) ON CONFLICT (kind, key) DO UPDATE SET value = excluded.value",
+        [row for row in rows if row[2] is not None],
+    )

@@ -1,0 +1,80 @@
+"""What a job remembers from one commit to the next: JSON texts, by kind and key."""
+
+import json
+from collections.abc import Iterator, MutableMapping
+from typing import Any
+
+Memory = dict[str, dict[str, str]]
+Changes = dict[str, dict[str, str | None]]
+"""None deletes a key."""
+
+POSITION = "position"
+"""The source's."""
+STATE, LAST_POINT = "state", "last_point"
+"""The scripts'."""
+STATE_SOURCE = "state_source"
+"""The streams whose messages ran with state, and their origins."""
+REPLAYED = "replayed"
+"""The streams that replays have written under."""
+JOB = "job"
+"""The host's own notes on the job, under the keys below."""
+KINDS = (POSITION, STATE, LAST_POINT, STATE_SOURCE, REPLAYED, JOB)
+
+LAST_RUN = "last_run"
+ARRIVALS = "arrivals"
+INBOX = "inbox"
+"""The inbox's next message: a row, and an index in it."""
+REPROCESSING = "redone"
+"""The streams that `--reprocess` took back. It lasts until a run finishes."""
+UNSETTLED = "owed_by_sinks"
+"""Null while a full refresh is being swapped in. A store of format 1 may have streams here that sinks must delete."""
+REFRESHED = "refreshed"
+LAST_MESSAGE = "last_message"
+"""When it arrived."""
+NEXT_SEQUENCE = "next_sequence"
+"""In the journal's own stream, which numbers the messages that have none."""
+OUTLAST_REFRESH = (LAST_RUN, INBOX, LAST_MESSAGE, NEXT_SEQUENCE)
+
+
+def empty() -> Memory:
+    return {kind: {} for kind in KINDS}
+
+
+def apply_changes(memory: Memory, changes: Changes) -> None:
+    for kind, texts in changes.items():
+        saved = memory.setdefault(kind, {})
+        for key, text in texts.items():
+            if text is None:
+                saved.pop(key, None)
+            else:
+                saved[key] = text
+
+
+class Positions(MutableMapping[str, Any]):
+    """A source's memory. It is kept as JSON text, so that a value reads the same before and after a restart."""
+
+    def __init__(self, saved: dict[str, str]) -> None:
+        self.texts = dict(saved)
+        self.changes: dict[str, str | None] = {}
+        """What is not committed yet."""
+
+    def __getitem__(self, key: str) -> Any:
+        return json.loads(self.texts[key])
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        text = json.dumps(value, separators=(",", ":"))
+        if self.texts.get(key) != text:
+            self.texts[key] = self.changes[key] = text
+
+    def __delitem__(self, key: str) -> None:
+        del self.texts[key]
+        self.changes[key] = None
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.texts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self.texts))
+
+    def __len__(self) -> int:
+        return len(self.texts)

@@ -1,0 +1,77 @@
+"""Raw messages as the journal holds them: in the inbox, and beside a commit's records, for a sink that refuses one."""
+
+import json
+from collections.abc import Sequence
+from itertools import accumulate, chain, islice, pairwise
+from typing import Any
+
+from pointsmith.api.message import Batch
+from pointsmith.base.secrets import redact
+from pointsmith.journal import frames
+from pointsmith.records.kinds import parse_values
+from pointsmith.records.values import to_json
+
+_PLAIN = ("stream", "unit", "topic", "retained")
+_NUMBERS = ("sequences", "places", "times")
+
+
+def pack_messages(batches: Sequence[Batch]) -> bytes:
+    """Without their receipts. An envelope that several batches share is kept once."""
+    envelopes = {envelope: number for number, envelope in enumerate({batch.envelope for batch in batches} - {None})}
+    pieces: list[Any] = [*envelopes, *chain.from_iterable(batch.payloads for batch in batches)]
+    header = {
+        "envelopes": len(envelopes),
+        "lengths": list(map(len, pieces)),
+        "batches": [_describe(batch, envelopes) for batch in batches],
+    }
+    text = json.dumps(header, separators=(",", ":"))
+    return frames.join([frames.compress(text.encode()), frames.compress(b"".join(pieces))])
+
+
+def unpack_messages(blob: bytes | memoryview) -> list[Batch]:
+    text, data = map(frames.decompress, frames.split(blob))
+    header = json.loads(text)
+    pieces = (data[start:stop] for start, stop in pairwise(accumulate(header["lengths"], initial=0)))
+    envelopes = list(islice(pieces, header["envelopes"]))
+    return [_restore(fields, list(islice(pieces, fields.pop("count"))), envelopes) for fields in header["batches"]]
+
+
+def key_as_text(key: bytes | None) -> str | None:
+    """Latin-1 gives every byte a character, so that JSON can hold any key."""
+    return None if key is None else key.decode("latin-1")
+
+
+def key_as_bytes(text: str | None) -> bytes | None:
+    return None if text is None else text.encode("latin-1")
+
+
+def _describe(batch: Batch, envelopes: dict[Any, int]) -> dict[str, Any]:
+    fields = {"count": len(batch), "origin": redact(batch.origin)} | {name: getattr(batch, name) for name in _PLAIN}
+    for name in _NUMBERS:
+        numbers = getattr(batch, name)
+        is_run = isinstance(numbers, range) and numbers.step == 1
+        fields[name] = numbers.start if is_run else list(numbers)
+    if batch.keys:
+        fields["keys"] = list(map(key_as_text, batch.keys))
+    if batch.headers:
+        fields["headers"] = [headers and dict(headers) for headers in batch.headers]
+    if batch.envelope is not None:
+        fields["envelope"] = envelopes[batch.envelope]
+    if batch.params:
+        fields["params"] = to_json(dict(batch.params))
+    if batch.faults:
+        fields["faults"] = [(index, redact(reason)) for index, reason in batch.faults.items()]
+    return fields
+
+
+def _restore(fields: dict[str, Any], payloads: list[bytes], envelopes: list[bytes]) -> Batch:
+    for name in _NUMBERS:
+        if isinstance(first := fields[name], int):
+            fields[name] = range(first, first + len(payloads))
+    readers: dict[str, Any] = {
+        "keys": lambda keys: list(map(key_as_bytes, keys)),
+        "envelope": envelopes.__getitem__,
+        "params": parse_values,
+        "faults": dict,
+    }
+    return Batch(payloads=payloads, **fields | {name: readers[name](fields[name]) for name in readers.keys() & fields})
