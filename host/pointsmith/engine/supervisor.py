@@ -124,6 +124,9 @@ class Supervisor:
         self._send(worker, pickle.dumps(task.for_worker(without=set(known)), pickle.HIGHEST_PROTOCOL))
         try:
             report = json.loads(self._receive(worker))
+            if "error" in report:
+                self.close()
+                raise PointsmithError(report["error"])
             frames = [self._receive(worker) if present else None for present in report["tables"]]
             return _read_outcome(task, report, frames, known)
         except (ValueError, TypeError, LookupError, pa.ArrowException) as error:
