@@ -314,3 +314,22 @@ def test_a_check_passes_a_server_that_refuses_an_empty_write_but_not_a_wrong_tok
         with pytest.raises(PointsmithError, match="401"):
             sink.check()
         assert "line/1" in sink.check()
+
+
+def test_a_job_under_a_rate_limit_finishes_and_sends_no_line_twice_even_across_runs(project, influx):
+    project.write_lines("inbox/a.jsonl", [{"t": second} for second in range(400)])
+    script = 'app.WritePoint("v", input.Json["t"], time=1714564800 + input.Json["t"])'
+    taken, limited = [], rationed(influx, 160)
+
+    def route(asked):
+        reply = Reply(status=429) if closed and len(taken) >= 80 else limited(asked)
+        taken.extend(asked.body.splitlines() if reply.status == 204 else ())
+        return reply
+
+    with web_server({"*": route}) as proxy:
+        sink = {"type": "influxdb", "url": proxy.url, "database": influx.name, "batch_size": 20}
+        closed = True
+        project.cli("run", project.job(script, sinks=[sink], retry_for=0), status=1)
+        closed = False
+        project.cli("run", project.job(script, sinks=[sink]))
+    assert len(taken) == len(influx.rows()) == 400
