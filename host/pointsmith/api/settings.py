@@ -60,9 +60,9 @@ class JobContext:
     fixed_time: int | None = None
     """Set by `--now` and in tests. Use `now()`."""
     targets: Mapping[str, Any] = field(default_factory=dict)
-    """The job file's `targets`, as `pointsmith.tables.targets.Target` settings."""
+    """The job file's `targets`: a `pointsmith.tables.Target` by table, with its `mode` and `key`. See `JobTables`."""
     columns: dict[str, Any] = field(default_factory=dict)
-    """Declared columns by table: processors add them when they are built, and sinks read them."""
+    """Lists of `pointsmith.tables.Column` by table: processors add them when they are built, and sinks read them."""
     outputs: set[str] = field(default_factory=set)
     """The local files and folders that sinks write: they add them when they are built, and sources pass them over."""
     stateful: bool = False

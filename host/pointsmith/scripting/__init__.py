@@ -1,1 +1,1 @@
-"""The `script` processor: restricted Python, and the API that it is given. docs/scripts.md is the reference."""
+"""The script API and its sandbox. docs/reference/scripts.md describes them for users."""

@@ -36,7 +36,7 @@ _MOST_DIGITS = 1000
 
 
 def type_name(spelling: str) -> str:
-    """Raises ValueError for an unknown type."""
+    """A column type's own name, such as integer for int. Raises ValueError for an unknown type."""
     if name := TYPES.get(spelling.lower()):
         return name
     hint = did_you_mean(spelling, TYPES) or f" The types are {', '.join(_ALIASES)}, arrays of those, json and sql."
@@ -45,7 +45,7 @@ def type_name(spelling: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Column:
-    """What a processor puts in `job.columns[table]`. `type` may be any spelling in `TYPES`."""
+    """A declared column, which a processor puts in `job.columns[table]`. `type` is spelt as in a job file."""
 
     name: str
     type: str = "text"
@@ -76,7 +76,7 @@ def convert(value: Any, type: str, zone: tzinfo = UTC, pick: Pick | None = None)
 
 
 def show(value: Any) -> str:
-    """A value, for an error."""
+    """A value as short JSON text, for an error."""
     return shorten(repr(value) if isinstance(value, float) else to_json(value))
 
 

@@ -25,7 +25,7 @@ _TEXT_OR_FRACTION = re.compile(r'"(?:\\.|[^"])*"|(\d+(?=[.eE])(?:\.\d+)?(?:[eE][
 
 
 def check_expression(expression: str) -> str:
-    """Raises ValueError for what could not be evaluated on any value."""
+    """Returns a JMESPath expression, or raises ValueError if it could not be evaluated on any value."""
     try:
         tree = parse(expression)
     except JMESPathError as error:
@@ -67,12 +67,13 @@ def plain_keys(expression: str) -> Keys | None:
 
 
 def only_selects(expression: str) -> bool:
-    """Whether it neither computes nor compares, so that it does not matter to it what is a number."""
+    """Whether a JMESPath expression neither computes nor compares, so that numbers may be text to it."""
     return not any(node["type"] in ("function_expression", "comparator") for node in nodes(parse(expression)))
 
 
 def compile_expression(expression: str) -> Search:
-    """Plain paths are nearly all that jobs use, and a direct look-up is many times as fast as the interpreter."""
+    """A JMESPath expression as a function of a value. It keeps the digits of a `Decimal`."""
+    # Plain paths are nearly all that jobs use, and a direct look-up is many times as fast as the interpreter.
     keys = plain_keys(expression)
     if keys is None:
         return partial(Interpreter().visit, parse(expression))

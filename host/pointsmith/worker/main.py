@@ -25,6 +25,8 @@ def main(slot_descriptor: int) -> None:
     os.close(slot_descriptor)
     try:
         _serve(sys.stdin.buffer, answers, slot)
+    except PointsmithError as error:
+        send(answers, json.dumps({"error": str(error), "status": error.exit_status}).encode())
     except MemoryError:
         os._exit(OUT_OF_MEMORY)
     except (EOFError, BrokenPipeError):
@@ -49,11 +51,7 @@ def _serve(tasks: IO[bytes], answers: IO[bytes], slot: Any) -> None:
     gc.set_threshold(50_000)
     gc.enable()
     slot[0] = STARTING
-    try:
-        pipeline.start()
-    except PointsmithError as error:
-        send(answers, json.dumps({"error": str(error), "status": error.exit_status}).encode())
-        return
+    pipeline.start()
     slot[0] = IDLE
     send(answers, json.dumps({"layers": layers}).encode())
     while True:

@@ -3,16 +3,16 @@
 from typing import Any
 
 from pointsmith.api.message import Message
-from pointsmith.base.errors import Reject
+from pointsmith.base.errors import PointsmithError, Reject
 from pointsmith.records.kinds import Point
 from pointsmith.records.output import Output
 from pointsmith.scripting.tracking.changes import log
-from pointsmith.scripting.tracking.containers import track
+from pointsmith.scripting.tracking.track import track
 from pointsmith.scripting.tracking.variables import Variables
 from pointsmith.worker.last_points import LastPoints
 from pointsmith.worker.plan import STATE_STAGE, WorkerPlan
 from pointsmith.worker.routing import Process, Untaken
-from pointsmith.worker.saved_state import VARIABLE_PREFIX
+from pointsmith.worker.saved_state import VARIABLE_PREFIX, SavedCopy
 from pointsmith.worker.state import Journal
 from pointsmith.worker.wire import SavedState, StateChanges
 
@@ -45,6 +45,10 @@ class Memory:
         self._variables: dict[str, Variables] = {}
         """By the prefix of their keys."""
         self._always_used = False
+        by_plugins = any(
+            block.processor.stateful and not hasattr(block.processor, "variables") for block in plan.blocks
+        )
+        self._copy = SavedCopy(texts) if by_plugins else None
         output.state = self._journal.state
         if plan.reads_points:
             output.last_points = LastPoints(output, saved.get("last_point", {}))
@@ -92,6 +96,11 @@ class Memory:
 
     def save(self) -> StateChanges:
         changes = {"state": self._journal.save()}
+        if self._copy and not self._copy.matches(self._journal.state, changes["state"]):
+            raise PointsmithError(
+                "A processor changed output.state in a way that cannot be saved or undone, such as dict.update(state, "
+                "...) or list.append(part, ...). Its author should call the container's own method: state.update(...)."
+            )
         for prefix, variables in self._variables.items():
             changes["state"] |= {prefix + name: text for name, text in variables.save(self._output.log).items()}
         if self._output.last_points:

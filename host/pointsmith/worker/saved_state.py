@@ -14,6 +14,7 @@ from typing import Any
 
 PAGE_PREFIX, VARIABLE_PREFIX = "pointsmith.page.", "pointsmith.variable."
 """A key with neither is one of the state's own, with its whole value: the first stores held state in that form."""
+_COMPARED_BYTES = 2**18
 
 
 def page_key(number: int) -> str:
@@ -35,6 +36,23 @@ def read_containers(saved: Mapping[str, str]) -> dict[int, Any]:
         elif not key.startswith(VARIABLE_PREFIX):
             containers[0][key] = json.loads(saved[key])
     return containers
+
+
+class SavedCopy:
+    """Checks that the pages give the state. A plugin's `dict.update(state, ...)` changes it with nothing logged."""
+
+    def __init__(self, saved: Mapping[str, str]) -> None:
+        self._texts = dict(saved)
+        self._saves = 0
+
+    def matches(self, state: dict[str, Any], changes: Mapping[str, str | None]) -> bool:
+        """After each save. A large state is compared less often, so that a save costs about the same at any size."""
+        self._texts = {key: text for key, text in {**self._texts, **changes}.items() if text is not None}
+        self._saves += 1
+        if self._saves * _COMPARED_BYTES < sum(map(len, self._texts.values())):
+            return True
+        self._saves, saved = 0, read_state(self._texts)
+        return saved == state or json.dumps(saved) == json.dumps(state, default=repr)  # NaN equals nothing.
 
 
 def _apply(edits: list[list[Any]], containers: dict[int, Any]) -> None:

@@ -10,15 +10,8 @@ from typing import Any
 from pointsmith.api.settings import Limits
 from pointsmith.base.errors import Reject
 from pointsmith.scripting.tracking.changes import Change, log
-from pointsmith.scripting.tracking.containers import (
-    SCALARS,
-    TRACKED,
-    TrackedDict,
-    as_json,
-    not_a_key,
-    track,
-    values_of,
-)
+from pointsmith.scripting.tracking.containers import TRACKED, TrackedDict, as_json, not_a_key
+from pointsmith.scripting.tracking.track import SCALARS, track, values_of
 from pointsmith.worker.saved_state import PAGE_PREFIX, VARIABLE_PREFIX, page_key, read_containers
 
 # What counts towards limits.state_size, beside the length of text. It is about what they take in memory.

@@ -14,7 +14,7 @@ from pointsmith.scripting.processor import ScriptSettings
 from pointsmith.scripting.sandbox.rules import STANDARD_MODULES
 from tests.support.project import ROOT
 
-PAGES = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("script*.md")))
+PAGES = "".join(page.read_text() for page in sorted((ROOT / "docs/reference").rglob("script*.md")))
 CLASSES = [App, Input, declared.JObject, declared.JArray, declared.JProperty, declared.JValue]
 
 

@@ -20,6 +20,14 @@ class Smallest(Processor[Settings]):
         output.points("heap", message.time, ["smallest", "size"], [heap[0], len(heap)])
 
 
+class Unlogged(Processor[Settings]):
+    stateful = True
+
+    def process(self, message, output):
+        list.append(output.state.setdefault("seen", []), message.data)
+        output.points("seen", message.time, ["size"], [len(output.state["seen"])])
+
+
 @hookimpl
 def pointsmith_processors():
-    return {"smallest": Smallest}
+    return {"smallest": Smallest, "unlogged": Unlogged}

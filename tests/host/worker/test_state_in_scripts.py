@@ -89,6 +89,22 @@ COUNTERS_IN_VARIABLES = {
         "n = last.popitem()[0] + 1\nlast.update({n: 0})\nlast.move_to_end(n)",
         "from collections import OrderedDict\nlast = OrderedDict({0: 0})",
     ),
+    "a dict put in an OrderedDict": (
+        f'counts = last.setdefault("a", {{}})\n{COUNT}',
+        "from collections import OrderedDict\nlast = OrderedDict()",
+    ),
+    "a dict put in a deque": (
+        f"if not last:\n    last.append({{}})\ncounts = last[0]\n{COUNT}",
+        "from collections import deque\nlast = deque()",
+    ),
+    "a dict put in a tuple": (f'counts = pairs.setdefault("a", (0, {{}}))[1]\n{COUNT}', "pairs = {}"),
+    "a dict that a helper assigns": (
+        f"import helper\ncounts = helper.counts()\n{COUNT}",
+        "",
+        "own = None\ndef counts():\n    global own\n    own = own or {}\n    return own",
+    ),
+    "a bytearray": ('frames.setdefault("a", bytearray()).append(0)\nn = len(frames["a"])', "frames = {}"),
+    "a set's unbound method": ("set.add(seen, len(seen))\nn = len(seen)", "seen = set()"),
     "a helper's number": (
         "from helper import bump\nn = bump()",
         "",

@@ -85,7 +85,7 @@ def script_builtins(own: Mapping[str, Any], modules: dict[str, Module], *, state
         WRITE_GUARD: guards.writable,
     }
     if stateful:
-        names |= {"dict": script_class(dict), "list": script_class(list), "type": _type_with_state}
+        names |= {kind.__name__: script_class(kind) for kind in (dict, list, set)} | {"type": _type_with_state}
         if collections := modules.get("collections"):
             classes = {name: script_class(kind) for name, kind in vars(collections).items() if isinstance(kind, type)}
             modules["collections"] = Module(vars(collections) | classes)

@@ -1,6 +1,8 @@
 """The log of the current message's changes."""
 
+import sys
 from collections.abc import Callable, Container, Sequence
+from functools import partial
 from typing import Any
 
 Change = tuple[Any, Any, Sequence[Any], Sequence[Any]]
@@ -20,6 +22,15 @@ class ChangeLog:
         self.next_rank = 0
         self.on_undo: list[Callable[[], object]] = []
         """For what lives outside tracked dicts and lists."""
+        self.buffers: dict[int, bytearray] = {}
+        """The bytearrays in variables, by id. They cannot log their changes, so they are copied for each message."""
+
+    def copy_buffers(self) -> None:
+        for key in list(self.buffers):
+            if sys.getrefcount(self.buffers[key]) > 2:  # The dict, and the call.
+                self.on_undo.append(partial(self.buffers[key].__setitem__, slice(None), bytes(self.buffers[key])))
+            else:
+                del self.buffers[key]
 
     def clear(self) -> None:
         self.changes.clear()

@@ -1,19 +1,15 @@
-"""Dicts and lists that log their changes, so that a message can be undone and saved without copying them.
+"""Dicts and lists that log their changes, so that a message can be undone and saved without copying them."""
 
-`track` gives an existing dict or list this behaviour in place. Every name that it goes by then sees one object.
-"""
-
-import ctypes
 import operator
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, SupportsIndex
 
 from pointsmith.base.errors import shorten
+from pointsmith.base.numerals import Numeral, plain
 from pointsmith.scripting.tracking.changes import log
+from pointsmith.scripting.tracking.track import SCALARS, TRACKED_CLASS, track
 from pointsmith.scripting.tracking.undoable import UndoableDeque, UndoableOrderedDict, UndoableSet
-
-SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 class TrackedDict(dict[Any, Any]):
@@ -181,7 +177,7 @@ class _TrackedDefaultDict(defaultdict[Any, Any], TrackedDict):
 TRACKED = frozenset({TrackedDict, TrackedList})
 """The two that state may hold. The others are for init's variables."""
 _JSON_CONTAINERS = TRACKED | {dict, list}
-_TRACKED_CLASS: dict[type, type] = {
+TRACKED_CLASS |= {
     dict: TrackedDict,
     list: TrackedList,
     Counter: _TrackedCounter,
@@ -190,31 +186,10 @@ _TRACKED_CLASS: dict[type, type] = {
     deque: UndoableDeque,
     set: UndoableSet,
 }
-PLAIN_CLASS = {tracked: plain for plain, tracked in _TRACKED_CLASS.items()}
+PLAIN_CLASS = {tracked: plain for plain, tracked in TRACKED_CLASS.items()}
 """By each class that stands in for another."""
 for _tracked, _plain in PLAIN_CLASS.items():
     _tracked.__name__ = _plain.__name__  # For `repr` and Python's own error messages.
-
-_CLASS_OFFSET = object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
-_add_reference = ctypes.pythonapi.Py_IncRef
-
-
-def values_of(container: Any) -> Collection[Any]:
-    return container.values() if isinstance(container, dict) else container
-
-
-def track(value: Any) -> None:
-    """Makes a plain container, and those in it, log their changes from now on."""
-    waiting = [value]
-    while waiting:
-        container = waiting.pop()
-        if tracked := _TRACKED_CLASS.get(type(container)):
-            # This is `container.__class__ = tracked`, which Python refuses for built-in types because it shares
-            # their immutable instances. A subclass with empty `__slots__` has the same layout.
-            _add_reference(ctypes.py_object(tracked))
-            ctypes.c_void_p.from_address(id(container) + _CLASS_OFFSET).value = id(tracked)
-            if not SCALARS.issuperset(map(type, values_of(container))):
-                waiting += values_of(container)
 
 
 def as_json(value: Any) -> Any:
@@ -225,6 +200,8 @@ def as_json(value: Any) -> Any:
         return [as_json(item) for item in value]
     if hasattr(type(value), "__json_value__"):
         return as_json(value.__json_value__())
+    if isinstance(value, Numeral):
+        return plain(value)
     if isinstance(value, int):
         return int(value)
     if hasattr(value, "isoformat"):

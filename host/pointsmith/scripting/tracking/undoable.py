@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from pointsmith.scripting.tracking.changes import log
+from pointsmith.scripting.tracking.track import track
 
 
 def _copying(kind: Any, refill: str, methods: str) -> Callable[[type], Any]:
@@ -19,7 +20,10 @@ def _copying(kind: Any, refill: str, methods: str) -> Callable[[type], Any]:
     def noting(method: Any) -> Any:
         def noted(self: Any, /, *arguments: Any, **options: Any) -> Any:
             log.on_undo.append(partial(restore, self, list(self.items() if kind is OrderedDict else self)))
-            return method(self, *arguments, **options)
+            result = method(self, *arguments, **options)
+            if kind is deque:
+                track(tuple(self))
+            return result
 
         return noted
 
@@ -82,6 +86,7 @@ class UndoableDeque(deque[Any]):
             if len(self) == self.maxlen:
                 self.popleft()
             log.on_undo.append(partial(deque.pop, self))
+            track(item)
             deque.append(self, item)
 
     def appendleft(self, item: Any) -> None:
@@ -89,6 +94,7 @@ class UndoableDeque(deque[Any]):
             if len(self) == self.maxlen:
                 self.pop()
             log.on_undo.append(partial(deque.popleft, self))
+            track(item)
             deque.appendleft(self, item)
 
     def extend(self, items: Any) -> None:
@@ -121,6 +127,7 @@ class UndoableOrderedDict(OrderedDict[Any, Any]):
             log.on_undo.append(partial(OrderedDict.__setitem__, self, key, self[key]))
         else:
             log.on_undo.append(partial(OrderedDict.__delitem__, self, key))
+        track(value)
         OrderedDict.__setitem__(self, key, value)
 
     def popitem(self, last: bool = True) -> tuple[Any, Any]:

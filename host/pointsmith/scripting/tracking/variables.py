@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from pointsmith.scripting.program import Program
 from pointsmith.scripting.tracking.changes import log
-from pointsmith.scripting.tracking.containers import PLAIN_CLASS, SCALARS, track, values_of
+from pointsmith.scripting.tracking.containers import PLAIN_CLASS
 from pointsmith.scripting.tracking.pickling import PartOfState, Pickles
+from pointsmith.scripting.tracking.track import SCALARS, track, values_of
 
 MOST_SAVED_BYTES = 2**20
 """Of one variable. It is saved whole, so this bounds what a commit costs."""
@@ -30,6 +31,7 @@ class Variables:
         """Whether any message may depend on earlier ones through these."""
         self._pickles = Pickles(program, namespaces)
         self._places: dict[str, _Place] = {}
+        self._tracked: dict[str, Any] = {}
         self._saved: dict[str, str] = {}
         self._unsavable: set[str] = set()
         for module, namespace in namespaces.items():
@@ -53,7 +55,13 @@ class Variables:
 
     def remember(self) -> None:
         """Before a message. Containers log their own changes, and this covers assignment."""
-        log.on_undo += [partial(place.set, place.get()) for place in self._places.values()]
+        for name, place in self._places.items():
+            if type(value := place.get()) not in SCALARS and value is not self._tracked.get(name):
+                self._tracked[name] = value
+                track(value)
+            log.on_undo.append(partial(place.set, value))
+        if log.buffers:
+            log.copy_buffers()
 
     def load(self, saved: Mapping[str, str]) -> Iterator[str]:
         """Yields what the user should know."""
