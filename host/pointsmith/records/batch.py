@@ -10,8 +10,9 @@ from typing import Any
 import pyarrow as pa
 import ujson
 
+from pointsmith.base.exact_json import parse_values
 from pointsmith.base.times import to_datetime
-from pointsmith.records.kinds import Event, Point, Property, Record, Row, parse_values
+from pointsmith.records.kinds import Event, Point, Property, Record, Row
 from pointsmith.records.schemas import CODED, OWN_COLUMNS, SCHEMAS, TEXT, TIME, WORKER_SCHEMAS
 
 __all__ = [

@@ -1,11 +1,10 @@
 """The four kinds of record, as Python objects. `Records` holds them by column."""
 
-import json
 from dataclasses import dataclass, field
 from datetime import datetime
-from decimal import Decimal
 from typing import Any, ClassVar
 
+from pointsmith.base.exact_json import parse_values as parse_values
 from pointsmith.base.times import iso
 
 GOOD = 192
@@ -93,12 +92,3 @@ class Row(_Record):
 
 Record = Point | Property | Event | Row
 """A record of any kind."""
-
-
-def _exact_number(text: str) -> float | Decimal:
-    number = float(text)
-    return number if repr(number) == text else Decimal(text)
-
-
-parse_values = json.JSONDecoder(parse_float=_exact_number).decode
-"""Reads the JSON text of a row's values, with every digit."""

@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any
 
 from pointsmith.base.errors import Reject, shorten
+from pointsmith.base.exact_json import as_text, to_json
 from pointsmith.base.times import EARLIEST, LATEST, Pick, by_arrival, iso, to_datetime
 from pointsmith.records.kinds import GOOD, Point
-from pointsmith.records.values import NO_TAGS, Scalar, as_text, tags_json, to_json, types_json
+from pointsmith.records.values import NO_TAGS, Scalar, tags_json, types_json
 
 SCALAR_TYPES = frozenset({float, int, bool, str, type(None)})
 _EXACT_IN_FLOAT, _LONGEST_INTEGER = 2**53, 10**1000

@@ -6,10 +6,10 @@ from typing import Any, NoReturn
 
 from pointsmith.api.settings import JobContext
 from pointsmith.base.errors import did_you_mean, shorten
+from pointsmith.base.exact_json import as_text
 from pointsmith.records.output import Output
 from pointsmith.records.shapes.flattener import Flattener, Irregular, Node
 from pointsmith.records.shapes.readers import rules_below
-from pointsmith.records.values import as_text
 from pointsmith.scripting.input import Input
 from pointsmith.scripting.lookups import lookup_key
 from pointsmith.scripting.tokens import JArray, JObject, JProperty, JToken, JValue, token_for

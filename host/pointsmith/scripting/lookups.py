@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from pointsmith.api.settings import JobPath, Settings
 from pointsmith.base.errors import JobError, did_you_mean, shorten
-from pointsmith.records.values import as_text
+from pointsmith.base.exact_json import as_text
 from pointsmith.scripting.values import number_or_text
 
 _DELIMITERS = ",;\t|"

@@ -8,8 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from pointsmith.base.errors import shorten
+from pointsmith.base.exact_json import as_text
 from pointsmith.records.output import SCALAR_TYPES
-from pointsmith.records.values import as_text
 
 DECIMAL = re.compile(r"[+-]?(?:\d+(\.\d*)?|(\.\d+))([eE][+-]?\d+)?", re.ASCII)
 

@@ -6,10 +6,11 @@ from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn
 
 from pointsmith.base.errors import shorten
+from pointsmith.base.exact_json import as_text
 from pointsmith.base.times import occurs_twice, to_datetime
 from pointsmith.records.kinds import GOOD
 from pointsmith.records.output import SCALAR_TYPES, Output, scalar
-from pointsmith.records.values import NO_TAGS, as_text, tags_json
+from pointsmith.records.values import NO_TAGS, tags_json
 from pointsmith.scripting import dates
 from pointsmith.scripting.quality import Quality
 from pointsmith.scripting.tokens import JObject, JValue

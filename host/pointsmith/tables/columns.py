@@ -10,8 +10,8 @@ from decimal import Context, Decimal
 from typing import Any
 
 from pointsmith.base.errors import did_you_mean, shorten
+from pointsmith.base.exact_json import as_text, to_json
 from pointsmith.base.times import NotIso, Pick, in_utc, parse_iso_date, read_text
-from pointsmith.records.values import as_text, to_json
 
 _ALIASES = {
     "text": ("varchar",),

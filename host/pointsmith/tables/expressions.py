@@ -12,8 +12,8 @@ from jmespath.functions import Functions, signature
 from jmespath.visitor import Options, TreeInterpreter
 
 from pointsmith.base.errors import counted, did_you_mean, shorten
+from pointsmith.base.exact_json import to_json
 from pointsmith.base.numerals import exact
-from pointsmith.records.values import to_json
 from pointsmith.tables.columns import EXACT
 
 Keys = tuple[str, ...]

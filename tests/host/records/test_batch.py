@@ -5,7 +5,8 @@ from decimal import Decimal
 import pytest
 
 from pointsmith import Batch, Event, Point, Property, Records, Row
-from pointsmith.records.values import tags_json, to_json
+from pointsmith.base.exact_json import to_json
+from pointsmith.records.values import tags_json
 
 NOW = datetime(2024, 1, 1, 0, 0, 0, 123456, UTC)
 VALUES = [0, -7, 2**53 + 1, -(2**70), 10**400, 1.5, 1e300, True, False, "", "é\n"]

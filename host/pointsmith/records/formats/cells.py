@@ -6,7 +6,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
-from pointsmith.records.values import as_text, to_json
+from pointsmith.base.exact_json import as_text, to_json
 
 NUMBERS = frozenset({int, float, Decimal})
 _AS_IS = frozenset({str, int, bool, Decimal, type(None)})

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
+from pointsmith.base.exact_json import to_json
 from pointsmith.records.formats.base import Printer, write_lines
 from pointsmith.records.formats.cells import distinct_names, json_value
 from pointsmith.records.formats.spelling import PointColumns, iso_time, spell_records
-from pointsmith.records.values import to_json
 
 if TYPE_CHECKING:
     from pointsmith.records.batch import Records

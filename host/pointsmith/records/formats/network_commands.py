@@ -7,9 +7,9 @@ from functools import lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from pointsmith.base.exact_json import as_text
 from pointsmith.records.formats.base import Inexpressible, Printer
 from pointsmith.records.kinds import Event, Point, Property, Record, Row
-from pointsmith.records.values import as_text
 
 if TYPE_CHECKING:
     from pointsmith.records.batch import Records

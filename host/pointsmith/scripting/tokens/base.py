@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from pointsmith.base.errors import did_you_mean, shorten
-from pointsmith.records.values import to_json
+from pointsmith.base.exact_json import to_json
 from pointsmith.scripting import dates
 from pointsmith.scripting.tokens import paths
 from pointsmith.scripting.tokens.conversion import convert, same

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from pointsmith.base.errors import shorten
-from pointsmith.records.values import as_text
+from pointsmith.base.exact_json import as_text
 from pointsmith.scripting import dates
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from pointsmith.base.errors import shorten
-from pointsmith.records.values import as_text, to_json
+from pointsmith.base.exact_json import as_text, to_json
 from pointsmith.scripting import dates
 from pointsmith.scripting.tokens import paths
 from pointsmith.scripting.tokens.base import CLASSES, JToken, JTokenType, MissingKey, token_for

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from pointsmith.base.errors import shorten
-from pointsmith.records.values import to_json
+from pointsmith.base.exact_json import to_json
 from pointsmith.scripting.tokens.base import CLASSES, JToken, JTokenType
 from pointsmith.scripting.tokens.conversion import bare_text, same
 from pointsmith.scripting.tokens.objects import JProperty
