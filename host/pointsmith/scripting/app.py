@@ -187,3 +187,7 @@ def _find(token: JToken, start: Node, wanted: str) -> JToken | None:
     visitor: Visitor = Visitor(lambda name, _: found.setdefault(name, visitor.token))
     visitor.visit(token, start.name, start.rules)
     return found.get(wanted)
+
+
+app: App = object.__new__(App)
+"""Walks the message and writes records. It works only in a script that Pointsmith runs."""

@@ -79,3 +79,7 @@ class Input:
         """What the source says of the message, such as the list item that it was fetched for."""
         params: dict[str, Any] = plain(to_data(self._message.params))
         return params
+
+
+input: Input = Input()
+"""The current message."""

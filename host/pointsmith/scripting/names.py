@@ -1,19 +1,26 @@
 """The names that every script has."""
 
-from pointsmith.scripting.app import App
-from pointsmith.scripting.dates import (
-    DateFromEpoch,
-    DateFromIsoString,
-    DateFromJsonTime,
-    DateFromOADate,
-    DateFromUnixTime,
-    DoubleToDateTime,
-    GetDate,
-    ParseDate,
-)
-from pointsmith.scripting.input import Input
-from pointsmith.scripting.quality import Quality
-from pointsmith.scripting.tokens import JArray, JContainer, JObject, JProperty, JToken, JTokenType, JValue
+from typing import TYPE_CHECKING
+
+from pointsmith.base.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from pointsmith.scripting.app import app
+    from pointsmith.scripting.dates import (
+        DateFromEpoch,
+        DateFromIsoString,
+        DateFromJsonTime,
+        DateFromOADate,
+        DateFromUnixTime,
+        DoubleToDateTime,
+        GetDate,
+        ParseDate,
+    )
+    from pointsmith.scripting.input import input
+    from pointsmith.scripting.quality import Quality
+    from pointsmith.scripting.tokens import JArray, JContainer, JObject, JProperty, JToken, JTokenType, JValue
+else:  # The compiler needs only the names.
+    __getattr__ = on_first_use(__name__)
 
 __all__ = [
     "DateFromEpoch",
@@ -35,8 +42,3 @@ __all__ = [
     "app",
     "input",
 ]
-
-app: App = object.__new__(App)
-"""Walks the message and writes records. It works only in a script that Pointsmith runs."""
-input: Input = Input()
-"""The current message."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -16,10 +16,11 @@ from pointsmith.base.numerals import plain
 from pointsmith.records.output import Output
 from pointsmith.scripting.lookups import Lookup, read_lookup
 from pointsmith.scripting.program import Program
-from pointsmith.scripting.runtime import Runtime
-from pointsmith.scripting.sandbox.namespace import Module, plugin_module, standard_module
 from pointsmith.scripting.sandbox.rules import EDITOR_MODULE, STANDARD_MODULES
-from pointsmith.scripting.tracking.variables import Variables
+
+if TYPE_CHECKING:
+    from pointsmith.scripting.sandbox.namespace import Module
+    from pointsmith.scripting.tracking.variables import Variables
 
 
 class ScriptSettings(Settings):
@@ -52,12 +53,20 @@ class ScriptProcessor(Processor[ScriptSettings]):
         return compile_program(self.settings.script, self.settings.init, self.job.folder, coverage)
 
     def load(self) -> None:
+        # Only a worker needs these, and they would slow the start of every command.
+        from pointsmith.scripting.sandbox.namespace import standard_module
+
+        import_module("pointsmith.scripting.runtime")
+        import_module("pointsmith.scripting.tracking.variables")
         for name in self._program.imports - self._program.helpers.keys() - {EDITOR_MODULE}:
             self._modules[name] = standard_module(name) if name in STANDARD_MODULES else self._plugin_module(name)
         if not self._program.attributes.isdisjoint({"SelectToken", "SelectTokens"}):
             import_module("jsonpath")  # For filters. Or a message would pay for it, out of its own time.
 
     def start(self, output: Output) -> None:
+        from pointsmith.scripting.runtime import Runtime
+        from pointsmith.scripting.tracking.variables import Variables
+
         params = plain({**self.job.params, **self.settings.params})
         self._runtime = Runtime(self._program, self.job, params, self._tables, self._modules, output)
         if self.stateful:
@@ -70,8 +79,9 @@ class ScriptProcessor(Processor[ScriptSettings]):
     def process(self, message: Message, output: Output) -> None:
         self._runtime.run(message, output)
 
-    def _plugin_module(self, name: str) -> Module:
+    def _plugin_module(self, name: str) -> "Module":
         from pointsmith.registry.loading import resolve
+        from pointsmith.scripting.sandbox.namespace import plugin_module
 
         try:
             names = resolve(self._program.plugin_modules[name])

@@ -153,10 +153,15 @@ class ShapeCache(Flattener, Generic[T]):
         if self.room <= 0:
             self._forget()
         paths, values = self.flatten(data, self._top)
-        key = (*paths, *map(_KINDS.get, map(type, values)))
-        if (plan := self._plans.get(key)) is None:
-            plan = self._plans[key] = self._plan(list(zip(map(tuple, paths), values, strict=True)))
-            self._spend(_NODE_BYTES + sum(_NODE_BYTES // 3 + len(str(path)) for path in paths))
+        types = (*paths, *map(type, values))
+        if (plan := self._plans.get(types)) is None:
+            # Many encoders write 2.0 as 2, which makes no new shape.
+            kinds = (*paths, *map(_KINDS.get, map(type, values)))
+            if (plan := self._plans.get(kinds)) is None:
+                plan = self._plans[kinds] = self._plan(list(zip(map(tuple, paths), values, strict=True)))
+                self._spend(_NODE_BYTES + sum(_NODE_BYTES // 3 + len(str(path)) for path in paths))
+            self._plans[types] = plan
+            self._spend(_NODE_BYTES + 8 * len(types))
         return plan, values
 
     def _check_irregular(self) -> None:
