@@ -77,7 +77,7 @@ def own(file, field):
 
 
 def small_commits(bench):
-    store, count = new_store(bench, "small", bench.count), 1200
+    store, count = new_store(bench, "small", bench.count), 600
     before = own("io", "write_bytes")
     costs = [commit(store, points(50, second)) for second in range(count)]
     each = (own("io", "write_bytes") - before) / count / 1024

@@ -178,7 +178,8 @@ def swap(connection: "DuckDBPyConnection", job: str, prefix: str) -> None:
 
 
 def _staged(prefix: str) -> _Tables:
-    return _Tables(*(f'_pointsmith."{prefix}{name}"' for name in _Tables._fields))
+    """These names cannot be those of the job's row tables, which are staged under the same prefix."""
+    return _Tables(*(f'_pointsmith."{prefix}{name}"' for name in ("", "points", "properties", "events")))
 
 
 def last_points(connection: "DuckDBPyConnection", job: str) -> dict[str, str]:

@@ -23,7 +23,7 @@ _HOLD_SECONDS = 0.75
 _REST_SECONDS = 0.2
 """The longest that it then stays closed. Other DuckDB clients do not wait in line, so they need a gap."""
 # Each attach replays the log, so a checkpoint empties it at either of these sizes.
-_LOG_COMMITS = 300
+_LOG_COMMITS = 200
 _LOG_BYTES = 2 << 20
 
 

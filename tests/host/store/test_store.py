@@ -75,3 +75,11 @@ def test_query_reads_the_named_store_and_cannot_write(project, monkeypatch):
     result = project.cli("query", "SELECT name, time, count(*) AS n FROM points GROUP BY ALL", "--format", "jsonl")
     assert result.records == [{"name": "v", "time": "2024-01-01T00:00:00Z", "n": 1}]
     assert not project.store.exists()
+
+
+def test_row_tables_may_be_named_like_the_stores_inner_tables(project):
+    job = project.job('app.ProcessJson()\napp.WriteRow("series", input.Json)\napp.WriteRow("readings", input.Json)')
+    project.write_lines("inbox/a.jsonl", [{"v": 1}])
+    project.cli("run", job)
+    project.cli("run", job, "--full-refresh")
+    assert project.query("SELECT value, series.v, readings.v FROM points, series, readings") == [(1, 1, 1)]
