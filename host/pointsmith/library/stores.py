@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pointsmith.journal.database import journal_path
 from pointsmith.library.errors import own_errors
 from pointsmith.store.database import Store
 
@@ -34,6 +35,9 @@ def find_store(named: StorePath, jobs: Collection[str] | None = None, near: "Job
 
 
 def _knows(store: Store, jobs: Collection[str]) -> bool:
+    """Another program may hold the store, so it is opened only if no journal tells."""
+    if any(journal_path(store.path, job).exists() for job in jobs):
+        return True
     sql = "SELECT 1 FROM _pointsmith.memory WHERE list_contains(?::VARCHAR[], job) LIMIT 1"
     return bool(store.query(sql, [list(jobs)])[1])
 

@@ -1,10 +1,15 @@
 """A command that names no store uses the one that its job has run on."""
 
+import shutil
 import threading
+from contextlib import closing
 
+import duckdb
 import pytest
 
 from pointsmith import library
+from pointsmith.journal.database import journal_folder
+from pointsmith.library.stores import find_store
 
 SOURCE = {"type": "file", "path": "../../inbox/*"}
 
@@ -66,3 +71,15 @@ def test_a_named_store_and_then_the_current_folders_come_first(project, pumps, m
 def test_a_dry_run_announces_no_store(project):
     project.write_lines("inbox/a.jsonl", [{"v": 1}])
     assert "new store" not in project.cli("run", project.job(), "--dry-run").stderr
+
+
+def test_a_store_that_is_held_is_known_by_its_journal(project, pumps, monkeypatch):
+    monkeypatch.chdir(pumps)
+    with closing(duckdb.connect(project.store)):
+        assert find_store(None, ["pumps"]).path == project.store
+
+
+def test_a_store_with_no_journal_is_asked(project, pumps, monkeypatch):
+    shutil.rmtree(journal_folder(project.store))
+    monkeypatch.chdir(pumps)
+    assert library.run(".").read == 0 and stores(project) == [project.store]
