@@ -38,6 +38,12 @@ def run(
     accept_loss: Annotated[
         bool, typer.Option("--accept-loss", help="Go on with a sink that has lost records, as after a restore.")
     ] = False,
+    reject_waiting: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SINK", help="Turn what earlier runs left waiting for this sink into rejects. Repeatable."
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the records. Write, commit and delete nothing.")
     ] = False,
@@ -59,6 +65,7 @@ def run(
         reset_since=reset_since,
         discard=discard,
         accept_loss=accept_loss,
+        reject_waiting=reject_waiting or (),
         cluster=cluster,
     )
     reporter = ConsoleReporter(printer(format, sys.stdout)) if dry_run else ConsoleReporter(None, _REJECTS_SHOWN)

@@ -1,6 +1,7 @@
 """Runs a job."""
 
 import os
+from collections.abc import Collection
 from threading import Event
 from typing import TypedDict, Unpack
 
@@ -31,6 +32,7 @@ def run(
     store: StorePath = None,
     input: str | os.PathLike[str] | None = None,
     now: int | None = None,
+    reject_waiting: Collection[str] = (),
     reporter: Reporter | None = None,
     stop: Event | None = None,
     **options: Unpack[Options],
@@ -38,7 +40,7 @@ def run(
     """Runs a job in this thread, until its source ends or `stop` is set. A run that fails raises `RunFailed`.
 
     `job` is a job file, its folder, or a dict of its settings. `now` fixes the clock, in microseconds since 1970.
-    `input` and the `options` are those of `pointsmith run`.
+    `input`, `reject_waiting` and the `options` are those of `pointsmith run`.
     """
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise JobError(f"run() has no option {unknown[0]!r}.{did_you_mean(unknown[0], Options.__annotations__)}")
@@ -50,4 +52,5 @@ def run(
     found = find_store(store, [loaded.name], job)
     if not found.exists and not options.get("dry_run"):
         reporter.notice(f"Starting a new store, {found.path}.")
-    return succeeded(run_job(loaded, found, RunOptions(**options), reporter, stop or Event()))
+    sinks = frozenset([reject_waiting] if isinstance(reject_waiting, str) else reject_waiting)
+    return succeeded(run_job(loaded, found, RunOptions(reject_waiting=sinks, **options), reporter, stop or Event()))
