@@ -17,6 +17,7 @@ from pointsmith.records.columns import build_tables
 from pointsmith.records.output import Output
 from pointsmith.worker.memory import Memory, ReplayOutput
 from pointsmith.worker.plan import WorkerPlan
+from pointsmith.worker.repeats import SKIPPED, is_old_reading
 from pointsmith.worker.routing import Router, Untaken, as_reject
 from pointsmith.worker.wire import BUILDING, SavedState
 
@@ -83,6 +84,7 @@ class Pipeline:
         plan, output, slot = self._plan, self._output, self._slot
         names, others, memory, around = output.names, output.others, self._memory, plan.around
         largest, most_records = plan.job.limits.message_size, plan.job.limits.records
+        targets = plan.job.targets
         failures: Failures = {}
         index = written = 0
         deadline = monotonic() + plan.report_seconds
@@ -108,7 +110,9 @@ class Pipeline:
                     if around:
                         earliest, latest = plan.window
                         output.window = max(earliest, message.time - around[0]), min(latest, message.time + around[1])
-                    if memory:
+                    if message.sequence in batch.repeats and is_old_reading(choose, message, output, memory, targets):
+                        output.skip(SKIPPED)
+                    elif memory:
                         memory.process(choose(message), message)
                     else:
                         choose(message)(message, output)
