@@ -116,5 +116,6 @@ class Store:
 
 
 def python_rows(table: "pa.Table") -> Iterator[tuple[Any, ...]]:
+    """The rows of an Arrow table, as tuples of Python values."""
     for chunk in table.to_batches(4096):
         yield from zip(*(column.to_pylist(maps_as_pydicts="strict") for column in chunk.columns), strict=True)
