@@ -11,7 +11,18 @@ from pathlib import Path
 
 import pytest
 
-from pointsmith import Batch, JobPath, Processor, Refusal, Settings, Sink, Source, Unavailable, hookimpl
+from pointsmith import (
+    Batch,
+    JobPath,
+    PointsmithError,
+    Processor,
+    Refusal,
+    Settings,
+    Sink,
+    Source,
+    Unavailable,
+    hookimpl,
+)
 from pointsmith.registry.loading import registry
 from tests.support.project import ROOT
 
@@ -73,6 +84,38 @@ class QueueSource(Source[QueueSettings]):
                 log.writelines(f"{number}\n" for number in progress.batch.sequences[progress.start : progress.stop])
 
 
+class PushSource(Source[Settings]):
+    """Like a broker with no position: each file in `pushed/` is a message, and goes when it is acknowledged."""
+
+    listens = uses_inbox = True
+
+    def read(self, run):
+        run.notice("Listening to pushed/.")
+        yielded = set()
+        while True:
+            for file in sorted(set((self.job.folder / "pushed").glob("*.json")) - yielded):
+                yielded.add(file)
+                yield Batch(payloads=[file.read_bytes()], origin="push", receipt=file)
+            time.sleep(0.02)
+            yield None
+
+    def acknowledge(self, run, done):
+        for progress in done:
+            progress.batch.receipt.unlink()
+
+
+def push(job, *messages):
+    (job / "pushed").mkdir(exist_ok=True)
+    for message in messages:
+        draft = job / "pushed" / f"{time.time_ns()}.draft"
+        draft.write_text(json.dumps(message))
+        draft.rename(draft.with_suffix(".json"))
+
+
+def unacknowledged(job):
+    return len(list((job / "pushed").glob("*.json")))
+
+
 class SqliteSettings(Settings):
     path: JobPath
     largest: float = float("inf")
@@ -80,7 +123,7 @@ class SqliteSettings(Settings):
 
 
 class SqliteSink(Sink[SqliteSettings]):
-    """Refuses values over `largest`, and is down from the sequence `down_from` on."""
+    """Refuses values over `largest`, and is down from the sequence `down_from` on, or while the file `down` is there."""
 
     transactional = can_delete = True
 
@@ -95,6 +138,10 @@ class SqliteSink(Sink[SqliteSettings]):
         points = list(records.after(dict(self.db.execute("SELECT * FROM marks"))))
         if self.settings.down_from is not None and any(each.sequence >= self.settings.down_from for each in points):
             raise Unavailable("401 Unauthorized")
+        if (self.job.folder / "down").exists():
+            raise Unavailable("connection refused")
+        if (self.job.folder / "broken").exists():
+            raise PointsmithError("permission denied")
         taken = [(each.name, each.value, each.stream) for each in points if each.value <= self.settings.largest]
         self.db.executemany("INSERT INTO points VALUES (?, ?, ?)", taken)
         self.db.executemany(
@@ -107,9 +154,14 @@ class SqliteSink(Sink[SqliteSettings]):
         if take_flag(self.job.folder / "fail-flush"):
             self.db.rollback()
             raise Unavailable("connection reset")
+        if take_flag(self.job.folder / "die-before-flush"):
+            os.kill(os.getpid(), signal.SIGKILL)
         self.db.commit()
         if take_flag(self.job.folder / "die-after-flush"):
             os.kill(os.getpid(), signal.SIGKILL)
+
+    def holds(self, records):
+        return not len(records.after(dict(self.db.execute("SELECT * FROM marks"))))
 
     def delete(self, streams):
         if take_flag(self.job.folder / "die-before-delete"):
@@ -152,7 +204,7 @@ class PythonProcessor(Processor[Settings]):
 
 @hookimpl
 def pointsmith_sources():
-    return {"queue": QueueSource}
+    return {"queue": QueueSource, "push": PushSource}
 
 
 @hookimpl
