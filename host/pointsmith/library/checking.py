@@ -8,6 +8,7 @@ from pointsmith.library.errors import own_errors
 from pointsmith.testing import fixture
 
 process = own_errors(fixture.process)
+"""`process(job, *messages, schema=None, init=None, **arrival)` runs a job or a script on messages in memory."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ _NOT_SAMPLES = re.compile(r"[.#].*|.*(~|\.(md|pyc?|bak|orig|swp))|(readme|licen[
 
 @dataclass(frozen=True)
 class Case:
+    """A sample of a job, with its settings and its expected records."""
+
     sample: Path
 
     @property
