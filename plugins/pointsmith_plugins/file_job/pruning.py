@@ -21,7 +21,8 @@ _MOST_FOLDERS = 100
 def removed_files(listed: Sequence[File], positions: FilePositions, files: Files, now: int) -> list[str]:
     """Call it before any file is read. `now` is in seconds."""
     names = {name_of(file.url) for file in listed}
-    removed, by_folder = [], defaultdict(list)
+    removed: list[str] = []
+    by_folder: dict[str, list[str]] = defaultdict(list)
     for name in positions:
         if name not in names:
             # With no `framing`, it has handed its position on to another name.

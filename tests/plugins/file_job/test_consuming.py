@@ -223,7 +223,7 @@ def test_a_file_that_is_listed_again_is_read_again_only_with_other_params(indexe
     indexed.settings["delete"] = False
     indexed.run()
     indexed.write("work/index.json", json.dumps([{"file": "z.json", "params": {"page": 18}}, {"file": "a.json"}]))
-    assert indexed.run() == ["[1]"] and indexed.batches[-1].params == {"page": 18}
+    assert indexed.run() == ["[1]"] and [batch.params for batch in indexed.batches if batch] == [{"page": 18}]
 
 
 def test_a_kill_between_a_delete_and_the_index_is_mended(indexed):
