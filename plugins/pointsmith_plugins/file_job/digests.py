@@ -1,6 +1,5 @@
 """A digest of each message that was read, by which a file's next version is compared with its last."""
 
-import time
 from array import array
 from base64 import b64decode, b64encode
 from bisect import bisect_left
@@ -14,7 +13,7 @@ from pointsmith import Batch
 SIZE = 8
 MOST_IN_A_FILE, MOST_IN_A_JOB = 1_000_000, 2_000_000
 _KEY = "#digests "
-_CHUNK = 512 * SIZE
+_CHUNK = 1024 * SIZE
 """A chunk is saved again each time it grows, until it has this size."""
 
 
@@ -37,9 +36,8 @@ class Digests:
         self._sizes: dict[str, int] | None = None
         """By stream, the oldest first. It is worked out when something is first added."""
         self._total = 0
-
-    def __contains__(self, stream: str) -> bool:
-        return stream in self._chunks
+        self._turn = 0
+        """Counts the streams that were added to, and is saved with each chunk to give their order."""
 
     def of(self, streams: Iterable[str]) -> bytes:
         return b"".join(b64decode(self._saved[key][1]) for stream in streams for key in self._keys(stream))
@@ -48,13 +46,15 @@ class Digests:
         if not digests:
             return
         sizes = self._sizes_by_age()
+        self._turn += stream != next(reversed(sizes), None)
         sizes[stream] = sizes.pop(stream, 0) + len(digests)
         self._total += len(digests)
         count = self._chunks[stream]
         if count and len(last := b64decode(self._saved[_key(stream, count - 1)][1])) < _CHUNK:
             count, digests = count - 1, last + digests
-        self._saved[_key(stream, count)] = [time.time_ns() // 1000, b64encode(digests).decode()]
-        self._chunks[stream] = count + 1
+        for start in range(0, len(digests), _CHUNK):
+            self._saved[_key(stream, count)] = [self._turn, b64encode(digests[start : start + _CHUNK]).decode()]
+            self._chunks[stream] = count = count + 1
         while self._total > MOST_IN_A_JOB * SIZE:
             self.remove(next(iter(sizes)))
 
@@ -79,7 +79,7 @@ class Digests:
                 chunks = [self._saved[key] for key in self._keys(stream)]
                 found.append((chunks[-1][0], stream, sum(len(text.rstrip("=")) * 3 // 4 for _, text in chunks)))
             self._sizes = {stream: size for _, stream, size in sorted(found)}
-            self._total = sum(self._sizes.values())
+            self._total, self._turn = sum(self._sizes.values()), max(found, default=(0,))[0]
         return self._sizes
 
 

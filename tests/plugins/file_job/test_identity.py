@@ -84,6 +84,14 @@ def test_equal_elements_under_another_envelope_are_new(host):
         assert host.run() == timed(*loaded).split()
 
 
+def test_a_long_file_that_grew_over_several_runs_is_compared_whole(host):
+    for start in range(0, 4500, 1500):
+        host.append("in/a.jsonl", timed(*range(start, start + 1500)))
+        host.run()
+    host.write("in/a.jsonl", timed(-1, *range(1, 4501)))
+    assert host.run() == timed(-1, 4500).split()
+
+
 def test_digests_are_bounded_and_the_oldest_files_lose_theirs(host, monkeypatch):
     monkeypatch.setattr(digests, "MOST_IN_A_JOB", 5)
     for name in "abc":
