@@ -50,7 +50,7 @@ class TablesProcessor(Processor[TablesSettings]):
             if table.exclude and table.exclude.search(message.origin):
                 output.skip(f"messages from files that the table {table.name!r} excludes")
             else:
-                table.write(records, hold if self._has_links else output.row, output.by_arrival(message.time))
+                table.write(records, hold if self._has_links else output.row, output)
         # A target knows a row's parent as the last row of that table before it.
         for _, name, row in sorted(held, key=itemgetter(0)):
             output.row(name, row)

@@ -3,15 +3,18 @@
 from collections.abc import Callable
 from decimal import Decimal
 from hashlib import blake2b
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jmespath.exceptions import JMESPathError
 
 from pointsmith import JobContext, Message, Reject
-from pointsmith.kit import Pick, exact, shorten
+from pointsmith.kit import exact, shorten
 from pointsmith.tables import APPEND, compile_expression, convert, key_text, plain_keys, show
 from pointsmith_plugins.tables.inferred import Flattener
 from pointsmith_plugins.tables.settings import AUTO, ColumnSettings, TableSettings
+
+if TYPE_CHECKING:
+    from pointsmith import Output
 
 Search = Callable[[Any], Any]
 Lineage = tuple[tuple[Any, ...], tuple[int, ...]]
@@ -68,10 +71,13 @@ class Table:
             self._columns.append((column.name, level, read, None if column.type == AUTO else column.type))
         self._flattener = _flattener(settings, job) if settings.infers else None
 
-    def write(self, lineages: list[Lineage], write_row: Callable[[str, dict[str, Any]], None], pick: Pick) -> None:
+    def write(
+        self, lineages: list[Lineage], write_row: Callable[[str, dict[str, Any]], None], output: "Output"
+    ) -> None:
         for expression, search in self._steps:
             lineages = self._children(lineages, expression, search)
         current, flattener, zone = self._current, self._flattener, self._zone
+        pick = output.by_arrival(current.message.time) if self._columns else None
         for values, current.indexes in lineages:
             row: dict[str, Any] = {}
             for name, level, read, declared in self._columns:
