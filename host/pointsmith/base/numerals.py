@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-AsWritten = Any
-
 
 class Numeral:
     """An int or a float whose `str` is its spelling in a job file or in JSON, such as 007 or 1.10."""
