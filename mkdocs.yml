@@ -61,6 +61,7 @@ nav:
       - reference/script-tokens.md
       - reference/script-dates.md
       - reference/records.md
+      - reference/delivery.md
       - reference/store.md
       - reference/store-format.md
       - reference/targets.md

@@ -25,5 +25,5 @@ class PostgresSettings(TableSinkSettings):
                 "this is not a connection string. Write postgresql://user:password@host/database, "
                 "with special characters percent-encoded, or host=... dbname=..."
             ) from None
-        keep_secret(parts.get("password", ""))
+        keep_secret(str(parts.get("password", "")))
         return dsn

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from textwrap import dedent
 from typing import Any
 
-from ruamel.yaml import CommentedMap, CommentedSeq
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from pointsmith.authoring.shapes.entries import table_columns, table_entry
 from pointsmith.authoring.shapes.tree import KeyPath, Shape, path_text

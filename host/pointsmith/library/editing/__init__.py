@@ -16,13 +16,14 @@ if TYPE_CHECKING:
     from pointsmith.authoring.shapes.tree import KeyPath, Shape, ShapeNode, path_text
     from pointsmith.library.editing.settings import check_settings, read_settings
     from pointsmith.library.editing.trials import EditedJob, Stopper, draft_job
+    from pointsmith.reading.framing import Framing, read_batches
     from pointsmith.scripting.quality import Quality
     from pointsmith.testing.cases import Case
 else:
     __getattr__ = on_first_use(__name__)
 
 __all__ = [
-    "Case", "EditedJob", "KeyPath", "Quality", "Shape", "ShapeNode", "Stopper", "check_settings", "default_paths",
-    "draft_job", "draft_process", "literal", "path_text", "read_settings", "table_names", "table_text",
-    "tables_job_text",
+    "Case", "EditedJob", "Framing", "KeyPath", "Quality", "Shape", "ShapeNode", "Stopper", "check_settings",
+    "default_paths", "draft_job", "draft_process", "literal", "path_text", "read_batches", "read_settings",
+    "table_names", "table_text", "tables_job_text",
 ]  # fmt: skip

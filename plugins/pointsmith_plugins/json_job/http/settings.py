@@ -100,9 +100,7 @@ class HttpSettings(Framing, Connection):
     method: Annotated[Literal["GET", "POST"] | None, BeforeValidator(lambda name: name and str(name).upper())] = Field(
         None, description="Default: POST with a payload, and else GET."
     )
-    payload: str | dict[str, Any] | list[Any] | None = Field(
-        None, description="The body: text, or YAML sent as JSON."
-    )
+    payload: str | dict[str, Any] | list[Any] | None = Field(None, description="The body: text, or YAML sent as JSON.")
     pool: PoolOrName | None = Field(None, description="A pool's name in pools.yaml, or its settings.")
     item_list: ItemList | None = Field(None, description="A request is made for each item, as ${ITEM}.")
     paging: Paging | None = Field(None, description="Follows a listing over its pages.")

@@ -8,8 +8,7 @@ from typing import Any
 from nicegui import run, ui
 
 from pointsmith import PointsmithError
-from pointsmith.library.editing import Stopper, draft_process
-from pointsmith.reading.framing import Framing
+from pointsmith.library.editing import Framing, Stopper, draft_process
 from pointsmith_plugins.playground.editing.files import FilePane
 from pointsmith_plugins.playground.editing.live import LivePreview
 from pointsmith_plugins.playground.editing.message import MessagePane

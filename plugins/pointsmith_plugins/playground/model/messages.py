@@ -8,7 +8,7 @@ from typing import Any
 
 from pointsmith import Batch, Limits
 from pointsmith.kit import parse_json
-from pointsmith.reading.framing import Framing, read_batches
+from pointsmith.library.editing import Framing, read_batches
 from pointsmith_plugins.playground.model.files import with_plain_line_ends
 from pointsmith_plugins.playground.model.outline import JsonNode, indented, outline
 

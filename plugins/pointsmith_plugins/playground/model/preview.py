@@ -9,8 +9,7 @@ from typing import Any
 from pointsmith import PointsmithError, Record, Row
 from pointsmith.kit import encodable, redact, shorten, to_json
 from pointsmith.library import Outcome, Rejected, start_spare
-from pointsmith.library.editing import EditedJob, Quality, Stopper
-from pointsmith.reading.framing import Framing
+from pointsmith.library.editing import EditedJob, Framing, Quality, Stopper
 from pointsmith.records.formats import cell_text
 from pointsmith_plugins.playground.model.files import OpenFile
 from pointsmith_plugins.playground.model.job import OpenJob
