@@ -123,7 +123,7 @@ class SqliteSettings(Settings):
 
 
 class SqliteSink(Sink[SqliteSettings]):
-    """Refuses values over `largest`, and is down from the sequence `down_from` on, or while the file `down` is there."""
+    """Refuses values over `largest`, and is down from the sequence `down_from` on, or while the file `down` exists."""
 
     transactional = can_delete = True
 
