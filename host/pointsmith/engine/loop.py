@@ -178,7 +178,8 @@ class Loop:
         times = batch.times if self._reads_inbox else self._arrivals.times(batch)
         if not batch.stream and self._committer.stream:
             # From the clock, so that a journal which is restored from a backup gives no number twice.
-            first_sequence = max(self._next_sequence, clock())
+            # The inbox's ids are the clock's too. What waits there gets the same numbers again, and sinks drop it.
+            first_sequence = max(self._next_sequence, sum(batch.receipt) if self._reads_inbox else clock())
             self._next_sequence = first_sequence + len(batch)
         # A batch a little over the size stays whole: its sliver would cost a task of its own.
         most_at_once = min(2 * most, self._batch_size)
@@ -306,8 +307,8 @@ class Loop:
         self._committer.note(memory.LAST_MESSAGE, str(self.run.health.last_message or spans[-1].times[-1]))
         if arrivals := self._arrivals.committed(spans):
             self._committer.note(memory.ARRIVALS, arrivals)
-        if self._next_sequence:
-            self._committer.note(memory.NEXT_SEQUENCE, str(self._next_sequence))
+        if ends := [span.first_sequence + span.stop for span in spans if span.first_sequence is not None]:
+            self._committer.note(memory.NEXT_SEQUENCE, str(ends[-1]))
 
     @contextmanager
     def _host_side(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from pointsmith.api.message import Batch
+from pointsmith.base.times import clock
 from pointsmith.journal import memory
 from pointsmith.journal.database import Database
 from pointsmith.journal.messages import pack_messages, unpack_messages
@@ -21,8 +22,8 @@ class Inbox:
     def add(self, batches: Sequence[Batch]) -> None:
         blob = pack_messages(batches)
         with self._database.writing() as connection:
-            # An id is never used again, although the rows before it are gone.
-            row = max(self._database.value("SELECT max(id) + 1 FROM inbox") or 0, self.position()[0] + 1)
+            # An id is never used again, although the rows before it are gone, or the journal is an older copy.
+            row = max(self._database.value("SELECT max(id) + 1 FROM inbox") or 0, self.position()[0] + 1, clock())
             connection.execute("INSERT INTO inbox VALUES (?, ?, ?)", [row, sum(map(len, batches)), blob])
 
     def position(self) -> tuple[int, int]:
