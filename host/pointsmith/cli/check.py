@@ -5,11 +5,14 @@ from typing import Annotated
 import typer
 
 from pointsmith import library
-from pointsmith.base.errors import JobError
+from pointsmith.base.errors import JobError, PointsmithError, counted
 
 
 def check(
     job: Annotated[Path | None, typer.Argument(metavar="[JOB]", help="A job file, or its folder.")] = None,
+    connect: Annotated[
+        bool, typer.Option("--connect", help="Also sign in to the source and each sink. Nothing is changed there.")
+    ] = False,
     print_schema: Annotated[
         bool, typer.Option("--print-schema", help="Print the JSON Schema of job files instead, for an editor.")
     ] = False,
@@ -22,6 +25,8 @@ def check(
         raise JobError("Name a job file or its folder, or give --print-schema.")
     else:
         _check(job)
+        if connect:
+            _connect(job)
 
 
 def _check(job: Path) -> None:
@@ -34,3 +39,16 @@ def _check(job: Path) -> None:
     for layer, problem in checked.layers.items():
         name = f"process ({layer}, time limit)" if layer == "memory limit" else f"kernel ({layer})"
         typer.echo(f"  {name}: {f'NOT active: {problem}' if problem else 'active'}")
+
+
+def _connect(job: Path) -> None:
+    typer.echo("Connections:")
+    failed = 0
+    for each in library.check_connections(job):
+        if each.error:
+            failed, verdict = failed + 1, f"FAILED: {each.error}"
+        else:
+            verdict = f"ok: {each.found}" if each.found else "not checked: only a run can tell"
+        typer.echo(f"  {f'sink {each.sink}' if each.sink else 'source'}: {verdict}")
+    if failed:
+        raise PointsmithError(f"{counted(failed, 'connection')} failed. Nothing was changed.")

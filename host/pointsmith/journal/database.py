@@ -100,19 +100,26 @@ class Database:
             if self.value("PRAGMA freelist_count") * _PAGE_SIZE > max(4 * _SPARE_BYTES, 10 * self.used_bytes()):
                 self.query("VACUUM")
 
+    def hold_snapshot(self) -> None:
+        """Until it is closed, this connection sees the file as it is now. Writers do not wait for it."""
+        self.query("BEGIN")
+        self.query("SELECT count(*) FROM sqlite_master")
+
     def copy_to(self, path: Path) -> None:
-        """A consistent copy, private to its owner."""
-        with self.changed, self.explained():
+        """A consistent copy, private to its owner. It fails if the file's structure is damaged."""
+        with self.changed, self.explained(written=path):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
             with closing(sqlite3.connect(path)) as copy:
                 self._connection.backup(copy)
+                if (problem := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                    raise Damaged(problem.splitlines()[-1])
 
     def close(self) -> None:
         with self.changed:
             self._connection.close()
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explained(self, written: Path | None = None) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError, Damaged) as error:
@@ -123,7 +130,7 @@ class Database:
                     "the file away with its -wal and -shm files to go on without what it holds."
                 ) from error
             if code in _NO_ROOM:
-                raise Unavailable(f"Cannot write to {self.path}: {error}. Free some disk space") from error
+                raise Unavailable(f"Cannot write to {written or self.path}: {error}. Free some disk space") from error
             raise PointsmithError(f"Cannot use the journal {self.path}: {error}.") from error
 
     def _check_format(self) -> bool:

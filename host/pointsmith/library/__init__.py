@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from pointsmith.engine.backup import Backup
     from pointsmith.engine.launcher import start_spare
     from pointsmith.engine.report import Summary
     from pointsmith.engine.tasks import Outcome
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from pointsmith.jobs.loader import job_name
     from pointsmith.jobs.paths import find_jobs
     from pointsmith.journal.rejects import Rejected
-    from pointsmith.library.checking import CheckedJob, check, process
+    from pointsmith.library.checking import CheckedJob, Connection, check, check_connections, process
     from pointsmith.library.drafting import InferredSchema, NewJob, infer_schema, new_job
     from pointsmith.library.importing import import_jobs
     from pointsmith.library.plugins import enable_plugins, install_plugins, uninstall_plugins, write_plugin
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from pointsmith.library.running import run
     from pointsmith.library.series import Selection, Series, parse_moment, read_series
     from pointsmith.library.serving import serve
-    from pointsmith.library.stores import DEFAULT_STORE, last_runs, query
+    from pointsmith.library.stores import DEFAULT_STORE, backup, last_runs, query
     from pointsmith.library.testing import Verdict, Verdicts, run_tests
     from pointsmith.library.trials import Trial
     from pointsmith.registry.inventory import Entry, inventory
@@ -31,12 +32,12 @@ if TYPE_CHECKING:
     from pointsmith.testing.fixture import Result
 
 __all__ = [
-    "DEFAULT_STORE", "CheckedJob", "Entry", "InferredSchema", "NewJob", "Outcome", "Rejected", "Reporter", "Result",
-    "RunFailed", "Selection", "Series", "Summary", "Trial", "Verdict", "Verdicts", "check", "enable_plugins",
-    "find_jobs", "import_jobs", "infer_schema", "install_plugins", "inventory", "job_name", "job_schema", "last_runs",
-    "list_rejects", "log_libraries", "new_job", "parse_moment", "process", "python_rows", "query", "read_rejects",
-    "read_series", "registry_for", "replay_rejects", "run", "run_tests", "save_rejects", "serve", "start_spare",
-    "uninstall_plugins", "write_plugin",
+    "DEFAULT_STORE", "Backup", "CheckedJob", "Connection", "Entry", "InferredSchema", "NewJob", "Outcome", "Rejected",
+    "Reporter", "Result", "RunFailed", "Selection", "Series", "Summary", "Trial", "Verdict", "Verdicts", "backup",
+    "check", "check_connections", "enable_plugins", "find_jobs", "import_jobs", "infer_schema", "install_plugins",
+    "inventory", "job_name", "job_schema", "last_runs", "list_rejects", "log_libraries", "new_job", "parse_moment",
+    "process", "python_rows", "query", "read_rejects", "read_series", "registry_for", "replay_rejects", "run",
+    "run_tests", "save_rejects", "serve", "start_spare", "uninstall_plugins", "write_plugin",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Finds the store that a call means, and reads it."""
+"""Finds the store that a call means, reads it and copies it."""
 
 import json
 import os
@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pointsmith.engine.backup import Backup, back_up
 from pointsmith.journal.database import journal_path
 from pointsmith.library.errors import own_errors
 from pointsmith.store.database import Store
@@ -46,6 +47,12 @@ def _knows(store: Store, jobs: Collection[str]) -> bool:
 def query(sql: str, parameters: Sequence[Any] = (), *, store: StorePath = None) -> "pa.Table":
     """Reads the store with DuckDB's SQL, also beside a running job. `parameters` fill the `?` marks."""
     return find_store(store).query_table(sql, parameters)
+
+
+@own_errors
+def backup(folder: str | os.PathLike[str], *, store: StorePath = None) -> Backup:
+    """Copies the store and its journals to a new folder, also beside running jobs. The copy is a store to run on."""
+    return back_up(find_store(store), Path(folder))
 
 
 @own_errors

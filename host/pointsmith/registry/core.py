@@ -37,6 +37,7 @@ def pointsmith_commands() -> dict[str, str]:
         "plot": "pointsmith.cli.plot:plot",
         "rejects": "pointsmith.cli.rejects:rejects",
         "serve": "pointsmith.cli.serve:serve",
+        "backup": "pointsmith.cli.backup:backup",
         "import": "pointsmith.cli.import_:import_",
         "schema": "pointsmith.cli.schema:schema",
         "plugins": "pointsmith.cli.plugins:plugins",

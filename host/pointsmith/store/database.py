@@ -1,7 +1,7 @@
 """Opens the store. DuckDB lets one process in at a time, so it is open only for a commit or a query."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _PATIENCE_SECONDS = 10.0
+_COPY_PATIENCE_SECONDS = 60.0
 _DISK_FULL = ("No space left", "File too large", "quota exceeded")
 
 
@@ -60,7 +61,7 @@ class Store:
     @contextmanager
     def reading(self, patience: float = _PATIENCE_SECONDS) -> Iterator["DuckDBPyConnection"]:
         """Waits at most `patience` seconds for the store. Nothing can be written to it until the block ends."""
-        self._require()
+        self.require()
         deadline = time.monotonic() + patience
         with self._explained("read"), ExitStack() as held:
             with suppress(OSError):  # In a read-only folder, DuckDB's own lock has to do.
@@ -81,9 +82,12 @@ class Store:
             with self._explained("write to"):
                 self._writer.checkpoint()
 
-    def copy_to(self, path: Path) -> None:
-        """Writes a consistent copy, as one file with the store's permissions. Commits wait while it is read."""
-        self._require()
+    def copy_to(self, path: Path, meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Writes a consistent copy, as one file with the store's permissions.
+
+        Commits wait while the store is read, and while `meanwhile` is called.
+        """
+        self.require()
         if path.exists():
             raise PointsmithError(f"Cannot copy the store to {path}, which exists. Name a new place.")
         draft = files.draft_of(path)
@@ -91,14 +95,27 @@ class Store:
             path.parent.mkdir(parents=True, exist_ok=True)
             files.remove(draft)
             cleanup.callback(files.remove, draft)
-            with self._locks.writing(), files.open_to_read(self.path, time.monotonic() + _PATIENCE_SECONDS) as source:
+            with self._alone(), files.open_to_read(self.path, time.monotonic() + _PATIENCE_SECONDS) as source:
                 schema.version(source, str(self.path))
                 files.copy(self.path, draft)
+                meanwhile()
             with files.new_engine(self._locks.folder) as engine:
                 files.attach(engine, draft)
                 files.publish(engine, draft, path)
 
-    def _require(self) -> None:
+    def _alone(self) -> ExitStack:
+        """Takes the writers' lock. It waits longer than a writer, but lets others in between its tries."""
+        deadline, held = time.monotonic() + _COPY_PATIENCE_SECONDS, ExitStack()
+        while True:
+            try:
+                held.enter_context(self._locks.writing())
+                return held
+            except Unavailable:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
+
+    def require(self) -> None:
         if not self.exists:
             raise PointsmithError(f"There is no store at {self.path}. Run a job first, or name one with --store.")
 

@@ -74,7 +74,12 @@ def publish(engine: "DuckDBPyConnection", draft: Path, path: Path) -> None:
     engine.execute(f"CHECKPOINT {DATABASE}; DETACH {DATABASE}")
     log_of(path).unlink(missing_ok=True)
     draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """Makes the names of its files durable."""
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
