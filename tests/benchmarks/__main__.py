@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import kafka, scale, speed, state, store
+from tests.benchmarks import kafka, scale, service, speed, state, store
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -15,6 +15,7 @@ BENCHMARKS = {
         *(scale.ten_times, scale.one_array, scale.many_files, scale.start_up),
         state.windows,
         *(store.small_commits, store.fifty_writers, store.bulk_inserts, store.replacing, store.retention),
+        *(service.one_listener, service.fifty_listeners, service.levelling_off),
         kafka.kafka,
         *(speed.dlt_points, speed.dlt_rows),
     )

@@ -13,7 +13,7 @@ from pointsmith import library
 from pointsmith.base.errors import PointsmithError
 from pointsmith.base.secrets import redact
 
-# These run a worker at once, so it starts while the host is still importing.
+# These run a worker at once, so its modules load while the host is still importing.
 _NEED_A_WORKER = {"run", "try", "check", "test", "new"}
 _INTERRUPTED = 130
 

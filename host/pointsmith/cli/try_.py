@@ -43,7 +43,6 @@ def try_(
         except PointsmithError as error:
             say(f"Error: {error}")
         say(f"{strftime('%H:%M:%S')} Watching for changes. Ctrl-C ends it.")
-        library.start_spare()
 
 
 def _show(trial: "library.Trial", format: Format) -> int:

@@ -1,7 +1,9 @@
 """Spreads tasks over worker processes, with a thread to look after each."""
 
 import os
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 from threading import Condition, Thread
@@ -16,6 +18,8 @@ _MOST_DEFAULT_WORKERS = 4
 _REPORT_SECONDS = 0.25
 _WAIT_SECONDS = 0.1
 _MOST_WAITING_RECORDS = 300_000
+_SPARE_SECONDS = 10.0
+"""How long the workers after the first outlast a backlog."""
 
 
 def default_workers() -> int:
@@ -67,7 +71,7 @@ class Ticket:
 
 
 class Pool:
-    """Workers start as they are needed. Take the tickets' outcomes in the order that they were submitted."""
+    """It has one worker, and more while tasks wait. Take the tickets' outcomes in the order of their submission."""
 
     most_bytes = 2**25
     """Of payloads in flight."""
@@ -79,16 +83,21 @@ class Pool:
         self._queue: SimpleQueue[Ticket | None] = SimpleQueue()
         self._open: set[Ticket] = set()
         self._workers: list[tuple[Supervisor, Thread]] = []
+        self._last_backlog = 0.0
         self._closed = False
 
     def submit(self, task: Task) -> Ticket:
         ticket = Ticket(task)
         self._open.add(ticket)
+        if len(self._open) > 1:
+            self._last_backlog = time.monotonic()
         self._queue.put(ticket)
+        self._workers = [(supervisor, thread) for supervisor, thread in self._workers if thread.is_alive()]
         if len(self._workers) < min(self.size, len(self._open)):
             supervisor = Supervisor(self._plan, self._state)
-            self._workers.append((supervisor, Thread(target=self._feed, args=(supervisor,), daemon=True)))
-            self._workers[-1][1].start()
+            thread = Thread(target=self._feed, args=(supervisor, bool(self._workers)), daemon=True)
+            self._workers.append((supervisor, thread))
+            thread.start()
         return ticket
 
     def close(self) -> None:
@@ -102,8 +111,16 @@ class Pool:
         for _, thread in self._workers:
             thread.join()
 
-    def _feed(self, supervisor: Supervisor) -> None:
-        while (ticket := self._queue.get()) and not self._closed:
+    def _next_ticket(self, is_extra: bool) -> Ticket | None:
+        if not is_extra:
+            return self._queue.get()
+        while len(self._open) > 1 or time.monotonic() - self._last_backlog < _SPARE_SECONDS:
+            with suppress(Empty):
+                return self._queue.get(timeout=_SPARE_SECONDS / 10)
+        return None
+
+    def _feed(self, supervisor: Supervisor, is_extra: bool) -> None:
+        while (ticket := self._next_ticket(is_extra)) and not self._closed:
             ending: BaseException | None = None
             try:
                 for outcome in supervisor.run(ticket.task):

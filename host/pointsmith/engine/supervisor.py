@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from pointsmith.base.errors import JobError, PointsmithError
-from pointsmith.engine.launcher import WorkerProcess, launch
+from pointsmith.engine.launcher import WorkerProcess
 from pointsmith.engine.tasks import Causes, Outcome, Task
 from pointsmith.journal.memory import apply_changes
 from pointsmith.journal.rejects import printable
@@ -53,7 +53,7 @@ class Supervisor:
         if self._worker:
             return self._worker
         for may_retry in True, False:
-            self._worker = worker = launch()
+            self._worker = worker = WorkerProcess()
             if self._killed:
                 worker.kill()
             try:

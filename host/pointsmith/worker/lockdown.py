@@ -28,6 +28,13 @@ _ALLOWED = """
 """.split()  # noqa: SIM905
 
 
+def end_with_parent(parent: int) -> None:
+    if sys.platform == "linux":
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
 def lock_down(memory: int, private: list[Path]) -> dict[str, str | None]:
     """Returns each layer, with None if it is active and else the reason why not.
 
@@ -62,8 +69,7 @@ def _lower(limit: int, most: int) -> None:
 def _confine(private: list[Path]) -> dict[str, str | None]:
     layers: dict[str, str | None] = {"seccomp": None, "Landlock": None}
     libc = ctypes.CDLL(None, use_errno=True)
-    for option, value in (_PR_SET_PDEATHSIG, signal.SIGKILL), (_PR_SET_NO_NEW_PRIVS, 1):
-        libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+    _prctl(_PR_SET_NO_NEW_PRIVS, 1)
     # Finding libseccomp runs a program, so the filter is built before Landlock and loaded after it.
     try:
         load_filter = _system_call_filter()
@@ -79,6 +85,10 @@ def _confine(private: list[Path]) -> dict[str, str | None]:
         except OSError as error:
             layers["seccomp"] = f"the kernel refused the filter ({error.strerror})"
     return layers
+
+
+def _prctl(option: int, value: int) -> None:
+    ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
 
 
 def _system_call_filter() -> Callable[[], None]:

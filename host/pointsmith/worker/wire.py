@@ -1,13 +1,19 @@
 """How the host and a worker talk. The host sends pickles; a worker, which is not trusted, sends JSON and Arrow.
 
-A frame is its length and its bytes. The host sends the plan and the state, and the worker answers with a greeting.
-Then, for each task, the worker answers with a report and the tables that the report lists.
+A frame is its length and its bytes. The host sends its folder and module path, the plan and the state, and the worker
+answers with a greeting. Then, for each task, the worker answers with a report and the tables that the report lists.
+
+To get a worker, the host sends the fork server one byte with five open files: a control socket, the pipes for tasks and
+answers, a file for errors, and the shared integer. The server keeps the control socket. It kills the worker when the
+host shuts that down, and sends the worker's exit status on it.
 """
 
 import struct
 from typing import IO, Any
 
 LENGTH = struct.Struct("<Q")
+STATUS = struct.Struct("<i")
+WORKER_FILES = 5
 
 # A worker shows what it is doing in one shared integer: the index of a message in its task, or one of these.
 LOADING, STARTING, IDLE, BUILDING = -1, -2, -3, -4

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.dask import dask  # noqa: F401
 from tests.support.servers import library, wait_for
+from tests.support.workers import workers_of
 
 SLOW = """
 from datetime import datetime, timedelta
@@ -56,7 +57,7 @@ def busy_worker(parents):
 
     def busy():
         with suppress(psutil.NoSuchProcess):
-            workers = [child for parent in parents for child in psutil.Process(parent.pid).children()]
+            workers = [worker for parent in parents for worker in workers_of(parent.pid)]
             return [worker for worker in workers if worker.cpu_times().user > 0.7]
 
     return wait_for(busy, "a worker to be busy")[0]

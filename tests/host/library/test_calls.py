@@ -22,6 +22,7 @@ from pointsmith.base import secrets
 from pointsmith.base.unsaved import unsaved
 from tests.support.project import ROOT
 from tests.support.servers import wait_for
+from tests.support.workers import workers_of
 
 
 @pytest.fixture
@@ -32,10 +33,6 @@ def job(project):
 
 def values(**where):
     return library.query("SELECT value FROM points ORDER BY value", **where)["value"].to_pylist()
-
-
-def children():
-    return {pid for file in Path("/proc/self/task").glob("*/children") for pid in file.read_text().split()}
 
 
 def test_the_guides_examples_run_and_print_nothing(project):
@@ -152,13 +149,12 @@ def test_secrets_that_threads_load_at_once_are_all_hidden(monkeypatch):
     assert "violet" not in secrets.redact(" ".join(texts))
 
 
-@pytest.mark.skipif(not os.path.exists("/proc/thread-self/children"), reason="needs Linux's list of children")
-def test_no_worker_outlives_its_call_to_die_with_its_thread(job):
-    before = children()
+def test_no_worker_outlives_its_call(job):
+    before = set(workers_of(os.getpid()))
     for call in (lambda: library.run(job), lambda: library.process(job, {}), lambda: library.check(job)):
         with ThreadPoolExecutor(1) as thread:
             thread.submit(call).result()
-            assert children() <= before
+            assert set(workers_of(os.getpid())) <= before
     assert library.process(job, {"v": 1}).values == {"v": 1}
 
 

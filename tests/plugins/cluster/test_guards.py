@@ -10,6 +10,7 @@ from pointsmith_plugins.delta.folder import Folder
 from tests.plugins.cluster.twins import DELTA, tables
 from tests.support.dask import dask  # noqa: F401
 from tests.support.servers import free_port, library, wait_for
+from tests.support.workers import workers_of
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
@@ -31,8 +32,7 @@ def test_the_kernel_confines_what_runs_on_a_worker(project, dask, fakes):
     assert "its worker crashed" in reasons[3]
     assert private.read_text() == "ours"
     assert project.query("SELECT text FROM points") == [("unset",)]
-    children = [library("psutil").Process(worker.pid).children for worker in dask.workers]
-    wait_for(lambda: not any(each() for each in children), "the sandboxes to end with the run", 10)
+    wait_for(lambda: not any(workers_of(each.pid) for each in dask.workers), "the sandboxes to end with the run", 10)
 
 
 def test_an_endless_loop_costs_one_message(project, dask):

@@ -1,19 +1,12 @@
 import pytest
 
 from pointsmith import Batch, PointsmithError
-from pointsmith.engine.launcher import end_spares
 from pointsmith_plugins.playground.model.cases import new_case
 from pointsmith_plugins.playground.model.files import OpenFile, ProjectFolder
 from pointsmith_plugins.playground.model.job import OpenJob
 from pointsmith_plugins.playground.model.messages import Messages
 from pointsmith_plugins.playground.model.preview import PreviewRun
 from pointsmith_plugins.playground.model.store import ProjectStore
-
-
-@pytest.fixture(autouse=True)
-def no_worker_is_left():
-    yield
-    end_spares()
 
 
 def opened(job):

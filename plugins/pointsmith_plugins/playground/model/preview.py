@@ -8,7 +8,7 @@ from typing import Any
 
 from pointsmith import PointsmithError, Record, Row
 from pointsmith.kit import encodable, redact, shorten, to_json
-from pointsmith.library import Outcome, Rejected, start_spare
+from pointsmith.library import Outcome, Rejected
 from pointsmith.library.editing import EditedJob, Framing, Quality, Stopper
 from pointsmith.records.formats import cell_text
 from pointsmith_plugins.playground.model.files import OpenFile
@@ -77,7 +77,6 @@ class PreviewRun:
         self.stopper = Stopper()
 
     def run(self) -> Preview:
-        """Call it from a thread that will stay: a spare worker is started for the next one."""
         preview, located = Preview(), []
         try:
             preview.job = job = EditedJob(self._job.job_file.path, self._texts)
@@ -95,7 +94,6 @@ class PreviewRun:
         except Exception as error:
             fault = f"{type(error).__name__}: {error}\nThis is a fault in Pointsmith or a plugin."
             preview.problems.append(Problem("job", printable(fault)))
-        start_spare()
         located = located or self._messages.split(Framing())
         preview.tree = located[0].outline() if located else None
         return preview
