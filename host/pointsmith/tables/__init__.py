@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pointsmith.tables.columns import Column, Columns, convert, show, type_name
     from pointsmith.tables.expressions import check_expression, compile_expression, only_selects, plain_keys
     from pointsmith.tables.fields import EXACT_IN_DOUBLE, StoredColumn, text_of, to_notes, with_notes
-    from pointsmith.tables.landing import TableSpec
+    from pointsmith.tables.landing import TableSpec, UnusableTable
     from pointsmith.tables.merge import key_text
     from pointsmith.tables.names import NameRules, quoted
     from pointsmith.tables.series import SERIES, SeriesTable, holds_series
@@ -38,6 +38,7 @@ __all__ = [
     "TableSinkSettings",
     "TableSpec",
     "Target",
+    "UnusableTable",
     "arrow_type",
     "check_expression",
     "compile_expression",

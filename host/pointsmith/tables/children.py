@@ -14,11 +14,10 @@ import pyarrow.compute as pc
 
 from pointsmith.api.settings import JobContext
 from pointsmith.api.sink import Refusal
-from pointsmith.base.errors import PointsmithError
 from pointsmith.records.kinds import parse_values
 from pointsmith.tables.columns import Columns
 from pointsmith.tables.fields import cell
-from pointsmith.tables.landing import TableSpec, refusals
+from pointsmith.tables.landing import TableSpec, UnusableTable, refusals
 from pointsmith.tables.layout import Layout, Values
 from pointsmith.tables.merge import Winners
 from pointsmith.tables.table import Cells, Table
@@ -60,7 +59,7 @@ class JobTables:
         """A table's mode, merge key and declared columns."""
         target = self._job.targets.get(table, APPEND)
         if target.mode == "append" and self.replaced:
-            raise PointsmithError(f"Nothing was loaded: {cannot_append(table, self.replaced[0])}.")
+            raise UnusableTable(cannot_append(table, self.replaced[0]))
         return TableSpec(target, self._job.columns.get(table, ()), self.zone)
 
     def children(self, table: str) -> dict[str, Link]:
@@ -101,10 +100,15 @@ class RowLander:
             if name in self._links:
                 part, orphans = self._with_standing_parents(name, part)
                 refused += orphans
-            if len(part) and self._tables.children(name):
-                refused += self._land_parents(name, part)
-            elif len(part):
-                refused += self._tables.spec(name).land(self._open(name), part)
+            try:
+                if len(part) and self._tables.children(name):
+                    refused += self._land_parents(name, part)
+                elif len(part):
+                    refused += self._tables.spec(name).land(self._open(name), part)
+            except UnusableTable as error:
+                if name in self._tables.declared:
+                    raise
+                refused += error.refusals("row", part)
         return refused
 
     def undo(self) -> None:

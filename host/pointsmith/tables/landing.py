@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import ujson
 
 from pointsmith.api.sink import Refusal
+from pointsmith.base.errors import PointsmithError
 from pointsmith.records.batch import read_records
 from pointsmith.records.kinds import parse_values
 from pointsmith.tables.columns import Column
@@ -25,6 +26,17 @@ _DELICATE = r"[0-9.]{16}|[0-9][eE][-+]|\.[0-9]+0[,}\]]|0\.0000|\\u"
 _NUL = re.compile(r"(?<!\\)(\\\\)*\\u0000")
 _ADDED_AT_ONCE = 8192
 _MERGED_AT_ONCE = 65_536  # Each step searches the table.
+
+
+class UnusableTable(PointsmithError):
+    """A table can take no records, for its name or for what it is. An error only if the job declares the table.
+
+    Otherwise the records are refused, since sending them again could not help, and all later ones would wait.
+    """
+
+    def refusals(self, kind: str, records: pa.Table) -> list[Refusal]:
+        """A refusal for each record in one of the tables of `Records`, or in a part of one."""
+        return [Refusal(record, str(self)) for record in read_records(kind, records)]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from datetime import tzinfo
 from itertools import repeat
 from typing import Any
 
-from pointsmith.base.errors import shorten
+from pointsmith.base.errors import did_you_mean, shorten
 from pointsmith.tables.columns import Column, show
 from pointsmith.tables.fields import StoredColumn, cell, cells, first_typed, widened
 from pointsmith.tables.table import Table
@@ -22,6 +22,7 @@ class Layout:
         self.fields = {field.name: field for field in table.fields or ()}
         self._names = table.names
         self._evolves = evolves
+        self._can_alter = table.can_alter
         self._unlimited_decimals = table.unlimited_decimals
         self._zone = zone
         self._settled = bool(self.fields or declared)
@@ -108,6 +109,9 @@ class Layout:
     def _late_field(self, key: str, taken: set[str]) -> StoredColumn:
         if self._settled and not self._evolves:
             raise ValueError(f"there is no column for the key {shorten(key)!r}, and on_change is reject")
+        if not self._can_alter:
+            hint = did_you_mean(key, self.fields)
+            raise ValueError(f"there is no column {shorten(key)!r}, and the sink may not add one.{hint}")
         if len(taken) >= MOST_COLUMNS:
             raise ValueError(
                 f"the key {shorten(key)!r} would pass the limit of {MOST_COLUMNS:,} columns. "

@@ -5,9 +5,8 @@ from datetime import UTC
 
 import pyarrow as pa
 
-from pointsmith.base.errors import PointsmithError
 from pointsmith.tables.columns import Column
-from pointsmith.tables.landing import TableSpec
+from pointsmith.tables.landing import TableSpec, UnusableTable
 from pointsmith.tables.table import Table, arrow_type
 from pointsmith.tables.targets import APPEND
 
@@ -33,7 +32,7 @@ class SeriesTable:
         for column in declared:
             allowed = (column.type, "text") if column.type == "json" else (column.type,)
             if column.name not in stored or stored[column.name].type not in allowed:
-                raise PointsmithError(
+                raise UnusableTable(
                     f"The table {self.name!r} cannot take this job's {self.name}: it needs a column {column.name!r} "
                     f"of type {column.type}. Add the column, or point the sink at another place."
                 )

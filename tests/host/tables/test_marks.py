@@ -142,3 +142,28 @@ def test_a_restore_is_noticed_under_a_listener(outside):
         restore()
         with pytest.raises(PointsmithError, match="lacks records"):
             commit()
+
+
+def test_a_sink_knows_whether_an_interrupted_commit_went_through(outside):
+    first, second = numbers(0, 2, stream="file"), numbers(2, 4, stream="file")
+    with outside.sink() as sink:
+        sink.write(first)
+        sink.flush()
+        sink.write(second)
+    with outside.sink() as sink:
+        assert (sink.holds(first), sink.holds(second)) == (True, False)
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_rows_for_the_table_of_points_are_refused(outside, together):
+    batches = series(), rows([{"v": 1}], "points")
+    [refusal] = outside.load(*([Records.concat(batches)] if together else batches))
+    assert "holds points" in refusal.reason
+    assert len(outside.read("points")) == 4 and "v" not in outside.read("points")[0]
+
+
+def test_points_are_refused_where_a_row_table_has_their_name(outside):
+    outside.load(rows([{"v": 1}], "points"))
+    refused = outside.load(Records.concat([series(), rows([{"v": 2}], "points")]))
+    assert [type(refusal.record) for refusal in refused] == [Point] * 4
+    assert (outside.values("v", "points"), outside.values("text", "events")) == ([1, 2], ["started"])

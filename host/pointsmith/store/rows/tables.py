@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-import pyarrow.compute as pc
-
 from pointsmith.api.settings import JobContext
 from pointsmith.api.sink import Refusal
 from pointsmith.base.errors import JobError, PointsmithError
@@ -15,7 +13,7 @@ from pointsmith.store.rows.catalog import Relation
 from pointsmith.store.rows.table import BOOKKEEPING, SCHEMA, StoreTable, drop
 from pointsmith.tables.children import JobTables, RowLander
 from pointsmith.tables.fields import StoredColumn
-from pointsmith.tables.landing import refusals
+from pointsmith.tables.landing import UnusableTable
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -40,27 +38,15 @@ class RowTables:
         self.abort(connection)  # A killed run leaves its load behind.
 
     def write(self, connection: "DuckDBPyConnection", records: Records) -> list[Refusal]:
-        rows, refused = records.rows, []
-        names = rows["table"].unique().to_pylist()
-        opened: dict[str, StoreTable | None] = {}
+        opened: dict[str, StoreTable] = {}
 
-        def open_once(name: str) -> StoreTable | None:
+        def open_once(name: str) -> StoreTable:
             if name.lower() not in opened:
                 opened[name.lower()] = self._open(connection, name)
             return opened[name.lower()]
 
-        for name in (name for name in names if open_once(name) is None):
-            is_taken = pc.equal(rows["table"], name)
-            refused += refusals("row", taken := rows.filter(is_taken), dict.fromkeys(range(len(taken)), _taken(name)))
-            rows = rows.filter(pc.invert(is_taken))
-
-        def table_of(name: str) -> StoreTable:
-            if not (table := open_once(name)):
-                raise JobError(f"{_taken(name)}.")
-            return table
-
-        with _explained(*names):
-            return refused + RowLander(self._tables, rows, table_of).land(rows)
+        with _explained(*records.rows["table"].unique().to_pylist()):
+            return RowLander(self._tables, records.rows, open_once).land(records.rows)
 
     def delete(self, connection: "DuckDBPyConnection", streams: Sequence[str]) -> None:
         """For `--reprocess`."""
@@ -79,8 +65,7 @@ class RowTables:
         """Swaps in a full load or a refresh, and makes the declared tables that got no row."""
         for name in dict.fromkeys([*self._job.columns, *self._tables.replaced]):
             with _explained(name):
-                if table := self._open(connection, name):
-                    self._tables.spec(name).declare(table)
+                self._tables.spec(name).declare(self._open(connection, name))
         written = self._written(connection)
         # The newest goes first, as its rows may refer to those of an older one.
         for table in reversed(written):
@@ -105,10 +90,10 @@ class RowTables:
         connection.execute(f"DELETE FROM {SCHEMA}.row_tombstones WHERE starts_with(name, ?)", [self.load_prefix])
         self._loads.clear()
 
-    def _open(self, connection: "DuckDBPyConnection", name: str) -> StoreTable | None:
-        """The table that takes these rows: its staging copy, during a full load. None if the name is taken."""
+    def _open(self, connection: "DuckDBPyConnection", name: str) -> StoreTable:
+        """The table that takes these rows: its staging copy, during a full load."""
         if name.lower() in STORES_OWN or (table := StoreTable(connection, self._job.name, name)).is_users_view:
-            return None
+            raise UnusableTable(_taken(name))
         writers = f"{SCHEMA}.row_writers"
         connection.execute(f"INSERT INTO {writers} SELECT ?, ? EXCEPT FROM {writers}", [self._job.name, table.name])
         if self._refresh or name in self._tables.replaced:
