@@ -18,6 +18,7 @@ from pointsmith import JobError, PointsmithError, Unavailable
 from pointsmith.kit import redact
 
 _PASSING = re.compile(r"error sending request|timed out|connection|body error|status code: (5\d\d|429)", re.IGNORECASE)
+_DISK = re.compile(r"No space left|quota exceeded|Read-only file system", re.IGNORECASE)
 _DECORATION = re.compile(r"\x1b\[\d+m|↳")
 
 
@@ -72,6 +73,11 @@ class Folder:
     def exists(self, name: str) -> bool:
         return bool(self._system.get_file_info(name).type != FileType.NotFound)
 
+    def modified(self, name: str) -> float | None:
+        """In seconds since 1970. None if there is no such file."""
+        found = self._system.get_file_info(name)
+        return None if found.type == FileType.NotFound else float(found.mtime_ns) / 1e9
+
     def size(self, name: str) -> int:
         return int(self._system.get_file_info(name).size)
 
@@ -98,4 +104,5 @@ class Folder:
             raced = isinstance(error, CommitFailedError) and "Failed to commit transaction" in text
             if raced or "table already exists" in text:
                 raise Unavailable(f"another writer changed a table under {self.uri} first") from error
-            raise (Unavailable if not self.is_local and _PASSING.search(text) else PointsmithError)(text) from error
+            passing = (_DISK if self.is_local else _PASSING).search(text)
+            raise (Unavailable if passing else PointsmithError)(text) from error

@@ -5,6 +5,7 @@ What Pointsmith knows of a table is in one gzipped JSON file. Each commit names 
 
 import gzip
 import json
+import os
 import re
 import secrets
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ from deltalake.transaction import AddAction, RemoveAction, create_table_with_add
 from pointsmith import PointsmithError, Unavailable
 from pointsmith.kit import clock
 from pointsmith.tables import (
+    UnusableTable,
     to_notes,
     with_notes,
 )
@@ -41,6 +43,7 @@ class Log:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self._table = self._open()
+        self.version = self._table.version() if self._table else -1
         self._number = self._state_number(self._table) if self._table else None
         self._state: dict[str, Any] = self._read_state()
         self._columns = list(pa.schema(self._table.schema().to_arrow())) if self._table else []
@@ -112,6 +115,7 @@ class Log:
             if late := list(version.schema)[len(self._columns) :]:
                 columns = Schema.from_arrow(pa.schema(late)).fields
                 self._table.alter.add_columns(columns, commit_properties=self._saved(noted))
+                self._committed()
                 replaced.append(_state_file(self._number or 0))
             removes = [RemoveAction(path, True, clock() // 1000, stored[path], {}) for path in stored.keys() - kept]
             actions: list[AddAction | RemoveAction] = [*adds, *removes]
@@ -119,11 +123,28 @@ class Log:
                 actions, "append", version.schema, commit_properties=self._saved(state)
             )
 
-        if self.folder.is_local:
-            self.folder.sync(f"_delta_log/{DeltaTable(self.folder.uri).version():020}.json")
+        self._committed()
         for path in {*version.written, *replaced} - kept - {version.tombstone_file}:
             if path:
                 self.folder.discard(path)
+
+    def commit_compaction(self, version: NextVersion) -> int:
+        """Swaps files for others with the same rows. The marks stay, and a streaming reader passes over the commit."""
+        assert self._table
+        stored, kept = self._files(), {file.path for file in version.files}
+        actions: list[AddAction | RemoveAction] = [
+            *(_add(file, is_change=False) for file in version.files if file.path not in stored),
+            *(RemoveAction(path, False, clock() // 1000, stored[path], {}) for path in stored.keys() - kept),
+        ]
+        properties = CommitProperties(max_commit_retries=0)
+        self._table.create_write_transaction(actions, "append", version.schema, commit_properties=properties)
+        self._committed()
+        return self.version
+
+    def _committed(self) -> None:
+        """With no retries, a commit takes the very next version."""
+        self.version += 1
+        self.folder.sync(log_file(self.version))
 
     def _is_retyped(self, version: NextVersion) -> bool:
         """Whether the version's columns are anything but the table's, with new ones at the end."""
@@ -152,6 +173,8 @@ class Log:
         return {unquote(path): (low, high.replace(microsecond=999_999)) for path, low, high in bounds if low and high}
 
     def _open(self) -> DeltaTable | None:
+        if os.path.isfile(self.folder.uri):
+            raise UnusableTable(f"{self.folder.uri} is a file, so it cannot be a Delta table. Choose another name.")
         try:
             return DeltaTable(self.folder.uri, storage_options=self.folder.options)
         except TableNotFoundError:
@@ -199,7 +222,7 @@ class Log:
         if any(b"delta.invariants" in (column.metadata or ()) for column in self._columns):
             features.append("invariants")
         if features:
-            raise PointsmithError(
+            raise UnusableTable(
                 f"The Delta table {self.folder.uri} uses {', '.join(features)}, which Pointsmith cannot write. "
                 "Load into a table that Pointsmith makes, and copy from there."
             )
@@ -209,11 +232,15 @@ def _state_file(number: int) -> str:
     return f"{OWN_FOLDER}/state-{number}.json.gz"
 
 
-def _add(file: DataFile) -> AddAction:
+def log_file(version: int) -> str:
+    return f"_delta_log/{version:020}.json"
+
+
+def _add(file: DataFile, *, is_change: bool = True) -> AddAction:
     stats: dict[str, Any] = {"numRecords": file.rows}
     if file.times and file.times[1].year < 9999:
         # Statistics have milliseconds, and readers skip a file by them: the upper bound is rounded up.
         bounds = file.times[0], file.times[1] + timedelta(microseconds=999)
         low, high = (bound.isoformat(timespec="milliseconds").replace("+00:00", "Z") for bound in bounds)
         stats |= {"minValues": {"time": low}, "maxValues": {"time": high}}
-    return AddAction(file.path, file.size, {}, clock() // 1000, True, json.dumps(stats))
+    return AddAction(file.path, file.size, {}, clock() // 1000, is_change, json.dumps(stats))

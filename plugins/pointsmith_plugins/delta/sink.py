@@ -1,21 +1,25 @@
 """The `delta` sink. Delta Lake has no transaction across tables, so each table keeps marks of its own."""
 
 import json
+import os
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 import pyarrow.compute as pc
 
 from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal
 from pointsmith.api.cluster import Cluster, HeldRecords, Spreads
-from pointsmith.kit import require
+from pointsmith.kit import counted, require
 from pointsmith.tables import (
     SERIES,
     NameRules,
     RowLander,
     TableSink,
     TableSpec,
+    UnusableTable,
     holds_series,
 )
 
@@ -26,6 +30,7 @@ from pointsmith_plugins.delta.folder import Folder
 from pointsmith_plugins.delta.landing import Landed, Landing, rewrite_on
 from pointsmith_plugins.delta.log import Log
 from pointsmith_plugins.delta.settings import DeltaSettings
+from pointsmith_plugins.delta.upkeep import keep_up
 from pointsmith_plugins.delta.version import NextVersion
 
 _MARKS_NOTED = 20  # The newest show a restore, and a commit may have thousands.
@@ -75,18 +80,19 @@ class DeltaSink(TableSink[DeltaSettings], Spreads):
     def write(self, records: Records) -> list[Refusal]:
         self._unflushed, self._unflushed_loads = {}, {}
         series, tables = _names(records)
-        if taken := next((name for name in tables if name in series), None):
-            raise PointsmithError(f"The Delta table {taken!r} holds the job's {taken}. Give the rows another.")
         with self._root.explained():
             for name in series:
-                self._write(name, None, records)
-            links = self.tables.links
-            for root in dict.fromkeys(self.tables.lineage(name)[-1] for name in tables):
-                if children := [name for name in links if self.tables.lineage(name)[-1] == root]:
-                    children.sort(key=lambda name: -len(self.tables.lineage(name)))
+                try:
+                    self._write(name, None, records)
+                except UnusableTable as error:
+                    self._refused[name, SERIES[name].kind] = error.refusals(SERIES[name].kind, getattr(records, name))
+            lineage = self.tables.lineage
+            for root in dict.fromkeys(lineage(name)[-1] for name in tables):
+                if children := [name for name in self.tables.links if lineage(name)[-1] == root]:
+                    children.sort(key=lambda name: -len(lineage(name)))
                     self._write_with_children([*children, root], records)
                 else:
-                    self._write(root, self.tables.spec(root), records)
+                    self._write_rows(root, records)
         return [refusal for refusals in self._refused.values() for refusal in refusals]
 
     def flush(self) -> None:
@@ -110,6 +116,32 @@ class DeltaSink(TableSink[DeltaSettings], Spreads):
                 if not (log := self._log(name)).holds(self.job.name, self._batch):
                     self._finish(name, log)
         self._save_checkpoint()
+
+    def holds(self, records: Records) -> bool:
+        """True if any table took them, since the repeat passes over that table and would not refuse its rows again."""
+        series, tables = _names(records)
+        with self._root.explained():
+            for name in (name for name in (*series, *tables) if not self._is_staged(name)):
+                with suppress(UnusableTable):
+                    if len(records.after(self._log(name).marks(self.job.name))) < len(records):
+                        return True
+        return False
+
+    def check(self) -> str:
+        root = self._root
+        if root.is_local:
+            nearest = next(path for path in (Path(root.uri), *Path(root.uri).parents) if path.exists())
+            if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+                raise PointsmithError(
+                    f"Delta Lake at {root.uri}: {nearest} is not a folder that this user may write to."
+                )
+            if nearest != Path(root.uri):
+                return f"{root.uri} will be made"
+        with root.explained():
+            folders = root.subfolders()
+            for name in set(map(_FOLDER_NAMES.choose, self.tables.declared)).intersection(folders):
+                Log(root / name).next_version(empty=True)
+        return f"{root.uri} can be read, and has {counted(len(folders), 'folder')}"
 
     def count(self) -> dict[str, int]:
         with self._root.explained():
@@ -166,6 +198,23 @@ class DeltaSink(TableSink[DeltaSettings], Spreads):
                     f"{log.folder.uri}. If that is meant, delete that folder first."
                 )
 
+    def _write_rows(self, name: str, records: Records) -> None:
+        try:
+            if name in SERIES and self._holds_series(name):
+                raise UnusableTable(f"The Delta table {name!r} holds {name}. Give the rows another.")
+            self._write(name, self.tables.spec(name), records)
+        except UnusableTable as error:
+            if name in self.tables.declared:
+                raise
+            self._refused[name, "row"] = error.refusals("row", records.rows.filter(pc.field("table") == name))
+
+    def _holds_series(self, name: str) -> bool:
+        """Whether the table is one for points, properties or events, or this commit makes it one."""
+        if name in self._unflushed or name in self._unflushed_loads:
+            return True
+        version = self._loads[name].version if name in self._loads else self._log(name).next_version(empty=True)
+        return holds_series(version, name) and name not in self.tables.declared
+
     def _write(self, name: str, spec: TableSpec | None, records: Records) -> None:
         landing = partial(Landing, self.job.name, name, spec, replaces_duplicates=self.replaces_duplicates)
         if self._is_staged(name):
@@ -196,7 +245,7 @@ class DeltaSink(TableSink[DeltaSettings], Spreads):
             versions = {name: log.next_version() for name, log in logs.items()}
         if not len(rows):
             return
-        self._refused[names[-1]] = RowLander(self.tables, rows, versions.__getitem__).land(rows)
+        self._refused[names[-1], "row"] = RowLander(self.tables, rows, versions.__getitem__).land(rows)
         for name, version in versions.items():
             if self.run.full_refresh:
                 self._unflushed_loads[name] = _Load(version, self._load(name).marks | marks)
@@ -208,21 +257,25 @@ class DeltaSink(TableSink[DeltaSettings], Spreads):
             landed = landing.on(self._cluster, version, records)
         else:
             landed = landing.here(version, records)
-        if landed.fresh:
-            self._refused[landing.table] = landed.refusals
+        if landed.fresh and landing.spec:
+            self._refused[landing.table, "row"] = landed.refusals
         return landed
 
     def _commit(self, name: str, log: Log, version: NextVersion, marks: dict[str, int]) -> None:
         if self._cluster:
             rewrite_on(self._cluster, version, log.outdated(version))
+        before = log.version
         log.commit(version, self.job.name, self._batch, marks, afresh=self.run.full_refresh)
         if marks:
             self._delivered[name] = dict(list(marks.items())[-_MARKS_NOTED:])
+        if log.made:
+            keep_up(log.folder, version.files, before, log.version)
 
     def _next_batch(self) -> None:
         self._batch = uuid.uuid4().hex
         """Stays the same while the host sends the same records again."""
-        self._refused: dict[str, list[Refusal]] = {}
+        self._refused: dict[tuple[str, str], list[Refusal]] = {}
+        """By table and kind of record."""
         self._swapping: set[str] = set()
 
     def _log(self, name: str) -> Log:
@@ -235,6 +288,7 @@ class DeltaSink(TableSink[DeltaSettings], Spreads):
             version = (log := self._log(name)).next_version(empty=True)
             typed_afresh = self.run.full_refresh and log.made and not holds_series(version, name)
             self._loads[name] = _Load(NextVersion(log.folder, None) if typed_afresh else version)
+            self._loads[name].version.prefix = "load"
         return self._loads[name]
 
 

@@ -56,6 +56,8 @@ class NextVersion(Table):
         self.fields = fields
         self.files: list[DataFile] = []
         self.tombstone_file: str | None = None
+        self.prefix = "part"
+        """How the names of its new files start."""
         self.written: list[str] = []
         """Every file that it made, including those that it has since replaced."""
         self._columns = {column.name: column for column in columns}
@@ -117,6 +119,15 @@ class NextVersion(Table):
         self.files = [file for file in self.files if file.path not in paths]
         for file in files:
             self._write(map(change, self._read(file, self.schema)))
+
+    def combine(self, files: Sequence[DataFile]) -> None:
+        """Puts the rows of these files into as few as will do."""
+        paths = {file.path for file in files}
+        self.files = [file for file in self.files if file.path not in paths]
+        for file in files:
+            for rows in self._read(file, self.schema):
+                self.add(rows)
+        self._write_unwritten()
 
     def find(self, keys: Cells, columns: list[str]) -> list[Sequence[Any]]:
         self._write_unwritten()
@@ -208,7 +219,7 @@ class NextVersion(Table):
             self._write([pa.concat_tables(_conformed(rows, fields, self.schema) for fields, rows in parts)])
 
     def _write(self, parts: Iterable[pa.Table]) -> None:
-        path = f"part-{uuid.uuid4().hex}.parquet"
+        path = f"{self.prefix}-{uuid.uuid4().hex}.parquet"
         is_timed = any(holds_series(self, name) for name in SERIES) and self.field("time").type == "timestamp"
         times: list[datetime] = []
 

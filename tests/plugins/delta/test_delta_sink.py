@@ -149,7 +149,8 @@ def test_a_partitioned_table_is_refused(place):
         f"{place.settings['path']}/t", pa.table({"a": [1], "b": [1]}), partition_by="a"
     )
     with pytest.raises(PointsmithError, match="uses partitions"):
-        place.load([{"a": 1}])
+        place.load([{"a": 1}], targets={"t": {}})
+    assert ["uses partitions" in refusal.reason for refusal in place.load([{"a": 1}])] == [True]
 
 
 def test_data_files_can_be_written_in_one_place_and_committed_in_another(place):
