@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -57,9 +58,24 @@ def postgres_server():
         create = [programs / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]
         subprocess.run(create, check=True, capture_output=True, cwd=folder, **user)
         start = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-        with server(start, port, Path(folder, "log"), stop=signal.SIGINT, cwd=folder, **user):
+        with ExitStack() as running:
             database = Database(port, "postgres")
-            wait_for(database.answers, "PostgreSQL to start")
+
+            def start_server():
+                log = Path(folder, "log")
+                database.process = running.enter_context(
+                    server(start, port, log, stop=signal.SIGINT, cwd=folder, **user)
+                )
+                wait_for(database.answers, "PostgreSQL to start")
+
+            def restart(*, crash=False):
+                """A crash loses what the server had not written to its log."""
+                database.process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
+                database.process.wait(60)
+                start_server()
+
+            database.restart = restart
+            start_server()
             yield database
 
 

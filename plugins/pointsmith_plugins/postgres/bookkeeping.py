@@ -1,4 +1,4 @@
-"""The sink's own tables. The README describes their format."""
+"""The sink's own tables. docs/reference/sinks/postgres.md describes their format."""
 
 from collections.abc import Iterable, Mapping
 

@@ -50,7 +50,8 @@ _COLUMNS = """
 
 # A view with only an INSTEAD OF INSERT trigger or rule has no column that counts as updatable.
 _TRAITS = """
-    SELECT relkind = 'v', relhasrules, relrowsecurity, ARRAY(
+    SELECT relkind IN ('r', 'p') OR relkind IN ('v', 'f') AND pg_relation_is_updatable(oid, true) & 8 = 8,
+    relkind = 'v', relhasrules, relrowsecurity, ARRAY(
         SELECT attname::text FROM pg_attribute WHERE attrelid = pg_class.oid AND attnum > 0 AND (
             attgenerated <> '' OR relkind = 'v' AND pg_relation_is_updatable(attrelid, true) & 20 = 20
                 AND NOT pg_column_is_updatable(attrelid, attnum, true)
@@ -78,6 +79,7 @@ _DEPENDENTS = """
 class Traits:
     """What decides how a table can be written."""
 
+    takes_rows: bool = True
     is_view: bool = False
     has_rules: bool = False
     has_policies: bool = False

@@ -4,6 +4,7 @@ import json
 import logging
 from dataclasses import asdict, dataclass, field
 
+from pointsmith import Records
 from pointsmith_plugins.postgres.bookkeeping import MARKS, Bookkeeping
 from pointsmith_plugins.postgres.database import TransactionId
 
@@ -17,7 +18,9 @@ class Checkpoint:
     delivered: dict[str, int] = field(default_factory=dict)
     """The marks of the last commit. PostgreSQL has lost records if its own are lower."""
     marks: dict[str, int] = field(default_factory=dict)
-    """What a run committed here before it was killed, and the source will send again."""
+    """Those of interrupted commits that went through, until their records have come again."""
+    committed: dict[str, int] = field(default_factory=dict)
+    """Without a table of marks: those of the last commit, which is the only one that may come again."""
     transaction: TransactionId | None = None
     """The one that is about to commit."""
     pending: dict[str, int] = field(default_factory=dict)
@@ -39,25 +42,29 @@ class Checkpoint:
         committed = bookkeeping.database.went_through(self.transaction)
         if committed is None:
             log.warning(
-                "A commit was interrupted, and PostgreSQL has since restarted or forgotten how it ended. "
-                "That batch is written again, so its rows may be there twice. To rule this out, run there: %s;",
+                "A commit was interrupted, and this is another server, or one that has forgotten how it ended. "
+                "That batch is written again. To keep marks with the data, run there: %s;",
                 bookkeeping.definition(MARKS),
             )
         if committed:
-            self.marks |= {stream: mark for stream, mark in self.pending.items() if mark > self.marks.get(stream, -1)}
+            self.marks |= {stream: max(mark, self.marks.get(stream, mark)) for stream, mark in self.pending.items()}
         self.transaction, self.pending = None, {}
         return bool(committed)
 
     @property
     def text(self) -> str | None:
-        return json.dumps(asdict(self)) if self.delivered or self.marks or self.transaction else None
+        return json.dumps(asdict(self)) if self.delivered or self.marks or self.committed or self.transaction else None
+
+    def unseen(self, records: Records) -> Records:
+        return records.after(self.marks).after(self.committed)
 
     def before_commit(self, bookkeeping: Bookkeeping) -> None:
         self.transaction = bookkeeping.database.transaction_id() if MARKS not in bookkeeping.present else None
 
     def after_commit(self, bookkeeping: Bookkeeping) -> None:
-        """The store saves the next note with its position, and so needs no marks up to there."""
         if self.pending and MARKS in bookkeeping.present:
             self.delivered = self.pending
+        elif self.pending:
+            self.committed = self.pending
         self.marks = {stream: mark for stream, mark in self.marks.items() if mark > self.pending.get(stream, -1)}
         self.transaction, self.pending = None, {}

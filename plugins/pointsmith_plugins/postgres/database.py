@@ -14,32 +14,51 @@ from pointsmith.kit import redact
 from pointsmith.tables import (
     quoted,
 )
+from pointsmith_plugins.postgres.connection import Connection
 
-_DEFAULTS = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "application_name": "pointsmith"}
-_SESSION = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 1"
+_DEFAULTS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 30,
+    "keepalives_interval": 10,
+    "keepalives_count": 3,
+    "application_name": "pointsmith",
+}
+# The server's own keepalives free the locks of a connection that the network has dropped.
+_SESSION = (
+    "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 1; "
+    "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
+)
 # The position moves on once a commit is answered, so it has to be on disk by then. A stricter setting stays.
 DURABLY = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
 # Connection, rollback, resources, lock, shutdown and system errors, and a primary that has become a standby.
 _PASSING = ("08", "40", "53", "55P03", "57", "58", "25006", "25P03")
-_WRONG_SETTINGS = re.compile(r"authentication failed|does not exist|no password supplied|pg_hba\.conf")
-# A restart or a crash changes one of these. After that, the server may give a lost transaction's id to another.
+_WRONG_SETTINGS = re.compile(
+    r"authentication failed|does not exist|no password supplied|pg_hba\.conf|permission denied|not permitted"
+)
+_SERVER = "(SELECT system_identifier::text FROM pg_control_system())"
+# What the checkpoints of earlier releases name a server by. A restart changes it.
 _SERVER_LIFE = "concat(pg_postmaster_start_time(), pg_stat_get_bgwriter_stat_reset_time())"
+# It writes to the server's log, so its commit waits for the disk. No reader of that log sees the message.
+_FLUSH_LOG = (
+    f"BEGIN; {DURABLY}; SAVEPOINT s; SELECT pg_logical_emit_message(true, 'pointsmith', ''); ROLLBACK TO s; COMMIT"
+)
 
 TransactionId = tuple[int, str]
-"""Its number, and the server's life in which it had that number."""
+"""Its number, and the server on which it has that number."""
 
 
 class Database:
     def __init__(self, dsn: str, schema: str | None) -> None:
         self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(dsn) | {"client_encoding": "UTF8"}
-        self._connection: psycopg.Connection[Any] | None = None
+        self._connection: Connection | None = None
+        self._second: Connection | None = None
         self.schema = schema or ""
 
     @property
-    def connection(self) -> psycopg.Connection[Any]:
+    def connection(self) -> Connection:
         if self._connection is None:
             # Raw cursors take $1, which leaves a % in a name or an expression alone.
-            connection = psycopg.connect(**self._options, cursor_factory=psycopg.RawCursor, prepare_threshold=None)
+            connection = self._connect(cursor_factory=psycopg.RawCursor)
             self._connection = connection
             connection.execute(_SESSION)
             self.schema = self.schema or self.run("SELECT current_schema()")[0][0] or "public"
@@ -74,12 +93,18 @@ class Database:
         self.run("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")
 
     def transaction_id(self) -> TransactionId:
-        number, life = self.run(f"SELECT txid_current(), {_SERVER_LIFE}")[0]
-        return number, life
+        """The open transaction's id, by which `went_through` knows it even after the server has crashed."""
+        number, server = self.run(f"SELECT txid_current(), {_SERVER}")[0]
+        # After a crash the server gives out again the numbers that its log does not show, so put a later one there.
+        self._second = self._second or self._connect(autocommit=True)
+        self._second.execute(_FLUSH_LOG)
+        return number, server
 
     def went_through(self, transaction: TransactionId) -> bool | None:
-        """Whether a transaction of another connection committed. None if the server can no longer tell."""
-        found = self.run(f"SELECT txid_status($1) WHERE {_SERVER_LIFE} = $2", *transaction)
+        """Whether a transaction of another connection committed. None if this server cannot tell."""
+        # A server that was restored from a backup may not have reached the number, and then txid_status fails.
+        sql = f"SELECT txid_status($1) WHERE $2 IN ({_SERVER}, {_SERVER_LIFE}) AND $1 < txid_current()"
+        found = self.run(sql, *transaction)
         self.connection.rollback()
         if found == [("in progress",)]:
             raise Unavailable("PostgreSQL has not yet ended the transaction whose connection was lost.")
@@ -87,9 +112,14 @@ class Database:
 
     def close(self) -> None:
         """Rolls back what is not committed."""
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+        for connection in filter(None, (self._connection, self._second)):
+            connection.close()
+        self._connection = self._second = None
+
+    def _connect(self, **options: Any) -> Connection:
+        connection = Connection.connect(**self._options, **options, prepare_threshold=None)
+        connection.options = self._options
+        return connection
 
     @contextmanager
     def explained(self) -> Iterator[None]:

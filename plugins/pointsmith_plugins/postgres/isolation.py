@@ -10,8 +10,9 @@ from pointsmith import Refusal
 from pointsmith.kit import read_records, shorten
 from pointsmith_plugins.postgres.database import Database, describe
 
-# Bad data, a broken constraint, a view's check option, a value too big for an index, and a trigger's objection.
-_RECORD_FAULTS = ("22", "23", "44", "54000", "P0001")
+# Bad data, a broken constraint, a view's check option, a value too big for an index, too many columns, a trigger's
+# objection, and a value that would widen a column which a view or a default needs as it is.
+_RECORD_FAULTS = ("22", "23", "44", "54000", "54011", "P0", "0A000", "42804")
 _FOREIGN_KEY = "23503"
 _PARTS = 8
 

@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+from contextlib import closing
 from functools import partial
 from typing import IO
 
@@ -9,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pointsmith import JobContext, PointsmithError, Records, Refusal
-from pointsmith.kit import require
-from pointsmith.tables import SERIES, Cells, RowLander, TableSink, holds_series
+from pointsmith.kit import require, to_datetime
+from pointsmith.tables import SERIES, Cells, RowLander, TableSink, UnusableTable, holds_series
 
 require("psycopg", "postgres")
 
 # ruff: noqa: E402
 from pointsmith_plugins.postgres import refresh
+from pointsmith_plugins.postgres.access import check_access
 from pointsmith_plugins.postgres.bookkeeping import DEFINITIONS, MARKS, TOMBSTONES, Bookkeeping
 from pointsmith_plugins.postgres.checkpoint import Checkpoint
 from pointsmith_plugins.postgres.database import DURABLY, Database
@@ -46,9 +48,9 @@ class PostgresSink(TableSink[PostgresSettings]):
             self._database.run("SELECT 1")  # Connects, which settles the schema.
             self._bookkeeping.prepare()
             self._database.connection.commit()
-            self._saved = Checkpoint.resume(self.checkpoint, self._bookkeeping)
+            self._saved = Checkpoint.resume(None if self.run.full_refresh else self.checkpoint, self._bookkeeping)
             if self.is_full_load or self.run.accept_loss:
-                self._saved.delivered = {}
+                self._saved.delivered = self._saved.committed = {}
             self._check_delivered()
             if self.run.full_refresh:
                 self._lock()
@@ -79,7 +81,7 @@ class PostgresSink(TableSink[PostgresSettings]):
             self._saved.pending = marks
             if not self.is_full_load:
                 self._saved.before_commit(self._bookkeeping)
-        self.checkpoint = self._saved.text
+                self.checkpoint = self._saved.text
         self._unflushed.append((records, refusals))
         return refusals
 
@@ -108,6 +110,33 @@ class PostgresSink(TableSink[PostgresSettings]):
                 self._saved.after_commit(self._bookkeeping)
         self.checkpoint = self._saved.text
 
+    def holds(self, records: Records) -> bool:
+        if self.is_full_load:
+            return False
+        with self._database.explained():
+            self._database.connection.rollback()
+            self._saved.settle(self._bookkeeping)
+            self._database.lock("job", self.job.name)  # Waits for a commit that is still under way.
+            saved = self._bookkeeping.marks(records.marks())
+            self._database.connection.rollback()
+        return len(self._saved.unseen(records.after(saved))) < len(records)
+
+    def expire(self, before: int) -> None:
+        if self._database.in_transaction:
+            return  # A full load is under way, and a commit now would show half of it.
+        with self._database.explained():
+            for name in "points", "events":
+                if self._database.has(name) and holds_series(table := PostgresTable(self._bookkeeping, name), name):
+                    table.index(("job", "time"))
+                    self._database.connection.commit()
+                    table.expire(self.job.name, to_datetime(before))
+            self._database.connection.rollback()
+
+    def check(self) -> str:
+        database = Database(self.settings.dsn.get_secret_value(), self.settings.db_schema)
+        with closing(database), database.explained():
+            return check_access(database, self.tables.declared, create=self.settings.create)
+
     def count(self) -> dict[str, int]:
         with self._database.explained():
             rows, series = refresh.tables_of(self.tables, self._bookkeeping)
@@ -131,7 +160,6 @@ class PostgresSink(TableSink[PostgresSettings]):
     def _declare(self) -> None:
         self._lock()
         for name in self.tables.declared:
-            self._table(name).require()
             self.tables.spec(name).declare(self._table(name))
 
     def _start(self) -> None:
@@ -179,7 +207,7 @@ class PostgresSink(TableSink[PostgresSettings]):
 
     def _write(self, records: Records, marks: dict[str, int]) -> list[Refusal]:
         saved = self._bookkeeping.advance(marks)
-        fresh = records.after(saved).after(self._saved.marks)
+        fresh = self._saved.unseen(records.after(saved))
         rows = fresh.rows
         if self.tables.replaced and len(rows) < len(records.rows):
             replaced = pc.field("table").isin(self.tables.replaced)
@@ -187,12 +215,16 @@ class PostgresSink(TableSink[PostgresSettings]):
             rows = rows.sort_by([("message", "ascending"), ("group", "ascending")])
         refused = []
         for name, series in SERIES.items():
-            if len(part := getattr(fresh, name)):
+            if not len(part := getattr(fresh, name)):
+                continue
+            try:
                 self._table(name)
                 isolation = Isolation(
                     self._database, series.kind, partial(self._write_series, name), self._forget_altered
                 )
                 refused += isolation.run(part, lambda _: False)
+            except UnusableTable as error:
+                refused += error.refusals(series.kind, part)
         if len(rows):
             refused += self._write_rows(rows)
         return refused
@@ -200,11 +232,15 @@ class PostgresSink(TableSink[PostgresSettings]):
     def _write_rows(self, rows: pa.Table) -> list[Refusal]:
         names, links = set(rows["table"].unique().to_pylist()), self.tables.links
         for name in sorted(names | {child for child in links if names.intersection(self.tables.lineage(child))}):
-            table = self._table(name)  # Its lock has to outlast the savepoints.
+            try:
+                self.tables.spec(name)
+                table = self._row_table(name)  # Its lock has to outlast the savepoints.
+            except UnusableTable:
+                continue  # The lander refuses its rows.
             if self.run.full_refresh and table.name not in self._bookkeeping.untyped:
                 self._clear({name: table} if table.fields is not None else {})  # Nothing said that the job writes here.
                 self._bookkeeping.untyped.setdefault(table.name, [])
-        lander = RowLander(self.tables, rows, self._table)
+        lander = RowLander(self.tables, rows, self._row_table)
 
         def undone() -> None:
             self._forget_altered()
@@ -234,11 +270,17 @@ class PostgresSink(TableSink[PostgresSettings]):
     def _table(self, name: str) -> PostgresTable:
         if name not in self._tables:
             if name in DEFINITIONS:
-                raise PointsmithError(f"The table name {name!r} is the PostgreSQL sink's own. Choose another.")
+                raise UnusableTable(f"The table name {name!r} is the PostgreSQL sink's own. Choose another.")
             table = PostgresTable(self._bookkeeping, name)
+            table.require()
             self._bookkeeping.enrol(table.name)
             self._tables[name] = next((one for one in self._tables.values() if one.name == table.name), table)
         return self._tables[name]
+
+    def _row_table(self, name: str) -> PostgresTable:
+        if (table := self._table(name)).made and holds_series(table, name) and name not in self.tables.declared:
+            raise UnusableTable(f"The PostgreSQL table {table.qualified} holds {name}. Give the rows another.")
+        return table
 
     def _forget_altered(self) -> None:
         self._tables = {name: table for name, table in self._tables.items() if not table.altered}

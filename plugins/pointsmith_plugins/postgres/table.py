@@ -1,6 +1,7 @@
 """One table in PostgreSQL."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from psycopg import DataError
@@ -13,6 +14,7 @@ from pointsmith.tables import (
     NameRules,
     StoredColumn,
     Table,
+    UnusableTable,
     holds_series,
     quoted,
     show,
@@ -21,6 +23,8 @@ from pointsmith.tables import (
 )
 from pointsmith_plugins.postgres.bookkeeping import TOMBSTONES, Bookkeeping
 from pointsmith_plugins.postgres.catalog import Traits, native_type, read_columns, read_traits, widening, would_round
+
+EXPIRED_AT_ONCE = 20_000
 
 
 class PostgresTable(Table):
@@ -53,15 +57,22 @@ class PostgresTable(Table):
         self.can_alter = bookkeeping.create and not self.traits.is_view
 
     def require(self) -> None:
+        """Raises unless rows can go into the table, or it can be made."""
+        # An array type gives way to a table that wants its name.
+        is_a_type = "SELECT FROM pg_type WHERE oid = to_regtype($1) AND typelem = 0"
+        if not self.traits.takes_rows or (self.fields is None and self._run(is_a_type, self.qualified)):
+            raise UnusableTable(
+                f"In PostgreSQL, {self.qualified} is an index, a sequence, a type or a view that takes no rows. "
+                "Choose another name."
+            )
         if self.fields is None and not self.can_alter:
             sql = "SELECT table_name FROM information_schema.tables WHERE table_schema = $1"
             hint = did_you_mean(self.name, [name for (name,) in self._run(sql, self._database.schema)])
-            raise PointsmithError(
+            raise UnusableTable(
                 f"PostgreSQL has no table {self.qualified}.{hint} Create it, or remove `create: false` from the sink."
             )
 
     def reshape(self, fields: list[StoredColumn], expressions: dict[str, str]) -> None:
-        self.require()
         stored = {field.name: field for field in self.fields or ()}
         new = [field for field in fields if field.name not in stored]
         if not self.can_alter:
@@ -154,16 +165,30 @@ class PostgresTable(Table):
         self._run(f"DELETE FROM {self.qualified} AS stored USING {source} WHERE {match}", *texts)
 
     def index(self, columns: Sequence[str]) -> None:
-        """Indexes a table that the sink made and still owns, unless an index has these columns."""
+        """Indexes a table that the sink made and still owns, unless an index starts with these columns."""
         needed = (
             "SELECT FROM pg_class WHERE oid = to_regclass($1) AND pg_has_role(relowner, 'USAGE') AND NOT EXISTS ("
             "SELECT FROM pg_index WHERE indrelid = pg_class.oid AND $2::text[] <@ ARRAY("
-            "SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY(indkey)))"
+            "SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND "
+            "attnum = ANY(indkey[0:cardinality($2::text[]) - 1])))"
         )
         if self.made and self._run(needed, self.qualified, list(columns)):
             self._database.lock("table", self.name)
             if self._run(needed, self.qualified, list(columns)):
                 self._run(f"CREATE INDEX ON {self.qualified} ({', '.join(map(quoted, columns))})")
+
+    def expire(self, job: str, before: datetime) -> None:
+        """Deletes a job's older points or events, oldest first, with a transaction for each step."""
+        older = f"FROM {self.qualified} WHERE job = $1 AND time > $2::timestamptz AND time < $3"
+        start = "-infinity"
+        while found := self._run(
+            f"SELECT time::text {older} ORDER BY time OFFSET $4 LIMIT 1", job, start, before, EXPIRED_AT_ONCE
+        ):
+            self._run(f"DELETE {older} AND time <= $4::timestamptz", job, start, before, found[0][0])
+            self._database.connection.commit()
+            start = found[0][0]
+        self._run(f"DELETE {older}", job, start, before)
+        self._database.connection.commit()
 
     def update(self, rows: Cells, key: list[str]) -> None:
         source, values, texts = self._incoming(rows)

@@ -62,8 +62,6 @@ def test_create_false_names_what_is_missing(place):
         place.load(columns={"school": []}, create=False)
     with pytest.raises(PointsmithError, match=r"no column 'nmae'\. Did you mean 'name'"):
         place.load(columns={"schools": [Column("nmae")]}, create=False)
-    with pytest.raises(PointsmithError, match="no column 'late'"):
-        place.load(rows([{"late": 1}], "schools"), create=False)
     with pytest.raises(PointsmithError, match=r"CREATE TABLE \S+_pointsmith_tombstones"):
         place.load(targets={"schools": CDC["t"]}, create=False)
     assert relations(place) == before
@@ -157,19 +155,6 @@ def test_a_commit_whose_answer_is_lost_is_not_repeated(place, lose_the_answer, c
             sink.write(records)
             sink.flush()
     assert place.values("v") == [1, 2]
-
-
-def test_a_lost_answer_that_a_restarted_server_cannot_give_is_a_warning(place, lose_the_answer, monkeypatch, caplog):
-    place.query("CREATE TABLE t (v integer)")
-    batch = rows([{"v": 1}])
-    with place.sink(create=False) as sink:
-        sink.write(batch)
-        lose_the_answer()
-        with pytest.raises(Unavailable):
-            sink.flush()
-        monkeypatch.setattr("pointsmith_plugins.postgres.database._SERVER_LIFE", "'another'::text")
-        sink.write(batch)
-    assert "may be there twice" in caplog.text
 
 
 def test_a_full_load_survives_a_lost_connection_and_a_lost_answer(place, lose_the_answer):
