@@ -8,9 +8,10 @@ import subprocess
 import sys
 
 
-def kill(job, moment="after", commits=1):
+def kill(job, moment="after", commits=1, stdin=None):
     """`moment` is "before" or "after" the sink's flush."""
-    done = subprocess.run([sys.executable, "-P", __file__, moment, str(commits), "run", job], capture_output=True)
+    command = [sys.executable, "-P", __file__, moment, str(commits), "run", job]
+    done = subprocess.run(command, input=stdin, capture_output=True)
     assert done.returncode == -signal.SIGKILL, done.stderr
 
 

@@ -70,7 +70,8 @@ class Sink(Component[S], ABC):
     def holds(self, records: "Records") -> bool:
         """Whether a `flush` of these records, which was interrupted after `write` had refused some, went through.
 
-        If not, the host forgets those refusals, since the repeat will say what is refused now.
+        If not, the host forgets those refusals, since the repeat will say what is refused now. It asks for one
+        table's records at a time.
         """
         return True
 

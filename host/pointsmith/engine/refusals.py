@@ -5,8 +5,9 @@ That still finds it after the script has been mended.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -24,6 +25,8 @@ from pointsmith.records.values import to_json
 from pointsmith.worker.plan import STATE_STAGE
 
 _MOST_REASONS = 3
+_CLASSES: dict[str, Any] = {each.kind: each for each in (Point, Property, Event, Row)}
+"""By kind, in the order of `Records.tables`."""
 
 
 def as_rejects(sink: str, refusals: Iterable[Refusal], commits: Sequence[Commit]) -> list[Rejected]:
@@ -44,6 +47,35 @@ def as_rejects(sink: str, refusals: Iterable[Refusal], commits: Sequence[Commit]
             reason = _reason(sink, by_message[message])
             rejects.append(task.reject(message - task.first, stage="sink", reason=reason, sink=sink, refused=refused))
     return rejects
+
+
+def still_refused(earlier: Sequence[Rejected], records: Records, holds: Callable[[Records], bool]) -> list[Rejected]:
+    """Of an interrupted flush's refusals, those in the tables that it did commit. A repeat passes over these."""
+    import pyarrow.compute as pc
+
+    @cache
+    def is_held(kind: str, table: str | None) -> bool:
+        own = [each if name == kind else each[:0] for name, each in zip(_CLASSES, records.tables, strict=True)]
+        part = Records(*own)
+        return holds(part if table is None else replace(part, rows=part.rows.filter(pc.field("table") == table)))
+
+    def stands(described: dict[str, Any]) -> bool:
+        record = _from_json(described["record"])
+        return is_held(record.kind, record.table if isinstance(record, Row) else None)
+
+    kept = ((reject, list(filter(stands, _described(reject)))) for reject in earlier)
+    return [_with_described(reject, described) for reject, described in kept if described]
+
+
+def joined(rejects: Iterable[Rejected]) -> list[Rejected]:
+    """One reject for each message, with all the records that were refused of it."""
+    by_message: dict[int, Rejected] = {}
+    for reject in rejects:
+        if earlier := by_message.get(reject.message):
+            both = {(each["label"], each["nth"]): each for each in _described(earlier) + _described(reject)}
+            reject = _with_described(reject, list(both.values()))
+        by_message[reject.message] = reject
+    return list(by_message.values())
 
 
 def refuse_all(records: Records) -> list[Refusal]:
@@ -88,6 +120,14 @@ def _describe(refusals: list[Refusal], records: list[Record], revision: str) -> 
     return {"revision": revision, "counts": Counter(map(_label, records)), "records": described}
 
 
+def _described(reject: Rejected) -> list[dict[str, Any]]:
+    return list(reject.refused["records"]) if reject.refused else []
+
+
+def _with_described(reject: Rejected, described: list[dict[str, Any]]) -> Rejected:
+    return replace(reject, refused=(reject.refused or {}) | {"records": described})
+
+
 def _reason(sink: str, refusals: list[Refusal]) -> str:
     causes = "; ".join(f"{shorten(_label(each.record))}: {each.reason}" for each in refusals[:_MOST_REASONS])
     more = f"; and {len(refusals) - _MOST_REASONS:,} more" if len(refusals) > _MOST_REASONS else ""
@@ -128,6 +168,5 @@ def _from_json(text: str) -> Record:
     fields = parse_values(text)
     if "time" in fields:
         fields["time"] = read_iso(fields["time"])
-    classes: dict[str, Any] = {each.kind: each for each in (Point, Property, Event, Row)}
-    record: Record = classes[fields.pop("kind")](**fields)
+    record: Record = _CLASSES[fields.pop("kind")](**fields)
     return record

@@ -118,10 +118,10 @@ class DeltaSink(TableSink[DeltaSettings], Spreads):
         self._save_checkpoint()
 
     def holds(self, records: Records) -> bool:
-        """True if any table took them, since the repeat passes over that table and would not refuse its rows again."""
         series, tables = _names(records)
+        roots = [self.tables.lineage(name)[-1] for name in tables]  # Children land again until their parent commits.
         with self._root.explained():
-            for name in (name for name in (*series, *tables) if not self._is_staged(name)):
+            for name in (name for name in (*series, *roots) if not self._is_staged(name)):
                 with suppress(UnusableTable):
                     if len(records.after(self._log(name).marks(self.job.name))) < len(records):
                         return True

@@ -38,12 +38,15 @@ class PostgresSink(TableSink[PostgresSettings]):
         self._database = Database(settings.dsn.get_secret_value(), settings.db_schema)
         self._load: IO[bytes] | None = None
         """What a full load has flushed so far, to write again if the connection is lost."""
+        self._expiry: int | None = None
+        """An `expire` that waits for the full load to end."""
 
     def begin(self) -> None:
         self.close()
         self._bookkeeping = Bookkeeping(self._database, self.job.name, create=self.settings.create)
         self._tables: dict[str, PostgresTable] = {}
         self._unflushed: list[tuple[Records, list[Refusal]]] = []
+        self._is_swapped = False
         with self._database.explained():
             self._database.run("SELECT 1")  # Connects, which settles the schema.
             self._bookkeeping.prepare()
@@ -100,7 +103,7 @@ class PostgresSink(TableSink[PostgresSettings]):
 
     def finish(self) -> None:
         with self._database.explained():
-            if self.is_full_load and not self._saved.settle(self._bookkeeping):
+            if self.is_full_load and not self._is_swapped and not self._saved.settle(self._bookkeeping):
                 self._start()
                 for name in self._bookkeeping.untyped:
                     if (table := PostgresTable(self._bookkeeping, name)).untyped:
@@ -108,7 +111,10 @@ class PostgresSink(TableSink[PostgresSettings]):
                 self._saved.before_commit(self._bookkeeping)
                 self._database.connection.commit()
                 self._saved.after_commit(self._bookkeeping)
+        self._is_swapped = True  # `finish` comes again if `expire` loses the connection.
         self.checkpoint = self._saved.text
+        if self._expiry is not None:
+            self.expire(self._expiry)
 
     def holds(self, records: Records) -> bool:
         if self.is_full_load:
@@ -123,7 +129,8 @@ class PostgresSink(TableSink[PostgresSettings]):
 
     def expire(self, before: int) -> None:
         if self._database.in_transaction:
-            return  # A full load is under way, and a commit now would show half of it.
+            self._expiry = before  # A full load is under way, and a commit now would show half of it.
+            return
         with self._database.explained():
             for name in "points", "events":
                 if self._database.has(name) and holds_series(table := PostgresTable(self._bookkeeping, name), name):

@@ -57,13 +57,15 @@ def test_expire_removes_the_jobs_older_points_and_events_in_steps(place, monkeyp
     assert len(place.query("SELECT 1 FROM pg_indexes WHERE indexdef LIKE '%(job, \"time\")'")) == 2
 
 
-def test_expire_does_not_commit_half_a_refresh(place):
+def test_expire_waits_for_the_end_of_a_refresh(place):
     place.load(series(3))
     with place.sink(run=SinkRun(full_refresh=True)) as sink:
-        sink.write(series(1))
+        sink.write(series(2))
         sink.flush()
-        sink.expire(0)
-    assert len(place.read("points")) == 3
+        sink.expire(to_micros(START + timedelta(days=1)))
+        assert place.values("value", "points") == [0, 1, 2]
+        sink.finish()
+    assert place.values("value", "points") == [1]
 
 
 def test_check_changes_nothing_and_names_what_is_wrong(place):

@@ -7,7 +7,7 @@ from typing import Any
 
 from pointsmith.api.sink import Sink
 from pointsmith.engine.delivery.base import Delivery, DeliveryContext, another
-from pointsmith.engine.refusals import as_rejects
+from pointsmith.engine.refusals import as_rejects, joined, still_refused
 from pointsmith.journal.commits import Commit, Session
 from pointsmith.journal.rejects import Rejected
 from pointsmith.journal.sinks import Attempt
@@ -107,10 +107,9 @@ class SinkDelivery(Delivery):
 
     def _write(self, sink: Sink[Any], commits: list[Commit], records: Records) -> list[Rejected]:
         """A transactional sink drops a repeat unseen, and would not refuse anything again. So that is saved first."""
-        earlier = self._saved.refused if self._saved.refused and sink.holds(records) else []
+        earlier = still_refused(self._saved.refused, records, sink.holds)
         try:
-            refused = as_rejects(self.name, sink.write(records) or (), commits)
-            refused = list({reject.message: reject for reject in earlier + refused}.values())
+            refused = joined(earlier + as_rejects(self.name, sink.write(records) or (), commits))
             self._save(Attempt(sink.checkpoint, commits[-1].number, refused if sink.transactional else []))
             sink.flush()
         except Exception:
