@@ -20,6 +20,9 @@ version = "1.0"
 
 [project.entry-points.pointsmith]
 warehouse = "acme_warehouse"
+
+[tool.pytest.ini_options]
+markers = ["slow"]
 """
 RENAMED = {
     "pointsmith_plugins.postgres": "acme_warehouse",
@@ -38,13 +41,13 @@ def test_the_folder_installs_under_another_name_and_passes_its_tests(tmp_path):
     for folder in "tests/support", "tests/plugins/postgres":
         shutil.copytree(ROOT / folder, package / folder, ignore=ignored)
     (package / "tests/__init__.py").touch()
-    (package / "tests/conftest.py").write_text((ROOT / "tests/conftest.py").read_text() + NO_BUILT_IN)
+    (package / "tests/conftest.py").write_text((ROOT / "tests/conftest.py").read_text())
     (package / "pyproject.toml").write_text(PROJECT)
     for path in package.rglob("*.py"):
         text = path.read_text()
         for old, new in RENAMED.items():
             text = text.replace(old, new)
-        path.write_text(text)
+        path.write_text(text + NO_BUILT_IN * (path.name == "conftest.py"))
 
     def python(*arguments):
         options = {"cwd": package, "env": os.environ | {"PYTHONPATH": str(site)}, "capture_output": True, "text": True}
