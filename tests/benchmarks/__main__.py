@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import kafka, scale, service, speed, state, store
+from tests.benchmarks import delta, kafka, scale, service, speed, state, store
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -17,6 +17,7 @@ BENCHMARKS = {
         *(store.small_commits, store.fifty_writers, store.bulk_inserts, store.replacing, store.retention),
         *(service.one_listener, service.fifty_listeners, service.levelling_off),
         kafka.kafka,
+        delta.delta_listener,
         *(speed.dlt_points, speed.dlt_rows),
     )
 }

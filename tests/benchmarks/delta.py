@@ -8,33 +8,35 @@ from pointsmith import Point, Records
 from tests.benchmarks.bench import Figure
 from tests.support.targets import DeltaPlace
 
-HOURS = 3
+PERIODS = 3
+COMMITS = 500
+"""In a period, which stands for the hour that a busy table keeps its log and its replaced files."""
 RETENTIONS = "delta.deletedFileRetentionDuration", "delta.logRetentionDuration"
 
 
 def delta_listener(bench):
-    """Three hours at a commit a second, with no pauses. So the retention is kept at the age of an hour's commits."""
-    place, hour = DeltaPlace(bench.folder), max(bench.count * 3600 // 1_000_000, 200)
+    """There are no pauses between commits, so the retention is kept at the age of one period's commits."""
+    place = DeltaPlace(bench.folder)
     moments, costs, spare = [], [], []
     with place.sink() as sink:
-        for number in range(HOURS * hour):
+        for number in range(PERIODS * COMMITS):
             records, start = _points(number), time.process_time()
             sink.write(records)
             sink.flush()
             costs.append(time.process_time() - start)
             moments.append(time.time())
-            if number >= hour and number % 100 == 0:
-                age = f"interval {round(moments[-1] - moments[-hour])} seconds"
+            if number >= COMMITS and number % 100 == 0:
+                age = f"interval {round(moments[-1] - moments[-COMMITS])} seconds"
                 place.table("points").alter.set_table_properties(dict.fromkeys(RETENTIONS, age))
                 spare.append(_spare_megabytes(place))
     table = place.table("points")
-    assert table.to_pyarrow_dataset().count_rows() == HOURS * hour * 10
-    first, second, third = (1000 * statistics.mean(costs[n * hour : (n + 1) * hour]) for n in range(HOURS))
+    assert table.to_pyarrow_dataset().count_rows() == PERIODS * COMMITS * 10
+    first, second, third = (1000 * statistics.mean(costs[n * COMMITS : (n + 1) * COMMITS]) for n in range(PERIODS))
     measured = f"{first:.0f}, {second:.0f} and {third:.0f} ms of processor time; {len(table.file_uris())} data files"
-    what = f"A 10-point commit to Delta Lake, in three hours of {hour:,} commits"
-    yield Figure(what, measured, "third hour within 1.2 times the second", third <= 1.2 * second)
+    what = f"A 10-point commit to Delta Lake, in three periods of {COMMITS} commits"
+    yield Figure(what, measured, "third period within 1.2 times the second", third <= 1.2 * second)
     second, third = max(spare[: len(spare) // 2]), max(spare[len(spare) // 2 :])
-    what, measured = "Its log and replaced files, in the second and third hour", f"{second:.1f} and {third:.1f} MB"
+    what, measured = "Its log and replaced files, in the second and third period", f"{second:.1f} and {third:.1f} MB"
     yield Figure(what, measured, "within 1.2 times", third <= 1.2 * second)
 
 
