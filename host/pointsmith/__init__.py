@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from pointsmith.api.processor import Decoder, Processor
     from pointsmith.api.setting_types import Duration, TimeZone
     from pointsmith.api.settings import JobContext, JobPath, Limits, Settings
-    from pointsmith.api.sink import Refusal, Sink, SinkRun
+    from pointsmith.api.sink import Refusal, Replacement, Sink, SinkRun
     from pointsmith.api.source import Progress, Run, Source
     from pointsmith.base.errors import JobError, PointsmithError, Reject, Unavailable
     from pointsmith.library import process, query, run
@@ -45,6 +45,7 @@ __all__ = [
     "Records",
     "Refusal",
     "Reject",
+    "Replacement",
     "Row",
     "Run",
     "Settings",

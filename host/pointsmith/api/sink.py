@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from pointsmith.api.settings import Component, S
 
@@ -21,6 +21,18 @@ class Refusal:
     reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class Replacement:
+    """The messages that `--reprocess` has run again."""
+
+    END: ClassVar[int] = 2**63 - 1
+
+    ranges: Mapping[str, range]
+    """By stream, their sequences. A whole stream is `range(0, Replacement.END)`. It may name thousands of streams."""
+    is_latest: bool
+    """Whether they are the job's latest messages. If not, a stored duplicate from another message is kept."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SinkRun:
     """What a sink may know of the run. The host sets it before `begin`."""
@@ -31,6 +43,8 @@ class SinkRun:
     """Whether the last record wins for a series and a time, as `on_duplicate: replace` asks."""
     accept_loss: bool = False
     """Whether to go on although the target has lost records that it had taken."""
+    replacement: Replacement | None = None
+    """The messages whose records this run replaces, for a sink with `stages_replacement`."""
 
 
 class Sink(Component[S], ABC):
@@ -48,6 +62,11 @@ class Sink(Component[S], ABC):
     """Whether, if `run.full_refresh`, it keeps the old data and marks until `finish` swaps in the new.
 
     It is then never `reset`. For a listener, `finish` comes once the source has caught up, and a new sink goes on.
+    """
+    stages_replacement: bool = False
+    """Whether, given `run.replacement`, it swaps the job's records of those messages for the new ones in `finish`.
+
+    It takes the new ones whatever its marks say. The whole run may be repeated, and then refuses the same again.
     """
     run: SinkRun = SinkRun()
     checkpoint: str | None = None
@@ -80,6 +99,10 @@ class Sink(Component[S], ABC):
 
     def check(self) -> str | None:
         """For `check --connect`: signs in, changes nothing, and says what it found. None if it cannot tell."""
+        return None
+
+    def cannot_replace(self, replacement: Replacement) -> str | None:
+        """After `begin`, changing nothing: why it cannot find those messages' records, and what to do instead."""
         return None
 
     def delete(self, streams: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from pointsmith.api.settings import JobContext
 from pointsmith.api.sink import Refusal
+from pointsmith.base.errors import PointsmithError
 from pointsmith.records.kinds import parse_values
 from pointsmith.tables.columns import Columns
 from pointsmith.tables.fields import cell
@@ -59,7 +60,7 @@ class JobTables:
         """A table's mode, merge key and declared columns."""
         target = self._job.targets.get(table, APPEND)
         if target.mode == "append" and self.replaced:
-            raise UnusableTable(cannot_append(table, self.replaced[0]))
+            raise PointsmithError(f"Nothing was loaded: {cannot_append(table, self.replaced[0])}.")
         return TableSpec(target, self._job.columns.get(table, ()), self.zone)
 
     def children(self, table: str) -> dict[str, Link]:

@@ -240,7 +240,6 @@ class PostgresSink(TableSink[PostgresSettings]):
         names, links = set(rows["table"].unique().to_pylist()), self.tables.links
         for name in sorted(names | {child for child in links if names.intersection(self.tables.lineage(child))}):
             try:
-                self.tables.spec(name)
                 table = self._row_table(name)  # Its lock has to outlast the savepoints.
             except UnusableTable:
                 continue  # The lander refuses its rows.
