@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import signal
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
 
@@ -14,13 +15,14 @@ USER, PASSWORD = "reader", "mqtt-pass-phrase"
 
 
 class Mosquitto:
-    """`port` is open to all. `secure_port` wants TLS, a client certificate and a password."""
+    """`port` and `websocket_port` are open to all. `secure_port` wants TLS, a client certificate and a password."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *, stock=False, websockets=False, settings=()):
+        """Unless `stock`, it queues any number of messages."""
         folder.mkdir()
         self._folder = folder
         self._running = ExitStack()
-        self.port, self.secure_port = free_port(), free_port()
+        self.port, self.secure_port, self.websocket_port = free_port(), free_port(), free_port()
         self.certificates = files = make_certificates(folder)
         subprocess.run([program("mosquitto_passwd"), "-b", "-c", folder / "users", USER, PASSWORD], check=True)
         lines = [
@@ -28,22 +30,29 @@ class Mosquitto:
             "per_listener_settings true",
             "persistence true",
             f"persistence_location {folder}/",
-            "max_queued_messages 0",
+            *([] if stock else ["max_queued_messages 0"]),
+            *settings,
             f"listener {self.secure_port} 127.0.0.1",
             f"password_file {folder}/users",
             f"cafile {files.ca}",
             f"certfile {files.server_cert}",
             f"keyfile {files.server_key}",
             "require_certificate true",
+            *(self._websocket_listener() if websockets else []),
             f"listener {self.port} 127.0.0.1",
             "allow_anonymous true",
         ]
         (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
         self._start()
 
+    def _websocket_listener(self):
+        """Without `socket_domain`, some builds ignore the address."""
+        address = f"listener {self.websocket_port} 127.0.0.1"
+        return [address, "protocol websockets", "socket_domain ipv4", "allow_anonymous true"]
+
     def _start(self):
         command = [program("mosquitto"), "-c", self._folder / "mosquitto.conf"]
-        self._running.enter_context(server(command, self.port, self._folder / "log"))
+        self._process = self._running.enter_context(server(command, self.port, self._folder / "log"))
 
     @property
     def log(self):
@@ -75,6 +84,15 @@ class Mosquitto:
             yield
         finally:
             self._start()
+
+    @contextmanager
+    def frozen(self):
+        """As when a cable is pulled: connections stay open, and nothing answers."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def close(self):
         self._running.close()

@@ -127,6 +127,9 @@ class Source(Component[S], ABC):
         long outage or a full refresh, it gets only the last progress of each stream, with empty payloads.
         """
 
+    def keep_alive(self, run: Run) -> None:
+        """With `uses_inbox`: called about twice a second or more while the inbox is full, and `read` is not asked."""
+
     def rewind(self, run: Run) -> list[str]:
         """For `--reprocess`: moves `run.positions` back to the start of the streams that can still be read whole.
 

@@ -83,7 +83,7 @@ class Loop:
     def read(self, source: Source[Any]) -> bool:
         """Returns whether the source came to its end."""
         self._source, notes = source, self._committer.saved[memory.JOB]
-        self._arrivals = Arrivals(self._job.context.now, notes.get(memory.ARRIVALS))
+        self._arrivals = Arrivals(self._job.context.now, notes)
         self._next_sequence = int(notes.get(memory.NEXT_SEQUENCE, 0))
         batches = source.read(self.run)
         ended = True
@@ -305,8 +305,8 @@ class Loop:
         if not self._reads_inbox:
             self.run.health.last_message = clock()
         self._committer.note(memory.LAST_MESSAGE, str(self.run.health.last_message or spans[-1].times[-1]))
-        if arrivals := self._arrivals.committed(spans):
-            self._committer.note(memory.ARRIVALS, arrivals)
+        for key, text in self._arrivals.committed(spans).items():
+            self._committer.note(key, text)
         if ends := [span.first_sequence + span.stop for span in spans if span.first_sequence is not None]:
             self._committer.note(memory.NEXT_SEQUENCE, str(ends[-1]))
 

@@ -26,7 +26,7 @@ from pointsmith.journal.rejects import printable
 from pointsmith.store.database import Store
 
 _WRITE_SECONDS, _WRITE_BYTES, _WRITE_MESSAGES = 0.1, 2**20, 5_000
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _STOP_SECONDS = 0.1, 1.0
 
 
 class Receiver:
@@ -92,7 +92,7 @@ class Receiver:
             self._run.health.source_error = printable(str(error))
 
     def _receive(self) -> None:
-        batches = self._source.read(self._run)
+        batches, stop_by = self._source.read(self._run), 0.0
         try:
             for batch in batches:
                 if batch is not None:
@@ -100,8 +100,11 @@ class Receiver:
                 is_due = time.monotonic() - self._taken_since >= _WRITE_SECONDS
                 if is_due or self._taken_bytes >= _WRITE_BYTES or self._taken_messages >= _WRITE_MESSAGES:
                     self._write()
+                # What the source has in hand may not come again, so a stop waits a little for it to run dry.
                 if self.stopping:
-                    break
+                    stop_by = stop_by or time.monotonic() + _STOP_SECONDS
+                    if batch is None or time.monotonic() > stop_by:
+                        break
         finally:
             try:
                 self._write()
@@ -149,6 +152,8 @@ class Receiver:
         if reason and reason != self._run.health.inbox_blocked:
             self._run.reporter.warning(reason)
         self._run.health.inbox_blocked = reason
+        if reason:
+            self._source.keep_alive(self._run)
 
 
 class InboxSource(Source[Settings]):

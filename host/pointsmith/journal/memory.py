@@ -21,7 +21,8 @@ JOB = "job"
 KINDS = (POSITION, STATE, LAST_POINT, STATE_SOURCE, REPLAYED, JOB)
 
 LAST_RUN = "last_run"
-ARRIVALS = "arrivals"
+ARRIVALS = "arrival in "
+"""Before a stream's name: the time that its last message was given."""
 INBOX = "inbox"
 """The inbox's next message: a row, and an index in it."""
 REPROCESSING = "redone"

@@ -34,7 +34,7 @@ class Cursor:
     end: float
     """The offset to stop at: infinite for a listener."""
     announced: bool = False
-    """Whether a batch has carried a position to the store, which saves a start even if no message follows."""
+    """Whether a batch has carried a position to the journal, which saves a start even if no message follows."""
     ends_at_cut: bool = False
     """Whether `end` is where the log was cut back, so that what follows is another stream."""
 

@@ -70,7 +70,7 @@ class ReadBounds:
             f"offsets {cut} to {reached - 1} is no longer in Kafka, and its records stay. Reading goes on at {cut}."
         )
         if self._settings.offset_reset != "last_n":
-            # The store has to know of the new stream before any sink does.
+            # The journal has to know of the new stream before any sink does.
             self._run.positions[str(cursor.partition)] = cursor.position
             self._run.commit()
 

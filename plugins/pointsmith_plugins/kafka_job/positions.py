@@ -41,6 +41,10 @@ class Position(NamedTuple):
     def belongs_to(self, topic_id: str) -> bool:
         return self.topic_id == topic_id or not (self.topic_id and topic_id)
 
+    def follows(self, other: "Position") -> bool:
+        """Whether it is in the same log as the other, and not before it."""
+        return (self.topic_id, self.generation) == (other.topic_id, other.generation) and self.offset >= other.offset
+
     def metadata(self) -> str:
         """Goes to the group with the offset, so that every host names the log alike."""
         return f"{_MARK}:{self.topic_id}:{self.generation}"

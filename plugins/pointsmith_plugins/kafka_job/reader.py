@@ -20,6 +20,7 @@ from pointsmith_plugins.kafka_job.positions import Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
 _MESSAGES, _WAIT_SECONDS, _SURVEY_SECONDS = 10_000, 0.1, 2.0
+_SILENT_SECONDS = 15.0
 _MEMBERSHIP = {
     # A crashed host's partitions stand still for this long.
     "session.timeout.ms": 10_000,
@@ -55,14 +56,32 @@ def _as_offsets(positions: dict[Partition, Position]) -> list[TopicPartition]:
     return [TopicPartition(*each, at.offset, at.metadata(), at.epoch) for each, at in positions.items()]
 
 
+def _outside_group(settings: KafkaSettings) -> closing[Consumer]:
+    """A consumer that never joins."""
+    return closing(
+        client(Consumer, settings.connection() | {"group.id": settings.group_id, "enable.auto.commit": False})
+    )
+
+
+def look_at_group(settings: KafkaSettings, partitions: list[Partition]) -> None:
+    """Raises an error if this user may not read the group's offsets."""
+    with _outside_group(settings) as consumer:
+        try:
+            consumer.committed([TopicPartition(*each) for each in partitions], settings.timeout)
+        except KafkaException as error:
+            raise PointsmithError(
+                f"Cannot read the offsets of the group {settings.group_id!r}: {error.args[0].str()}. "
+                "Check `group_id`, and that this user has Read on that group."
+            ) from None
+
+
 def commit_from_outside(settings: KafkaSettings, run: Run, positions: dict[Partition, Position]) -> None:
     """Moves the group's offsets without joining it."""
-    config = settings.connection() | {"group.id": settings.group_id, "enable.auto.commit": False}
-    with closing(client(Consumer, config)) as consumer:
+    with _outside_group(settings) as consumer:
         try:
             consumer.commit(offsets=_as_offsets(positions), asynchronous=False)
         except KafkaException as error:
-            run.notice(f"The group did not take the offsets ({error.args[0].str()}). They are safe in the store.")
+            run.notice(f"The group did not take the offsets ({error.args[0].str()}). They are safe in the journal.")
 
 
 class Reader:
@@ -73,8 +92,11 @@ class Reader:
         self._cluster = cluster
         self._plan = plan
         self._topics = cluster.topics(settings.timeout)
-        self._surveyed = time.monotonic()
+        self._surveyed = self._answered = time.monotonic()
+        self._outage: str | None = None
         self._cursors: dict[Partition, Cursor] = {}
+        self._starts: dict[Partition, Position] = {}
+        """Where each partition was taken over. The group's offset was no further."""
         self._acknowledged: dict[Partition, Position] = {}
         self._assigned = False
         self._failure: BaseException | None = None
@@ -148,7 +170,13 @@ class Reader:
         return self._assigned and all(map(self._plan.has_stored_backlog, self._cursors))
 
     def acknowledge(self, positions: dict[Partition, Position]) -> None:
-        if self._commits and (held := {each: positions[each] for each in positions if each in self._cursors}):
+        """After a sink's outage these may be old, and another host may have moved the group past them meanwhile."""
+        held = {
+            partition: position
+            for partition, position in positions.items()
+            if partition in self._cursors and position.follows(self._starts[partition])
+        }
+        if self._commits and held:
             self._acknowledged |= held
             self._commit(held)
 
@@ -162,7 +190,7 @@ class Reader:
             closer.start()
             closer.join(self._settings.timeout)
             if closer.is_alive():
-                self._tell(KafkaError._TIMED_OUT, "The group has not answered. The offsets are safe in the store.")
+                self._tell(KafkaError._TIMED_OUT, "The group has not answered. The offsets are safe in the journal.")
             self._pass_on_notices()
 
     def _take(self, partitions: list[Partition]) -> None:
@@ -172,6 +200,7 @@ class Reader:
         assign = self._consumer.incremental_assign if self._incremental else self._consumer.assign
         assign([TopicPartition(*partition, cursor.position.offset) for partition, cursor in taken.items()])
         self._cursors |= taken
+        self._starts |= {partition: cursor.position for partition, cursor in taken.items()}
         self._assigned = True
         if self._settings.listen:
             self._run.notice(f"Listening to {shorten(', '.join(map(str, self._cursors)), 200) or 'no partition yet'}.")
@@ -263,14 +292,25 @@ class Reader:
             yield None
 
     def _survey(self) -> None:
-        """Looks for new topics and partitions."""
+        """Looks for new topics and partitions, and tells the host how the source stands."""
         if time.monotonic() - self._surveyed >= _SURVEY_SECONDS:
             try:
                 self._check_topics(self._cluster.topics(_SURVEY_SECONDS))
+            except KafkaException as error:
+                # The consumer gets over an outage by itself. It notices only a broker that hangs up, though.
+                if time.monotonic() - self._answered >= min(self._settings.timeout, _SILENT_SECONDS):
+                    self._outage = self._outage or f"{self._cluster.failure(error)} Trying again."
+            else:
                 self._troubles.clear()
-            except KafkaException:
-                pass  # The consumer tells of an outage, and gets over it.
+                self._answered, self._outage = time.monotonic(), None
+                self._run.connected()
+                self._run.lag(sum(map(self._lag, self._cursors.values())))
             self._surveyed = time.monotonic()
+
+    def _lag(self, cursor: Cursor) -> int:
+        """As of the partition's last fetch."""
+        _, end = self._consumer.get_watermark_offsets(TopicPartition(*cursor.partition), cached=True)
+        return max(0, end - cursor.position.offset)
 
     def _check_topics(self, topics: dict[str, Topic]) -> None:
         if topics.items() - self._topics.items():
@@ -298,11 +338,13 @@ class Reader:
         if error.fatal():
             self._failure = self._failure or PointsmithError(f"Kafka: {error.str()}.")
         elif error.code() in (KafkaError._ALL_BROKERS_DOWN, KafkaError._AUTHENTICATION, KafkaError._SSL):
-            self._tell(error.code(), f"Kafka is not available: {error.str()}. Trying again.")
+            self._outage = self._outage or f"Kafka is not available: {error.str()}. Trying again."
 
     def _on_commit(self, error: KafkaError | None, partitions: list[TopicPartition]) -> None:
         if error := error or next((each.error for each in partitions if each.error), None):
-            self._tell(error.code(), f"The group did not take the offsets ({error.str()}). They are safe in the store.")
+            self._tell(
+                error.code(), f"The group did not take the offsets ({error.str()}). They are safe in the journal."
+            )
 
     def _tell(self, code: int, text: str) -> None:
         """Once for each outage. The text waits for the run's thread, since the closing one calls back too."""
@@ -311,5 +353,7 @@ class Reader:
             self._notices.append(text)
 
     def _pass_on_notices(self) -> None:
+        if self._outage and not self._closed:
+            self._run.disconnected(self._outage)
         while self._notices:
             self._run.notice(self._notices.pop(0))

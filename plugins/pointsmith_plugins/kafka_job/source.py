@@ -1,4 +1,4 @@
-"""The Kafka source. Offsets go to the store with their records, and to the group after them."""
+"""The Kafka source. Offsets go to the journal with their records, and to the group when every sink has those."""
 
 import time
 from collections.abc import Generator, Iterator, Sequence
@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from pointsmith import Batch, JobContext, PointsmithError, Progress, Run, Source
+from pointsmith.kit import shorten
 from pointsmith.reading.framing import unpack_batch
 from pointsmith_plugins.kafka_job.positions import Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
@@ -24,6 +25,7 @@ class KafkaSource(Source[KafkaSettings]):
         self.batch_size = settings.batch_size
         self.max_rejects = None if settings.ignore_invalid else 0
         self._reader: Reader | None = None
+        self._has_ended = False
 
     def read(self, run: Run) -> Iterator[Batch | None]:
         limit, stalled = _STALL_TIMEOUTS * self.settings.timeout, 0.0
@@ -62,14 +64,16 @@ class KafkaSource(Source[KafkaSettings]):
             plan = ReadBounds(self.settings, run, topics, cluster.readable_ends(partitions_of(topics)))
         except KafkaException as error:
             raise cluster.failure(error) from None
+        run.connected()
         alone = self.job.stateful and not self.settings.state_per_host
         while True:
             try:
                 with closing(Reader(self.settings, run, cluster, plan, alone=alone)) as self._reader:
                     yield from self._reader.batches()
+                self._has_ended = True
                 return
             except KafkaException as error:
-                run.notice(f"{cluster.failure(error)} Trying again.")
+                run.disconnected(f"{cluster.failure(error)} Trying again.")
                 time.sleep(1)
             except Outdated:
                 time.sleep(0.1)
@@ -86,14 +90,33 @@ class KafkaSource(Source[KafkaSettings]):
     def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
         if self._reader:
             self._reader.acknowledge(_reached(done))
-        elif run.from_start and done and self.settings.uses_group and not run.dry:
+        elif (run.from_start or self._has_ended) and done and self.settings.uses_group and not run.dry:
             from pointsmith_plugins.kafka_job.reader import commit_from_outside
 
-            # A full refresh acknowledges once it is whole, when its reader has gone.
+            # The reader has gone by the time that a full refresh is whole, or that a slow sink has the last commit.
             commit_from_outside(self.settings, run, _reached(done))
 
     def caught_up(self, run: Run) -> bool:
         return self.overlaps or (self._reader is not None and self._reader.caught_up)
+
+    def check(self) -> str:
+        from confluent_kafka import KafkaException
+
+        from pointsmith_plugins.kafka_job.cluster import Cluster, partitions_of
+        from pointsmith_plugins.kafka_job.reader import look_at_group
+
+        cluster = Cluster(self.settings)
+        try:
+            topics = cluster.connect()
+            logs = cluster.logs(topics, partitions_of(topics))
+            if self.settings.uses_group and logs:
+                look_at_group(self.settings, list(logs))
+        except KafkaException as error:
+            raise cluster.failure(error) from None
+        if not topics:
+            return "signed in, and no topic matches yet"
+        messages = sum(log.end - log.start for log in logs.values())
+        return f"found {shorten(', '.join(topics), 200)}. Partitions: {len(logs):,}. Offsets: {messages:,}"
 
     def cannot_read_again(self, run: Run) -> str | None:
         from confluent_kafka import KafkaException

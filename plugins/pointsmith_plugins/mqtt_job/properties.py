@@ -38,27 +38,26 @@ class _Reader:
         return self.take(int.from_bytes(self.take(2))).decode(errors="backslashreplace")
 
 
-def _user_properties(block: bytes) -> dict[str, str]:
-    """The others are passed over, since nothing uses them."""
-    reader, headers = _Reader(block), {}
+def _used_properties(block: bytes) -> dict[str, list[Any]]:
+    """By paho's names. The others are passed over."""
+    reader, headers, subscriptions = _Reader(block), [], []
     while reader.at < len(block):
         identifier = reader.variable_integer()
         if identifier == _USER_PROPERTY:
-            name = reader.text()
-            headers[name] = reader.text()
+            headers.append((reader.text(), reader.text()))
         elif identifier == _SUBSCRIPTION_IDENTIFIER:
-            reader.variable_integer()
+            subscriptions.append(reader.variable_integer())
         elif identifier in _NUMBER_SIZES:
             reader.take(_NUMBER_SIZES[identifier])
         elif identifier in _SIZED:
             reader.text()
         else:
             raise ValueError(f"a message has no property {identifier}")
-    return headers
+    return {"UserProperty": headers, "SubscriptionIdentifier": subscriptions}
 
 
 def _unpack(properties: Any, buffer: bytes) -> tuple[Any, int]:
-    """What paho cannot read leaves only `UserProperty`, or else a `fault`."""
+    """What paho cannot read leaves only the properties that are used, or else a `fault`."""
     try:
         return _paho_unpack(properties, buffer)  # type: ignore[no-any-return,no-untyped-call]
     except Exception:  # It raises its own errors, KeyError, IndexError, struct.error and more.
@@ -66,7 +65,7 @@ def _unpack(properties: Any, buffer: bytes) -> tuple[Any, int]:
             raise
     reader = _Reader(buffer)
     try:
-        vars(properties)["UserProperty"] = list(_user_properties(reader.take(reader.variable_integer())).items())
+        vars(properties).update(_used_properties(reader.take(reader.variable_integer())))
     except ValueError as error:
         vars(properties)["fault"] = f"its MQTT 5 properties are malformed: {error}. Mend the sender"
     return properties, reader.at

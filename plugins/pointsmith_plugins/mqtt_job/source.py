@@ -1,22 +1,31 @@
 """The MQTT source. The broker keeps each message until it is in the inbox."""
 
-import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from itertools import combinations, groupby
-from typing import TYPE_CHECKING, Any
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
+from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source
 from pointsmith.reading.framing import unpack_batch
-from pointsmith_plugins.mqtt_job.settings import MqttSettings, overlap, unshared, widest
+from pointsmith_plugins.mqtt_job.filters import Subscriptions, unshared, widest
+from pointsmith_plugins.mqtt_job.settings import MqttSettings, new_client_id
 
 if TYPE_CHECKING:
     from paho.mqtt.client import MQTTMessage
 
-    from pointsmith_plugins.mqtt_job.connection import Connection
+    from pointsmith_plugins.mqtt_job.subscriber import Subscriber
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
+
+
+class _Kind(NamedTuple):
+    """What the messages of one batch have in common."""
+
+    topic: str
+    is_retained: bool
+    is_empty: bool
+    is_copy: bool
 
 
 class MqttSource(Source[MqttSettings]):
@@ -24,6 +33,9 @@ class MqttSource(Source[MqttSettings]):
     whole_messages = True
     uses_inbox = True
     _received = 0
+    _told_of_copies = False
+    _connection: "Subscriber | None" = None
+    _subscriptions: Subscriptions
 
     def __init__(self, settings: MqttSettings, job: JobContext) -> None:
         super().__init__(settings, job)
@@ -45,26 +57,24 @@ class MqttSource(Source[MqttSettings]):
         return "an MQTT broker keeps no message that it has delivered"
 
     def read(self, run: Run) -> Iterator[Batch | None]:
-        from pointsmith_plugins.mqtt_job.connection import Connection, Disconnected
+        from pointsmith_plugins.mqtt_job.connection import Disconnected
+        from pointsmith_plugins.mqtt_job.subscriber import Subscriber
 
-        for first, second in combinations(widest(self.settings.topic), 2):
-            if both := overlap(first, second):
-                run.notice(f"{first!r} and {second!r} both take {both!r}. The broker may send those messages twice.")
-        client_id = self._client_id(run)
+        client_id, expiry = self._client_id(run), None if run.dry else self.settings.session_expiry
         ever_connected, pause = False, _FIRST_PAUSE
         while True:
             started = time.monotonic()
             try:
-                with closing(Connection(self.settings, client_id, persistent=not run.dry)) as connection:
-                    connection.open()
-                    yield from self._subscribe(run, connection)
+                with closing(Subscriber(self.settings, client_id, expiry)) as self._connection:
+                    self._connection.open()
+                    yield from self._subscribe(run, self._connection)
                     ever_connected = True
                     run.connected()
                     while True:
-                        yield from self._receive(run, connection)
+                        yield from self._receive(run, self._connection)
             except Disconnected as error:
                 if not ever_connected:
-                    raise
+                    raise PointsmithError(str(error)) from None
                 run.disconnected(f"{error} Trying again.")
             # Connections that end at once, as when two jobs have one client id, count as failures.
             lasted = time.monotonic() - started > self.settings.timeout + _LONGEST_PAUSE
@@ -79,63 +89,93 @@ class MqttSource(Source[MqttSettings]):
             connection, messages = progress.batch.receipt
             # An empty batch stands for messages that were skipped.
             connection.acknowledge(messages[progress.start : progress.stop] if len(progress.batch) else messages)
+        self.keep_alive(run)  # This sends them.
+
+    def keep_alive(self, run: Run) -> None:
+        if self._connection:
+            self._connection.keep_alive()
+
+    def check(self) -> str:
+        """In a session of its own, and outside any shared subscription, so it takes nothing from the job."""
+        from pointsmith_plugins.mqtt_job.subscriber import Subscriber
+
+        filters = widest(map(unshared, self.settings.topic))
+        with closing(Subscriber(self.settings, new_client_id())) as connection:
+            connection.open()
+            connection.subscribe(dict.fromkeys(filters), 0, instead_of=[])
+            while not connection.subscribed:
+                connection.receive()
+            connection.granted_less_than(0)
+        return f"the {connection.broker} accepts a subscription to {', '.join(filters)}"
 
     def _client_id(self, run: Run) -> str:
-        made_up = f"pointsmith{secrets.token_hex(6)}"  # Every broker takes up to 23 letters and digits.
         if run.dry:
-            return made_up
-        client_id: str = self.settings.client_id or run.positions.setdefault("client_id", made_up)
+            return new_client_id()
+        client_id: str = self.settings.client_id or run.positions.setdefault("client_id", new_client_id())
         run.commit()
         return client_id
 
-    def _subscribe(self, run: Run, connection: "Connection") -> Iterator[Batch | None]:
+    def _subscribe(self, run: Run, connection: "Subscriber") -> Iterator[Batch | None]:
         """On every connection, since a session that the broker has may be from before its first subscription."""
-        topics, qos = widest(self.settings.topic), 0 if run.dry else self.settings.qos
         if run.dry:
             # As one of a shared subscription's members, it would take messages away from the others.
-            connection.subscribe(widest(map(unshared, topics)), qos, instead_of=[])
+            subscriptions, qos = Subscriptions(map(unshared, self.settings.topic)), 0
         else:
             before = run.positions.get("topics", [])
             if before and not connection.resumed:
                 run.notice("The broker no longer had this job's session: what was sent while it was away is lost.")
-            connection.subscribe(topics, qos, instead_of=[topic for topic in before if topic not in topics])
+            subscriptions, qos = Subscriptions(self.settings.topic, before), self.settings.qos
+        self._subscriptions = subscriptions
+        connection.subscribe(subscriptions.identifiers, qos, instead_of=subscriptions.dropped)
         while not connection.subscribed:
             yield from self._receive(run, connection)
-        run.positions["topics"] = topics
+        run.positions["topics"] = subscriptions.filters
         run.commit()
         for topic in connection.granted_less_than(qos):
             run.notice(f"The broker grants only QoS 0 for {topic!r}, so a crash may lose its messages.")
-        run.notice(f"Listening to {', '.join(topics)}.")
+        run.notice(f"Listening to {', '.join(subscriptions.filters)}.")
 
-    def _receive(self, run: Run, connection: "Connection") -> Iterator[Batch | None]:
-        messages, quiet = connection.receive()
-        for (topic, retained, empty), alike in groupby(messages, lambda m: (m.topic, m.retain, not m.payload)):
-            yield from self._batches(run, connection, list(alike), topic, bool(retained), empty)
-        # A broker whose window is full sends no more until it is acknowledged, and does not say so.
-        if quiet and connection.unacknowledged:
+    def _receive(self, run: Run, connection: "Subscriber") -> Iterator[Batch | None]:
+        messages = connection.receive()
+        for kind, alike in groupby(messages, lambda each: self._kind(run, each)):
+            yield from self._batches(run, connection, list(alike), kind)
+        if messages:
             run.commit()
-        if quiet or not messages:
-            yield None
+        yield None
+
+    def _kind(self, run: Run, message: "MQTTMessage") -> _Kind:
+        topic, is_copy = message.topic, False
+        if len(filters := self._subscriptions.taking(topic)) > 1:
+            identifiers = getattr(message.properties, "SubscriptionIdentifier", ())
+            is_copy = self._subscriptions.is_copy(topic, identifiers)
+            if not identifiers and not self._told_of_copies:
+                self._told_of_copies = True
+                run.notice(
+                    f"{filters[0]!r} and {filters[1]!r} both take {topic!r}. Some brokers send such a message twice."
+                )
+        return _Kind(topic, bool(message.retain), not message.payload, is_copy)
 
     def _batches(
-        self, run: Run, connection: "Connection", messages: list["MQTTMessage"], topic: str, retained: bool, empty: bool
+        self, run: Run, connection: "Subscriber", messages: list["MQTTMessage"], kind: _Kind
     ) -> Iterator[Batch]:
-        first, self._received = self._received + 1, self._received + len(messages)
         kept = messages
-        if retained and self.settings.retained == "skip":
+        if kind.is_copy:
+            kept = []
+        elif kind.is_retained and self.settings.retained == "skip":
             run.skip("retained messages", len(messages))
             kept = []
-        elif empty and run.reads_json:  # That is how a retained message is cleared.
+        elif kind.is_empty and run.reads_json:  # That is how a retained message is cleared.
             run.skip("empty messages", len(messages))
             kept = []
+        first, self._received = self._received + 1, self._received + (0 if kind.is_copy else len(messages))
         headers = [dict(getattr(message.properties, "UserProperty", ())) or None for message in kept]
         faults = {at: fault for at, message in enumerate(kept) if (fault := getattr(message.properties, "fault", ""))}
         batch = Batch(
             payloads=[bytes(message.payload) for message in kept],
-            origin=topic,
+            origin=kind.topic,
             places=range(first, first + len(kept)),
-            topic=topic,
-            retained=retained,
+            topic=kind.topic,
+            retained=kind.is_retained,
             headers=headers if any(headers) else (),
             faults=faults,
             receipt=(connection, messages),
@@ -144,6 +184,6 @@ class MqttSource(Source[MqttSettings]):
             batch,
             self.settings,
             self.job.limits,
-            reads_bytes=run.reads_bytes(topic),
+            reads_bytes=run.reads_bytes(kind.topic),
             receipt_of=lambda start, stop: (connection, messages[start:stop]),
         )

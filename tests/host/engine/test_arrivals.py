@@ -1,5 +1,7 @@
 """Messages with no time of their own are distinct readings."""
 
+import tracemalloc
+
 import pytest
 
 from pointsmith import Batch
@@ -76,6 +78,27 @@ def test_a_run_that_resumes_within_a_millisecond_goes_on_and_one_that_rereads_re
     saved = arrivals.committed([Span(batch, 0, 2, arrivals.times(batch))])
     assert Arrivals(int, saved).times(stamped("a", 2, [1000] * 2)) == [1002, 1003]
     assert Arrivals(int, saved).times(batch) == [1000, 1001, 1002, 1003]
+
+
+def test_a_commit_notes_only_its_own_streams_and_old_ones_are_dropped():
+    arrivals = Arrivals(int)
+    batches = [stamped(f"s{number}", 0, [number]) for number in range(1001)]
+    notes = [arrivals.committed([Span(batch, 0, 1, arrivals.times(batch))]) for batch in batches]
+    assert notes[999] == {"arrival in s999": "[0, 999, 999]"}
+    assert notes[1000] == {"arrival in s1000": "[0, 1000, 1000]", "arrival in s0": None}
+
+
+def test_a_backlog_is_remembered_across_partitions_and_a_trickle_takes_little_memory():
+    arrivals, stamps = Arrivals(int), range(0, 5_000_000, 1000)
+    tracemalloc.start()
+    try:
+        assert len({time for stream in "abcdef" for time in arrivals.times(stamped(stream, 0, stamps))}) == 30_000
+        for number in range(5000):
+            arrivals.times(stamped("a", 5000 + number, [10**7 + number * 1000]))
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 500_000
 
 
 @pytest.mark.slow

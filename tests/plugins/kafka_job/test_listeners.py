@@ -1,16 +1,20 @@
 """Listeners, through outages and handovers."""
 
+import signal
 import threading
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from confluent_kafka import Producer
 
+from pointsmith import PointsmithError
+from pointsmith.jobs.loader import load_job
 from tests.support.http import Reply, web_server
 from tests.support.kafka import QUICK_GROUP
 from tests.support.listeners import Listener
+from tests.support.servers import wait_for
+from tests.support.serving import Served
 
 PROTOCOLS = {
     "eager": QUICK_GROUP,
@@ -113,26 +117,26 @@ def peak_memory(listener):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads memory use from /proc")
-def test_a_sink_that_is_down_for_a_minute_loses_nothing_in_flat_memory(project, real_kafka):
+def test_a_sink_that_is_down_for_long_loses_nothing_in_flat_memory(project, real_kafka):
     topic = real_kafka.topic(2)
 
     def send(numbers):
         topic.send_to_each({p: [{"v": v, "padding": "x" * 10_000} for v in numbers[p::2]] for p in range(2)})
 
     with sink_that_is_down() as (sinks, up, lines):
-        # The group gives up on the host long before the sink is back.
-        source = topic.source(group=True, listen=True, properties=QUICK_GROUP | {"max.poll.interval.ms": 10_000})
+        source = topic.source(group=True, listen=True)
         up.set()
         send(range(40_000))  # A first backlog fills every buffer, so that what grows afterwards is unbounded.
         listener = Listener(project, project.job("app.WritePoint('v', input.Json['v'])", source=source, sinks=sinks))
         listener.until_said().until_stored(40_000)
-        before, back_at = peak_memory(listener), time.monotonic() + 60
+        listener.until(lambda: topic.committed(0) == topic.committed(1) == 20_000, "the group's offsets")
+        before = peak_memory(listener)
         up.clear()
         send(range(40_000, 100_000))  # 600 MB.
-        time.sleep(max(0, back_at - time.monotonic()))
-        assert listener.stored() == 40_000
-        up.set()
         listener.until_stored(100_000, seconds=150)
+        assert topic.committed(0) + topic.committed(1) == 40_000
+        up.set()
+        listener.until(lambda: len(lines) >= 100_000, "the sink to catch up")
         grown = peak_memory(listener) - before
         listener.stop()
     assert listener.values() == list(range(100_000))
@@ -147,12 +151,70 @@ def test_a_listener_stops_while_the_broker_is_down(project, kafka):
     topic.send({"v": 1})
     # librdkafka itself would give up on the commit after this long.
     source = topic.source(group=True, listen=True, timeout=5, properties={"session.timeout.ms": 120_000})
-    with sink_that_is_down() as (sinks, up, _):
+    with sink_that_is_down() as (sinks, up, lines):
         listener = Listener(project, project.job(source=source, sinks=sinks)).until_said("is not available")
         with kafka.down():
             up.set()
-            listener.until_stored(1).stop()
+            listener.until(lambda: lines, "the sink to catch up").stop()
     assert "The group has not answered" in listener.log
     topic.send({"v": 2})
     project.cli("run", project.job(source=topic.source()))
     assert listener.values() == [1, 2]
+
+
+@pytest.mark.slow
+def test_a_backlog_that_is_delivered_late_does_not_move_the_group_back(project, real_kafka):
+    topic = real_kafka.topic()
+    source = topic.source(group=True, listen=True)
+    with sink_that_is_down() as (sinks, up, lines):
+        topic.send({"v": 1}, {"v": 2})
+        first = Listener(project, project.job(source=source, sinks=sinks)).until_said().until_stored(2)
+        assert topic.committed() is None
+        # The group drops the first host, and gives its partition to another, which starts at the group's offset.
+        first.process.send_signal(signal.SIGSTOP)
+        topic.send({"v": 3})
+        second = Listener(project, project.job(source=source), store="second.duckdb").until_said().until_stored(3)
+        second.stop()
+        assert topic.committed() == 3
+        first.process.send_signal(signal.SIGCONT)
+        first.until_said(times=2)
+        up.set()
+        seen = set()
+        first.until(lambda: seen.add(topic.committed()) or len(lines) >= 2, "the backlog")
+        topic.send({"v": 4})
+        first.until(lambda: seen.add(topic.committed()) or 4 in seen, "the group's offset").stop()
+    assert seen <= {3, 4}
+    assert [value for value in first.values() if value != 3] == [1, 2, 4]
+
+
+@pytest.mark.slow
+def test_a_finite_run_moves_the_group_once_a_late_sink_has_the_records(project, real_kafka):
+    topic = real_kafka.topic()
+    topic.send({"v": 1}, {"v": 2})
+    with sink_that_is_down() as (sinks, up, _):
+        run = Listener(project, project.job(source=topic.source(group=True), sinks=sinks))
+        run.until_said("is not available", times=3)
+        assert topic.committed() is None
+        up.set()
+        assert run.process.wait(90) == 0
+    assert topic.committed() == 2
+
+
+def test_a_check_reads_nothing_and_does_not_join(project, built_in_kafka):
+    topic = built_in_kafka.topic(2)
+    topic.send({"v": 1})
+    found = load_job(project.job(source=topic.source(group=True))).source.check()
+    assert (found, topic.committed()) == (f"found {topic.name}. Partitions: 2. Offsets: 1", None)
+    with built_in_kafka.down(), pytest.raises(PointsmithError, match="Cannot reach Kafka"):
+        load_job(project.job(source=topic.source(timeout=0.5))).source.check()
+
+
+@pytest.mark.slow
+def test_health_and_lag_follow_the_broker(project, built_in_kafka):
+    topic = built_in_kafka.topic()
+    project.job(source=topic.source(group=True, listen=True))
+    served = Served(project)
+    wait_for(lambda: served.metric("pointsmith_source_lag_messages", job="job") == 0, "the lag")
+    with built_in_kafka.down():
+        wait_for(lambda: served.get("/health/job").status_code == 503, "the outage to show", 30)
+    wait_for(lambda: served.get("/health/job").status_code == 200, "the outage to end")

@@ -1,11 +1,14 @@
 import threading
+from contextlib import closing
 
 import pytest
 
-from pointsmith_plugins.mqtt_job.settings import overlap, widest
+from pointsmith import PointsmithError
+from pointsmith.jobs.loader import load_job
+from pointsmith_plugins.mqtt_job.filters import overlap, widest
 from tests.support.http import Reply, web_server
 from tests.support.listeners import Listener
-from tests.support.mqtt import PASSWORD, USER
+from tests.support.mqtt import PASSWORD, USER, Mosquitto
 from tests.support.servers import free_port
 
 slow = pytest.mark.slow
@@ -43,20 +46,6 @@ def test_a_sink_that_is_down_gets_its_records_from_the_next_run(project, mqtt, p
         up.set()
         Listener(project, job).until_said().stop()
     assert (listener.values(), len(taken)) == ([1, 2], 2)
-
-
-@slow
-def test_a_sink_outage_that_costs_the_connection_loses_nothing(project, mqtt):
-    up = threading.Event()
-    with web_server({"/write": lambda _: Reply(status=204 if up.is_set() else 503), "*": Reply(status=204)}) as sink:
-        sinks = [{"type": "store"}, {"type": "influxdb", "url": sink.url, "database": "plant"}]
-        listener = Listener(project, project.job(source=mqtt.source(keepalive=3), sinks=sinks)).until_said()
-        mqtt.send({"v": 1})
-        listener.until_said("is not available").until(lambda: "exceeded timeout" in mqtt.log, "the broker to hang up")
-        mqtt.send({"v": 2})
-        up.set()
-        listener.until(lambda: 2 in listener.values(), "the second point").stop()
-    assert set(listener.values()) == {1, 2}
 
 
 @slow
@@ -141,12 +130,55 @@ def test_a_byte_order_mark_in_a_property_does_not_block_the_session(project, mqt
     assert project.query("SELECT text FROM points") == [("\ufeffKöln",)]
 
 
-def test_a_covered_filter_gives_no_copy_and_a_partial_overlap_is_told(project, mqtt):
-    listener = Listener(project, project.job(source=mqtt.source(topic=["plant/+", "plant/#", "+/gate"]))).until_said()
+FILTERS = ["tele/+/SENSOR", "+/events/rpc", "zigbee2mqtt/+", "+/status/+", "tele/#", "+/+"]
+
+
+@both_protocols
+def test_filters_that_overlap_give_no_copies(project, mqtt, protocol):
+    listener = Listener(project, project.job(source=mqtt.source(topic=FILTERS, protocol=protocol))).until_said()
+    for number, topic in enumerate(["tele/a/SENSOR", "shelly/events/rpc", "shelly/status/0"]):
+        mqtt.send({"v": number}, topic=topic)
+    listener.until_stored(3)
+    assert "both take" not in listener.log
+    for number, topic in enumerate(["tele/events/rpc", "zigbee2mqtt/lamp", "a/b"], 3):
+        mqtt.send({"v": number}, topic=topic)
+    listener.until(lambda: 5 in listener.values(), "the last point").stop()
+    assert listener.values() == list(range(6))
+    assert listener.log.count("both take") == (protocol != 5)
+
+
+@slow
+def test_a_new_filter_does_not_turn_what_was_queued_for_an_old_one_into_copies(project, mqtt):
+    Listener(project, project.job(source=mqtt.source(topic=["plant/+", "+/gate"]))).until_said().stop()
+    mqtt.send({"v": 1}, topic="yard/gate")
+    listener = Listener(project, project.job(source=mqtt.source(topic=["yard/+", "plant/+", "+/gate"]))).until_said()
+    mqtt.send({"v": 2}, topic="yard/gate")
+    mqtt.send({"v": 3})
+    listener.until(lambda: 3 in listener.values(), "the last point").stop()
+    assert listener.values() == [1, 2, 3]
+
+
+def test_a_check_leaves_the_jobs_session_and_its_messages_alone(project, mqtt):
+    job = project.job(source=mqtt.source(client_id="loader", topic="$share/hosts/plant/#"))
+    listener = Listener(project, job).until_said()
+    assert "accepts a subscription to plant/#" in load_job(job).source.check()
     mqtt.send({"v": 1}, {"v": 2})
-    listener.until(lambda: 2 in listener.values(), "the second point").stop()
-    assert listener.values() == [1, 2]
-    assert "'plant/#' and '+/gate' both take 'plant/gate'" in listener.log
+    listener.until_stored(2).stop()
+    assert mqtt.log.count(" as loader ") == 1
+    with pytest.raises(PointsmithError, match="Check `username` and `password`"):
+        load_job(project.job(source=secure(mqtt, password="not-the-phrase"))).source.check()
+
+
+def test_over_websockets(project, tmp_path):
+    with closing(Mosquitto(tmp_path / "broker", websockets=True)) as broker:
+        job = project.job(source=broker.source(port=broker.websocket_port, websocket="/mqtt"))
+        listener = Listener(project, job).until_said()
+        broker.send(*({"v": number} for number in range(300)))
+        broker.send({"v": 300, "padding": " " * 600_000})
+        listener.until(lambda: 300 in listener.values(), "the last point").stop()
+        assert project.query("SELECT value FROM points WHERE name = 'v' ORDER BY 1") == [(n,) for n in range(301)]
+        job = project.job(source=broker.source(websocket="/mqtt"))
+        assert "`websocket`" in project.cli("run", job, status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,111 @@
+"""A connection that receives messages. A message can be acknowledged only through the one that delivered it."""
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from pointsmith import PointsmithError
+from pointsmith_plugins.mqtt_job.connection import TURN_SECONDS, Connection, Disconnected
+from pointsmith_plugins.mqtt_job.settings import Broker
+
+_MOST_MESSAGES, _MOST_BYTES = 5_000, 2**20
+_SMALL_WINDOW = 10
+
+
+class Subscriber(Connection):
+    def __init__(self, settings: Broker, client_id: str, session_expiry: float | None = None) -> None:
+        super().__init__(settings, client_id, session_expiry)
+        self._messages: list[MQTTMessage] = []
+        self._bytes = 0
+        self._asked: dict[int | None, str] = {}
+        """The filters that await an answer, by their request."""
+        self._granted: dict[str, ReasonCode] = {}
+        self._in_flight = self._most_in_flight = 0
+        self._client.on_subscribe = self._on_subscribe
+        self._client.on_message = self._on_message
+
+    @property
+    def has_identifiers(self) -> bool:
+        """Whether the broker says which subscriptions a message is for."""
+        return self.is_version_5 and bool(self.offered("SubscriptionIdentifierAvailable", 1))
+
+    def subscribe(self, filters: Mapping[str, int | None], qos: int, *, instead_of: list[str]) -> None:
+        """To each filter, with its identifier.
+
+        Go on to `receive` until `subscribed`: a broker may send a session's whole backlog before it answers.
+        """
+        for topic, identifier in filters.items():
+            properties = None
+            if identifier and self.has_identifiers:
+                properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
+                properties.SubscriptionIdentifier = identifier
+            self._asked[self._client.subscribe(topic, qos, properties=properties)[1]] = topic
+        if instead_of:  # Afterwards, so that a topic which both take is never without a subscription.
+            self._client.unsubscribe(instead_of)
+
+    @property
+    def subscribed(self) -> bool:
+        return not self._asked
+
+    def granted_less_than(self, qos: int) -> list[str]:
+        """The filters with a lower QoS. One that was refused is an error."""
+        for topic, answer in self._granted.items():
+            if answer.is_failure:
+                raise PointsmithError(
+                    f"The {self.broker} refused the subscription to {topic!r}: {answer}. Check this user's rights."
+                )
+        return [topic for topic, answer in self._granted.items() if answer.value < qos]
+
+    def receive(self) -> list[MQTTMessage]:
+        """The messages of a tenth of a second, or of less if the broker may be waiting for their acknowledgement."""
+        deadline = time.monotonic() + TURN_SECONDS
+        while len(self._messages) < _MOST_MESSAGES and self._bytes < _MOST_BYTES:
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            is_urgent, had_messages = self._may_be_waiting(), bool(self._messages)
+            try:
+                if not self.turn(0 if is_urgent else left, awaits_answer=not self.subscribed) and is_urgent:
+                    break
+            except Disconnected:
+                # What came with QoS 0 will not come again. The next call finds the connection closed.
+                if not self._messages:
+                    raise
+                break
+            if self._messages and not had_messages:
+                deadline = time.monotonic() + TURN_SECONDS
+        messages, self._messages, self._bytes = self._messages, [], 0
+        return messages
+
+    def acknowledge(self, messages: Iterable[MQTTMessage]) -> None:
+        """Does nothing once the connection is lost: the broker will send them again."""
+        for message in messages:
+            if message.qos and self._client.socket():
+                self._client.ack(message.mid, message.qos)
+                self._in_flight -= 1
+
+    def _may_be_waiting(self) -> bool:
+        """A broker whose window is full sends no more, and does not say so.
+
+        The window is at least the most that it has had in flight, so with fewer it is not full. While that figure is
+        small, it may only show how promptly a trickle was acknowledged: a tenth of the time goes to finding out.
+        """
+        if not self._messages or not self._in_flight or self._in_flight < self._most_in_flight:
+            return False
+        return self._in_flight >= _SMALL_WINDOW or time.monotonic() % 1 >= TURN_SECONDS
+
+    def _on_subscribe(self, _client: Client, _data: Any, request: int, reasons: list[ReasonCode], _: Any) -> None:
+        if topic := self._asked.pop(request, None):
+            self._granted[topic] = reasons[0]
+
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        # `message.topic` would raise for bytes that are not UTF-8.
+        message.topic = message._topic.decode(errors="backslashreplace").encode()
+        self._messages.append(message)
+        self._bytes += len(message.payload)
+        self._in_flight += message.qos > 0
+        self._most_in_flight = max(self._most_in_flight, self._in_flight)
