@@ -161,7 +161,8 @@ def _records_of(records: Records, messages: Sequence[int]) -> dict[int, list[Rec
 
 
 def _to_json(record: Record) -> str:
-    return to_json(record.as_json() | ({"types": record.types} if isinstance(record, Row) and record.types else {}))
+    unprinted = {name: value for name in ("types", "replaces") if (value := getattr(record, name, None))}
+    return to_json(record.as_json() | unprinted)
 
 
 def _from_json(text: str) -> Record:

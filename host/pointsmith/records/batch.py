@@ -12,6 +12,7 @@ import ujson
 
 from pointsmith.base.exact_json import parse_values
 from pointsmith.base.times import to_datetime
+from pointsmith.records.arrays import compute
 from pointsmith.records.kinds import Event, Point, Property, Record, Row
 from pointsmith.records.schemas import CODED, OWN_COLUMNS, SCHEMAS, TEXT, TIME, WORKER_SCHEMAS
 
@@ -23,6 +24,8 @@ __all__ = [
     "TIME",
     "WORKER_SCHEMAS",
     "Records",
+    "by_replacing",
+    "has_revisions",
     "point_value",
     "read_records",
 ]
@@ -107,6 +110,23 @@ def read_records(kind: str, table: pa.Table) -> Iterator[Record]:
         build = _CLASSES[kind]
         for fields in zip(*columns.values(), strict=True):
             yield build(**dict(zip(columns, fields, strict=True)))
+
+
+def by_replacing(records: pa.Table, replaces_duplicates: bool) -> list[tuple[pa.Table, bool]]:
+    """One of the tables of `Records`, in parts to write in order. Each says whether it replaces stored duplicates.
+
+    Revisions always do, and come last.
+    """
+    if replaces_duplicates or not has_revisions(records):
+        return [(records, replaces_duplicates)]
+    is_revision = records["replaces"].fill_null(False)
+    parts = (records.filter(compute("invert", is_revision)), False), (records.filter(is_revision), True)
+    return [part for part in parts if len(part[0])]
+
+
+def has_revisions(records: pa.Table) -> bool:
+    """Whether one of the tables of `Records` has a point with `replaces` set."""
+    return "replaces" in records.column_names and bool(compute("any", records["replaces"]).as_py())
 
 
 def point_value(value_type: str, value: Any, text: str | None, digits: str | None) -> bool | int | float | str | None:

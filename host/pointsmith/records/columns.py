@@ -15,7 +15,7 @@ from pointsmith.base.times import to_micros
 from pointsmith.records.arrays import add_origin, from_numbers
 from pointsmith.records.kinds import GOOD, Event, Point, Property, Record
 from pointsmith.records.output import Output
-from pointsmith.records.schemas import CODED, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_COLUMNS, WORKER_SCHEMAS
+from pointsmith.records.schemas import CODED, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_SCHEMAS
 
 _FLOAT, _INTEGER, _BOOLEAN, _TEXT, _NULL = range(len(VALUE_TYPES))
 _CODES = {float: _FLOAT, int: _INTEGER, bool: _BOOLEAN, str: _TEXT, type(None): _NULL}
@@ -42,8 +42,8 @@ def from_objects(records: Iterable[Record]) -> list[pa.Table]:
     tables = []
     for table in build_tables(output):
         index, table = table["message"], add_origin(table, streams, sequences, 0)
-        for name in "message", "group":
-            kept = pa.array([getattr(record, name) for record in written], WORKER_COLUMNS[name]).take(index)
+        for name in {"message", "group", "replaces"}.intersection(table.column_names):
+            kept = pa.array([getattr(record, name, None) for record in written], table[name].type).take(index)
             table = table.set_column(table.schema.get_field_index(name), name, kept)
         tables.append(table)
     return tables
@@ -87,6 +87,7 @@ def _points(output: Output) -> pa.Table:
         "message": from_numbers(messages, pa.int64()).take(group),
         "group": _ranks(output, group),
         "command": _commands(commands, (*firsts, count)),
+        "replaces": pa.nulls(count, pa.bool_()),
     }
     points = pa.table(columns, schema)
     is_whole = _NULL not in codes and math.isfinite(pc.sum(columns["value"], min_count=0).as_py())

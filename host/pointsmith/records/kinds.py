@@ -47,6 +47,11 @@ class Point(_Record):
     """Finite, if a number. None only with a quality that is not Good."""
     quality: int = GOOD
     tags: dict[str, str] = field(default_factory=dict)
+    replaces: bool | None = field(default=None, compare=False, repr=False)
+    """True for a revision, which takes the place of its series' point at that time, whatever `on_duplicate` is.
+
+    False for a result that may be revised later, and None for any other point.
+    """
 
 
 @dataclass(slots=True, kw_only=True)

@@ -25,5 +25,7 @@ OWN_COLUMNS = {
 }
 WORKER_COLUMNS = {"message": pa.int64(), "group": pa.int32(), "command": TEXT}
 HOST_COLUMNS = {"stream": CODED, "sequence": pa.int64()}
-WORKER_SCHEMAS = {kind: pa.schema(own | WORKER_COLUMNS) for kind, own in OWN_COLUMNS.items()}
-SCHEMAS = {kind: pa.schema(own | WORKER_COLUMNS | HOST_COLUMNS) for kind, own in OWN_COLUMNS.items()}
+_FROM_WORKER = {kind: own | WORKER_COLUMNS for kind, own in OWN_COLUMNS.items()}
+_FROM_WORKER["point"]["replaces"] = pa.bool_()
+WORKER_SCHEMAS = {kind: pa.schema(columns) for kind, columns in _FROM_WORKER.items()}
+SCHEMAS = {kind: pa.schema(columns | HOST_COLUMNS) for kind, columns in _FROM_WORKER.items()}

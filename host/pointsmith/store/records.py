@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pointsmith.records.batch import OWN_COLUMNS, Records, point_value
+from pointsmith.records.batch import OWN_COLUMNS, Records, by_replacing, point_value
 from pointsmith.store import schema, series
 from pointsmith.store.arrow import register
 
@@ -54,17 +54,17 @@ def insert(
     `staged` is the prefix that was given to `stage`, to write to those tables.
     """
     tables = _staged(staged) if staged else _LIVE
-    for kind, table, added in (
-        ("point", tables.readings, records.points),
-        ("property", tables.properties, records.properties),
-        ("event", tables.events, records.events),
+    for kind, table, added, replaces in (
+        *(("point", tables.readings, *part) for part in by_replacing(records.points, replace)),
+        ("property", tables.properties, records.properties, replace),
+        ("event", tables.events, records.events, replace),
     ):
         if not len(added):
             continue
         added = added.select([*OWN_COLUMNS[kind], "sequence"]).append_column("stream", _stream_ids(added["stream"]))
-        if replace:
+        if replaces:
             stored = f"{table} r JOIN {tables.series} s ON s.id = r.series" if kind == "point" else f"{table} r"
-            added = _replace(connection, job, table, stored, _IDENTITY[kind], added, redone)
+            added = _replace(connection, job, table, stored, _IDENTITY[kind], added, redone if replace else ())
             if not len(added):
                 continue
         if kind == "point":

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from pointsmith.records.batch import by_replacing, has_revisions
     from pointsmith.tables.children import ChildColumns, JobTables, Link, RowLander
     from pointsmith.tables.columns import Column, Columns, convert, show, type_name
     from pointsmith.tables.expressions import check_expression, compile_expression, only_selects, plain_keys
@@ -40,9 +41,11 @@ __all__ = [
     "Target",
     "UnusableTable",
     "arrow_type",
+    "by_replacing",
     "check_expression",
     "compile_expression",
     "convert",
+    "has_revisions",
     "holds_series",
     "key_text",
     "only_selects",

@@ -13,6 +13,7 @@ from pointsmith.api.cluster import Cluster, HeldPart, HeldRecords
 from pointsmith.tables import (
     SERIES,
     TableSpec,
+    by_replacing,
 )
 from pointsmith_plugins.delta.version import DataFile, NextVersion
 
@@ -43,9 +44,9 @@ class Landing:
         own = replace(Records.concat([]), rows=part)  # Marks need only the streams and sequences.
         if not len(fresh := own.after(self.marks).rows):
             return Landed()
-        if self.spec is None:
-            series = SERIES[self.table].prepare(version, fresh, self.job, deduplicate=self.replaces_duplicates)
-            if self.replaces_duplicates:
+        for alike, replaces in () if self.spec else by_replacing(fresh, self.replaces_duplicates):
+            series = SERIES[self.table].prepare(version, alike, self.job, deduplicate=replaces)
+            if replaces:
                 version.remove_duplicates(series.select(SERIES[self.table].identity))
             version.add(series)
         return Landed(len(fresh), own.marks(), self.spec.land(version, fresh) if self.spec else [])

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from pointsmith import JobContext, PointsmithError, Records, Refusal
 from pointsmith.kit import require, to_datetime
-from pointsmith.tables import SERIES, Cells, RowLander, TableSink, UnusableTable, holds_series
+from pointsmith.tables import SERIES, Cells, RowLander, TableSink, UnusableTable, by_replacing, holds_series
 
 require("psycopg", "postgres")
 
@@ -256,16 +256,17 @@ class PostgresSink(TableSink[PostgresSettings]):
 
     def _write_series(self, name: str, records: pa.Table) -> list[Refusal]:
         table = self._table(name)
-        is_new = table.fields is None
-        records = SERIES[name].prepare(table, records, self.job.name, deduplicate=self.replaces_duplicates)
-        if is_new:
-            table.index(_INDEXES[name])
-        for part in records.to_batches(16_384):
-            times = part["time"].cast(pa.string()).to_pylist()
-            cells = Cells(range(len(part)), part.drop_columns("time").to_pydict() | {"time": times})
-            if self.replaces_duplicates:
-                table.delete(cells.select(SERIES[name].identity))
-            table.insert(cells)
+        for alike, replaces in by_replacing(records, self.replaces_duplicates):
+            is_new = table.fields is None
+            prepared = SERIES[name].prepare(table, alike, self.job.name, deduplicate=replaces)
+            if is_new:
+                table.index(_INDEXES[name])
+            for part in prepared.to_batches(16_384):
+                times = part["time"].cast(pa.string()).to_pylist()
+                cells = Cells(range(len(part)), part.drop_columns("time").to_pydict() | {"time": times})
+                if replaces:
+                    table.delete(cells.select(SERIES[name].identity))
+                table.insert(cells)
         return []
 
     def _may_wait(self, row: pa.Table) -> bool:
