@@ -20,6 +20,8 @@ from pointsmith.store.files import sync_folder
 
 @dataclass(frozen=True)
 class Backup:
+    """What `backup` made."""
+
     store: Path
     """The copy, to be named as `--store`."""
     journals: int
