@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from pointsmith import library
-from pointsmith.base.errors import encodable
+from pointsmith.base.errors import JobError, counted, encodable
 from pointsmith.base.terminal import harmless
 from pointsmith.cli.options import JobArgument, NowOption, StoreOption
 from pointsmith.records.formats import QueryFormat, print_rows
@@ -91,3 +91,19 @@ def replay(job: JobArgument, ids: Ids = None, store: StoreOption = None, now: No
 
     start = partial(library.replay_rejects, job, ids or [], store=store, now=now)
     raise typer.Exit(to_the_end(start, ConsoleReporter(most_rejects=_SHOWN_BY_DEFAULT)).exit_status)
+
+
+@rejects.command()
+def dismiss(
+    job: JobArgument,
+    ids: Ids = None,
+    everything: Annotated[bool, typer.Option("--all", help="All of the job's rejects.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """Remove rejects for good, with their messages."""
+    from pointsmith.cli.console import say
+
+    if bool(ids) == everything:
+        raise JobError("Give either the ids of the rejects to dismiss, from `rejects list`, or --all.")
+    count = library.dismiss_rejects(job, None if everything else ids, store=store)
+    say(f"{library.job_name(job)}: {counted(count, 'reject')} dismissed")

@@ -25,7 +25,7 @@ from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.retry import retry_for
 from pointsmith.engine.runtime import JobRuntime
 from pointsmith.engine.tasks import Outcome
-from pointsmith.jobs.job import Job, JobDescription
+from pointsmith.jobs.job import Job
 from pointsmith.journal import memory
 from pointsmith.journal.commits import Commit
 from pointsmith.journal.rejects import REPLAY_MARK, Rejected
@@ -42,17 +42,11 @@ _NEEDS_STATE = (
 )
 
 
-def replay(
-    described: Job | JobDescription, store: Store, ids: Sequence[int], reporter: Reporter, stop: Event
-) -> Summary:
-    """Replays those rejects, or all of the job's. The ones that pass are removed, and the rest get their new reason."""
-    job = described.build() if isinstance(described, JobDescription) else described
-    with JobRuntime(job.name, store) as runtime:
-        return replay_in(runtime, job, ids, reporter, stop)
-
-
 def replay_in(runtime: JobRuntime, job: Job, ids: Sequence[int], reporter: Reporter, stop: Event) -> Summary:
-    """From any thread of the process that holds the job. Beside a run, it uses that run's sinks."""
+    """Replays those rejects, or all of the job's. The ones that pass are removed, and the rest get their new reason.
+
+    Any thread of the process that holds the job may call it. Beside a run, it uses that run's sinks.
+    """
     if job.full_load:
         raise JobError("This job's next run reads everything again (`mode: replace`), so run it instead of a replay.")
     job = replace(job, source=_StoredRejects(job, runtime.store), replay=True)

@@ -145,7 +145,7 @@ class _Run:
                 loop.commit()  # Acknowledges a refresh.
                 loop.commit()  # Saves what the acknowledgements changed, such as a deleted file's position.
         with suppress(PointsmithError):  # The run has told of a full disk, or a store that is held.
-            runtime.journal.add_run(self._record())
+            runtime.journal.add_run(run_record(self.summary))
             runtime.journal.database.shrink()
 
     def _loop(self, committer: DryCommitter) -> Loop:
@@ -174,8 +174,7 @@ class _Run:
             held.pop_all()  # The receiver closes it.
             receiver = runtime.listen(job, self.reporter, self.stop)
             held.callback(receiver.hand_over, self.summary)
-            if not runtime.unattended:
-                held.callback(runtime.stop_listening)
+            held.callback(runtime.run_ended)
             yield InboxSource(job, committer.journal, receiver, self.stop, committer.note)
 
     def _catch_up(self, committer: Committer) -> None:
@@ -221,10 +220,12 @@ class _Run:
 
     def _notes_at_end(self, committer: Committer) -> dict[str, str | None]:
         self.summary.seconds = time.monotonic() - self._started
-        notes: dict[str, str | None] = {memory.LAST_RUN: json.dumps(self._record())}
+        notes: dict[str, str | None] = {memory.LAST_RUN: json.dumps(run_record(self.summary))}
         if memory.REPROCESSING in committer.saved[memory.JOB] and not self.summary.errors:
             notes[memory.REPROCESSING] = None
         return notes
 
-    def _record(self) -> dict[str, Any]:
-        return {"ended": iso(to_datetime(clock())), "status": self.summary.exit_status, **self.summary.as_json()}
+
+def run_record(summary: Summary) -> dict[str, Any]:
+    """Of a run that ends now, for the job's history."""
+    return {"ended": iso(to_datetime(clock())), "status": summary.exit_status, **summary.as_json()}

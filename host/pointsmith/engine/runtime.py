@@ -18,10 +18,16 @@ from pointsmith.store.database import Store
 
 
 class JobRuntime:
-    def __init__(self, name: str, store: Store, unattended: Reporter | None = None) -> None:
+    def __init__(
+        self, name: str, store: Store, unattended: Reporter | None = None, shutdown: Event | None = None
+    ) -> None:
         """With `unattended`, the connection outlasts each run and reports there, and no sink's error stops a job."""
         self.name = name
         self.unattended = unattended
+        self.shutdown = shutdown
+        """Ends the connection, where a run's own `stop` is not to."""
+        self.keeps_listening = bool(unattended)
+        """Whether the connection outlasts the run that is under way."""
         self.store = store
         self.health = Health()
         self.journal: Journal | None = None
@@ -58,7 +64,7 @@ class JobRuntime:
             self.stop_listening()
             if self.unattended:
                 reporter, stop = self.unattended, Event()
-            self.receiver = Receiver(job, self.store, self.journal, self.health, reporter, stop)
+            self.receiver = Receiver(job, self.store, self.journal, self.health, reporter, self.shutdown or stop)
             return self.receiver
 
     @contextmanager
@@ -107,11 +113,16 @@ class JobRuntime:
         self.deliveries = Deliveries(context)
         return self.deliveries
 
+    def run_ended(self) -> None:
+        if not self.keeps_listening:
+            self.stop_listening()
+
     def stop_listening(self) -> None:
         with self._opening:
             if self.receiver:
                 self.receiver.close()
                 self.receiver = None
+                self.health.forget_source()
 
     def close(self) -> None:
         """It can be opened again."""

@@ -54,12 +54,12 @@ class SourceRun:
         self.reporter.progress(done, total)
 
     def connected(self) -> None:
-        self.health.source_error = None
+        self.health.connected, self.health.source_error = True, None
 
     def disconnected(self, reason: str) -> None:
         if (reason := printable(reason)) != self.health.source_error:
             self.reporter.warning(reason)
-        self.health.source_error = reason
+        self.health.connected, self.health.source_error = False, reason
 
     def lag(self, messages: int) -> None:
         self.health.source_lag = messages

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from pointsmith.api.settings import JobContext, Limits
 from pointsmith.api.sink import Sink
-from pointsmith.base.errors import JobError
+from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.unsaved import read_bytes, snapshot
 from pointsmith.jobs.job import Job, JobDescription, Processing
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
@@ -105,6 +105,14 @@ def job_name(path: JobReference) -> str:
     return document.validate(JobSettings, {"name": document.values.get("name")}, ()).name or _folder(document).name
 
 
+def job_name_or_folder(file: Path) -> str:
+    """A job file that cannot even be read goes by its folder."""
+    try:
+        return job_name(file)
+    except PointsmithError:
+        return Path(os.path.abspath(file)).parent.name
+
+
 def samples_folder(path: Path) -> Path:
     """Works even while the job's script is broken."""
     document = _read(path)
@@ -114,16 +122,16 @@ def samples_folder(path: Path) -> Path:
 
 def _read(job: JobReference) -> Document:
     if isinstance(job, Mapping):
-        return Document(Path("<dict>"), _copied(job))
+        return Document(Path("<dict>"), plain_settings(job))
     return Document.read(job_file(Path(job)), what="job file")
 
 
-def _copied(value: Any) -> Any:
+def plain_settings(value: Any) -> Any:
     """A caller's settings, in the types that a job file gives."""
     if isinstance(value, Mapping):
-        return {name: _copied(item) for name, item in value.items()}
+        return {name: plain_settings(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_copied, value))
+        return list(map(plain_settings, value))
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 

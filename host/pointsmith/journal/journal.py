@@ -68,6 +68,10 @@ class Journal:
             found = {kind: self.database.query(select, kind) for kind in kinds}
         return {kind: {key.decode(errors="surrogatepass"): text for key, text in found[kind]} for kind in found}
 
+    def note(self, key: str) -> Any:
+        """The text of one of the host's notes on the job, or None."""
+        return self.database.value("SELECT value FROM memory WHERE kind = ? AND key = ?", memory.JOB, key.encode())
+
     def commit(self, commit: Commit, sinks: Sequence[int] = ()) -> None:
         """Sets its number. It then waits for those sinks, and for the store."""
         body = pack_commit(commit)
@@ -143,9 +147,10 @@ class Journal:
             added = connection.execute("INSERT INTO runs (summary) VALUES (?)", [json.dumps(summary)]).lastrowid
             connection.execute("DELETE FROM runs WHERE id <= ? - ?", [added, _MOST_RUNS])
 
-    def runs(self) -> list[dict[str, Any]]:
+    def runs(self, most: int = _MOST_RUNS) -> list[dict[str, Any]]:
         """The summaries of the latest runs, newest first."""
-        return [json.loads(text) for (text,) in self.database.query("SELECT summary FROM runs ORDER BY id DESC")]
+        found = self.database.query("SELECT summary FROM runs ORDER BY id DESC LIMIT ?", most)
+        return [json.loads(text) for (text,) in found]
 
     def close(self) -> None:
         self.database.close()

@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from pointsmith.jobs.paths import find_jobs
     from pointsmith.journal.rejects import Rejected
     from pointsmith.library.checking import CheckedJob, Connection, check, check_connections, process
+    from pointsmith.library.control import pause, recent_log, resume, run_now, runs, status
     from pointsmith.library.drafting import InferredSchema, NewJob, infer_schema, new_job
     from pointsmith.library.importing import import_jobs
     from pointsmith.library.plugins import enable_plugins, install_plugins, uninstall_plugins, write_plugin
-    from pointsmith.library.rejects import list_rejects, read_rejects, replay_rejects, save_rejects
+    from pointsmith.library.rejects import dismiss_rejects, list_rejects, read_rejects, replay_rejects, save_rejects
     from pointsmith.library.reporting import Reporter, RunFailed
     from pointsmith.library.running import run
     from pointsmith.library.series import Selection, Series, parse_moment, read_series
@@ -28,16 +29,18 @@ if TYPE_CHECKING:
     from pointsmith.registry.inventory import Entry, inventory
     from pointsmith.registry.loading import registry_for
     from pointsmith.service.log import log_libraries
+    from pointsmith.service.status import JobStatus, SinkStatus
     from pointsmith.store.database import python_rows
     from pointsmith.testing.fixture import Result
 
 __all__ = [
-    "DEFAULT_STORE", "Backup", "CheckedJob", "Connection", "Entry", "InferredSchema", "NewJob", "Outcome", "Rejected",
-    "Reporter", "Result", "RunFailed", "Selection", "Series", "Summary", "Trial", "Verdict", "Verdicts", "backup",
-    "check", "check_connections", "enable_plugins", "find_jobs", "import_jobs", "infer_schema", "install_plugins",
-    "inventory", "job_name", "job_schema", "last_runs", "list_rejects", "log_libraries", "new_job", "parse_moment",
-    "process", "python_rows", "query", "read_rejects", "read_series", "registry_for", "replay_rejects", "run",
-    "run_tests", "save_rejects", "serve", "start_spare", "uninstall_plugins", "write_plugin",
+    "DEFAULT_STORE", "Backup", "CheckedJob", "Connection", "Entry", "InferredSchema", "JobStatus", "NewJob", "Outcome",
+    "Rejected", "Reporter", "Result", "RunFailed", "Selection", "Series", "SinkStatus", "Summary", "Trial", "Verdict",
+    "Verdicts", "backup", "check", "check_connections", "dismiss_rejects", "enable_plugins", "find_jobs", "import_jobs",
+    "infer_schema", "install_plugins", "inventory", "job_name", "job_schema", "last_runs", "list_rejects",
+    "log_libraries", "new_job", "parse_moment", "pause", "process", "python_rows", "query", "read_rejects",
+    "read_series", "recent_log", "registry_for", "replay_rejects", "resume", "run", "run_now", "run_tests", "runs",
+    "save_rejects", "serve", "start_spare", "status", "uninstall_plugins", "write_plugin",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

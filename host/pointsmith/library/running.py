@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Collection
+from functools import partial
 from threading import Event
 from typing import TypedDict, Unpack
 
 from pointsmith.base.errors import JobError, did_you_mean
 from pointsmith.engine.report import Summary
-from pointsmith.engine.run import RunOptions, run_job
-from pointsmith.jobs.loader import JobReference, load_job
+from pointsmith.engine.run import RunOptions
+from pointsmith.jobs.loader import JobReference, describe_job, load_job
 from pointsmith.library.errors import own_errors
 from pointsmith.library.reporting import Reporter, succeeded
 from pointsmith.library.stores import StorePath, find_store
+from pointsmith.service.foreground import run_in_foreground
 
 
 class Options(TypedDict, total=False):
@@ -53,4 +55,5 @@ def run(
     if not found.exists and not options.get("dry_run"):
         reporter.notice(f"Starting a new store, {found.path}.")
     sinks = frozenset([reject_waiting] if isinstance(reject_waiting, str) else reject_waiting)
-    return succeeded(run_job(loaded, found, RunOptions(reject_waiting=sinks, **options), reporter, stop or Event()))
+    chosen, describe = RunOptions(reject_waiting=sinks, **options), partial(describe_job, job, now=now)
+    return succeeded(run_in_foreground(loaded, describe, found, chosen, reporter, stop or Event()))

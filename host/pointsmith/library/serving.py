@@ -1,19 +1,17 @@
 """Runs every job of a folder."""
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.base.errors import JobError
 from pointsmith.engine.run import RunOptions
-from pointsmith.jobs.loader import job_name
+from pointsmith.jobs.loader import job_name_or_folder
 from pointsmith.jobs.paths import find_jobs
 from pointsmith.library.errors import own_errors
 from pointsmith.library.stores import StorePath, find_store
 from pointsmith.service.log import log
-from pointsmith.service.monitor import Monitor, published
+from pointsmith.service.monitor import published
 from pointsmith.service.service import Service
 
 
@@ -30,22 +28,15 @@ def serve(
     """Runs every job in a folder, on its schedule or as a listener, until `stop` is set. It logs to standard error."""
     if not os.path.isdir(folder):
         raise JobError(f"There is no folder {folder}. Name the one that holds the jobs, such as user_scripts.")
-    folder, monitor = Path(os.path.abspath(folder)), Monitor()
+    folder = Path(os.path.abspath(folder))
     jobs = find_jobs(folder)
-    found = find_store(store, list(_names(jobs)), folder)
-    with published(monitor, host, port) as address:
+    found = find_store(store, list(map(job_name_or_folder, jobs)), folder)
+    service = Service(folder, found, RunOptions(workers=workers))
+    with published(service.jobs, host, port) as address:
         log("info", "started", f"Serving {folder}. See {address}/health and /metrics.", address=address)
         if not found.exists:
             log("info", "new_store", f"Starting a new store, {found.path}.")
         if not jobs:
             log("warning", "notice", f"There is no job.yaml under {folder} yet.")
-        Service(folder, found, RunOptions(workers=workers), monitor).run(stop)
+        service.run(stop)
     log("info", "stopped", "Every run has ended.")
-
-
-def _names(jobs: list[Path]) -> Iterator[str]:
-    for job in jobs:
-        name = job.parent.name
-        with suppress(PointsmithError):  # The service tells of a broken job.
-            name = job_name(job)
-        yield name

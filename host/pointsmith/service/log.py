@@ -4,26 +4,39 @@ import json
 import logging
 import sys
 import threading
+from collections import defaultdict, deque
 from contextlib import suppress
 from traceback import format_exception
 from typing import Literal
 
-from pointsmith.base.errors import PointsmithError
+from pointsmith.base.errors import PointsmithError, shorten
 from pointsmith.base.secrets import redact
 from pointsmith.base.times import clock, iso, to_datetime
 
 Level = Literal["info", "warning", "error"]
 
+_RECENT_ENTRIES, _RECENT_CHARACTERS = 200, 4000
+
 _lock = threading.Lock()
+_recent: defaultdict[object, deque[dict[str, object]]] = defaultdict(lambda: deque(maxlen=_RECENT_ENTRIES))
+"""By job."""
 
 
 def log(level: Level, event: str, message: str, **fields: object) -> None:
     entry = {"time": iso(to_datetime(clock())), "level": level, "event": event, "message": message, **fields}
-    line = json.dumps({name: redact(value) if isinstance(value, str) else value for name, value in entry.items()})
+    entry = {name: redact(value) if isinstance(value, str) else value for name, value in entry.items()}
+    line = json.dumps(entry)
     # The jobs are to outlive whatever reads the log.
     with _lock, suppress(OSError):
+        _recent[fields.get("job")].append(entry | {"message": shorten(str(entry["message"]), _RECENT_CHARACTERS)})
         sys.stderr.write(line + "\n")
         sys.stderr.flush()
+
+
+def recent(job: str) -> list[dict[str, object]]:
+    """The job's latest entries, oldest first."""
+    with _lock:
+        return list(_recent.get(job, ()))
 
 
 def wording(error: BaseException) -> str:

@@ -1,120 +1,32 @@
-"""What `serve` knows of its jobs, as Prometheus metrics and a health check, over HTTP."""
+"""The health checks and the Prometheus metrics of `serve`, over HTTP."""
 
 import json
 import socket
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from pointsmith.base.errors import JobError
-from pointsmith.base.secrets import redact
-from pointsmith.base.times import iso, to_datetime
-from pointsmith.engine.report import KINDS
+from pointsmith.service.metrics import JobMetrics
+from pointsmith.service.runner import Runner
+from pointsmith.service.status import iso_time
 
-RESULTS = ("ok", "rejects", "failed", "stopped")
-STEADY_SECONDS = 60
-
-
-@dataclass
-class JobStatus:
-    """Written by the job's thread. No key is ever added to its dicts, so that others can read them."""
-
-    state: str = "waiting"
-    """waiting, running, or off."""
-    error: str | None = None
-    """Why the last run failed."""
-    runs: dict[str, int] = field(default_factory=lambda: dict.fromkeys(RESULTS, 0))
-    records: dict[str, int] = field(default_factory=lambda: dict.fromkeys(KINDS, 0))
-    messages: int = 0
-    rejects: int = 0
-    overruns: int = 0
-    last_seconds: float | None = None
-    last_success: float | None = None
-    """Like `next_run`, in seconds since 1970."""
-    next_run: float | None = None
-    listening_since: float | None = None
-
-    @property
-    def failure(self) -> str | None:
-        """A restarted listener that gets no messages shows that it is well by staying up."""
-        since = self.listening_since
-        return None if since and time.time() - since > STEADY_SECONDS else self.error
-
-    def succeeded(self) -> None:
-        self.error, self.last_success = None, time.time()
-
-
-class Monitor:
-    """The service replaces its two dicts whole, so that a request sees either the old or the new."""
-
-    def __init__(self) -> None:
-        self.jobs: dict[str, JobStatus] = {}
-        self.broken: dict[str, str] = {}
-        """Why a job's files cannot be loaded, by its name."""
-
-    def collect(self) -> Iterator[Metric]:
-        jobs, broken = self.jobs, self.broken
-        for name, label, meaning in (("runs", "result", "Runs that ended."), ("records", "kind", "Records committed.")):
-            by_label = CounterMetricFamily(f"pointsmith_{name}", meaning, labels=["name", label])
-            for job, status in jobs.items():
-                for value, count in getattr(status, name).items():
-                    by_label.add_metric([job, value], count)
-            yield by_label
-
-        def family(kind: Any, name: str, meaning: str, values: dict[str, Any]) -> Metric:
-            metric = kind(f"pointsmith_{name}", meaning, labels=["name"])
-            for job, value in values.items():
-                if value is not None:
-                    metric.add_metric([job], float(value))
-            return metric  # type: ignore[no-any-return]
-
-        def each(attribute: str) -> dict[str, Any]:
-            return {job: getattr(status, attribute) for job, status in jobs.items()}
-
-        counter, gauge = CounterMetricFamily, GaugeMetricFamily
-        yield family(counter, "messages", "Messages read and committed.", each("messages"))
-        yield family(counter, "rejects", "Rejects committed.", each("rejects"))
-        yield family(counter, "overruns", "Runs that lasted past the next start.", each("overruns"))
-        yield family(gauge, "last_run_duration_seconds", "How long the last run took.", each("last_seconds"))
-        yield family(gauge, "last_success_timestamp_seconds", "When it last worked.", each("last_success"))
-        yield family(gauge, "job_running", "1 during a run.", {j: s.state == "running" for j, s in jobs.items()})
-        yield family(gauge, "job_failing", "1 if the last run failed.", {j: bool(s.failure) for j, s in jobs.items()})
-        yield family(gauge, "job_broken", "1 if its files do not load.", {j: j in broken for j in {*jobs, *broken}})
-
-    def health(self) -> dict[str, dict[str, Any]]:
-        jobs, broken = self.jobs, self.broken
-        report = {}
-        for name in sorted({*jobs, *broken}):
-            status = jobs.get(name, JobStatus(state="off"))
-            report[name] = {
-                "status": "broken" if name in broken else "failing" if status.failure else "ok",
-                "state": status.state,
-                "error": redact(broken.get(name) or status.failure or "") or None,
-                "last_success": _time(status.last_success),
-                "next_run": _time(status.next_run),
-            }
-        return report
-
-
-def _time(seconds: float | None) -> str | None:
-    return None if seconds is None else iso(to_datetime(round(seconds * 1e6)))
+Jobs = Callable[[], Mapping[str, Runner]]
 
 
 @contextmanager
-def published(monitor: Monitor, host: str, port: int) -> Iterator[str]:
-    """Answers at /metrics and /health for the length of the block. Gives the address."""
+def published(jobs: Jobs, host: str, port: int) -> Iterator[str]:
+    """Answers for the length of the block. Gives the address."""
     try:
-        server = _Server(monitor, host, port)
+        server = _Server(jobs, host, port)
     except OSError as error:
         raise JobError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None
     with server:
@@ -126,11 +38,11 @@ def published(monitor: Monitor, host: str, port: int) -> Iterator[str]:
 
 
 class _Server(ThreadingHTTPServer):
-    def __init__(self, monitor: Monitor, host: str, port: int) -> None:
+    def __init__(self, jobs: Jobs, host: str, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.monitor = monitor
+        self.jobs = jobs
         self.registry = CollectorRegistry()
-        self.registry.register(monitor)
+        self.registry.register(JobMetrics(jobs))
         ProcessCollector(registry=self.registry)
         super().__init__((host, port), _Handler)
 
@@ -144,17 +56,22 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        path, jobs = unquote(urlsplit(self.path).path), self.server.monitor.health()
+        path, runners = unquote(urlsplit(self.path).path), self.server.jobs()
         if path == "/metrics":
             self._send(HTTPStatus.OK, generate_latest(self.server.registry), CONTENT_TYPE_PLAIN_0_0_4)
+        elif path == "/live":
+            self._send_json(HTTPStatus.OK, {"status": "ok"})
         elif path == "/health":
-            # 200 even so: a restart of the service would not mend one job, and would interrupt the rest.
-            well = all(job["status"] == "ok" for job in jobs.values())
-            self._send_json(HTTPStatus.OK, {"status": "ok" if well else "degraded", "jobs": jobs})
-        elif job := jobs.get(path.removeprefix("/health/")):
-            self._send_json(HTTPStatus.OK if job["status"] == "ok" else HTTPStatus.SERVICE_UNAVAILABLE, job)
+            jobs = {name: _health(runners[name]) for name in sorted(runners)}
+            healthy = all(job["healthy"] for job in jobs.values())
+            self._send_health({"status": "ok" if healthy else "degraded", "jobs": jobs})
+        elif runner := runners.get(path.removeprefix("/health/")):
+            self._send_health(_health(runner))
         else:
-            self._send_json(HTTPStatus.NOT_FOUND, {"error": "The pages are /metrics, /health and /health/JOB."})
+            self._send_json(HTTPStatus.NOT_FOUND, {"error": "The pages are /metrics, /live, /health and /health/JOB."})
+
+    def _send_health(self, page: dict[str, Any]) -> None:
+        self._send_json(HTTPStatus.OK if page["status"] == "ok" else HTTPStatus.SERVICE_UNAVAILABLE, page)
 
     def _send_json(self, status: HTTPStatus, value: object) -> None:
         self._send(status, json.dumps(value).encode() + b"\n", "application/json")
@@ -168,3 +85,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
+
+
+def _health(runner: Runner) -> dict[str, Any]:
+    status, success = runner.status(), runner.activity.last_success
+    return {
+        "status": "ok" if status.healthy else "broken" if "files" in status.problems else "failing",
+        **asdict(status),
+        "last_success": iso_time(round(success * 1e6)) if success else None,
+    }

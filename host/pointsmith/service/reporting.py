@@ -1,15 +1,57 @@
-"""Turns the events of one run into log lines, and into the job's status."""
+"""Turns the events of one run into log lines and counts, and logs the changes of a job's health."""
 
 import time
-from threading import Event
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from threading import Event, Lock
 
-from pointsmith.engine.report import Reporter, Summary
+from pointsmith.engine.report import KINDS, Reporter, Summary
 from pointsmith.engine.tasks import Outcome
 from pointsmith.journal.rejects import Rejected
 from pointsmith.service.log import log, log_error
-from pointsmith.service.monitor import JobStatus
+from pointsmith.service.status import JobStatus
 
+_RESULTS = ("ok", "rejects", "failed", "stopped")
 _REJECTS_LOGGED, _WINDOW_SECONDS = 10, 60
+
+
+@dataclass
+class Activity:
+    """A job's runs since `serve` started. Its thread writes this, and adds no key, so that others can read."""
+
+    error: str | None = None
+    """Why the last run failed."""
+    runs: dict[str, int] = field(default_factory=lambda: dict.fromkeys(_RESULTS, 0))
+    records: dict[str, int] = field(default_factory=lambda: dict.fromkeys(KINDS, 0))
+    messages: int = 0
+    rejects: int = 0
+    overruns: int = 0
+    last_seconds: float | None = None
+    last_success: float | None = None
+    """In seconds since 1970."""
+    running_since: float | None = None
+    """On the monotonic clock."""
+
+    def succeeded(self) -> None:
+        self.error, self.last_success = None, time.time()
+
+
+class HealthLog:
+    """Warns once of each cause of ill health, and says when all have passed."""
+
+    def __init__(self, status: Callable[[], JobStatus]) -> None:
+        self._status, self._looking = status, Lock()
+        self._causes: set[str] = set()
+
+    def look(self) -> None:
+        with self._looking:
+            status = self._status()
+            for cause, text in status.problems.items():
+                if cause not in self._causes:
+                    log("warning", "unhealthy", text, job=status.name, cause=cause)
+            if self._causes and status.healthy:
+                log("info", "healthy", "It is healthy again.", job=status.name)
+            self._causes = set(status.problems)
 
 
 class LogReporter(Reporter):
@@ -27,16 +69,15 @@ class LogReporter(Reporter):
 
 
 class RunReporter(LogReporter):
-    def __init__(self, name: str, status: JobStatus, stop: Event, *, listens: bool) -> None:
+    def __init__(self, name: str, activity: Activity, stop: Event, *, listens: bool) -> None:
         super().__init__(name)
-        self._status, self._stop, self._listens = status, stop, listens
+        self._activity, self._stop, self._listens = activity, stop, listens
         self._started = self._window = time.monotonic()
         self._rejects_in_window = 0
-        self._before = status.messages, status.rejects, dict(status.records)
+        self._before = activity.messages, activity.rejects, dict(activity.records)
         self._failures: list[str] = []
         self._summary = Summary()
-        status.state, status.next_run = "running", None
-        status.listening_since = time.time() if listens else None
+        activity.running_since = self._started
 
     def processed(self, outcome: Outcome) -> None:
         for message, text in outcome.logs:
@@ -54,11 +95,11 @@ class RunReporter(LogReporter):
 
     def committed(self, summary: Summary) -> None:
         self._summary = summary
-        status, (messages, rejects, records) = self._status, self._before
-        status.messages, status.rejects = messages + summary.read, rejects + summary.rejected
-        status.records = {kind: count + summary.written[kind] for kind, count in records.items()}
-        if self._listens and not self._failures:
-            status.succeeded()
+        activity, (messages, rejects, records) = self._activity, self._before
+        activity.messages, activity.rejects = messages + summary.read, rejects + summary.rejected
+        activity.records = {kind: count + summary.written[kind] for kind, count in records.items()}
+        if self._listens and summary.read and not self._failures:
+            activity.succeeded()
 
     def error(self, text: str) -> None:
         if self._stop.is_set():  # Being stopped is no failure of the job.
@@ -70,18 +111,18 @@ class RunReporter(LogReporter):
     def crashed(self, error: BaseException) -> None:
         self._failures.append(log_error("error", error, job=self._name))
 
-    def finished(self, summary: Summary | None) -> None:
-        """`summary` is None after a crash."""
-        summary, status = summary or self._summary, self._status
+    def finished(self, summary: Summary | None, *, was_steady: bool) -> None:
+        """`summary` is None after a crash. A listener that `was_steady` has got over any earlier failure."""
+        summary, activity = summary or self._summary, self._activity
         stopped = self._stop.is_set() and (self._listens or bool(summary.errors))
         result = "failed" if self._failures else "stopped" if stopped else "rejects" if summary.rejected else "ok"
-        status.state, status.last_seconds = "waiting", time.monotonic() - self._started
-        status.runs[result] += 1
-        status.listening_since = None
+        activity.last_seconds = time.monotonic() - self._started
         if self._failures:
-            status.error = self._failures[0]
-        elif not stopped:
-            status.succeeded()
+            activity.error = self._failures[0]
+        elif was_steady or not stopped:
+            activity.succeeded()
+        activity.runs[result] += 1
+        activity.running_since = None
         log(
             "error" if self._failures else "info",
             "run_finished",
@@ -92,5 +133,5 @@ class RunReporter(LogReporter):
             written=summary.written,
             rejected=summary.rejected,
             skipped=summary.skipped,
-            seconds=round(status.last_seconds, 3),
+            seconds=round(activity.last_seconds, 3),
         )

@@ -1,150 +1,258 @@
-"""One job's thread. It runs the job when it is due, so that a job cannot overlap itself."""
+"""One job's thread under `serve`. It runs the job when it is due, so that a job cannot overlap itself."""
 
 import threading
 import time
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from pointsmith.engine.run import RunOptions, run_in
+from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.engine.report import Summary
+from pointsmith.engine.retry import retry_for
+from pointsmith.engine.run import RunOptions, run_in, run_record
 from pointsmith.engine.runtime import JobRuntime
-from pointsmith.jobs.job import JobDescription
-from pointsmith.service.log import log
-from pointsmith.service.monitor import STEADY_SECONDS, JobStatus
-from pointsmith.service.reporting import LogReporter, RunReporter
+from pointsmith.jobs.job import Job, JobDescription
+from pointsmith.journal.rejects import printable
+from pointsmith.service.hosting import HostedJob
+from pointsmith.service.log import log, log_error, wording
+from pointsmith.service.reporting import Activity, HealthLog, LogReporter, RunReporter
+from pointsmith.service.status import Live, State, pause_mark
+from pointsmith.service.timing import first_start, is_on, next_after, timing
 from pointsmith.store.database import Store
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
+_FIRST_DELAY, _LONGEST_DELAY, _LONGEST_RECONNECT_DELAY = 1.0, 60.0, 10.0
+_STEADY_SECONDS, _STEADY_CONNECTED_SECONDS = 60, 10
+"""A restarted listener that gets no messages shows that it is well by staying up."""
 _CLOCK_CHECK = 5.0
 """A wait is cut into steps, since the clock may be set, or the machine sleep, in the middle of it."""
 
 
-class Runner:
+class Runner(HostedJob):
     def __init__(self, name: str, store: Store, options: RunOptions, slots: threading.Semaphore) -> None:
         """A scheduled run takes one of the `slots`."""
-        self.status = JobStatus()
-        self._name, self._options, self._slots = name, options, slots
-        self._runtime = JobRuntime(name, store, unattended=LogReporter(name))
-        self._changed = threading.Condition()
+        self._shutdown, self._log = threading.Event(), LogReporter(name)
+        super().__init__(JobRuntime(name, store, unattended=self._log, shutdown=self._shutdown))
+        self.activity = Activity()
+        self.broken: str | None = None
+        """Why its files do not load."""
+        self._options, self._slots = options, slots
+        self._health_log = HealthLog(self.status)
+        self._pause_mark = pause_mark(store.path, name)
+        self.paused = self._pause_mark.exists()
         self._job: JobDescription | None = None
         self._due: datetime | None = None
-        self._running: JobDescription | None = None
-        self._stop = threading.Event()
-        self._pause = _FIRST_PAUSE
-        self._closed = False
+        self._is_asked_to_run = False
+        self._held_up: str | None = None
+        """Why the journal cannot be opened yet."""
+        self._delay = _FIRST_DELAY
         self._thread = threading.Thread(target=self._work, name=f"job {name}")
         self._thread.start()
+
+    @property
+    def takes_work(self) -> bool:
+        return self._job is not None
 
     def assign(self, job: JobDescription | None) -> None:
         """A scheduled run that is under way ends with the version that it began with. A listener is restarted."""
         with self._changed:
             old, self._job = self._job, job
-            if self._running and (self._running.listens or not _is_on(job)):
-                self._stop.set()
-            if job is None or not _is_on(job):
+            self.listens = bool(job and job.listens and is_on(job))
+            if self._is_endless or job is None or (is_on(old) and not is_on(job)):
+                self._interrupt()
+            if job is None or not is_on(job):
                 self._due = None
-            elif job.listens or old is None or _timing(old) != _timing(job):
-                self._due, self._pause = self._first_start(job), _FIRST_PAUSE
-            self._show_plan()
-            self._changed.notify()
+            elif job.listens or old is None or timing(old) != timing(job):
+                self._due, self._delay = first_start(job, _now()), _FIRST_DELAY
+            self._moved_on()
+
+    def pause(self, stop: threading.Event) -> bool:
+        """Returns once the run under way has committed and ended. False if it was paused already."""
+        with self._changed:
+            self._pause_mark.parent.mkdir(mode=0o700, exist_ok=True)
+            self._pause_mark.touch(0o600)
+            if self.paused:
+                return False
+            run = self._stop
+            self._set_paused(True)
+            self._wait(lambda: run is None or self._stop is not run, stop)
+        log("info", "paused", "It processes nothing until it is resumed.", job=self.name)
+        return True
+
+    def resume(self) -> bool:
+        """False if it was not paused."""
+        with self._changed:
+            self._pause_mark.unlink(missing_ok=True)
+            if not self.paused:
+                return False
+            self._set_paused(False)
+        log("info", "resumed", "It goes on from where it was.", job=self.name)
+        return True
+
+    def run_now(self) -> None:
+        """After the run that is under way, if any. The schedule stays as it is."""
+        with self._changed:
+            if self._job is None or self._job.listens or self.paused:
+                reason = "does not load" if self._job is None else "is paused" if self.paused else "is a listener"
+                raise JobError(f"The job {self.name!r} {reason}, so it cannot be run now.")
+            self._is_asked_to_run = True
+            self._moved_on()
+
+    def watch_health(self) -> None:
+        self._health_log.look()
 
     def close(self) -> None:
-        """Has the current run commit what it has read, and end. It does not wait for that."""
+        """Has the source disconnect, and the current run commit what it has read, and end. It does not wait."""
+        self._shutdown.set()
         with self._changed:
-            self._closed = True
-            self.assign(None)
+            self._changed.notify_all()
 
     def join(self) -> None:
         self._thread.join()
 
+    def _live(self) -> Live:
+        due = None if self.paused else self._due
+        is_running = self.activity.running_since is not None
+        state: State = "running" if is_running else "waiting" if due or self._stop else "stopped"
+        return Live(
+            self.runtime,
+            state="paused" if self.paused else "broken" if self.broken else state,
+            listens=self.listens,
+            broken=self.broken,
+            failure=self._held_up or (None if self._is_steady() else self.activity.error),
+            next_run=due.timestamp() if due else None,
+        )
+
+    def _is_steady(self) -> bool:
+        since, seconds = self.activity.running_since, _STEADY_SECONDS
+        if self.runtime.health.connected:
+            seconds = _STEADY_CONNECTED_SECONDS
+        return self.listens and since is not None and time.monotonic() - since > seconds
+
+    def _set_paused(self, paused: bool) -> None:
+        self.paused, self._is_asked_to_run = paused, False
+        self._interrupt()
+        if self._job and is_on(self._job) and (self.listens or (self._due and self._due < _now())):
+            self._due, self._delay = first_start(self._job, _now()), _FIRST_DELAY
+        self._moved_on()
+
+    def _moved_on(self) -> None:
+        """Only a job with an inbox keeps its lock between runs. Any other may be run by hand then."""
+        if self._is_idle and not (self.listens and self.runtime.receiver):
+            self.runtime.close()
+        super()._moved_on()
+
     def _work(self) -> None:
-        while job := self._next_run():
-            started = time.monotonic()
-            if job.listens:
-                self._run(job)
-            else:
-                with self._slots:
-                    self._run(job)
-            with self._changed:
-                self._running = None
-                if self._job and self._job.listens:
-                    if not self._stop.is_set() and self._job is job:
-                        self._back_off(time.monotonic() - started)
-                elif self._job and self._due and self._due < _now() and _timing(self._job) == _timing(job):
-                    self.status.overruns += 1
-                    log("warning", "overrun", "The run lasted past the next start, which is left out.", job=self._name)
-                    self._due = _after(self._job, _now())
-                self._show_plan()
-        self._runtime.close()
-
-    def _next_run(self) -> JobDescription | None:
-        """Waits until a run is due. None means that the runner is closed."""
+        while self._wait_until_due():
+            with self.turn(endless=self.listens) as stop:
+                if job := self._take_due():
+                    started = time.monotonic()
+                    if self.paused:
+                        self._only_receive(job, stop)
+                    else:
+                        with nullcontext() if job.listens else self._slots:
+                            self._run(job, stop)
+                    self._plan_next(job, stop, time.monotonic() - started)
+            self.watch_health()
         with self._changed:
-            while not self._closed:
-                if self._job is None or self._due is None:
-                    self._changed.wait()
-                elif (left := (self._due - _now()).total_seconds()) > 0:
-                    self._changed.wait(min(left, _CLOCK_CHECK))
-                else:
-                    # Counted from when it was due, so that intervals do not drift; from now after a long sleep.
-                    start = self._due if left > -_CLOCK_CHECK else _now()
-                    self._due = None if self._job.listens else _after(self._job, start)
-                    self._running, self._stop = self._job, threading.Event()
-                    return self._job
-            return None
+            self._changed.wait_for(lambda: self._is_idle)
+            self.runtime.close()
 
-    def _run(self, job: JobDescription) -> None:
-        if self._stop.is_set():  # While it waited for a slot.
-            return
-        reporter, summary = RunReporter(self._name, self.status, self._stop, listens=job.listens), None
-        try:
-            summary = run_in(self._runtime, job.build(), self._options, reporter, self._stop)
-        except BaseException as error:  # Even a plugin's SystemExit is the failure of one run.
-            reporter.crashed(error)
-        if not (self._runtime.receiver and self._job and self._job.listens):
-            self._runtime.close()
-        reporter.finished(summary)
+    def _wait_until_due(self) -> bool:
+        """False once the runner is closed."""
+        with self._changed:
+            while not self._shutdown.is_set():
+                if (left := self._seconds_left()) is not None and left <= 0:
+                    return True
+                self._changed.wait(left and min(left, _CLOCK_CHECK))
+            return False
+
+    def _seconds_left(self) -> float | None:
+        if self._job is None or (self.paused and not self.listens):
+            return None
+        if self._is_asked_to_run:
+            return 0
+        return None if self._due is None else (self._due - _now()).total_seconds()
+
+    def _take_due(self) -> JobDescription | None:
+        """None if something has changed since the wait. It is then looked at again."""
+        with self._changed:
+            job, left = self._job, self._seconds_left()
+            if job is None or left is None or left > 0 or self.interrupted or self._is_endless != self.listens:
+                return None
+            self._is_asked_to_run = False
+            if self._due and (late := (_now() - self._due).total_seconds()) >= 0:
+                # Counted from when it was due, so that intervals do not drift; from now after a long sleep.
+                self._due = None if job.listens else next_after(job, self._due if late < _CLOCK_CHECK else _now())
+            return job
+
+    def _plan_next(self, job: JobDescription, stop: threading.Event, lasted: float) -> None:
+        with self._changed:
+            if self.listens:
+                if stop.is_set() or self.interrupted or self._job is not job:
+                    self._due = _now()
+                else:
+                    self._back_off(lasted)
+            elif self._job and self._due and self._due < _now() and timing(self._job) == timing(job):
+                if not stop.is_set():
+                    self.activity.overruns += 1
+                    log("warning", "overrun", "The run lasted past the next start, which is left out.", job=self.name)
+                self._due = next_after(self._job, _now())
 
     def _back_off(self, lasted: float) -> None:
-        pause = _FIRST_PAUSE if lasted > STEADY_SECONDS else self._pause
-        self._due, self._pause = _now() + timedelta(seconds=pause), min(2 * pause, _LONGEST_PAUSE)
-        log("warning", "restart", f"The listener has ended, and starts again in {pause:g} s.", job=self._name)
+        receiver = self.runtime.receiver
+        delay = _FIRST_DELAY if lasted > _STEADY_SECONDS else self._delay
+        if receiver and receiver.ended:  # Messages may be lost until it is back.
+            delay = min(delay, _LONGEST_RECONNECT_DELAY)
+        self._due, self._delay = _now() + timedelta(seconds=delay), min(2 * delay, _LONGEST_DELAY)
+        log("warning", "restart", f"The listener has ended, and starts again in {delay:g} s.", job=self.name)
 
-    def _first_start(self, job: JobDescription) -> datetime | None:
-        schedule = job.settings.schedule
-        return _after(job, _now()) if schedule and schedule.cron and not job.listens else _now()
+    def _run(self, job: JobDescription, stop: threading.Event) -> None:
+        if stop.is_set():  # While it waited for a slot.
+            return
+        reporter, summary = RunReporter(self.name, self.activity, stop, listens=job.listens), None
+        try:
+            built = job.build()
+            self._connect(job, built, stop)
+            summary = run_in(self.runtime, built, self._options, reporter, stop)
+        except BaseException as error:  # Even a plugin's SystemExit is the failure of one run.
+            reporter.crashed(error)
+            if (journal := self.runtime.journal) and not stop.is_set():
+                with suppress(PointsmithError):
+                    journal.add_run(run_record(Summary(errors=[printable(wording(error))])))
+        was_steady = self._is_steady()
+        if not self.runtime.receiver:
+            self.runtime.health.forget_source()
+        reporter.finished(summary, was_steady=was_steady)
 
-    def _show_plan(self) -> None:
-        self.status.next_run = self._due.timestamp() if self._due else None
-        if not self._running:
-            self.status.state = "waiting" if self._due else "off"
+    def _only_receive(self, job: JobDescription, stop: threading.Event) -> None:
+        """While a listener is paused. It returns early if the source fails, which is then restarted."""
+        try:
+            if (built := job.build()).source.uses_inbox:
+                self._connect(job, built, stop)
+            else:
+                self.runtime.stop_listening()
+            while not stop.wait(1):
+                if (receiver := self.runtime.receiver) and receiver.ended:
+                    raise receiver.failure or PointsmithError("The source has ended.")
+        except BaseException as error:
+            if not stop.is_set():
+                self.runtime.health.source_error = printable(log_error("error", error, job=self.name))
 
+    def _connect(self, job: JobDescription, built: Job, stop: threading.Event) -> None:
+        """Before the run, so that the inbox fills even if no run can start."""
 
-def describe_plan(job: JobDescription) -> str:
-    schedule = job.settings.schedule
-    if not _is_on(job):
-        return (
-            "Its schedule is not enabled, so it is not run." if schedule else "It has no `schedule`, so it is not run."
-        )
-    if job.listens or schedule is None:
-        return "It runs as a listener."
-    if schedule.every:
-        return f"It runs every {schedule.every:g} s."
-    due = _after(job, _now())
-    return f"It runs at {schedule.cron}, next at {due.isoformat()}." if due else f"{schedule.cron} never comes again."
+        def held_up(text: str) -> None:
+            self._held_up = printable(text)
+            self._log.warning(self._held_up)
 
-
-def _is_on(job: JobDescription | None) -> bool:
-    if job is None:
-        return False
-    return job.settings.schedule.enabled if job.settings.schedule else job.listens
-
-
-def _timing(job: JobDescription) -> object:
-    return job.settings.schedule, job.settings.timezone, job.listens
-
-
-def _after(job: JobDescription, moment: datetime) -> datetime | None:
-    schedule = job.settings.schedule
-    return schedule.next_after(moment, job.settings.timezone, job.name) if schedule else None
+        try:
+            self.runtime.open(replace(retry_for(built, self._log, stop), notice=held_up), self._log)
+        finally:
+            self._held_up = None
+        if built.source.uses_inbox:
+            self.runtime.listen(job.build(), self._log, stop)
+        else:
+            self.runtime.stop_listening()
 
 
 def _now() -> datetime:

@@ -1,0 +1,78 @@
+"""What a command can ask of a job. Each operation takes and returns JSON values, and runs on a thread of its own."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from threading import Event
+from typing import Any
+
+from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.engine.replay import replay_in
+from pointsmith.engine.report import Reporter
+from pointsmith.jobs.job import JobDescription
+from pointsmith.jobs.loader import JobReference, describe_job, plain_settings
+from pointsmith.service.hosting import HostedJob
+from pointsmith.service.log import recent
+from pointsmith.service.runner import Runner
+
+
+def job_argument(job: JobReference) -> dict[str, Any]:
+    """A caller's job, for `described`."""
+    return {"job": plain_settings(job) if isinstance(job, Mapping) else os.fspath(job), "folder": os.getcwd()}
+
+
+def described(hosted: HostedJob, job: dict[str, Any], now: int | None = None) -> JobDescription:
+    """As its files are now, with this process's environment, so that the caller needs none of the job's secrets."""
+    reference = job["job"]
+    if job["folder"] != os.getcwd():
+        if isinstance(reference, Mapping):
+            raise JobError(f"The job {hosted.name!r} is running in {os.getcwd()}. Call from there, or give a job file.")
+        reference = os.path.join(job["folder"], reference)
+    found = describe_job(reference, now=now)
+    if found.name != hosted.name:
+        raise JobError(f"The process that runs {hosted.name!r} reads that job's name as {found.name!r}.")
+    return found
+
+
+def _status(hosted: HostedJob, reporter: Reporter, stop: Event) -> dict[str, Any]:
+    return asdict(hosted.status())
+
+
+def _log(hosted: HostedJob, reporter: Reporter, stop: Event) -> list[dict[str, Any]]:
+    return recent(hosted.name)
+
+
+def _pause(hosted: HostedJob, reporter: Reporter, stop: Event) -> bool:
+    return _served(hosted).pause(stop)
+
+
+def _resume(hosted: HostedJob, reporter: Reporter, stop: Event) -> bool:
+    return _served(hosted).resume()
+
+
+def _run_now(hosted: HostedJob, reporter: Reporter, stop: Event) -> None:
+    _served(hosted).run_now()
+
+
+def _replay(
+    hosted: HostedJob, reporter: Reporter, stop: Event, *, job: dict[str, Any], ids: list[int], now: int | None
+) -> dict[str, Any]:
+    built = described(hosted, job, now).build()
+    with hosted.beside(stop):
+        return replay_in(hosted.runtime, built, ids, reporter, stop).as_json()
+
+
+def _served(hosted: HostedJob) -> Runner:
+    if not isinstance(hosted, Runner):
+        raise PointsmithError(f"The job {hosted.name!r} is in a plain `run`. This works only under `pointsmith serve`.")
+    return hosted
+
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "status": _status,
+    "log": _log,
+    "pause": _pause,
+    "resume": _resume,
+    "run_now": _run_now,
+    "replay": _replay,
+}
