@@ -1,7 +1,6 @@
 """How a job is doing. `status`, /health, the metrics and the log's warnings all take it from here."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -205,9 +204,8 @@ def _far_behind(sink: SinkStatus, live: Live | None) -> str | None:
 
 
 def _all_rejected(health: Health) -> str | None:
-    count, passed = health.rejected_in_a_row, health.last_passed
-    if count and (passed is None or (count >= _REJECTS_IN_A_ROW and time.monotonic() - passed > _REJECTING_SECONDS)):
-        return f"Every message is being rejected, {count:,} in a row. The latest: {health.last_reject}"
+    if (count := health.rejected_in_a_row) >= _REJECTS_IN_A_ROW:
+        return f"Every message is being rejected, {count:,} in a row."
     return None
 
 
