@@ -8,9 +8,9 @@ import subprocess
 import sys
 
 
-def kill(job, moment="after", commits=1, stdin=None):
+def kill(job, moment="after", commits=1, stdin=None, options=()):
     """`moment` is "before" or "after" the sink's flush."""
-    command = [sys.executable, "-P", __file__, moment, str(commits), "run", job]
+    command = [sys.executable, "-P", __file__, moment, str(commits), "run", job, *options]
     done = subprocess.run(command, input=stdin, capture_output=True)
     assert done.returncode == -signal.SIGKILL, done.stderr
 

@@ -194,7 +194,7 @@ class Committer(DryCommitter):
 
     def build(self, outcomes: Sequence[Outcome]) -> Commit:
         spans = [span for outcome in outcomes for span in outcome.task.spans if len(span)]
-        records = Records.concat([outcome.records for outcome in outcomes])
+        records = Records.concat([outcome.records for outcome in outcomes if not outcome.files])
         changes: Changes = {}
         for outcome in outcomes:
             for kind, texts in outcome.state.items():
@@ -206,6 +206,7 @@ class Committer(DryCommitter):
         return Commit(
             memory=changes,
             records=records,
+            files=[file for outcome in outcomes for file in outcome.files],
             for_store=bool(self.deliveries.store_sink),
             rejects=[reject for outcome in outcomes for reject in outcome.rejects],
             messages=pack_messages([span.messages() for span in spans]) if len(records) or self.job.replay else b"",
@@ -217,7 +218,7 @@ class Committer(DryCommitter):
 
     def sinks_for(self, commit: Commit) -> list[int]:
         """Beside the store."""
-        is_theirs = len(commit.records) or commit.delete_streams is not None
+        is_theirs = commit.record_count or commit.delete_streams is not None
         return [
             sink_id
             for name, sink_id in self.deliveries.ids.items()

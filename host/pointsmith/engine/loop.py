@@ -16,7 +16,6 @@ from pointsmith.engine.commit import DryCommitter, Stopped
 from pointsmith.engine.health import Health
 from pointsmith.engine.pool import Pool, Ticket
 from pointsmith.engine.receiver import InboxSource
-from pointsmith.engine.remote import RemotePool, RemoteTicket
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.source_run import SourceRun
 from pointsmith.engine.tasks import Outcome, Span, Task
@@ -34,7 +33,7 @@ _STOP_SECONDS = 3.0
 """How long a stop waits for messages that are in flight, if the next run can read them again."""
 _MOST_REFUSALS_REMEMBERED = 100_000
 
-StartPool = Callable[[SavedState], Pool | RemotePool]
+StartPool = Callable[[SavedState], Pool]
 
 
 class Loop:
@@ -58,11 +57,11 @@ class Loop:
         self._stop_seen: float | None = None
         self._batch_size = job.source.batch_size or job.settings.batch_size
         self._max_rejects = None if job.replay else job.max_rejects
-        self._pool: Pool | RemotePool | None = None
+        self._pool: Pool | None = None
         self._next_message = self._next_sequence = self._rejects = 0
         self._forming: list[Span] = []
         self._forming_messages = self._forming_bytes = 0
-        self._in_flight: deque[Ticket | RemoteTicket] = deque()
+        self._in_flight: deque[Ticket] = deque()
         self._finished: list[Outcome] = []
         self._forming_since = self._last_commit = time.monotonic()
         self._arrivals = Arrivals(job.context.now)
@@ -241,7 +240,10 @@ class Loop:
         self._forming, self._forming_messages, self._forming_bytes = [], 0, 0
 
     def _accept(self, outcome: Outcome) -> None:
-        if sum(len(each.task) for each in (*self._finished, outcome)) > self._batch_size:
+        together = *self._finished, outcome
+        # A commit holds its records or names their staging files, and never both.
+        is_mixed = len({not each.files for each in together if len(each.records)}) > 1
+        if is_mixed or sum(len(each.task) for each in together) > self._batch_size:
             self._commit_finished()
         rejects = outcome.rejects
         if self._max_rejects is not None and self._rejects + len(rejects) > self._max_rejects:

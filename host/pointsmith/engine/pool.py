@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 from threading import Condition, Thread
+from typing import Protocol
 
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome, Task
@@ -25,6 +26,16 @@ _SPARE_SECONDS = 10.0
 def default_workers() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, _MOST_DEFAULT_WORKERS)
+
+
+class Runner(Protocol):
+    """A `Supervisor`, or one that has a cluster do its work."""
+
+    def run(self, task: Task) -> Iterator[Outcome]: ...
+
+    def kill(self) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class Ticket:
@@ -82,7 +93,7 @@ class Pool:
         self.size = 1 if plan.stateful else size
         self._queue: SimpleQueue[Ticket | None] = SimpleQueue()
         self._open: set[Ticket] = set()
-        self._workers: list[tuple[Supervisor, Thread]] = []
+        self._workers: list[tuple[Runner, Thread]] = []
         self._last_backlog = 0.0
         self._closed = False
 
@@ -94,7 +105,7 @@ class Pool:
         self._queue.put(ticket)
         self._workers = [(supervisor, thread) for supervisor, thread in self._workers if thread.is_alive()]
         if len(self._workers) < min(self.size, len(self._open)):
-            supervisor = Supervisor(self._plan, self._state)
+            supervisor = self._new_supervisor()
             thread = Thread(target=self._feed, args=(supervisor, bool(self._workers)), daemon=True)
             self._workers.append((supervisor, thread))
             thread.start()
@@ -119,7 +130,10 @@ class Pool:
                 return self._queue.get(timeout=_SPARE_SECONDS / 10)
         return None
 
-    def _feed(self, supervisor: Supervisor, is_extra: bool) -> None:
+    def _new_supervisor(self) -> Runner:
+        return Supervisor(self._plan, self._state)
+
+    def _feed(self, supervisor: Runner, is_extra: bool) -> None:
         while (ticket := self._next_ticket(is_extra)) and not self._closed:
             ending: BaseException | None = None
             try:

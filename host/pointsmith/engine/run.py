@@ -13,6 +13,7 @@ from pointsmith.api.cluster import Cluster
 from pointsmith.api.source import Source
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.times import clock, iso, to_datetime
+from pointsmith.engine.cluster import ClusterPool, cluster_for
 from pointsmith.engine.commit import Committer, DryCommitter
 from pointsmith.engine.delivery import another
 from pointsmith.engine.ending import ending
@@ -21,7 +22,6 @@ from pointsmith.engine.pool import Pool, default_workers
 from pointsmith.engine.receiver import InboxSource
 from pointsmith.engine.recovery import read_memory
 from pointsmith.engine.refresh import RefreshCommitter, refuse_loss, was_cut_short
-from pointsmith.engine.remote import RemotePool, cluster_for
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.reprocess import reprocess
 from pointsmith.engine.retry import retry_for
@@ -74,7 +74,7 @@ def run_in(runtime: JobRuntime, job: Job, options: RunOptions, reporter: Reporte
             runtime.open(retry_for(job, reporter, stop), reporter)
         if cluster:
             held.enter_context(closing(cluster)).connect()
-        run = _Run(runtime, job, options, reporter, stop, _pools(job, options, reporter, cluster))
+        run = _Run(runtime, job, options, reporter, stop, cluster)
         run.dry() if options.dry_run else run.for_real()
     return run.summary
 
@@ -90,13 +90,6 @@ def _check_options(job: Job, options: RunOptions) -> None:
         raise JobError("With --cluster, the cluster's workers do the work, so leave out --workers.")
 
 
-def _pools(job: Job, options: RunOptions, reporter: Reporter, cluster: Cluster | None) -> StartPool:
-    if cluster is None:
-        return partial(Pool, job.plan(), size=options.workers or default_workers())
-    pool = RemotePool(cluster, job.plan(), reporter.notice)
-    return lambda state: pool
-
-
 @dataclass
 class _Run:
     runtime: JobRuntime
@@ -104,7 +97,7 @@ class _Run:
     options: RunOptions
     reporter: Reporter
     stop: Event
-    start_pool: StartPool
+    cluster: Cluster | None
 
     def __post_init__(self) -> None:
         self.summary = Summary()
@@ -149,9 +142,16 @@ class _Run:
             runtime.journal.database.shrink()
 
     def _loop(self, committer: DryCommitter) -> Loop:
+        runtime = self.runtime
         return Loop(
-            committer, self.runtime.store, self.runtime.health, self.start_pool, self.reporter, self.summary, self.stop
+            committer, runtime.store, runtime.health, self._pools(committer), self.reporter, self.summary, self.stop
         )
+
+    def _pools(self, committer: DryCommitter) -> StartPool:
+        if self.cluster is None:
+            return partial(Pool, self.job.plan(), size=self.options.workers or default_workers())
+        sinks = [sink.files for sink in committer.deliveries.sinks] if isinstance(committer, Committer) else []
+        return partial(ClusterPool, self.cluster, self.job, sinks, self.reporter.notice)
 
     @contextmanager
     def _source(self, committer: Committer, run: SourceRun, cut_short: bool) -> Iterator[Source[Any]]:

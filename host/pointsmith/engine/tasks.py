@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pointsmith.api.cluster import HeldPayloads
+from pointsmith.api.cluster import RemotePayloads, StagedFile
 from pointsmith.api.message import Batch
 from pointsmith.journal.rejects import REPLAY_MARK, Rejected
 from pointsmith.records.arrays import compute, from_numbers
@@ -44,7 +44,7 @@ class Span:
 
     @cached_property
     def size(self) -> int:
-        if isinstance(payloads := self.batch.payloads, HeldPayloads):
+        if isinstance(payloads := self.batch.payloads, RemotePayloads):
             return payloads.size * len(self) // len(payloads)
         return sum(map(len, payloads[self.start : self.stop]))
 
@@ -146,6 +146,8 @@ class Outcome:
     logs: list[tuple[int, str]] = field(default_factory=list)
     lines: dict[str, list[int]] = field(default_factory=dict)
     state: StateChanges = field(default_factory=dict)
+    files: Sequence[StagedFile] = ()
+    """Where a cluster's worker has staged the records, if it has."""
 
     def counts(self) -> Sequence[int]:
         """Of each kind of record."""

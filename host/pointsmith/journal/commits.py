@@ -5,6 +5,7 @@ import uuid
 from dataclasses import asdict, dataclass, field, fields
 from typing import Literal
 
+from pointsmith.api.cluster import StagedFile
 from pointsmith.journal import frames
 from pointsmith.journal.memory import Changes
 from pointsmith.journal.rejects import REJECT_SCHEMA, Rejected, rejects_from_table, rejects_to_table
@@ -55,6 +56,8 @@ class Commit:
     messages: bytes | memoryview = b""
     """The raw messages, from `pack_messages`."""
     records: Records = field(default_factory=lambda: Records.concat([]))
+    files: list[StagedFile] = field(default_factory=list)
+    """From a cluster: the staging files that hold the records and raw messages, in place of this commit."""
     for_store: bool = False
     """Whether the store takes the records. It always takes the rest."""
     rejects: list[Rejected] = field(default_factory=list)
@@ -66,6 +69,10 @@ class Commit:
     delete_streams: list[str] | None = None
     """For `--reprocess`: the streams whose records and rejects go."""
     expiry: Expiry | None = None
+
+    @property
+    def record_count(self) -> int:
+        return len(self.records) + sum(sum(file.counts) for file in self.files)
 
 
 _BINARY = ("messages", "records", "rejects")
@@ -86,6 +93,7 @@ def unpack_commit(blob: bytes, number: int, *, by_store: bool) -> Commit:
     text, messages, rejects, *tables = frames.split(blob)
     header = json.loads(frames.decompress(text))
     header |= {name: kind(**header[name]) for name, kind in _NESTED.items() if name in header}
+    header["files"] = [StagedFile(**file) for file in header.get("files", ())]
     commit = Commit(**header | {"number": number}, messages=messages)
     if by_store and rejects:
         commit.rejects = rejects_from_table(frames.to_table(rejects, REJECT_SCHEMA))

@@ -159,7 +159,7 @@ class Journal:
         number: int = self.fact("last") + 1
         _set_facts(connection, last=number)
         connection.execute("INSERT INTO commits VALUES (?, ?, ?)", [number, commit.staged, body])
-        counts = dict.fromkeys(sinks, len(commit.records)) | {STORE: len(commit.records) if commit.for_store else 0}
+        counts = dict.fromkeys(sinks, commit.record_count) | {STORE: len(commit.records) if commit.for_store else 0}
         rows = [(sink, number, count, clock()) for sink, count in counts.items()]
         connection.executemany("INSERT INTO pending VALUES (?, ?, ?, ?)", rows)
         if commit.ending == "swapped":
@@ -174,7 +174,8 @@ def _go_together(earlier: Commit, later: Commit, *, in_store: bool) -> bool:
     """The store takes any commits in one transaction, but the end of a session stands alone so that it can fail."""
     if earlier.ending or earlier.expiry or later.ending or later.delete_streams is not None:
         return False
-    return in_store or (earlier.author, earlier.session) == (later.author, later.session)
+    is_alike = (earlier.author, earlier.session, not earlier.files) == (later.author, later.session, not later.files)
+    return in_store or is_alike
 
 
 def _set_facts(connection: sqlite3.Connection, **facts: Any) -> None:

@@ -1,7 +1,7 @@
 """A reject: a message that gave no records, or whose records a sink refused, with all that a replay needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -92,6 +92,11 @@ class Rejected:
     def size(self) -> int:
         """About how many bytes it takes in the store."""
         return len(self.raw) + len(self.reason) + len(self.metadata["envelope"] or "") + 200
+
+    def redacted(self) -> "Rejected":
+        """For one that was made on another machine, which does not know the job's secrets."""
+        metadata = self.metadata | {"origin": printable(self.metadata["origin"])}
+        return replace(self, origin=printable(self.origin), reason=printable(self.reason), metadata=metadata)
 
     @staticmethod
     def place(batch: Batch, index: int) -> str:

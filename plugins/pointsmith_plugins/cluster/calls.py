@@ -7,8 +7,11 @@ so, and no log shows a call's arguments, which may hold keys.
 import pickle
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
+
+from pointsmith import PointsmithError
+from pointsmith.api.cluster import worker_cache
 
 
 def describer() -> Callable[[], str]:
@@ -44,8 +47,6 @@ def wrapped(call: Callable[..., Any]) -> Callable[..., Any]:
 
 def answer(wanted: str, pickled: bytes, *given: Any) -> Any:
     """On a worker, which may have joined after the others were checked."""
-    from pointsmith import PointsmithError
-
     if installed() != wanted:
         raise PointsmithError(f"A worker that joined the cluster has {installed()}, and the job needs {wanted}.")
     try:
@@ -65,11 +66,5 @@ def rescuer() -> Callable[[Any], None]:
     return rescue
 
 
-def clear_up(run_id: str) -> Callable[[], None]:
-    return partial(_clear_shelf, run_id)
-
-
-def _clear_shelf(run_id: str) -> None:
-    from pointsmith.api.cluster import shelf
-
-    shelf.clear(run_id)
+def clear_cache(run_id: str) -> None:
+    worker_cache.clear(run_id)

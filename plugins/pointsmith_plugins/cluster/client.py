@@ -3,17 +3,19 @@
 import logging
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 from threading import Event
 from typing import Any, TypeVar
 
 from pointsmith import JobError, PointsmithError
-from pointsmith.api.cluster import Cluster, Held
+from pointsmith.api.cluster import Cluster, Future
 from pointsmith.kit import require
-from pointsmith_plugins.cluster.calls import clear_up, describer, rescuer, wrapped
+from pointsmith_plugins.cluster.calls import clear_cache, describer, rescuer, wrapped
 
 T = TypeVar("T")
 
@@ -26,8 +28,8 @@ _NOTHING_LOST = "Nothing is lost: the next run goes on from here."
 
 
 class DaskCluster(Cluster):
-    def __init__(self, address: str, patience: float, stop: Event) -> None:
-        super().__init__(address, patience, stop)
+    def __init__(self, address: str, retry_for: float, stop: Event) -> None:
+        super().__init__(address, retry_for, stop)
         self._dask = require("distributed", "cluster")
         try:
             self._dask.comm.resolve_address(address)
@@ -47,8 +49,9 @@ class DaskCluster(Cluster):
 
     def connect(self) -> None:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters comes as an exception too.
+        warnings.filterwarnings("ignore", "Sending large graph")  # Records from the journal travel in their call.
         try:
-            timeout = min(max(self.patience, 1), _LONGEST_CONNECT)
+            timeout = min(max(self.retry_for, 1), _LONGEST_CONNECT)
             self._client = self._dask.Client(self.address, timeout=timeout, set_as_default=False, name="pointsmith")
         except (OSError, RuntimeError, ValueError, TypeError) as error:
             raise PointsmithError(
@@ -67,12 +70,12 @@ class DaskCluster(Cluster):
                 )
         self.size = sum(self._threads.values())
 
-    def submit(self, call: Callable[..., T], *given: Held[Any], on: str | None = None, urgent: bool = True) -> Held[T]:
-        futures = [each.future for each in given if isinstance(each, _Result)]
+    def submit(self, call: Callable[..., T], *given: Future[Any], on: str | None = None, rank: int = 0) -> Future[T]:
+        futures = [each.future for each in given if isinstance(each, DaskFuture)]
         place = {"workers": [on], "allow_other_workers": True} if on else {}
         with self.explained():
-            future = self._client.submit(wrapped(call), *futures, pure=False, priority=int(urgent), **place)
-        return _Result(self, future)
+            future = self._client.submit(wrapped(call), *futures, pure=False, priority=-rank, **place)
+        return DaskFuture(self, future)
 
     def next_worker(self) -> str | None:
         with self.explained():
@@ -83,15 +86,17 @@ class DaskCluster(Cluster):
         if self._client:
             if self._client.status == "running":
                 with suppress(Exception):  # The workers clear up by themselves a little later.
-                    self._client.run(wrapped(clear_up(self.run_id)), on_error="ignore", callback_timeout=5)
+                    self._client.run(wrapped(partial(clear_cache, self.run_id)), on_error="ignore", callback_timeout=5)
             self._client.close()
 
     def workers(self) -> dict[str, int]:
         """Raises once there has been none for too long. Dask itself would wait for ever."""
         if time.monotonic() - self._looked > _LOOK_SECONDS:
-            self._threads, self._looked = self._client.nthreads(), time.monotonic()
+            self._looked = time.monotonic()
+            self._threads = self._client.nthreads()
+            self._client.run_on_scheduler(rescuer())
             self._empty_since = math.inf if self._threads else min(self._empty_since, self._looked)
-        if not self._threads and (self._looked - self._empty_since >= self.patience or self.stop.is_set()):
+        if not self._threads and (self._looked - self._empty_since >= self.retry_for or self.stop.is_set()):
             raise PointsmithError(
                 f"The Dask cluster at {self.address} has no workers. Start some with: dask worker {self.address}"
             )
@@ -119,28 +124,28 @@ class DaskCluster(Cluster):
             raise PointsmithError(f"The connection to the cluster at {self.address} broke. {_NOTHING_LOST}") from error
 
 
-class _Result(Held[T]):
+class DaskFuture(Future[T]):
     def __init__(self, cluster: DaskCluster, future: Any) -> None:
         self.future = future
         self._cluster = cluster
         self._fetched: list[T] = []
+        self._seconds = _LOOK_SECONDS
 
-    def done(self) -> bool:
-        return bool(self.future.done())
-
-    def get(self) -> T:
-        seconds, stopped_for = _LOOK_SECONDS, 0.0
+    def wait(self) -> bool:
         with self._cluster.explained():
-            while not self._fetched:
-                try:
-                    self._fetched.append(self.future.result(timeout=seconds))
-                except TimeoutError:
-                    stopped_for += seconds if self._cluster.stop.is_set() and not self.done() else 0
-                    if stopped_for >= _STOP_SECONDS:
-                        raise PointsmithError(f"Stopped before the end. {_NOTHING_LOST}") from None
-                    seconds *= 2 if self.done() else 1  # It is the transfer that takes so long.
-                    if self._cluster.workers():
-                        self.future.client.run_on_scheduler(rescuer())
+            try:
+                self._fetched = self._fetched or [self.future.result(timeout=self._seconds)]
+            except TimeoutError:
+                self._seconds *= 2 if self.future.done() else 1  # It is the transfer that takes so long.
+                self._cluster.workers()
+        return bool(self._fetched)
+
+    def result(self) -> T:
+        stopped_for = 0.0
+        while not self.wait():
+            stopped_for += _LOOK_SECONDS if self._cluster.stop.is_set() and not self.future.done() else 0
+            if stopped_for >= _STOP_SECONDS:
+                raise PointsmithError(f"Stopped before the end. {_NOTHING_LOST}")
         return self._fetched[0]
 
     def worker(self) -> str | None:

@@ -1,15 +1,16 @@
-"""Puts one commit's records for one table into its version: here, or with `run --cluster` where the records are."""
+"""Puts one commit's records for one table into its version: here, or with `run --cluster` on the workers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pointsmith import PointsmithError, Records, Refusal
-from pointsmith.api.cluster import Cluster, HeldPart, HeldRecords
+from pointsmith.api.cluster import Cluster, StagedFile, StagedRecords
 from pointsmith.tables import (
     SERIES,
     TableSpec,
@@ -51,19 +52,19 @@ class Landing:
             version.add(series)
         return Landed(len(fresh), own.marks(), self.spec.land(version, fresh) if self.spec else [])
 
-    def on(self, cluster: Cluster, version: NextVersion, records: HeldRecords) -> Landed:
+    def on(self, cluster: Cluster, version: NextVersion, records: Records) -> Landed:
         """Runs of the records land side by side, each taking the columns to be as they are now.
 
         If one changes the columns, those after it are done again. So the result is that of landing them in order.
         """
         merges = self.spec.target.mode == "merge" if self.spec else self.replaces_duplicates
-        runs, total = self._runs(records.parts, 1 if merges else cluster.size), Landed()
+        runs, total = self._runs(records, 1 if merges else cluster.size), Landed()
         while runs:
             given = version.share(version.files if merges else ())
-            work = partial(_settled, self.here, given)
             # The first records of a new table are sure to change it.
-            for call in [run.submit(cluster, work) for run in (runs if given.fields else runs[:1])]:
-                done, landed = call.get()
+            works = (partial(_settled, self.here, given, run) for run in (runs if given.fields else runs[:1]))
+            for call in list(map(cluster.submit, works)):
+                done, landed = call.result()
                 if version.fields != given.fields:
                     version.written += done.written
                     continue
@@ -80,24 +81,37 @@ class Landing:
         ours = pc.equal(records.rows["table"], self.table)
         return records.rows if pc.all(ours).as_py() else records.rows.filter(ours)
 
-    def _runs(self, parts: Sequence[HeldPart], most: int) -> list[HeldRecords]:
+    def _runs(self, records: Records, most: int) -> list[Records]:
+        """The table's records, in order, in up to that many pieces of about one size."""
+        if not isinstance(records, StagedRecords):
+            part, empty = self._part(records), Records.concat([])
+            count = _pieces(len(part), most)
+            bounds = [len(part) * at // count for at in range(count + 1)]
+            # `take` copies, where a slice would pickle with all of its table.
+            pieces = (part.take(pa.arange(start, stop)) for start, stop in pairwise(bounds))
+            return [replace(empty, **{"rows" if self.spec else self.table: piece}) for piece in pieces]
         counts = [
-            part.rows.get(self.table, 0) if self.spec else part.counts[list(SERIES).index(self.table)] for part in parts
+            file.rows.get(self.table, 0) if self.spec else file.counts[list(SERIES).index(self.table)]
+            for file in records.files
         ]
         total, before = sum(counts), 0
-        runs: list[list[HeldPart]] = [[] for _ in range(max(min(most, total // _FEWEST_IN_A_FILE), 1))]
-        for part, count in zip(parts, counts, strict=True):
+        runs: list[list[StagedFile]] = [[] for _ in range(_pieces(total, most))]
+        for file, count in zip(records.files, counts, strict=True):
             if count:
-                runs[(before + count // 2) * len(runs) // total].append(part)
+                runs[(before + count // 2) * len(runs) // total].append(file)
             before += count
-        return [HeldRecords(run) for run in runs if run]
+        return [records.only(run) for run in runs if run]
+
+
+def _pieces(records: int, most: int) -> int:
+    return max(min(most, records // _FEWEST_IN_A_FILE), 1)
 
 
 def rewrite_on(cluster: Cluster, version: NextVersion, files: Sequence[DataFile]) -> None:
     """As `version.rewrite`, with a call for each file."""
     calls = [cluster.submit(partial(_settled, _rewrite_all, version.share([file]))) for file in files]
     for file, call in zip(files, calls, strict=True):
-        _take_over(version, [file], call.get()[0])
+        _take_over(version, [file], call.result()[0])
 
 
 def _rewrite_all(version: NextVersion) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal
-from pointsmith.api.cluster import Cluster, HeldRecords, Spreads
+from pointsmith.api.cluster import ClusterSink, StagedRecords, Staging
 from pointsmith.kit import counted, require
 from pointsmith.tables import (
     SERIES,
@@ -30,6 +30,7 @@ from pointsmith_plugins.delta.folder import Folder
 from pointsmith_plugins.delta.landing import Landed, Landing, rewrite_on
 from pointsmith_plugins.delta.log import Log
 from pointsmith_plugins.delta.settings import DeltaSettings
+from pointsmith_plugins.delta.staging import DeltaStaging
 from pointsmith_plugins.delta.upkeep import keep_up
 from pointsmith_plugins.delta.version import NextVersion
 
@@ -45,16 +46,14 @@ class _Load:
     marks: dict[str, int] = field(default_factory=dict)
 
 
-class DeltaSink(TableSink[DeltaSettings], Spreads):
-    _cluster: Cluster | None = None
-
+class DeltaSink(TableSink[DeltaSettings], ClusterSink):
     def __init__(self, settings: DeltaSettings, job: JobContext) -> None:
         super().__init__(settings, job)
         self._root = Folder.at(settings.path, job.folder, settings.options())
         self._start_run()
 
-    def spread(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def staging(self, name: str) -> Staging:
+        return DeltaStaging(self._root, name)
 
     def _start_run(self) -> None:
         self._loads: dict[str, _Load] = {}
@@ -253,17 +252,14 @@ class DeltaSink(TableSink[DeltaSettings], Spreads):
                 self._unflushed[name] = logs[name], version, marks
 
     def _land(self, landing: Landing, version: NextVersion, records: Records) -> Landed:
-        if self._cluster and isinstance(records, HeldRecords):
-            landed = landing.on(self._cluster, version, records)
-        else:
-            landed = landing.here(version, records)
+        landed = landing.on(self.cluster, version, records) if self.cluster else landing.here(version, records)
         if landed.fresh and landing.spec:
             self._refused[landing.table, "row"] = landed.refusals
         return landed
 
     def _commit(self, name: str, log: Log, version: NextVersion, marks: dict[str, int]) -> None:
-        if self._cluster:
-            rewrite_on(self._cluster, version, log.outdated(version))
+        if self.cluster:
+            rewrite_on(self.cluster, version, log.outdated(version))
         before = log.version
         log.commit(version, self.job.name, self._batch, marks, afresh=self.run.full_refresh)
         if marks:
@@ -294,7 +290,7 @@ class DeltaSink(TableSink[DeltaSettings], Spreads):
 
 def _names(records: Records) -> tuple[list[str], list[str]]:
     """Which of points, properties and events there are, and the rows' tables in the order of their first rows."""
-    if not isinstance(records, HeldRecords):
+    if not isinstance(records, StagedRecords):
         return [name for name in SERIES if len(getattr(records, name))], records.rows["table"].unique().to_pylist()
-    series = [name for number, name in enumerate(SERIES) if any(part.counts[number] for part in records.parts)]
-    return series, list(dict.fromkeys(name for part in records.parts for name in part.rows))
+    series = [name for number, name in enumerate(SERIES) if any(file.counts[number] for file in records.files)]
+    return series, list(dict.fromkeys(name for file in records.files for name in file.rows))

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
-from pointsmith.api.cluster import Cluster, Spreads
+from pointsmith.api.cluster import Cluster, ClusterSource
 from pointsmith.kit.files import File, FileError, Files, Missing
 from pointsmith.reading.framing import read_pipe
 from pointsmith.tables import replaced_tables
@@ -20,9 +20,9 @@ from pointsmith_plugins.file_job.planning import start_of, survey, take_missing_
 from pointsmith_plugins.file_job.position import FilePositions, Position, name_of
 from pointsmith_plugins.file_job.pruning import folder_of, removed_files
 from pointsmith_plugins.file_job.reading import ListedFile, Reader, ReadPlan, Receipt
+from pointsmith_plugins.file_job.remote_reading import RemoteReader
 from pointsmith_plugins.file_job.replaying import is_whole, recoded, reread
 from pointsmith_plugins.file_job.settings import FileSettings
-from pointsmith_plugins.file_job.spreading import RemoteReader
 
 _KEEPS_ROWS = "The full load keeps the old rows, because {} cannot be read to its end: {}"
 _MOST_NOTICES = 20
@@ -39,7 +39,7 @@ class _Removed(NamedTuple):
     names: list[str]
 
 
-class FileSource(Source[FileSettings], Spreads):
+class FileSource(Source[FileSettings], ClusterSource):
     def __init__(self, settings: FileSettings, job: JobContext) -> None:
         super().__init__(settings, job)
         if replaced_tables(job.targets) and (settings.delete or settings.file_is_index):
@@ -63,7 +63,7 @@ class FileSource(Source[FileSettings], Spreads):
             return text
         return str(path) if not others and os.path.exists(path := self.job.folder / text) and path.is_fifo() else None
 
-    def spread(self, cluster: Cluster) -> None:
+    def use_cluster(self, cluster: Cluster) -> None:
         if pipe := self.pipe:
             name = "standard input" if pipe == "-" else f"the pipe {pipe}"
             raise JobError(f"A cluster's workers cannot read {name}. Save it as a file, or leave out --cluster.")

@@ -67,7 +67,7 @@ def test_the_result_is_the_same_when_workers_are_killed_halfway(project, dask, a
             dask.add_workers(1)
 
     after_commit(2, kill)
-    project.cli(*twins.arguments("spread"))
+    project.cli(*twins.arguments("cluster"))
     assert len(dask.client.nthreads()) == 1
     assert len(twins.compare()[1]["t"][1]) == 60_900
 

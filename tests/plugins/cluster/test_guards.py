@@ -1,4 +1,4 @@
-"""The sandbox on the cluster, and what cannot be spread."""
+"""The sandbox on the cluster, and what cannot run there."""
 
 # ruff: noqa: F811
 
@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from pointsmith_plugins.delta.folder import Folder
-from tests.plugins.cluster.twins import DELTA, tables
+from tests.plugins.cluster.twins import DELTA, delta_tables, tables
 from tests.support.dask import dask  # noqa: F401
 from tests.support.servers import free_port, library, wait_for
 from tests.support.workers import workers_of
@@ -78,6 +78,8 @@ def test_data_files_that_only_a_worker_sees_are_not_committed(project, dask, mon
     job = project.job(process=tables("t"), sinks=DELTA)
     assert "this machine does not see" in project.cli("run", job, "--cluster", dask.address, status=1).stderr
     assert not list(project.folder.glob("lake/t/_delta_log/*"))
+    project.cli("run", job)
+    assert delta_tables(project.folder / "lake")["t"][1] == [{"n": 1}]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +91,7 @@ def test_data_files_that_only_a_worker_sees_are_not_committed(project, dask, mon
         ({}, ["--workers", "2"], "leave out --workers"),
     ],
 )
-def test_what_cannot_be_spread_is_refused_before_connecting(project, fakes, nowhere, settings, options, said):
+def test_what_cannot_run_there_is_refused_before_connecting(project, fakes, nowhere, settings, options, said):
     assert said in project.cli("run", project.job(**settings), "--cluster", nowhere, *options, status=2).stderr
 
 

@@ -9,7 +9,8 @@ import time
 
 import pytest
 
-from pointsmith_plugins.cluster.client import _Result
+from pointsmith import JobContext
+from pointsmith_plugins.cluster.client import DaskFuture
 from tests.plugins.cluster.twins import DELTA, STORE, Twins, delta_tables, tables
 from tests.support.dask import dask  # noqa: F401
 from tests.support.filesystems import minio, s3  # noqa: F401
@@ -40,6 +41,18 @@ def numbered(start, stop, **more):
 def settled():
     """A file that is newer than a tick of the clock is remembered without its version."""
     time.sleep(0.05)
+
+
+def note_fetches(monkeypatch):
+    """All that comes to the coordinator, pickled, by Dask's key."""
+    fetched, result = {}, DaskFuture.result
+
+    def noted(future):
+        fetched[future.future.key] = pickle.dumps(value := result(future))
+        return value
+
+    monkeypatch.setattr(DaskFuture, "result", noted)
+    return fetched
 
 
 def test_files_of_every_sort_give_the_same_records_rejects_and_positions(project, twins):
@@ -90,17 +103,19 @@ def test_columns_that_change_on_the_way_end_as_they_do_in_order(project, twins):
     schema, rows = lake["t"]
     assert [field["type"] for field in schema["fields"]] == ["long", "double", "boolean", "string"]
     assert len(rows) == 24_000
-    live = DeltaPlace(project.folder / "spread").table().file_uris()
-    assert len(list(project.folder.glob("spread/lake/t/*.parquet"))) <= len(live) + 1  # The first run's file.
+    live = DeltaPlace(project.folder / "cluster").table().file_uris()
+    assert len(list(project.folder.glob("cluster/lake/t/*.parquet"))) <= len(live) + 1  # The first run's file.
 
 
-def test_rows_that_delta_refuses_become_the_same_rejects(project, twins):
+def test_rows_that_delta_refuses_become_the_same_rejects(project, twins, monkeypatch):
     project.write_lines("inbox/a.jsonl", [{"n": 1}, {"n": 2, "late": 1}, {"n": "x"}, {"n": 4}])
+    fetched = note_fetches(monkeypatch)
     twins.job(process=tables("t"), sinks=DELTA, targets={"t": {"on_change": "reject"}})
     settled()
     store, lake, _ = twins.run(status=3)
     assert lake["t"][1] == [{"n": 1}, {"n": 4}]
     assert [row[6] for row in store["rejects"][1]] == [b'{"n": 2, "late": 1}', b'{"n": "x"}']
+    assert b'{"n": 4}' not in b"".join(fetched.values())
 
 
 def test_merges_and_full_loads(project, twins):
@@ -123,20 +138,20 @@ def test_merges_and_full_loads(project, twins):
 def test_a_task_with_a_great_many_records_comes_back_in_pieces(project, twins):
     project.write_lines("inbox/a.jsonl", numbered(0, 3))
     twins.job('for i in range(110_000):\n    app.WritePoint("v", input.Json["n"])')
-    project.cli(*twins.arguments("spread"))
+    project.cli(*twins.arguments("cluster"))
     sql = "SELECT value, count(*) AS n FROM points GROUP BY 1 ORDER BY 1"
-    found = project.cli("query", sql, "--store", "spread/store.duckdb", "--format", "jsonl").records
+    found = project.cli("query", sql, "--store", "cluster/store.duckdb", "--format", "jsonl").records
     assert found == [{"value": n, "n": 110_000} for n in range(3)]
 
 
 def test_delta_drops_what_it_has_when_the_store_is_behind(project, twins):
     project.write_lines("inbox/a.jsonl", numbered(0, 10))
     twins.job(process=tables("t"), sinks=DELTA)
-    project.cli(*twins.arguments("spread"))
-    (project.folder / "spread/store.duckdb").unlink()
+    project.cli(*twins.arguments("cluster"))
+    (project.folder / "cluster/store.duckdb").unlink()
     project.write_lines("inbox/a.jsonl", numbered(0, 15))
-    project.cli(*twins.arguments("spread"))
-    assert sorted(row["n"] for row in delta_tables(project.folder / "spread/lake")["t"][1]) == list(range(15))
+    project.cli(*twins.arguments("cluster"))
+    assert sorted(row["n"] for row in delta_tables(project.folder / "cluster/lake")["t"][1]) == list(range(15))
 
 
 def test_an_index_is_consumed_and_its_files_are_deleted(project, dask):
@@ -153,32 +168,27 @@ def test_an_index_is_consumed_and_its_files_are_deleted(project, dask):
 def test_a_dry_run_prints_the_same(project, twins):
     project.write_lines("inbox/a.jsonl", numbered(0, 5))
     twins.job(READINGS, sinks=DELTA)
-    local, spread = (
-        project.cli(*twins.arguments(side), "--dry-run", "--format", "jsonl") for side in ("local", "spread")
+    local, remote = (
+        project.cli(*twins.arguments(side), "--dry-run", "--format", "jsonl") for side in ("local", "cluster")
     )
-    assert spread.records == local.records != []
-    assert not (project.folder / "spread/lake").exists()
+    assert remote.records == local.records != []
+    assert not (project.folder / "cluster/lake").exists()
 
 
 def test_a_large_file_goes_to_delta_on_both_workers_and_none_of_it_comes_here(project, twins, dask, monkeypatch):
     project.write_lines("inbox/large.jsonl", numbered(0, 30_000, text="PAYLOAD " * 30))
     project.write("inbox/more.json", json.dumps({"n": -1, "text": "PAYLOAD"}))
     twins.job(process=tables("t"), sinks=DELTA, commit_interval=600, batch_size=25_000)
-    fetched, get = {}, _Result.get
-
-    def noted(held):
-        fetched[held.future.key] = pickle.dumps(value := get(held))
-        return value
-
-    monkeypatch.setattr(_Result, "get", noted)
+    fetched = note_fetches(monkeypatch)
     settled()
     with library("distributed").get_task_stream(dask.client) as ran:
         _, lake, _ = twins.run()
     assert len(lake["t"][1]) == 30_001
+    assert not (project.folder / "cluster/lake/.staging").exists()
     everything = b"".join(fetched.values())
     assert b"PAYLOAD" not in everything
     assert len(everything) < (project.folder / "inbox/large.jsonl").stat().st_size / 10
-    processed = [key for key, each in fetched.items() if b"_Report" in each]
+    processed = [key for key, each in fetched.items() if b"_Answer" in each]
     assert len({task["worker"] for task in ran.data if task["key"] in processed}) == 2
 
 
@@ -192,3 +202,4 @@ def test_from_object_storage_to_object_storage(project, dask, s3):
     )
     project.cli("run", job, "--cluster", dask.address)
     assert lake.values("n") == list(range(30))
+    assert lake.build(JobContext(name="job", folder=project.folder)).staging("").root.subfolders() == ["t"]

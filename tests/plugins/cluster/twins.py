@@ -40,7 +40,7 @@ def store_tables(path):
 class Twins:
     def __init__(self, project, address):
         self.project = project
-        self._options = {"local": [], "spread": ["--cluster", address]}
+        self._options = {"local": [], "cluster": ["--cluster", address]}
 
     def job(self, script="", **settings):
         settings = {"name": "job", "source": {"type": "file", "path": "../inbox/*"}} | settings
@@ -53,23 +53,23 @@ class Twins:
     def arguments(self, side):
         return ["run", side, "--store", f"{side}/store.duckdb", "--now", NOW, *self._options[side]]
 
-    def held(self, side):
+    def stored(self, side):
         folder = self.project.folder / side
         return store_tables(folder / "store.duckdb"), delta_tables(folder / "lake")
 
     def run(self, *options, status=0):
         """Checks that both say and store the same. Returns the cluster's store, lake and standard error."""
-        local, spread = (self.project.cli(*self.arguments(side), *options, status=status) for side in self._options)
-        assert _said(spread) == _said(local)
-        return *self.compare(), spread.stderr
+        local, remote = (self.project.cli(*self.arguments(side), *options, status=status) for side in self._options)
+        assert _said(remote) == _said(local)
+        return *self.compare(), remote.stderr
 
     def compare(self):
-        held = self.held("spread")
-        assert held == self.held("local")
-        return held
+        stored = self.stored("cluster")
+        assert stored == self.stored("local")
+        return stored
 
 
 def _said(result):
     """A commit may end elsewhere, which changes the order of the lines and which rejects are among those shown."""
-    lines = re.sub(r" in [\d.]+ s|local|spread", "", result.stderr).splitlines()
+    lines = re.sub(r" in [\d.]+ s|local|cluster", "", result.stderr).splitlines()
     return sorted(line for line in lines if not line.startswith("Rejected"))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from threading import Event, Thread
 from typing import Any, TypeVar
 
+from pointsmith.api.cluster import ClusterSink
 from pointsmith.api.sink import Sink, SinkRun
 from pointsmith.base.errors import PointsmithError, Unavailable
 from pointsmith.engine.health import Health
@@ -69,7 +70,10 @@ class DeliveryContext:
 
 def another(sink: S) -> S:
     """A sink serves one session, so each further one gets a new object."""
-    return type(sink)(sink.settings, sink.job)
+    new = type(sink)(sink.settings, sink.job)
+    if isinstance(sink, ClusterSink) and isinstance(new, ClusterSink):
+        new.cluster = sink.cluster
+    return new
 
 
 class Delivery(ABC):

@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pointsmith.api.sink import Sink
-from pointsmith.base.errors import JobError, counted
+from pointsmith.base.errors import JobError, PointsmithError, counted
 from pointsmith.engine.delivery.base import Delivery, DeliveryContext
 from pointsmith.engine.delivery.outside import SinkDelivery
 from pointsmith.engine.delivery.store import StoreDelivery
-from pointsmith.engine.refusals import as_rejects, refuse_all
+from pointsmith.engine.refusals import refuse_all
+from pointsmith.engine.staging import SinkFiles, StagedFileLost
 from pointsmith.journal.commits import Commit
 from pointsmith.journal.journal import Journal
 from pointsmith.journal.rejects import Rejected
 from pointsmith.journal.sinks import STORE
-from pointsmith.records.batch import Records
 
 
 class Deliveries:
@@ -70,17 +70,31 @@ class Deliveries:
             raise JobError(f"--reject-waiting: the job has no sink {min(unknown)!r}, and nothing waits for one.")
         for sink, backlog in backlogs.items():
             if sink != STORE and backlog.name in context.reject_waiting:
-                while commits := self._journal.next_for(sink):
-                    records = Records.concat([commit.records for commit in commits])
-                    refused = as_rejects(backlog.name, refuse_all(records), commits)
-                    checkpoint = self._journal.sinks.attempt(sink).checkpoint
-                    self._journal.delivered(sink, commits[-1].number, checkpoint, Commit(rejects=refused))
-                    context.refused[None].extend(refused)
+                self._reject_backlog(sink, backlog.name)
             elif sink not in (STORE, *self.ids.values()) and backlog.commits:
                 context.reporter.warning(
                     f"The journal keeps {counted(backlog.records, 'record')} for the sink {backlog.name!r}, which the "
                     f"job no longer has. Add it again, or turn them into rejects: run --reject-waiting {backlog.name}"
                 )
+
+    def _reject_backlog(self, sink: int, name: str) -> None:
+        context, lost = self._context, 0
+        files = SinkFiles.of(self._journal, sink, name, context.job.sinks.get(name))
+        # One at a time, so that a staging file which is lost costs only its own commit.
+        while number := self._journal.oldest_pending([sink]):
+            commits, refused = self._journal.next_for(sink, number), []
+            try:
+                refused = files.rejects(refuse_all(files.records(commits)), commits)
+            except StagedFileLost:
+                lost += commits[0].record_count
+            checkpoint = self._journal.sinks.attempt(sink).checkpoint
+            self._journal.delivered(sink, number, checkpoint, Commit(rejects=refused))
+            context.refused[None].extend(refused)
+        if lost:
+            raise PointsmithError(
+                f"{counted(lost, 'record')} for the sink {name!r} could not become rejects, as files that a "
+                "cluster staged are gone. They wait no longer. To load them again, run the job with --full-refresh."
+            )
 
 
 def _fingerprint(sink: Sink[Any], journal: Journal) -> str:

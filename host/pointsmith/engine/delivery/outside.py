@@ -7,7 +7,8 @@ from typing import Any
 
 from pointsmith.api.sink import Sink
 from pointsmith.engine.delivery.base import Delivery, DeliveryContext, another
-from pointsmith.engine.refusals import as_rejects, joined, still_refused
+from pointsmith.engine.refusals import joined, still_refused
+from pointsmith.engine.staging import SinkFiles
 from pointsmith.journal.commits import Commit, Session
 from pointsmith.journal.rejects import Rejected
 from pointsmith.journal.sinks import Attempt
@@ -19,6 +20,7 @@ class SinkDelivery(Delivery):
 
     def __init__(self, context: DeliveryContext, sink_id: int, name: str, sink: Sink[Any]) -> None:
         super().__init__(context, sink_id, name, f"The sink {name!r}")
+        self.files = SinkFiles.of(context.journal, sink_id, name, sink)
         self._model = sink
         self._model_is_used = False
         self._sink: Sink[Any] | None = None
@@ -59,6 +61,7 @@ class SinkDelivery(Delivery):
             self.attempt(sink.finish)
             if current.full_refresh or sink.checkpoint != self._saved.checkpoint:
                 journal.sinks.save_attempt(self.id, Attempt(sink.checkpoint))
+            self.files.delete()
             self._sink = None
             sink.close()
 
@@ -92,7 +95,7 @@ class SinkDelivery(Delivery):
         first, through = commits[0], commits[-1].number
         if first.delete_streams is not None and sink.can_delete:
             self.attempt(partial(sink.delete, first.delete_streams))
-        records = Records.concat([commit.records for commit in commits])
+        records = self.files.records(commits)
         refused: list[Rejected] = []
         if len(records):
             refused = self.attempt(partial(self._write, sink, commits, records), progress=lambda: sink.checkpoint)
@@ -102,6 +105,7 @@ class SinkDelivery(Delivery):
         rejects = Commit(rejects=refused, staged=first.staged) if refused else None
         checkpoint = self._before_refresh if first.staged else sink.checkpoint
         self.context.journal.delivered(self.id, through, checkpoint, rejects)
+        self.files.delete(commits)
         self._saved = Attempt(sink.checkpoint)
         self.succeeded()
 
@@ -109,7 +113,7 @@ class SinkDelivery(Delivery):
         """A transactional sink drops a repeat unseen, and would not refuse anything again. So that is saved first."""
         earlier = still_refused(self._saved.refused, records, sink.holds)
         try:
-            refused = joined(earlier + as_rejects(self.name, sink.write(records) or (), commits))
+            refused = joined(earlier + self.files.rejects(sink.write(records) or (), commits))
             self._save(Attempt(sink.checkpoint, commits[-1].number, refused if sink.transactional else []))
             sink.flush()
         except Exception:

@@ -8,10 +8,11 @@ from collections.abc import Generator, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from pointsmith import Batch, PointsmithError
-from pointsmith.api.cluster import Cluster, Held, HeldPayloads, Parcel, label_of, shelf
+from pointsmith.api.cluster import Cluster, Future, RemotePayloads, worker_cache
 from pointsmith.kit.files import File, FileError, Missing, split_url
 from pointsmith.reading.framing import Mark
 from pointsmith_plugins.file_job.position import Position, name_of
@@ -19,10 +20,11 @@ from pointsmith_plugins.file_job.reading import ListedFile, Reader, ReadPlan
 
 _BYTES_IN_A_CALL = 2**21
 _FILES_IN_A_SHARE = 500
-_SHARES_AHEAD = 2
+_SHARES_IN_FLIGHT = 2
 """For each of the cluster's threads."""
 
 Share = ReadPlan
+_Payloads = dict[Hashable, Sequence[bytes]]
 
 
 class _Place(NamedTuple):
@@ -46,8 +48,8 @@ class _Reading:
 
 class _Call(NamedTuple):
     share: Share
-    parcel: Held[Parcel[list[_Reading], Any]]
-    readings: Held[list[_Reading]]
+    readings: Future[list[_Reading]]
+    payloads: Future[Any]
     worker: str | None
     """Where its messages are to be processed."""
 
@@ -66,7 +68,7 @@ class RemoteReader:
                 self._check_shared(listed.file, is_missing=not reading.differs)
             for batch, size in reading.batches:
                 if length := len(batch.sequences):
-                    batch.payloads = HeldPayloads(call.parcel, _key(batch), length, size, batch.origin, call.worker)
+                    batch.payloads = RemotePayloads(call.payloads, _key(batch), length, size, batch.origin, call.worker)
                 yield batch
             if reading.error:
                 raise reading.error
@@ -86,11 +88,11 @@ class RemoteReader:
     def _in_order(self, shares: Iterator[Share]) -> Iterator[tuple[_Call, _Reading]]:
         calls: deque[_Call] = deque()
         while True:
-            calls += map(self._submit, islice(shares, max(_SHARES_AHEAD * self._cluster.size - len(calls), 0)))
+            calls += map(self._submit, islice(shares, max(_SHARES_IN_FLIGHT * self._cluster.size - len(calls), 0)))
             if not calls:
                 return
             call = calls.popleft()
-            readings = call.readings.get()
+            readings = call.readings.result()
             paused = readings[-1].paused
             if rest := call.share[len(readings) - bool(paused) :]:
                 calls.appendleft(self._submit(rest, paused, call.readings.worker() if paused else None))
@@ -100,8 +102,8 @@ class RemoteReader:
     def _submit(self, share: Share, place: _Place | None = None, open_on: str | None = None) -> _Call:
         cluster, worker = self._cluster, self._cluster.next_worker()
         call = partial(_read_share, cluster.run_id, self._reader, share, place or _Place())
-        parcel = cluster.submit(call, on=open_on or worker)
-        return _Call(share, parcel, label_of(cluster, parcel), worker)
+        both = cluster.submit(call, on=open_on or worker)
+        return _Call(share, cluster.submit(itemgetter(0), both), cluster.submit(itemgetter(1), both), worker)
 
 
 def _shares(plan: Share, threads: int) -> Iterator[Share]:
@@ -139,10 +141,11 @@ class _Session:
         self.reader.files.close()
 
 
-def _read_share(run_id: str, reader: Reader, share: Share, place: _Place) -> Parcel[list[_Reading], Any]:
-    session = shelf.take(run_id, (share[0][0].file.url, place)) or shelf.take(run_id, _Session) or _Session(reader)
+def _read_share(run_id: str, reader: Reader, share: Share, place: _Place) -> tuple[list[_Reading], _Payloads]:
+    paused = worker_cache.take(run_id, (share[0][0].file.url, place))
+    session = paused or worker_cache.take(run_id, _Session) or _Session(reader)
     readings: list[_Reading] = []
-    payloads: dict[Hashable, Sequence[bytes]] = {}
+    payloads: _Payloads = {}
     total = 0
     for listed, position in share:
         readings.append(reading := _Reading())
@@ -156,15 +159,15 @@ def _read_share(run_id: str, reader: Reader, share: Share, place: _Place) -> Par
                 total += size + len(batch.envelope or b"")
                 if total >= _BYTES_IN_A_CALL and not batch.receipt.last:
                     reading.paused = place
-                    shelf.put(run_id, (listed.file.url, place), session)
-                    return Parcel(readings, payloads, total)
+                    worker_cache.put(run_id, (listed.file.url, place), session)
+                    return readings, payloads
         except FileError as error:
             reading.error = error
         session.batches, place = None, _Place()
         if total >= _BYTES_IN_A_CALL:
             break
-    shelf.put(run_id, _Session, session)
-    return Parcel(readings, payloads, total)
+    worker_cache.put(run_id, _Session, session)
+    return readings, payloads
 
 
 def _differs(listed: File, reader: Reader) -> bool:
