@@ -70,10 +70,12 @@ def _copy(store: Store, target: Path) -> int:
                 if path.suffix == ".sqlite":
                     journals.append(held.enter_context(closing(Database(path, read_only=True))))
                     journals[-1].hold_snapshot()
+                elif path.suffix == ".paused":
+                    (copies / path.name).touch()
 
-        store.copy_to(target, meanwhile=take_snapshots)
         copies = journal_folder(target)
         copies.mkdir(mode=0o700)
+        store.copy_to(target, meanwhile=take_snapshots)
         for journal in journals:
             journal.copy_to(copies / journal.path.name)
             journal.close()  # Its log grows for as long as the snapshot is held.
