@@ -1,5 +1,6 @@
 """State as a script's author meets it: through real workers and the store, over rejects and restarts."""
 
+import shutil
 import textwrap
 
 import duckdb
@@ -220,6 +221,7 @@ def test_a_store_with_state_by_top_level_keys_carries_on(project):
     )
     project.write("inbox/a.jsonl", "")
     project.cli("run", job)
+    shutil.rmtree(project.folder / "pointsmith.duckdb.journal")  # The release that wrote such keys had none.
     with duckdb.connect(project.folder / "pointsmith.duckdb") as store:
         rows = [["pump", '{"starts": [0, 0]}'], ["\\xe9", "10"]]
         store.executemany("INSERT INTO _pointsmith.memory VALUES ('job', 'state', ?, ?)", rows)

@@ -7,7 +7,8 @@ import pytest
 from pointsmith import Batch, JobError
 from pointsmith.reading.framing import Framing
 from pointsmith.reading.settings_file import Document
-from pointsmith_plugins.json_job.mapping.json_path import JsonPath
+from pointsmith.scripting.tokens.paths import compiled
+from pointsmith_plugins.json_job.mapping.json_path import PathTemplate
 from pointsmith_plugins.playground.model import snippets
 from pointsmith_plugins.playground.model.messages import Messages
 from pointsmith_plugins.playground.model.outline import indented, outline
@@ -48,12 +49,10 @@ def test_indenting_respells_nothing():
 
 @pytest.mark.parametrize("key", KEYS)
 def test_a_json_path_reaches_its_key_in_a_mapping_and_in_a_script(key, tmp_path):
-    from pointsmith.scripting.tokens.paths import select
-
     path = snippets.json_path(("top", key))
     in_job_file = Document.read(tmp_path / "job.yaml", f"path: {snippets.yaml_path(path)}").values["path"]
-    assert JsonPath(in_job_file, ()).fixed_keys() == ("top", key)
-    assert select(path, {"top": dict.fromkeys(KEYS, 1)}) == [("top", key)]
+    assert PathTemplate(in_job_file, ()).path.fixed_keys() == ("top", key)
+    assert [steps for steps, _ in compiled(path).find({"top": dict.fromkeys(KEYS, 1)}).matches] == [("top", key)]
 
 
 def test_a_key_cannot_become_a_reference_to_the_environment():
