@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.fakes import SqliteSink
 from tests.support.http import Reply, web_server
+from tests.support.mqtt import mqtt as mqtt
 from tests.support.servers import free_port
 
 TOKEN = "a-secret-token"
@@ -68,3 +69,12 @@ def test_the_error_of_a_plugins_client_is_shown_without_its_secret(project, fake
     job = project.job(source={"type": "push"}, sinks=[{"type": "sqlite", "path": "sink.db"}])
     said = connections(project.cli("check", job, "--connect", status=1))[1]
     assert said == "sink sqlite: FAILED: ValueError: cannot open db://loader:***@127.0.0.1/plant"
+
+
+def test_a_real_broker_and_database(project, mqtt, postgres):
+    wrong = postgres.dsn.replace("postgres@", "nobody:pass-phrase@")
+    sinks = [{"type": "postgres", "dsn": postgres.dsn}, {"type": "postgres", "name": "wrong", "dsn": wrong}]
+    result = project.cli("check", project.job(source=mqtt.source(), sinks=sinks), "--connect", status=1)
+    assert [line.split(": ")[1] for line in connections(result)] == ["ok", "ok", "FAILED"]
+    assert "pass-phrase" not in result.stdout + result.stderr
+    assert postgres.query("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == []

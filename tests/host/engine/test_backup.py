@@ -12,6 +12,7 @@ import pytest
 from pointsmith import Batch, library
 from pointsmith.journal.database import Database, journal_path
 from pointsmith.journal.journal import Journal
+from pointsmith.service.status import pause_mark
 from pointsmith.store.database import Store
 from tests.host.store.test_format import unpack
 from tests.support.fakes import push, sqlite_points
@@ -108,6 +109,11 @@ def test_backups_beside_a_busy_service_lose_and_double_nothing(project, fakes, m
             assert found == list(range(len(found))) and at_least <= len(found) < len(sent)
         assert not list(copy.parent.rglob("*set-aside*"))
     assert all(values(project.store, job.name) == list(range(len(sent))) for job in jobs)
+
+
+def test_a_paused_job_is_paused_in_the_copy(project, loaded):
+    pause_mark(project.store, "job").touch()
+    assert pause_mark(library.backup("monday").store, "job").exists()
 
 
 def test_a_store_of_format_1_is_copied_as_it_is(project):
