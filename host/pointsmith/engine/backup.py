@@ -12,10 +12,10 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from pointsmith.base.disk import sync_folder
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.journal.database import Database, journal_folder
 from pointsmith.store.database import Store
-from pointsmith.store.files import sync_folder
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Records that a sink refused: how they become rejects, and which records a replay then owes that sink.
+"""Records that a sink refused: how they become rejects, and which records a replay then sends that sink.
 
 A record is known by its label (its kind and name) and by which of the message's records with that label it is.
 That still finds it after the script has been mended.
@@ -82,7 +82,7 @@ def refuse_all(records: Records) -> list[Refusal]:
     return [Refusal(record, "it was still waiting for the sink at --reject-waiting") for record in records]
 
 
-def owed(outcome: Outcome, revision: str) -> Records:
+def records_to_resend(outcome: Outcome, revision: str) -> Records:
     """Of a replay's records, those that the refusing sink does not have."""
     task = outcome.task
     failed = {reject.message for reject in outcome.rejects if reject.stage != STATE_STAGE}

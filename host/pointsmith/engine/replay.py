@@ -20,7 +20,7 @@ from pointsmith.engine.health import Health
 from pointsmith.engine.loop import Loop
 from pointsmith.engine.pool import Pool
 from pointsmith.engine.refresh import was_cut_short
-from pointsmith.engine.refusals import owed
+from pointsmith.engine.refusals import records_to_resend
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.retry import retry_for
 from pointsmith.engine.runtime import JobRuntime
@@ -202,7 +202,7 @@ class _ReplayCommitter(Committer):
     def build(self, outcomes: Sequence[Outcome]) -> Commit:
         commit = super().build(outcomes)
         if self.sink:
-            commit.records = Records.concat([owed(outcome, self.job.revision) for outcome in outcomes])
+            commit.records = Records.concat([records_to_resend(outcome, self.job.revision) for outcome in outcomes])
             commit.for_store = self.sink == self.deliveries.store_sink
             for outcome in outcomes:
                 # Those that use state have not failed: the sink is sent the records that it refused.

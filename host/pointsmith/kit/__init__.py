@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from pointsmith.base.disk import sync_folder
     from pointsmith.base.errors import counted, did_you_mean, encodable, shorten
     from pointsmith.base.json_path.path import JsonPath
     from pointsmith.base.numerals import Numeral, exact, plain, spelt
@@ -57,6 +58,7 @@ __all__ = [
     "require",
     "shorten",
     "spelt",
+    "sync_folder",
     "to_datetime",
     "to_json",
     "to_micros",

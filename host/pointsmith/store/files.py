@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from pointsmith.base.disk import sync_folder
 from pointsmith.base.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -75,15 +76,6 @@ def publish(engine: "DuckDBPyConnection", draft: Path, path: Path) -> None:
     log_of(path).unlink(missing_ok=True)
     draft.replace(path)
     sync_folder(path.parent)
-
-
-def sync_folder(path: Path) -> None:
-    """Makes the names of its files durable."""
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def copy(source: Path, target: Path) -> None:

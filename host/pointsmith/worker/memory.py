@@ -13,7 +13,7 @@ from pointsmith.worker.last_points import LastPoints
 from pointsmith.worker.plan import STATE_STAGE, WorkerPlan
 from pointsmith.worker.routing import Process, Untaken
 from pointsmith.worker.saved_state import VARIABLE_PREFIX, SavedCopy
-from pointsmith.worker.state import Journal
+from pointsmith.worker.state import TrackedState
 from pointsmith.worker.wire import SavedState, StateChanges
 
 
@@ -40,7 +40,7 @@ class Memory:
     def __init__(self, plan: WorkerPlan, saved: SavedState, output: Output) -> None:
         self._plan, self._output = plan, output
         texts = saved.get("state", {})
-        self._journal = Journal(texts, plan.job.limits)
+        self._tracked = TrackedState(texts, plan.job.limits)
         self._saved_variables = {key: text for key, text in texts.items() if key.startswith(VARIABLE_PREFIX)}
         self._variables: dict[str, Variables] = {}
         """By the prefix of their keys."""
@@ -49,13 +49,13 @@ class Memory:
             block.processor.stateful and not hasattr(block.processor, "variables") for block in plan.blocks
         )
         self._copy = SavedCopy(texts) if by_plugins else None
-        output.state = self._journal.state
+        output.state = self._tracked.state
         if plan.reads_points:
             output.last_points = LastPoints(output, saved.get("last_point", {}))
 
     def start(self) -> None:
         """After the processors have started."""
-        self._journal.keep()
+        self._tracked.keep()
         for number, block in enumerate(self._plan.blocks, 1):
             if isinstance(variables := getattr(block.processor, "variables", None), Variables):
                 prefix = f"{VARIABLE_PREFIX}{number}."
@@ -68,10 +68,10 @@ class Memory:
                 for value in vars(block.processor).values():
                     if type(value) is dict and all(id(part) in log.in_state for part in value.values()):
                         track(value)
-        self._journal.keep()
+        self._tracked.keep()
         if self._plan.replay:
             held = any(variables.hold_state for variables in self._variables.values())
-            self._always_used = held or self._journal.is_aliased()
+            self._always_used = held or self._tracked.is_aliased()
 
     def process(self, process: Process, message: Message) -> None:
         output = self._output
@@ -87,16 +87,16 @@ class Memory:
                 raise Untaken(STATE_STAGE, Reject("the message uses state"))
 
     def keep(self) -> None:
-        self._journal.keep()
+        self._tracked.keep()
         if self._output.last_points:
             self._output.last_points.keep()
 
     def undo(self) -> None:
-        self._journal.undo()
+        self._tracked.undo()
 
     def save(self) -> StateChanges:
-        changes = {"state": self._journal.save()}
-        if self._copy and not self._copy.matches(self._journal.state, changes["state"]):
+        changes = {"state": self._tracked.save()}
+        if self._copy and not self._copy.matches(self._tracked.state, changes["state"]):
             raise PointsmithError(
                 "A processor changed output.state in a way that cannot be saved or undone, such as dict.update(state, "
                 "...) or list.append(part, ...). Its author should call the container's own method: state.update(...)."

@@ -93,7 +93,7 @@ class _Tally:
             self.growth += step * size
 
 
-class Journal:
+class TrackedState:
     def __init__(self, saved: Mapping[str, str], limits: Limits) -> None:
         saved = {key: text for key, text in saved.items() if not key.startswith(VARIABLE_PREFIX)}
         containers = read_containers(saved)

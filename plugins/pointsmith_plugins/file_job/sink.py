@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from pointsmith import JobContext, JobPath, PointsmithError, Settings, Sink
+from pointsmith.kit import sync_folder
 from pointsmith.records.formats import CSV_COLUMNS, CSV_HEADER, blocks, csv_lines, json_lines
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ class _TextFile(ABC):
             try:
                 if not start:
                     _append(file, self.header)
-                    _sync_folder(self._path.parent)
+                    sync_folder(self._path.parent)
                 for records in batches:
                     for block in blocks(self._lines(records), 10_000):
                         _append(file, "".join(block).encode())
@@ -225,7 +226,7 @@ class _ParquetFolder:
         if self._path.is_file():
             raise PointsmithError(f"Cannot write to {self._path}: it is a file, and Parquet output is a folder.")
         self._path.mkdir(parents=True, exist_ok=True)
-        _sync_folder(self._path.parent)
+        sync_folder(self._path.parent)
 
     def add(self, batches: list["Records"]) -> None:
         import pyarrow as pa
@@ -297,9 +298,3 @@ def _opened_folder(path: Path) -> Iterator[int]:
         yield folder
     finally:
         os.close(folder)
-
-
-def _sync_folder(path: Path) -> None:
-    """Makes the names in it durable."""
-    with _opened_folder(path) as folder:
-        os.fsync(folder)

@@ -13,24 +13,24 @@ from pointsmith.api.settings import Limits
 from pointsmith.engine.supervisor import apply_changes
 from pointsmith.scripting.sandbox.classes import script_class
 from pointsmith.worker.saved_state import read_state
-from pointsmith.worker.state import Journal
+from pointsmith.worker.state import TrackedState
 
 
 class Kept:
-    """A journal, and what a store would hold of it."""
+    """A state, and what a store would hold of it."""
 
     def __init__(self, texts=None, **limits):
         self.saved, self.limits = {"state": dict(texts or {})}, Limits(**limits)
         self.restart()
 
     def restart(self):
-        self.journal = Journal(self.saved["state"], self.limits)
-        self.state = self.journal.state
+        self.tracked = TrackedState(self.saved["state"], self.limits)
+        self.state = self.tracked.state
 
     def commit(self):
         """Returns how many characters were saved."""
-        self.journal.keep()
-        changes = self.journal.save()
+        self.tracked.keep()
+        changes = self.tracked.save()
         apply_changes(self.saved, {"state": changes})
         return sum(len(text or "") for text in changes.values())
 
@@ -102,22 +102,22 @@ def test_state_follows_plain_python_through_aliases_rejects_and_restarts(seed):
             expected = change(plain, plain_aliases, random.Random(step), lambda kind: kind)
             assert change(kept.state, aliases, random.Random(step), script_class) == expected
         if chance.random() < 0.3:
-            kept.journal.undo()
+            kept.tracked.undo()
             # An alias that state never held is the script's own, and is not undone.
             plain, held = before[0], containers(kept.state)
             plain_aliases = [twin for twin, own in zip(before[1], aliases_before, strict=True) if id(own) in held]
             aliases = [own for own in aliases_before if id(own) in held]
         else:
-            kept.journal.keep()
+            kept.tracked.keep()
         assert shape(kept.state) == shape(plain)
         if chance.random() < 0.3:
             kept.commit()
             assert shape(read_state(kept.saved["state"])) == shape(plain)
             if chance.random() < 0.2:
-                size = kept.journal._size
+                size = kept.tracked._size
                 kept.restart()
                 aliases, plain_aliases = [], []
-                assert kept.journal._size == size
+                assert kept.tracked._size == size
 
 
 def test_state_in_the_first_stored_form_loads_whole_and_is_carried_over():
@@ -175,7 +175,7 @@ def test_what_would_read_differently_after_a_restart_is_refused(value):
     with pytest.raises(TypeError, match=r"app\.State"):
         kept.state["a"] = value
         kept.commit()
-    kept.journal.undo()
+    kept.tracked.undo()
     assert kept.state == {}
 
 

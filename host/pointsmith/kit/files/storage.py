@@ -8,6 +8,7 @@ from contextlib import suppress
 from time import time_ns
 from typing import BinaryIO, NamedTuple, Protocol
 
+from pointsmith.base.disk import sync_folder
 from pointsmith.base.errors import PointsmithError
 
 _ROOT = re.compile(r"[A-Za-z][\w+.-]*://[^/]*")
@@ -105,11 +106,7 @@ class Local:
         finally:
             with suppress(FileNotFoundError):
                 os.remove(draft)
-        directory = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
+        sync_folder(folder)
 
     def remove(self, url: str) -> None:
         os.remove(url)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from pointsmith.base.json_path.filters import unescape
+
 FieldPath = tuple[str, ...]
 """Keys from an object to one of its fields. An index is its digits."""
 
@@ -62,8 +64,3 @@ def value_at(value: Any, path: FieldPath) -> Any:
         else:
             return None
     return value
-
-
-def unescape(quoted: str) -> str:
-    """The text between quotes. A backslash before anything but a quote, a backslash, n or t is kept."""
-    return re.sub(r"""\\(['"\\nt])""", lambda match: {"n": "\n", "t": "\t"}.get(match[1], match[1]), quoted)

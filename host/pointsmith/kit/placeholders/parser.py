@@ -5,10 +5,11 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from pointsmith.base.errors import did_you_mean, shorten
+from pointsmith.base.json_path.filters import unescape
 from pointsmith.base.times import TimeWriter
 from pointsmith.kit.placeholders import nodes
 from pointsmith.kit.placeholders.calendar import CalendarExpression, unit_named
-from pointsmith.kit.placeholders.field_names import FieldPath, parse_name, read_name, unescape
+from pointsmith.kit.placeholders.field_names import FieldPath, parse_name, read_name
 from pointsmith.kit.placeholders.functions import FUNCTIONS, to_number
 from pointsmith.kit.placeholders.nodes import Node
 
