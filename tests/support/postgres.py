@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -44,43 +44,66 @@ class Database:
             return False
 
 
+class Server(Database):
+    def __init__(self, folder):
+        super().__init__(free_port(), "postgres")
+        debian = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
+        self._programs = Path(debian[-1] if debian else program("initdb")).resolve().parent
+        self._folder = folder
+        self._running = ExitStack()
+        # PostgreSQL refuses to run as root.
+        self._user = {"user": "postgres", "group": "postgres", "extra_groups": []} if os.geteuid() == 0 else {}
+        if self._user:
+            shutil.chown(folder, "postgres")
+        options = ["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]
+        subprocess.run([self._programs / "initdb", *options], check=True, capture_output=True, cwd=folder, **self._user)
+        self._start()
+
+    def _start(self):
+        command = [self._programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F"]
+        self.process = self._running.enter_context(
+            server(command, self.port, self._folder / "log", stop=signal.SIGINT, cwd=self._folder, **self._user)
+        )
+        wait_for(self.answers, "PostgreSQL to start")
+
+    @contextmanager
+    def down(self, *, crash=False):
+        """A crash loses what the server had not written to its log."""
+        self.process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
+        self.process.wait(60)
+        try:
+            yield
+        finally:
+            self._start()
+
+    def restart(self, *, crash=False):
+        with self.down(crash=crash):
+            pass
+
+    def clear(self):
+        """Much quicker than a new database."""
+        self.query(_CLEAR)
+
+    def close(self):
+        self._running.close()
+
+
+@contextmanager
+def running_postgres():
+    library("psycopg")
+    # Its own user may not enter pytest's folders.
+    with tempfile.TemporaryDirectory(prefix="pointsmith-postgres-") as folder, closing(Server(Path(folder))) as running:
+        yield running
+
+
 @pytest.fixture(scope="session")
 def postgres_server():
-    library("psycopg")
-    debian = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
-    programs = Path(debian[-1] if debian else program("initdb")).resolve().parent
-    # PostgreSQL refuses to run as root, and its own user may not enter pytest's folders.
-    user = {"user": "postgres", "group": "postgres", "extra_groups": []} if os.geteuid() == 0 else {}
-    with tempfile.TemporaryDirectory(prefix="pointsmith-postgres-") as folder:
-        if user:
-            shutil.chown(folder, "postgres")
-        data, port = f"{folder}/data", free_port()
-        create = [programs / "initdb", "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]
-        subprocess.run(create, check=True, capture_output=True, cwd=folder, **user)
-        start = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-        with ExitStack() as running:
-            database = Database(port, "postgres")
-
-            def start_server():
-                log = Path(folder, "log")
-                database.process = running.enter_context(
-                    server(start, port, log, stop=signal.SIGINT, cwd=folder, **user)
-                )
-                wait_for(database.answers, "PostgreSQL to start")
-
-            def restart(*, crash=False):
-                """A crash loses what the server had not written to its log."""
-                database.process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
-                database.process.wait(60)
-                start_server()
-
-            database.restart = restart
-            start_server()
-            yield database
+    with running_postgres() as running:
+        yield running
 
 
 @pytest.fixture
 def postgres(postgres_server):
     """An empty database, with `dsn` and `query`."""
-    postgres_server.query(_CLEAR)  # Much quicker than a new database.
+    postgres_server.clear()
     return postgres_server
