@@ -76,3 +76,4 @@ nav:
   - About:
       - performance.md
       - architecture.md
+      - fault-campaign.md
