@@ -1,8 +1,9 @@
 """Opens a job's journal, and makes sure that it continues what the store holds."""
 
+import shutil
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from pointsmith.base.errors import PointsmithError, Unavailable
@@ -37,7 +38,7 @@ def open_journal(store: Store, job: str, retry: Retry, notice: Callable[[str], N
         _refuse_loss(path, journal, pairing)
         holds_data = bool(paired and paired.holds_data())
     if holds_data:
-        aside = path.rename(path.with_name(f"{path.stem}.set-aside-{time.strftime('%Y%m%dT%H%M%S')}.sqlite"))
+        aside = _set_aside(path)
         notice(
             f"The store was deleted or put back to an older copy, so the job goes on from what is there now. "
             f"Its journal held data that was not delivered, and is set aside as {aside}."
@@ -63,6 +64,17 @@ def _pairing(store: Store, job: str) -> Pairing | None:
         return None
     with store.reading() as connection:
         return Pairing.load(connection, job)
+
+
+def _set_aside(path: Path) -> Path:
+    """With its log, which stays behind if the disk is full or something is reading the journal."""
+    aside = path.with_name(f"{path.stem}.set-aside-{time.strftime('%Y%m%dT%H%M%S')}.sqlite")
+    with suppress(FileNotFoundError):
+        shutil.copy(f"{path}-wal", f"{aside}-wal")
+    path.rename(aside)
+    for suffix in "-wal", "-shm":
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+    return aside
 
 
 def _continues(journal: Journal, pairing: Pairing) -> bool:

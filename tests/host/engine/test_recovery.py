@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import pytest
 
 from pointsmith.journal.database import journal_path
@@ -63,6 +64,29 @@ def test_a_journal_with_undelivered_data_is_set_aside_and_named_when_its_store_i
     assert aside.name in result.stderr and stored(project) == [1, 2]
     with closing(sqlite3.connect(aside)) as kept:
         assert kept.execute("SELECT sum(records) FROM pending").fetchall() == [(2,)]
+
+
+def test_a_journal_is_set_aside_with_its_log_while_something_reads_it(project, job, journal):
+    project.cli("run", job)
+    with closing(sqlite3.connect(journal)) as reader:
+        reader.execute("SELECT * FROM facts").fetchall()
+        project.write_lines("inbox/b.jsonl", [{"v": 3}])
+        (job / "down").touch()
+        project.cli("run", job, status=1)
+        project.store.unlink()
+        project.cli("run", job, status=1)
+    [aside] = journal.parent.glob("*.set-aside-*.sqlite")
+    with closing(sqlite3.connect(aside)) as kept:
+        assert kept.execute("SELECT sum(records) FROM pending").fetchall() == [(1,)]
+
+
+def test_a_store_from_a_newer_release_is_an_error_and_both_stay(project, job, journal):
+    project.cli("run", job)
+    with duckdb.connect(project.store) as connection:
+        connection.execute("UPDATE _pointsmith.format SET version = 99")
+    before = journal.read_bytes(), project.store.read_bytes()
+    assert "format version 99" in said(project.cli("run", job, status=1))
+    assert (journal.read_bytes(), project.store.read_bytes()) == before
 
 
 def test_a_store_that_is_put_back_decides_where_the_job_goes_on(project, job):
