@@ -24,6 +24,13 @@ def keep_secret(secret: str) -> None:
             _known |= {secret, quote(secret, safe="")}
 
 
+def forget_secret(secret: str) -> None:
+    """For a token that has long been replaced. A service would otherwise collect them without end."""
+    global _known
+    with _adding:
+        _known -= {secret, quote(secret, safe="")}
+
+
 def redact(text: str) -> str:
     """Hides known secrets, and the passwords and tokens of URLs."""
     for secret in sorted(_known, key=len, reverse=True):

@@ -12,6 +12,7 @@ import tenacity
 from pydantic import ValidationError
 
 from pointsmith import JobError
+from pointsmith.base.secrets import redact
 from pointsmith.kit.http import Connection, HttpError
 from pointsmith.kit.http.session import Request, Session
 from tests.support.certificates import KEY_PASSWORD, make_certificates
@@ -79,6 +80,15 @@ def test_an_oauth_token_is_renewed_before_it_expires():
     with web_server(routes) as web, closing(Session(Connection(auth=oauth(web, credentials_in="body")))) as session:
         assert [read(session, web.url), read(session, web.url)] == [b"Bearer issued-1", b"Bearer issued-2"]
     assert b"client_secret=s3cret%3Ax" in web.asked[0].body
+
+
+def test_tokens_that_were_replaced_long_ago_are_not_collected():
+    tokens = [f"passing-{number:02}" for number in range(22)]
+    issuer = in_turn(*({"access_token": token, "expires_in": "0.000001"} for token in tokens))
+    with web_server({"/token": issuer, "/": "ok"}) as web, closing(Session(Connection(auth=oauth(web)))) as session:
+        for _ in tokens:
+            read(session, web.url)
+    assert list(map(redact, tokens)) == tokens[:2] + ["***"] * 20
 
 
 @pytest.mark.parametrize(

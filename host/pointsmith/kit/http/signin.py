@@ -10,12 +10,14 @@ from urllib.parse import quote_plus
 import httpx
 from pydantic import SecretStr
 
-from pointsmith.base.secrets import keep_secret
+from pointsmith.base.secrets import forget_secret, keep_secret
 from pointsmith.kit.http.errors import HttpError, check_status, explained
 from pointsmith.kit.http.settings import Auth
 
 Flow = Generator[httpx.Request, httpx.Response, None]
 
+_TOKENS_HIDDEN = 20
+"""The latest of each sign-in. An error may quote one that has just been replaced."""
 _RENEW_AT = 0.9  # Of a token's life, so that it does not expire on the way.
 _grants: dict[tuple[str, str], httpx.Auth] = {}
 """By their settings. They outlast a run, so that `serve` does not ask for a token at every poll."""
@@ -57,6 +59,7 @@ class _ClientCredentials(httpx.Auth):
         self._auth = auth
         self._lock = threading.Lock()
         self._header = ""
+        self._tokens: list[str] = []
         self._renew_at = 0.0
 
     def sync_auth_flow(self, request: httpx.Request) -> Flow:
@@ -94,5 +97,8 @@ class _ClientCredentials(httpx.Auth):
         except (ValueError, LookupError, TypeError, AttributeError):
             raise HttpError(response.url, "the answer holds no OAuth2 access_token. Check `auth.token_url`.") from None
         keep_secret(token)
+        self._tokens = [*(each for each in self._tokens if each != token), token]
+        if len(self._tokens) > _TOKENS_HIDDEN:
+            forget_secret(self._tokens.pop(0))
         self._header = f"Bearer {token}"
         self._renew_at = time.monotonic() + life * _RENEW_AT
