@@ -154,6 +154,8 @@ class SqliteSink(Sink[SqliteSettings]):
         if take_flag(self.job.folder / "fail-flush"):
             self.db.rollback()
             raise Unavailable("connection reset")
+        if take_flag(self.job.folder / "slow-flush"):
+            time.sleep(7)
         if take_flag(self.job.folder / "die-before-flush"):
             os.kill(os.getpid(), signal.SIGKILL)
         self.db.commit()

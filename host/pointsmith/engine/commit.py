@@ -178,6 +178,7 @@ class Committer(DryCommitter):
         session = None if was_swapped else self.deliveries.session
         ending: Ending = "finished" if finished else "failed"
         self.write_as_it_is(Commit(session=session, ending=ending, memory={memory.JOB: notes()}))
+        self._stop_seen = None  # The store gets its own time, though another sink has used up theirs.
         self.wait(through_outages=True)
         self.deliveries.close()
 

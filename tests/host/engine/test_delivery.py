@@ -3,6 +3,7 @@
 import os
 import signal
 import stat
+from contextlib import closing
 
 import duckdb
 import pytest
@@ -10,8 +11,12 @@ import pytest
 from pointsmith.api.message import Batch
 from pointsmith.api.source import Progress
 from pointsmith.engine.acknowledgements import Acknowledgements
+from pointsmith.journal.commits import unpack_commit
 from pointsmith.journal.database import journal_path
+from pointsmith.journal.journal import Journal
+from pointsmith.journal.messages import unpack_messages
 from tests.support.fakes import push, sqlite_points, unacknowledged
+from tests.support.http import web_server
 from tests.support.listeners import Listener
 from tests.support.servers import wait_for
 
@@ -162,14 +167,33 @@ def test_a_full_journal_stops_taking_messages_and_drops_none(project):
     listener.stop()
 
 
+@pytest.mark.slow
+def test_a_sink_that_is_too_slow_for_a_stop_does_not_leave_the_store_behind(project):
+    job = project.job(**PUSHED)
+    listener = Listener(project, job).until_said()
+    (job / "slow-flush").touch()
+    push(job, *numbered(1))
+    wait_for(lambda: not (job / "slow-flush").exists(), "the flush")
+    listener.stop()
+    with closing(Journal(journal_path(project.store, "job"), read_only=True)) as journal:
+        assert not journal.holds_data(), listener.log
+
+
 def test_the_journal_is_private_and_holds_no_secret(project, monkeypatch):
-    monkeypatch.setenv("PLACE", "hunter2-secret")
-    project.write_lines("inbox/a.jsonl", numbered(1))
-    job = project.job(sinks=[SQLITE | {"path": "${ENV.PLACE}.db", "down_from": 0}], retry_for=0)
-    project.cli("run", job, status=1)
-    journal = journal_path(project.store, "job")
-    assert [stat.S_IMODE(each.stat().st_mode) for each in (journal.parent, journal)] == [0o700, 0o600]
-    assert b"hunter2" not in journal.read_bytes()
+    monkeypatch.setenv("KEY", "hunter2-secret")
+    with web_server({"*": b'{"v": 1}\nnot JSON\n'}) as web:
+        url = f"{web.url}/${{ENV.KEY}}/a.jsonl?token=${{ENV.KEY}}"
+        source = {"type": "http", "url": url, "headers": {"X-Key": "${ENV.KEY}"}}
+        sinks = [SQLITE | {"path": "${ENV.KEY}.db", "down_from": 0}]
+        project.cli("run", project.job(source=source, sinks=sinks, retry_for=0), status=1)
+    path = journal_path(project.store, "job")
+    assert [stat.S_IMODE(each.stat().st_mode) for each in (path.parent, path)] == [0o700, 0o600]
+    assert b"hunter2" not in path.read_bytes()
+    with closing(Journal(path, read_only=True)) as journal:
+        [(number, body)] = journal.database.query("SELECT number, body FROM commits")
+    commits = [unpack_commit(body, number, by_store=by_store) for by_store in (True, False)]
+    assert commits[0].rejects and len(commits[1].records)
+    assert "hunter2" not in repr([commits, list(commits[1].records), unpack_messages(commits[1].messages)])
 
 
 def test_a_long_outage_keeps_only_the_last_acknowledgement_of_each_stream():
