@@ -104,7 +104,8 @@ class SinkDelivery(Delivery):
         self.context.refused_of(first.author).extend(refused)
         rejects = Commit(rejects=refused, staged=first.staged) if refused else None
         checkpoint = self._before_refresh if first.staged else sink.checkpoint
-        self.context.journal.delivered(self.id, through, checkpoint, rejects)
+        # On a full disk only this is tried again, or a sink that keeps repeats would get one at each try.
+        self.attempt(partial(self.context.journal.delivered, self.id, through, checkpoint, rejects))
         self.files.delete(commits)
         self._saved = Attempt(sink.checkpoint)
         self.succeeded()
