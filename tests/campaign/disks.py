@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from contextlib import contextmanager, suppress
 
-_SIZE = "192m"
+_SIZE = "1g"
 
 
 class Tmpfs:
@@ -18,12 +18,15 @@ class Tmpfs:
     @contextmanager
     def full(self, room):
         """But for that many bytes, so that a write may get half way."""
-        with open(self.folder / "ballast", "wb") as ballast:
-            os.unlink(ballast.name)
-            while (excess := shutil.disk_usage(self.folder).free - room) > 0:
-                with suppress(OSError):  # The host took some of it meanwhile.
-                    os.posix_fallocate(ballast.fileno(), os.fstat(ballast.fileno()).st_size, excess)
+        while not self._resize(shutil.disk_usage(self.folder).used + room + 1):
+            pass  # The host wrote more meanwhile.
+        try:
             yield
+        finally:
+            assert self._resize(_SIZE)
+
+    def _resize(self, size):
+        return not subprocess.run(["mount", "-o", f"remount,size={size}", self.folder], capture_output=True).returncode
 
 
 class SizeLimit:
