@@ -292,11 +292,9 @@ class Loop:
         self._note_messages([span for outcome in outcomes for span in outcome.task.spans if len(span)])
         self._committer.commit(self._source, self.run, outcomes)
         self._last_commit = time.monotonic()
-        health = self.run.health
         for outcome in outcomes:
             self._summary.add(outcome)
-            is_all_rejected = len(outcome.rejects) == len(outcome.task)
-            health.rejected_in_a_row = health.rejected_in_a_row + len(outcome.task) if is_all_rejected else 0
+            self.run.health.count_rejects(len(outcome.task), [reject.reason for reject in outcome.rejects])
             for reject in outcome.rejects:
                 self._reporter.rejected(reject)
         self._reporter.committed(self._summary)

@@ -1,6 +1,7 @@
 """How a job is doing. `status`, /health, the metrics and the log's warnings all take it from here."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -197,15 +198,17 @@ def _far_behind(sink: SinkStatus, live: Live | None) -> str | None:
     deliveries = live.runtime.deliveries if live else None
     if deliveries and deliveries.session.full_refresh:  # Some sinks get a refresh only when it is whole.
         return None
-    if sink.behind_seconds <= (_LISTENER_BEHIND_SECONDS if live and live.listens else _BEHIND_SECONDS):
+    most_seconds = _LISTENER_BEHIND_SECONDS if live and live.listens else _BEHIND_SECONDS
+    if not sink.behind or sink.behind_seconds <= most_seconds:
         return None
     who = "The store" if sink.name == "store" else f"The sink {sink.name!r}"
     return f"{who} is {sink.behind_seconds:,.0f} s behind, with {counted(sink.behind, 'record')} waiting for it."
 
 
 def _all_rejected(health: Health) -> str | None:
-    if (count := health.rejected_in_a_row) >= _REJECTS_IN_A_ROW:
-        return f"Every message is being rejected, {count:,} in a row."
+    count, passed = health.rejected_in_a_row, health.last_passed
+    if count and (passed is None or (count >= _REJECTS_IN_A_ROW and time.monotonic() - passed > _REJECTING_SECONDS)):
+        return f"Every message is being rejected, {count:,} in a row. The latest: {health.last_reject}"
     return None
 
 

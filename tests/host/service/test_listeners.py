@@ -125,7 +125,7 @@ def test_a_replay_beside_a_listener_uses_the_mended_script_and_leaves_the_last_r
     mqtt.send({"v": 3})
     assert stored(project, 3) == [1, 2, 3] and not project.query("SELECT id FROM rejects")
     assert (status(project)["state"], status(project)["pid"]) == ("running", process.process.pid)
-    assert not process.stop()
+    assert not (process.stop() if command == "serve" else process.stop(status=3))
     assert postgres.query("SELECT value FROM points ORDER BY 1") == [(1,), (2,), (3,)]
     assert status(project)["state"] == "stopped"
 
