@@ -27,6 +27,8 @@ from pointsmith.store.database import Store
 
 _WRITE_SECONDS, _WRITE_BYTES, _WRITE_MESSAGES = 0.1, 2**20, 5_000
 _POLL_SECONDS, _STOP_SECONDS = 0.1, 1.0
+_IDLE_SECONDS, _IDLE_POLL_SECONDS = 3.0, 0.5
+"""After a silence, a run looks less often for a stop or a timer. A message wakes it at once."""
 
 
 class Receiver:
@@ -172,13 +174,15 @@ class InboxSource(Source[Settings]):
     def read(self, run: Run) -> Iterator[Batch | None]:
         """After a stop, it ends when the inbox is empty."""
         first, done = self._inbox.position()
+        last_row = time.monotonic()
         while True:
             receiver = self._receiver
             is_last_look = receiver.ended or (self._stop.is_set() and not receiver.stopping)
-            rows = self._inbox.rows_from(first, 0 if is_last_look else _POLL_SECONDS)
+            is_idle = time.monotonic() - last_row > _IDLE_SECONDS and not self._stop.is_set()
+            rows = self._inbox.rows_from(first, 0 if is_last_look else _IDLE_POLL_SECONDS if is_idle else _POLL_SECONDS)
             for row in rows:
                 yield from self._batches(row, done if row == first else 0)
-                first, done = row + 1, 0
+                first, done, last_row = row + 1, 0, time.monotonic()
             if is_last_look and not rows:
                 if receiver.failure:
                     raise receiver.failure

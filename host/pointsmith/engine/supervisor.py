@@ -18,6 +18,7 @@ from pointsmith.journal.memory import apply_changes
 from pointsmith.journal.rejects import printable
 from pointsmith.records.arrays import add_origin
 from pointsmith.records.batch import SCHEMAS, WORKER_SCHEMAS, Records
+from pointsmith.records.schemas import empty_table
 from pointsmith.worker import wire
 from pointsmith.worker.plan import WorkerPlan
 from pointsmith.worker.wire import SavedState
@@ -185,8 +186,8 @@ def _read_outcome(task: Task, report: dict[str, Any], frames: list[bytearray | N
         task = task.split(count)[0]
     origins = task.origin_columns()
     tables = [
-        add_origin(_read_table(frame, WORKER_SCHEMAS[kind]), *origins, task.first) if frame else schema.empty_table()
-        for (kind, schema), frame in zip(SCHEMAS.items(), frames, strict=True)
+        add_origin(_read_table(frame, WORKER_SCHEMAS[kind]), *origins, task.first) if frame else empty_table(kind)
+        for kind, frame in zip(SCHEMAS, frames, strict=True)
     ]
     fields = ("stage", "reason", "pointer", "file", "line", "column")
     rejects = [task.reject(each["message"], **{name: each[name] for name in fields}) for each in report["rejects"]]

@@ -8,8 +8,9 @@ from typing import Literal
 from pointsmith.api.cluster import StagedFile
 from pointsmith.journal import frames
 from pointsmith.journal.memory import Changes
-from pointsmith.journal.rejects import REJECT_SCHEMA, Rejected, rejects_from_table, rejects_to_table
+from pointsmith.journal.rejects import Rejected, rejects_from_table, rejects_to_table
 from pointsmith.records.batch import SCHEMAS, Records
+from pointsmith.records.schemas import empty_table
 
 Ending = Literal["finished", "failed", "swapped"]
 
@@ -96,7 +97,9 @@ def unpack_commit(blob: bytes, number: int, *, by_store: bool) -> Commit:
     header["files"] = [StagedFile(**file) for file in header.get("files", ())]
     commit = Commit(**header | {"number": number}, messages=messages)
     if by_store and rejects:
-        commit.rejects = rejects_from_table(frames.to_table(rejects, REJECT_SCHEMA))
+        commit.rejects = rejects_from_table(frames.to_table(rejects))
     if any(tables) and (commit.for_store or not by_store):
-        commit.records = Records(*map(frames.to_table, tables, SCHEMAS.values()))
+        commit.records = Records(
+            *(frames.to_table(each) if each else empty_table(kind) for kind, each in zip(SCHEMAS, tables, strict=True))
+        )
     return commit

@@ -55,8 +55,7 @@ def from_table(table: pa.Table) -> bytes:
     return data
 
 
-def to_table(frame: memoryview, schema: pa.Schema) -> pa.Table:
-    if not frame:
-        return schema.empty_table()
+def to_table(frame: memoryview) -> pa.Table:
+    """Of a frame that is not empty."""
     # A copy, since Arrow wants its buffers aligned.
     return pa.ipc.open_stream(bytes(frame), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pointsmith.journal import frames
 from pointsmith.journal.database import Database
-from pointsmith.journal.rejects import REJECT_SCHEMA, Rejected, rejects_from_table, rejects_to_table
+from pointsmith.journal.rejects import Rejected, rejects_from_table, rejects_to_table
 
 STORE = 0
 """The store's id. It takes every commit, whether or not it is among the job's sinks."""
@@ -59,7 +59,7 @@ class Sinks:
             "SELECT checkpoint, sending, refused FROM sinks WHERE id = ?", sink
         )
         with self._database.explained():
-            refused = rejects_from_table(frames.to_table(frames.split(blob)[0], REJECT_SCHEMA)) if blob else []
+            refused = rejects_from_table(frames.to_table(frames.split(blob)[0])) if blob else []
         return Attempt(checkpoint, through, refused)
 
     def save_attempt(self, sink: int, attempt: Attempt) -> None:

@@ -14,7 +14,7 @@ from pointsmith.base.exact_json import parse_values
 from pointsmith.base.times import to_datetime
 from pointsmith.records.arrays import compute
 from pointsmith.records.kinds import Event, Point, Property, Record, Row
-from pointsmith.records.schemas import CODED, OWN_COLUMNS, SCHEMAS, TEXT, TIME, WORKER_SCHEMAS
+from pointsmith.records.schemas import CODED, OWN_COLUMNS, SCHEMAS, TEXT, TIME, WORKER_SCHEMAS, empty_table
 
 __all__ = [
     "CODED",
@@ -55,7 +55,9 @@ class Records:
     @classmethod
     def concat(cls, parts: Sequence["Records"]) -> "Records":
         if not parts:
-            return cls(*(schema.empty_table() for schema in SCHEMAS.values()))
+            return cls(*map(empty_table, SCHEMAS))
+        if len(parts) == 1:
+            return parts[0]
         return cls(*(pa.concat_tables(tables) for tables in zip(*(part.tables for part in parts), strict=True)))
 
     @property

@@ -15,7 +15,7 @@ from pointsmith.base.times import to_micros
 from pointsmith.records.arrays import add_origin, from_numbers
 from pointsmith.records.kinds import GOOD, Event, Point, Property, Record
 from pointsmith.records.output import Output
-from pointsmith.records.schemas import CODED, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_SCHEMAS
+from pointsmith.records.schemas import CODED, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_SCHEMAS, empty_table
 
 _FLOAT, _INTEGER, _BOOLEAN, _TEXT, _NULL = range(len(VALUE_TYPES))
 _CODES = {float: _FLOAT, int: _INTEGER, bool: _BOOLEAN, str: _TEXT, type(None): _NULL}
@@ -29,7 +29,7 @@ def build_tables(output: Output) -> list[pa.Table]:
     rows: dict[str, list[tuple[Any, ...]]] = {kind: [] for kind in SCHEMAS if kind != "point"}
     for index, (kind, message, groups_before, command, *own) in enumerate(output.others):
         rows[kind].append((*own, message, groups_before + index, command))
-    return [_points(output), *(_from_rows(rows[kind], WORKER_SCHEMAS[kind]) for kind in rows)]
+    return [_points(output), *(_from_rows(rows[kind], kind) for kind in rows)]
 
 
 def from_objects(records: Iterable[Record]) -> list[pa.Table]:
@@ -62,16 +62,17 @@ def _write(record: Record, output: Output) -> None:
         output.row(record.table, record.values, types=record.types)
 
 
-def _from_rows(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
+def _from_rows(rows: list[tuple[Any, ...]], kind: str) -> pa.Table:
     if not rows:
-        return schema.empty_table()
+        return empty_table(kind, of_worker=True)
+    schema = WORKER_SCHEMAS[kind]
     return pa.table([pa.array(*pair) for pair in zip(zip(*rows, strict=True), schema.types, strict=True)], schema)
 
 
 def _points(output: Output) -> pa.Table:
     schema = WORKER_SCHEMAS["point"]
     if not output.names:
-        return schema.empty_table()
+        return empty_table("point", of_worker=True)
     firsts, messages, entities, times, qualities, tags, commands = zip(*output.groups, strict=True)
     count = len(output.names)
     offsets = from_numbers((*firsts, count), pa.int32())

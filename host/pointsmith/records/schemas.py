@@ -1,5 +1,7 @@
 """The columns of each kind of record."""
 
+from functools import cache
+
 import pyarrow as pa
 
 TEXT = pa.string()
@@ -29,3 +31,9 @@ _FROM_WORKER = {kind: own | WORKER_COLUMNS for kind, own in OWN_COLUMNS.items()}
 _FROM_WORKER["point"]["replaces"] = pa.bool_()
 WORKER_SCHEMAS = {kind: pa.schema(columns) for kind, columns in _FROM_WORKER.items()}
 SCHEMAS = {kind: pa.schema(columns | HOST_COLUMNS) for kind, columns in _FROM_WORKER.items()}
+
+
+@cache
+def empty_table(kind: str, *, of_worker: bool = False) -> pa.Table:
+    """Most commits lack most kinds, and to make an empty table takes longer than to process a message."""
+    return (WORKER_SCHEMAS if of_worker else SCHEMAS)[kind].empty_table()

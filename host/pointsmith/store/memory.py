@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from pointsmith.journal.memory import Memory, empty
+from pointsmith.store.arrow import register
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _OLD_NOTES = "ahead"
 """A kind in stores of format 1. Only the sinks' checkpoints among them still mean something."""
+_FEW_ROWS = 16
 
 
 def load(connection: "DuckDBPyConnection", job: str) -> Memory:
@@ -44,12 +46,24 @@ def save(connection: "DuckDBPyConnection", job: str, changes: Mapping[str, Mappi
     rows = [(kind, _escape(key), value) for kind, texts in changes.items() for key, value in texts.items()]
     if not rows:
         return
+    if len(rows) <= _FEW_ROWS:
+        _save_few(connection, job, rows)
+        return
     columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
-    connection.register("changes", pa.table(columns, names=["kind", "key", "value"]))
+    register(connection, "changes", pa.table(columns, names=["kind", "key", "value"]))
     connection.execute(
         "DELETE FROM _pointsmith.memory m USING changes c WHERE m.job = ? AND m.kind = c.kind AND m.key = c.key", [job]
     )
     connection.execute("INSERT INTO _pointsmith.memory SELECT ?, * FROM changes WHERE value IS NOT NULL", [job])
+
+
+def _save_few(connection: "DuckDBPyConnection", job: str, rows: list[tuple[str, str, str | None]]) -> None:
+    """A listener saves a few keys every second, and planning a join would cost several times as much."""
+    keys = [f"{kind} {key}" for kind, key, _ in rows]  # No kind has a space.
+    connection.execute("DELETE FROM _pointsmith.memory WHERE job = ? AND kind || ' ' || key IN ?", [job, keys])
+    if kept := [(job, *row) for row in rows if row[2] is not None]:
+        values = ", ".join(["(?, ?, ?, ?)"] * len(kept))
+        connection.execute(f"INSERT INTO _pointsmith.memory VALUES {values}", [each for row in kept for each in row])
 
 
 def _escape(key: str) -> str:

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 _HOLD_SECONDS = 0.75
 """After this long the file is closed, even if more threads wait."""
 _REST_SECONDS = 0.2
-"""The longest that it then stays closed. Other DuckDB clients do not wait in line, so they need a gap."""
+"""The longest that it then stays closed. Other DuckDB clients do not wait in line, so they need a gap.
+The threads that come meanwhile share one attach, which costs as much as several small commits."""
 # Each attach replays the log, so a checkpoint empties it at either of these sizes.
 _LOG_COMMITS = 200
 _LOG_BYTES = 2 << 20
@@ -152,7 +153,7 @@ class Writer:
             self._release()
         if self._was_handed_on:
             now = time.monotonic()
-            self._rest_until = now + min(now - self._held_since, _REST_SECONDS)
+            self._rest_until = now + min(3 * (now - self._held_since), _REST_SECONDS)
 
     def _checkpoint(self, engine: "DuckDBPyConnection") -> None:
         engine.execute(f"CHECKPOINT {files.DATABASE}")

@@ -15,6 +15,8 @@ from pointsmith_plugins.mqtt_job.settings import Broker
 
 _MOST_MESSAGES, _MOST_BYTES = 5_000, 2**20
 _SMALL_WINDOW = 10
+_IDLE_SECONDS, _IDLE_TURN_SECONDS = 3.0, 0.5
+"""After a silence, it waits longer for a first message, which saves an idle listener's processor time."""
 
 
 class Subscriber(Connection):
@@ -22,6 +24,7 @@ class Subscriber(Connection):
         super().__init__(settings, client_id, session_expiry)
         self._messages: list[MQTTMessage] = []
         self._bytes = 0
+        self._last_message = time.monotonic()
         self._asked: dict[int | None, str] = {}
         """The filters that await an answer, by their request."""
         self._granted: dict[str, ReasonCode] = {}
@@ -63,7 +66,8 @@ class Subscriber(Connection):
 
     def receive(self) -> list[MQTTMessage]:
         """The messages of a tenth of a second, or of less if the broker may be waiting for their acknowledgement."""
-        deadline = time.monotonic() + TURN_SECONDS
+        is_idle = time.monotonic() - self._last_message > _IDLE_SECONDS
+        deadline = time.monotonic() + (_IDLE_TURN_SECONDS if is_idle else TURN_SECONDS)
         while len(self._messages) < _MOST_MESSAGES and self._bytes < _MOST_BYTES:
             if (left := deadline - time.monotonic()) <= 0:
                 break
@@ -77,7 +81,8 @@ class Subscriber(Connection):
                     raise
                 break
             if self._messages and not had_messages:
-                deadline = time.monotonic() + TURN_SECONDS
+                self._last_message = time.monotonic()
+                deadline = self._last_message + TURN_SECONDS
         messages, self._messages, self._bytes = self._messages, [], 0
         return messages
 

@@ -57,9 +57,11 @@ class StoreDelivery(Delivery):
 
     def _take(self, commits: list[Commit]) -> list[tuple[str, list[Rejected]]]:
         journal, job = self.context.journal, self._job.name
+        # The journal may be busy with a write, and other jobs wait for the store.
+        journal_id, taken, is_complete = journal.fact("id"), journal.fact("stored"), self._is_complete(commits[-1])
         with self._store.transaction() as connection:
             pairing = Pairing.load(connection, job)
-            if not pairing or pairing.journal != journal.fact("id") or pairing.commit < journal.fact("stored"):
+            if not pairing or pairing.journal != journal_id or pairing.commit < taken:
                 raise StoreReplaced(f"The store {self._store.path} was deleted or replaced. Run the job again.")
             new = [commit for commit in commits if commit.number > pairing.commit]
             refused = [
@@ -72,7 +74,7 @@ class StoreDelivery(Delivery):
                     changes.setdefault(kind, {}).update(texts)
             if new and new[-1].ending:
                 self._end(connection, new[-1])
-            pairing = Pairing(pairing.journal, commits[-1].number, self._is_complete(commits[-1]))
+            pairing = Pairing(pairing.journal, commits[-1].number, is_complete)
             stored.save(connection, job, changes | pairing.as_changes())
         return refused
 
