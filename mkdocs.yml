@@ -25,6 +25,7 @@ nav:
       - how-to/secrets.md
       - how-to/rejects.md
       - how-to/serve.md
+      - how-to/monitoring.md
       - how-to/production.md
       - how-to/cluster.md
       - how-to/import-axibase.md

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -38,12 +39,14 @@ def status(job: JobReference | None = None, *, store: StorePath = None) -> list[
     remote = remote_jobs(found.path)
     if not (name or remote or found.exists):
         raise PointsmithError(f"There is no store at {found.path}. Run a job first, or name one with --store.")
-    return [
-        JobStatus.from_json(remote[each].ask("status"))
-        if each in remote
-        else status_of(found.path, each, broken=_why_broken(job))
-        for each in ([name] if name else sorted({*remote, *journal_names(found.path)}))
-    ]
+
+    def one(name: str) -> JobStatus:
+        if name in remote:
+            with suppress(PointsmithError):  # Its run has just ended.
+                return JobStatus.from_json(remote[name].ask("status"))
+        return status_of(found.path, name, broken=_why_broken(job))
+
+    return list(map(one, [name] if name else sorted({*remote, *journal_names(found.path)})))
 
 
 @own_errors

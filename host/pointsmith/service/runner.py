@@ -75,8 +75,8 @@ class Runner(HostedJob):
                 return False
             run = self._stop
             self._set_paused(True)
+            log("info", "paused", "It processes nothing until it is resumed.", job=self.name)
             self._wait(lambda: run is None or self._stop is not run, stop)
-        log("info", "paused", "It processes nothing until it is resumed.", job=self.name)
         return True
 
     def resume(self) -> bool:

@@ -49,8 +49,9 @@ class Service:
                 ended.set()
                 for runner in self._runners.values():
                     runner.close()
-                for worker in watcher, *self._runners.values():
-                    worker.join()
+                for runner in self._runners.values():
+                    runner.join()
+                watcher.join()
 
     def refresh(self) -> None:
         """A broken job is tried each time, since what it lacks may be a file that is not there yet."""

@@ -109,12 +109,13 @@ def status_of(store: Path, name: str, live: Live | None = None, broken: str | No
         )
         for sink, backlog in saved.backlogs.items()
     ]
+    last_errors: list[str] = saved.last_run["errors"] if saved.last_run else []
     causes = {
         "files": broken,
         "source": health.source_error,
         "journal": saved.error or health.inbox_blocked or health.commits_blocked,
         **{f"sink {sink.name}": sink.error or _far_behind(sink, live) for sink in sinks},
-        "run": live.failure if live else next(iter((saved.last_run or {}).get("errors", ())), None),
+        "run": live.failure if live else next(iter(last_errors), None),
         "rejects": _all_rejected(health) if live else _all_were_rejected(saved.last_run),
     }
     problems = {cause: redact(text) for cause, text in causes.items() if text}
@@ -184,7 +185,7 @@ def _read(store: Path, name: str) -> _Saved:
                 last_run=next(iter(journal.runs(1)), None),
                 size=journal.database.used_bytes(),
             )
-    except PointsmithError as error:
+    except (PointsmithError, OSError) as error:
         return _Saved(error=str(error))
 
 

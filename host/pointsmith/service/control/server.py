@@ -13,7 +13,6 @@ from typing import Any
 
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.secrets import redact
-from pointsmith.engine.report import Reporter
 from pointsmith.service.control import wire
 from pointsmith.service.hosting import HostedJob
 from pointsmith.service.log import wording
@@ -120,14 +119,14 @@ class _Call:
 
     def _answer(self, request: bytes) -> None:
         try:
-            self._send("result", self._perform(*json.loads(request), wire.SendingReporter(self._send)))
+            self._send("result", self._perform(*json.loads(request)))
         except BaseException as error:  # Even a plugin's SystemExit is the failure of one request.
             kind = next((name for name, kind in wire.ERRORS.items() if isinstance(error, kind)), "PointsmithError")
             self._send("failure", kind, redact(wording(error)))
         self._shut(socket.SHUT_RDWR)
 
-    def _perform(self, name: str, operation: str, arguments: dict[str, Any], reporter: Reporter) -> Any:
-        jobs = self._jobs()
+    def _perform(self, name: str, operation: str, arguments: dict[str, Any]) -> Any:
+        jobs, reporter = self._jobs(), wire.SendingReporter(self._send)
         if operation == wire.LIST_JOBS:
             return {name: {"holds": job.holds_lock, "takes_work": job.takes_work} for name, job in jobs.items()}
         if name not in jobs:
