@@ -17,6 +17,7 @@ from pointsmith.store.database import Store
 from tests.host.store.test_format import unpack
 from tests.support.fakes import push, sqlite_points
 from tests.support.listeners import Listener
+from tests.support.servers import library as installed
 from tests.support.servers import wait_for
 from tests.support.serving import Served
 
@@ -68,6 +69,22 @@ def test_a_sink_that_went_on_after_the_backup_drops_what_it_has_and_takes_what_i
         Listener(project, job, store=store).until_said().until_stored(3).stop()
         assert values(store) == stored
     assert [value for _, value in sqlite_points(job / "sink.db")] == [1, 2, 3, 4]
+
+
+@pytest.mark.slow
+def test_postgres_and_delta_end_with_each_record_once_after_the_store_is_restored(project, postgres):
+    deltalake = installed("deltalake")
+    job = project.job(
+        sinks=[{"type": "store"}, {"type": "postgres", "dsn": postgres.dsn}, {"type": "delta", "path": "lake"}]
+    )
+    for number, store in (1, project.store), (2, project.store), (3, "monday/pointsmith.duckdb"):
+        project.write_lines(f"inbox/{number}.jsonl", [{"v": number}])
+        project.cli("run", job, "--store", store)
+        if number == 1:
+            copy = library.backup("monday").store
+    in_delta = deltalake.DeltaTable(job / "lake/points").to_pyarrow_dataset().to_table()["value"].to_pylist()
+    assert values(copy) == sorted(in_delta) == [1, 2, 3]
+    assert postgres.query("SELECT value FROM points ORDER BY 1") == [(1,), (2,), (3,)]
 
 
 def test_backups_beside_a_busy_service_lose_and_double_nothing(project, fakes, monkeypatch):
