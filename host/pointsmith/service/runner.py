@@ -212,7 +212,7 @@ class Runner(HostedJob):
             return
         reporter, summary = RunReporter(self.name, self.activity, stop, listens=job.listens), None
         try:
-            built = job.build()
+            built = self._within_schedule(job.build())
             self._connect(job, built, stop)
             summary = run_in(self.runtime, built, self._options, reporter, stop)
         except BaseException as error:  # Even a plugin's SystemExit is the failure of one run.
@@ -224,6 +224,13 @@ class Runner(HostedJob):
         if not self.runtime.receiver:
             self.runtime.health.forget_source()
         reporter.finished(summary, was_steady=was_steady)
+
+    def _within_schedule(self, job: Job) -> Job:
+        """A sink that is down must not cost the next start: a poll that is left out may be a reading that is lost."""
+        if (due := self._due) is None or job.full_load:
+            return job
+        seconds = min(job.settings.retry_for, max((due - _now()).total_seconds(), 0) / 2)
+        return replace(job, settings=job.settings.model_copy(update={"retry_for": seconds}))
 
     def _only_receive(self, job: JobDescription, stop: threading.Event) -> None:
         """While a listener is paused. It returns early if the source fails, which is then restarted."""

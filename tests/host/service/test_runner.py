@@ -40,6 +40,7 @@ def runs(monkeypatch):
     monkeypatch.setattr(module, "run_in", run_in)
     monkeypatch.setattr(module, "_FIRST_DELAY", 0.01)
     monkeypatch.setattr(module.Runner, "_connect", lambda *_: None)
+    monkeypatch.setattr(module.Runner, "_within_schedule", lambda _, job: job)
     started.next = lambda: started.get(timeout=30)
     return started
 

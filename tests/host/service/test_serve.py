@@ -7,6 +7,7 @@ import threading
 import pytest
 from paho.mqtt.publish import single as publish
 
+from tests.support.fakes import sqlite_points
 from tests.support.http import Reply, web_server
 from tests.support.postgres import postgres, postgres_server  # noqa: F401
 from tests.support.project import ROOT
@@ -33,6 +34,20 @@ def test_the_shipped_job_polls_a_local_server(project):
     # The second page repeated t-02's reading.
     assert project.query("SELECT entity, count(*) FROM points GROUP BY 1 ORDER BY 1") == [("t-01", 6), ("t-02", 3)]
     assert served.events()[-1]["event"] == "stopped"
+
+
+def test_a_sink_that_is_down_does_not_hold_up_the_schedule(project, fakes):
+    with web_server({"/": {"v": 1}}) as web:
+        job = project.job(
+            **polling(web), sinks=[{"type": "store"}, {"type": "sqlite", "path": "sink.db"}], retry_for="1h"
+        )
+        (job / "down").touch()
+        served = Served(project)
+        served.wait("run_finished", 3, result="failed")
+        (job / "down").unlink()
+        served.wait("run_finished", result="ok")
+        assert served.stop() == 0
+    assert len(sqlite_points(job / "sink.db")) >= 4
 
 
 def test_jobs_that_fail_hang_or_do_not_load_leave_the_others_running_and_sigterm_commits(project):
