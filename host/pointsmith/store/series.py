@@ -16,11 +16,38 @@ if TYPE_CHECKING:
 _KEY = ("entity", "name", "tags", "type")
 _SEARCHED = 250_000
 """How many of the newest series a look-up reads, or ten for each one that it seeks if that is more."""
+_FEW, _MOST_HINTS = 200, 50_000
+
+_Key = tuple[str, ...]
+_hints: dict[_Key, int] = {}
+"""The id that each series last had, for small commits, where a search would take most of the time.
+
+A hint is checked against the table each time, so a deletion, a rollback or another store makes it a miss and no more.
+"""
 
 
 def ids(connection: "DuckDBPyConnection", table: str, job: str, points: pa.Table) -> pa.Array:
     """The series of each point. Those that are new are added to `table`."""
     wanted, places = _distinct(points)
+    if len(wanted) > _FEW:
+        return pa.array(_find_or_add(connection, table, job, wanted), pa.int64()).take(places)
+    keys = [(job, *key) for key in zip(*(column.to_pylist() for column in wanted.columns), strict=True)]
+    numbers = [_hints.get(key, 0) for key in keys]
+    if not (all(numbers) and _are_stored(connection, table, numbers, keys)):
+        numbers = _find_or_add(connection, table, job, wanted)
+        if len(_hints) > _MOST_HINTS:
+            _hints.clear()
+        _hints.update(zip(keys, numbers, strict=True))
+    return pa.array(numbers, pa.int64()).take(places)
+
+
+def _are_stored(connection: "DuckDBPyConnection", table: str, numbers: list[int], keys: list[_Key]) -> bool:
+    sql = f"SELECT id, job, {', '.join(_KEY)} FROM {table} WHERE id IN ({', '.join(map(str, numbers))})"
+    stored = {row[0]: row[1:] for row in connection.execute(sql).fetchall()}
+    return list(map(stored.get, numbers)) == keys
+
+
+def _find_or_add(connection: "DuckDBPyConnection", table: str, job: str, wanted: pa.Table) -> list[int]:
     register(connection, "wanted", wanted.append_column("place", pa.array(range(len(wanted)), pa.int64())))
     last = last_id(connection, table)
     found = connection.execute(
@@ -35,7 +62,7 @@ def ids(connection: "DuckDBPyConnection", table: str, job: str, points: pa.Table
         known.update(zip(new, numbers, strict=True))
         register(connection, "new_series", wanted.take(new).append_column("id", pa.array(numbers, pa.int64())))
         connection.execute(f"INSERT INTO {table} BY NAME SELECT ? AS job, * FROM new_series", [job])
-    return pa.array(map(known.__getitem__, range(len(wanted))), pa.int64()).take(places)
+    return list(map(known.__getitem__, range(len(wanted))))
 
 
 def last_id(connection: "DuckDBPyConnection", table: str) -> int:
