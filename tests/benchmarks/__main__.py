@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import delta, kafka, scale, service, speed, state, store
+from tests.benchmarks import delta, kafka, mqtt, scale, service, speed, state, store
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -16,7 +16,7 @@ BENCHMARKS = {
         state.windows,
         *(store.small_commits, store.fifty_writers, store.bulk_inserts, store.replacing, store.retention),
         *(service.one_listener, service.fifty_listeners, service.levelling_off),
-        kafka.kafka,
+        *(kafka.kafka, mqtt.bursts, mqtt.outage),
         delta.delta_listener,
         *(speed.dlt_points, speed.dlt_rows),
     )

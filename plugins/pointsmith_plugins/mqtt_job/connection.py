@@ -1,7 +1,9 @@
 """One connection to a broker, for the source or the sink: signing in, keeping alive, and why it ended."""
 
 import ssl
+import sys
 import time
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -13,12 +15,13 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from pointsmith import PointsmithError, Unavailable
 from pointsmith_plugins.mqtt_job.buffered import BufferedClient
-from pointsmith_plugins.mqtt_job.properties import make_paho_tolerant
+from pointsmith_plugins.mqtt_job.packets import PUBLISH
 from pointsmith_plugins.mqtt_job.settings import Broker
 
 TURN_SECONDS = 0.1
 """The longest that one wait for the broker takes."""
 
+_TURN_BYTES = 2**16
 _PINGREQ = b"\xc0\x00"
 _PING_SECONDS = 15.0
 """With the default `timeout`, a broker that vanishes without a word is noticed in under half a minute."""
@@ -30,8 +33,6 @@ _REFUSALS = {
     "Client identifier not valid": "Set another `client_id`.",
     "Unsupported protocol version": "Set `protocol` to the other of 3.1.1 and 5.",
 }
-
-make_paho_tolerant()
 
 
 class Disconnected(Unavailable):
@@ -63,7 +64,6 @@ class Connection:
             protocol=MQTTProtocolVersion.MQTTv5 if self.is_version_5 else MQTTProtocolVersion.MQTTv311,
             transport="websockets" if settings.websocket else "tcp",
             reconnect_on_failure=False,
-            manual_ack=True,
         )
         client.connect_timeout = settings.timeout
         if settings.websocket:
@@ -115,29 +115,31 @@ class Connection:
             raise self._ended("The connection was lost")
         buffer, started = self._client.buffer, time.monotonic()
         self._check_silence(awaits_answer)
+        self._ping_if_due()
         try:
-            self._ping_if_due()
-            buffer.exchange(timeout)
+            if not buffer.exchange(timeout):
+                self._silence += time.monotonic() - started
+                return False
+            self._silence, self._pinged_at = 0.0, None
+            for header, body in buffer.packets(_TURN_BYTES):
+                if header[0] >> 4 == PUBLISH:
+                    self._on_message(header[0], body)
+                    continue
+                buffer.offer(header + body)
+                if failure := self._client.loop_read():
+                    raise self._ended(error_string(failure))
         except OSError as error:
             raise self._ended(error.strerror or str(error)) from None
-        if not buffer.pending():
-            self._silence += time.monotonic() - started
-            return False
-        self._silence, self._pinged_at = 0.0, None
-        while buffer.pending():
-            if failure := self._client.loop_read():
-                raise self._ended(error_string(failure))
+        except ValueError as error:
+            raise self._ended(f"It broke the protocol, as {error}") from None
         return True
 
     def keep_alive(self) -> None:
-        """Without reading. A failure shows in the next `turn`."""
+        """Sends what is waiting, and a ping if one is due, without reading. A failure shows in the next `turn`."""
         if self._client.socket():
             self._ping_if_due()
-            self.flush()
-
-    def flush(self) -> None:
-        with suppress(OSError):
-            self._client.buffer.flush()
+            with suppress(OSError):
+                self._client.buffer.flush()
 
     def close(self) -> None:
         self._client.on_socket_close = self._drain
@@ -163,9 +165,13 @@ class Connection:
     def _drain(self, *_: object) -> None:
         """Closing with unread data resets the connection, and the broker may then miss the last acknowledgements."""
         deadline = time.monotonic() + 2
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             while time.monotonic() < deadline:
                 self._client.buffer.exchange(TURN_SECONDS)
+                deque(self._client.buffer.packets(sys.maxsize), maxlen=0)
+
+    def _on_message(self, flags: int, body: bytes) -> None:
+        """Only a subscriber gets any."""
 
     def _on_connect(self, _client: Client, _data: Any, flags: ConnectFlags, reason: ReasonCode, offer: Any) -> None:
         self._greeting, self.resumed, self._offer = reason, flags.session_present, offer

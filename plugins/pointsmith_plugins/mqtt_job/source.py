@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source
 from pointsmith.reading.framing import unpack_batch
 from pointsmith_plugins.mqtt_job.filters import Subscriptions, unshared, widest
+from pointsmith_plugins.mqtt_job.packets import Received
 from pointsmith_plugins.mqtt_job.settings import MqttSettings, new_client_id
 
 if TYPE_CHECKING:
-    from paho.mqtt.client import MQTTMessage
-
     from pointsmith_plugins.mqtt_job.subscriber import Subscriber
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
@@ -143,21 +142,18 @@ class MqttSource(Source[MqttSettings]):
             run.commit()
         yield None
 
-    def _kind(self, run: Run, message: "MQTTMessage") -> _Kind:
+    def _kind(self, run: Run, message: Received) -> _Kind:
         topic, is_copy = message.topic, False
         if len(filters := self._subscriptions.taking(topic)) > 1:
-            identifiers = getattr(message.properties, "SubscriptionIdentifier", ())
-            is_copy = self._subscriptions.is_copy(topic, identifiers)
-            if not identifiers and not self._told_of_copies:
+            is_copy = self._subscriptions.is_copy(topic, message.subscriptions)
+            if not message.subscriptions and not self._told_of_copies:
                 self._told_of_copies = True
                 run.notice(
                     f"{filters[0]!r} and {filters[1]!r} both take {topic!r}. Some brokers send such a message twice."
                 )
-        return _Kind(topic, bool(message.retain), not message.payload, is_copy)
+        return _Kind(topic, message.retained, not message.payload, is_copy)
 
-    def _batches(
-        self, run: Run, connection: "Subscriber", messages: list["MQTTMessage"], kind: _Kind
-    ) -> Iterator[Batch]:
+    def _batches(self, run: Run, connection: "Subscriber", messages: list[Received], kind: _Kind) -> Iterator[Batch]:
         kept = messages
         if kind.is_copy:
             kept = []
@@ -168,10 +164,10 @@ class MqttSource(Source[MqttSettings]):
             run.skip("empty messages", len(messages))
             kept = []
         first, self._received = self._received + 1, self._received + (0 if kind.is_copy else len(messages))
-        headers = [dict(getattr(message.properties, "UserProperty", ())) or None for message in kept]
-        faults = {at: fault for at, message in enumerate(kept) if (fault := getattr(message.properties, "fault", ""))}
+        headers = [message.headers or None for message in kept]
+        faults = {at: message.fault for at, message in enumerate(kept) if message.fault}
         batch = Batch(
-            payloads=[bytes(message.payload) for message in kept],
+            payloads=[message.payload for message in kept],
             origin=kind.topic,
             places=range(first, first + len(kept)),
             topic=kind.topic,

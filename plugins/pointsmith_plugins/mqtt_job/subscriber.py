@@ -4,13 +4,14 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from pointsmith import PointsmithError
 from pointsmith_plugins.mqtt_job.connection import TURN_SECONDS, Connection, Disconnected
+from pointsmith_plugins.mqtt_job.packets import Received, read_publish
 from pointsmith_plugins.mqtt_job.settings import Broker
 
 _MOST_MESSAGES, _MOST_BYTES = 5_000, 2**20
@@ -22,7 +23,7 @@ _IDLE_SECONDS, _IDLE_TURN_SECONDS = 3.0, 0.5
 class Subscriber(Connection):
     def __init__(self, settings: Broker, client_id: str, session_expiry: float | None = None) -> None:
         super().__init__(settings, client_id, session_expiry)
-        self._messages: list[MQTTMessage] = []
+        self._messages: list[Received] = []
         self._bytes = 0
         self._last_message = time.monotonic()
         self._asked: dict[int | None, str] = {}
@@ -30,7 +31,6 @@ class Subscriber(Connection):
         self._granted: dict[str, ReasonCode] = {}
         self._in_flight = self._most_in_flight = 0
         self._client.on_subscribe = self._on_subscribe
-        self._client.on_message = self._on_message
 
     @property
     def has_identifiers(self) -> bool:
@@ -64,7 +64,7 @@ class Subscriber(Connection):
                 )
         return [topic for topic, answer in self._granted.items() if answer.value < qos]
 
-    def receive(self) -> list[MQTTMessage]:
+    def receive(self) -> list[Received]:
         """The messages of a tenth of a second, or of less if the broker may be waiting for their acknowledgement."""
         is_idle = time.monotonic() - self._last_message > _IDLE_SECONDS
         deadline = time.monotonic() + (_IDLE_TURN_SECONDS if is_idle else TURN_SECONDS)
@@ -86,11 +86,11 @@ class Subscriber(Connection):
         messages, self._messages, self._bytes = self._messages, [], 0
         return messages
 
-    def acknowledge(self, messages: Iterable[MQTTMessage]) -> None:
-        """Does nothing once the connection is lost: the broker will send them again."""
+    def acknowledge(self, messages: Iterable[Received]) -> None:
+        """They go out with the next `keep_alive` or `receive`. If the connection is lost, the broker sends them again."""
         for message in messages:
-            if message.qos and self._client.socket():
-                self._client.ack(message.mid, message.qos)
+            if message.acknowledgement:
+                self._client.buffer.send(message.acknowledgement)
                 self._in_flight -= 1
 
     def _may_be_waiting(self) -> bool:
@@ -107,10 +107,9 @@ class Subscriber(Connection):
         if topic := self._asked.pop(request, None):
             self._granted[topic] = reasons[0]
 
-    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
-        # `message.topic` would raise for bytes that are not UTF-8.
-        message.topic = message._topic.decode(errors="backslashreplace").encode()
+    def _on_message(self, flags: int, body: bytes) -> None:
+        message = read_publish(flags, body, is_version_5=self.is_version_5)
         self._messages.append(message)
-        self._bytes += len(message.payload)
-        self._in_flight += message.qos > 0
+        self._bytes += len(body)
+        self._in_flight += bool(message.acknowledgement)
         self._most_in_flight = max(self._most_in_flight, self._in_flight)
