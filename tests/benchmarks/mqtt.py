@@ -13,7 +13,7 @@ import psutil
 
 from tests.benchmarks.bench import Figure
 from tests.support.mqtt import Mosquitto
-running_postgres = None
+from tests.support.postgres import running_postgres
 from tests.support.project import Project
 from tests.support.servers import wait_for
 from tests.support.serving import Served

@@ -87,7 +87,7 @@ class Subscriber(Connection):
         return messages
 
     def acknowledge(self, messages: Iterable[Received]) -> None:
-        """They go out with the next `keep_alive` or `receive`. If the connection is lost, the broker sends them again."""
+        """With the next `keep_alive` or `receive`. If the connection is lost, the broker sends them again."""
         for message in messages:
             if message.acknowledgement:
                 self._client.buffer.send(message.acknowledgement)
