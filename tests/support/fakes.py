@@ -88,6 +88,7 @@ class PushSource(Source[Settings]):
     """Like a broker with no position: each file in `pushed/` is a message, and goes when it is acknowledged."""
 
     listens = uses_inbox = True
+    default_history = 3600
 
     def read(self, run):
         run.notice("Listening to pushed/.")

@@ -1,7 +1,7 @@
 """Sources bring messages in. The host calls all of a source's methods from one thread."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -98,6 +98,8 @@ class Source(Component[S], ABC):
     It then runs on a thread of its own, through reloads, pauses and outages. It is acknowledged as soon as its
     messages are in the job's inbox, from where they are processed exactly once.
     """
+    default_history: ClassVar[float] = 0
+    """The job's `history` in seconds, unless it sets one. Give a week if the messages cannot be read again."""
     whole_messages: ClassVar[bool] = False
     """Whether each message comes whole, as from a broker. A text sample for a block that takes text is then not cut."""
 
@@ -133,9 +135,22 @@ class Source(Component[S], ABC):
     def rewind(self, run: Run) -> list[str]:
         """For `--reprocess`: moves `run.positions` back to the start of the streams that can still be read whole.
 
-        Returns those streams. The host deletes their records in the transaction that saves the positions.
+        Returns those streams. The host saves the positions when it replaces their records.
         """
         raise JobError("This job's source cannot read its messages again, so --reprocess is not possible.")
+
+    def read_past(self, run: Run, wanted: Mapping[str, range]) -> Iterator[Batch | None]:
+        """For `diff`, `capture` and `--reprocess`: yields again what it still has of these streams' sequences.
+
+        It may yield more. The run is dry, and its positions are a copy. By default it calls `rewind` and `read`.
+        """
+        missing = wanted.keys() & self.rewind(run)
+        for batch in self.read(run) if missing else ():
+            yield batch
+            if batch and batch.stream in missing and batch.sequences[-1] >= wanted[batch.stream][-1]:
+                missing.remove(batch.stream)
+            if not missing or (batch is None and self.listens and self.caught_up(run)):
+                return
 
     def read_again(self, run: Run, rejected: Sequence[Batch]) -> Iterator[tuple[Batch, Batch]]:
         """For `rejects replay`: reads, with today's settings, messages that were faults, and so were not kept whole.

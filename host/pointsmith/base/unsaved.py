@@ -14,13 +14,14 @@ def read_bytes(path: Path) -> bytes:
     return _reader.get()(path)
 
 
-def unsaved(texts: Mapping[Path, str]) -> AbstractContextManager[None]:
+def unsaved(texts: Mapping[Path, str | bytes]) -> AbstractContextManager[None]:
     """Within the block, and on this thread alone, `read_bytes` gives these texts. The files need not exist."""
     by_path = {os.path.realpath(path): text for path, text in texts.items()}
 
     def read(path: Path) -> bytes:
-        text = by_path.get(os.path.realpath(path))
-        return path.read_bytes() if text is None else text.encode(errors="replace")
+        if (text := by_path.get(os.path.realpath(path))) is None:
+            return path.read_bytes()
+        return text.encode(errors="replace") if isinstance(text, str) else text
 
     return _reading_with(read)
 

@@ -17,6 +17,12 @@ def _parse_time(text: str) -> int:
         raise typer.BadParameter(f"{text!r} is not an ISO 8601 time, such as 2024-05-01T12:00:00Z.") from None
 
 
+def _parse_since(text: str) -> int:
+    from pointsmith import library
+
+    return library.parse_moment(text)
+
+
 JobArgument = Annotated[Path, typer.Argument(metavar="JOB", help="A job file, or its folder.")]
 StoreOption = Annotated[
     Path | None,
@@ -25,4 +31,10 @@ StoreOption = Annotated[
 FormatOption = Annotated[Format, typer.Option("--format", help="How records are printed.")]
 NowOption = Annotated[
     int | None, typer.Option("--now", parser=_parse_time, metavar="TIME", help="Fix the clock at this ISO 8601 time.")
+]
+SinceOption = Annotated[
+    int | None,
+    typer.Option(
+        "--since", parser=_parse_since, metavar="TIME", help="Past messages from this ISO 8601 time, or age such as 7d."
+    ),
 ]

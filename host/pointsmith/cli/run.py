@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pointsmith import library
-from pointsmith.cli.options import FormatOption, JobArgument, NowOption, StoreOption
+from pointsmith.cli.options import FormatOption, JobArgument, NowOption, SinceOption, StoreOption
 from pointsmith.records.formats import Format, printer
 
 _REJECTS_SHOWN = 10
@@ -24,8 +24,16 @@ def run(
     ] = None,
     now: NowOption = None,
     reprocess: Annotated[
-        bool, typer.Option("--reprocess", help="Read the files again from empty state, and replace their records.")
+        bool, typer.Option("--reprocess", help="Run past messages again, and replace their records.")
     ] = False,
+    since: SinceOption = None,
+    resend: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SINK", help="With --reprocess: send the new records to this sink, which keeps the old."),
+    ] = None,
+    leave_out: Annotated[
+        list[str] | None, typer.Option(metavar="SINK", help="With --reprocess: leave this sink as it is.")
+    ] = None,
     full_refresh: Annotated[
         bool, typer.Option("--full-refresh", help="Load everything again, in place of the job's records and state.")
     ] = False,
@@ -61,6 +69,9 @@ def run(
         workers=workers,
         dry_run=dry_run,
         reprocess=reprocess,
+        since=since,
+        resend=resend or (),
+        leave_out=leave_out or (),
         full_refresh=full_refresh,
         reset_since=reset_since,
         discard=discard,

@@ -4,20 +4,22 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from threading import Event
 from typing import Any
 
 from pointsmith.api.sink import Sink
 from pointsmith.api.source import Progress, Run, Source
-from pointsmith.base.errors import PointsmithError
+from pointsmith.base.errors import PointsmithError, Unavailable
 from pointsmith.engine.acknowledgements import Acknowledgements
 from pointsmith.engine.capacity import full_message, write_patiently
 from pointsmith.engine.delivery import Deliveries, Delivery
+from pointsmith.engine.history.recorder import Recorder
 from pointsmith.engine.report import Reporter
 from pointsmith.engine.retention import Retainer
 from pointsmith.engine.runtime import JobRuntime
-from pointsmith.engine.tasks import Outcome
+from pointsmith.engine.tasks import Outcome, spans_of
 from pointsmith.jobs.job import Job
 from pointsmith.journal import memory
 from pointsmith.journal.commits import Commit, Ending, new_id
@@ -27,6 +29,7 @@ from pointsmith.journal.rejects import Rejected
 from pointsmith.records.batch import Records
 
 _POLL_SECONDS = 0.05
+_SPARE_STREAMS = 1000
 _STOP_SECONDS = 5.0
 """How long a stop waits for sinks that are working. What they have not taken by then stays in the journal."""
 
@@ -89,7 +92,8 @@ class Committer(DryCommitter):
         self._unattended = bool(runtime.unattended)
         self._retainer = Retainer(job)
         self.author = new_id()
-        self.stream = f"journal {self.journal.fact('id')}"
+        self.stream = self.journal.stream
+        self.recorder = Recorder(job, self.journal)
         self._health = runtime.health
         self._reporter = reporter
         self._stop = stop
@@ -117,6 +121,7 @@ class Committer(DryCommitter):
 
         # 2. Records, rejects, state and position go to the journal together. The sinks take them from there.
         commit = self.build(outcomes)
+        self.record(commit, outcomes)
         self.write(commit)
         self._retainer.count(commit.rejects)
 
@@ -194,13 +199,15 @@ class Committer(DryCommitter):
         return True
 
     def build(self, outcomes: Sequence[Outcome]) -> Commit:
-        spans = [span for outcome in outcomes for span in outcome.task.spans if len(span)]
+        spans = spans_of(outcomes)
         records = Records.concat([outcome.records for outcome in outcomes if not outcome.files])
         changes: Changes = {}
         for outcome in outcomes:
             for kind, texts in outcome.state.items():
                 changes.setdefault(kind, {}).update(texts)
-        for span in spans if self.job.stateful else ():
+        # With far more streams than positions, some are gone for good, which is all that `--reprocess` asks.
+        is_useful = len(self.saved[memory.STATE_SOURCE]) < 2 * len(self.positions) + _SPARE_STREAMS
+        for span in spans if self.job.stateful and is_useful else ():
             if span.batch.stream not in self.saved[memory.STATE_SOURCE]:
                 origin = json.dumps(Rejected.place(span.batch, span.start))
                 changes.setdefault(memory.STATE_SOURCE, {}).setdefault(span.batch.stream, origin)
@@ -217,9 +224,14 @@ class Committer(DryCommitter):
             },
         )
 
+    def record(self, commit: Commit, outcomes: Sequence[Outcome]) -> None:
+        """Has the commit add its messages to the job's history."""
+        self.recorder.staged = self.is_load
+        commit.history = self.recorder.addition(outcomes, commit.messages, self.saved)
+
     def sinks_for(self, commit: Commit) -> list[int]:
         """Beside the store."""
-        is_theirs = commit.record_count or commit.delete_streams is not None
+        is_theirs = commit.record_count or commit.replaced
         return [
             sink_id
             for name, sink_id in self.deliveries.ids.items()
@@ -250,11 +262,13 @@ class Committer(DryCommitter):
     def expire(self, *, now: bool = False) -> None:
         if not self.deliveries.session.full_refresh and (expiry := self._retainer.take_due(now=now)):
             self.write(Commit(expiry=expiry))
+        with suppress(Unavailable):  # The disk is full.
+            self.recorder.trim()
 
     def _wait_for_room(self) -> None:
         """A commit that nothing is waiting ahead of is always written, so that the inbox can empty."""
         size = self.job.settings.journal.size
-        while self.journal.database.used_bytes() >= size:
+        while not self.journal.has_room(size):
             self.deliveries.raise_failure(outages=True)
             if not any(delivery.has_work for delivery in self.deliveries.all):
                 if self.is_staged and self.deliveries.oldest_pending():

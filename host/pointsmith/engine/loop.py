@@ -14,6 +14,7 @@ from pointsmith.base.times import clock
 from pointsmith.engine.arrivals import Arrivals
 from pointsmith.engine.commit import DryCommitter, Stopped
 from pointsmith.engine.health import Health
+from pointsmith.engine.history.past import PastBatch
 from pointsmith.engine.pool import Pool, Ticket
 from pointsmith.engine.receiver import InboxSource
 from pointsmith.engine.report import Reporter, Summary
@@ -79,10 +80,10 @@ class Loop:
             dry=committer.dry,
         )
 
-    def read(self, source: Source[Any]) -> bool:
+    def read(self, source: Source[Any], arrivals: Arrivals | None = None) -> bool:
         """Returns whether the source came to its end."""
         self._source, notes = source, self._committer.saved[memory.JOB]
-        self._arrivals = Arrivals(self._job.context.now, notes)
+        self._arrivals = arrivals or Arrivals(self._job.context.now, notes)
         self._next_sequence = int(notes.get(memory.NEXT_SEQUENCE, 0))
         batches = source.read(self.run)
         ended = True
@@ -174,8 +175,11 @@ class Loop:
 
     def _add(self, batch: Batch) -> None:
         most, start, first_sequence = min(_TASK_MESSAGES, self._batch_size), 0, None
-        times = batch.times if self._reads_inbox else self._arrivals.times(batch)
-        if not batch.stream and self._committer.stream:
+        is_past = isinstance(batch.receipt, PastBatch)
+        times = batch.times if self._reads_inbox or is_past else self._arrivals.times(batch)
+        if is_past:
+            first_sequence = batch.receipt.first_sequence
+        elif not batch.stream and self._committer.stream:
             # From the clock, so that a journal which is restored from a backup gives no number twice.
             # The inbox's ids are the clock's too. What waits there gets the same numbers again, and sinks drop it.
             first_sequence = max(self._next_sequence, sum(batch.receipt) if self._reads_inbox else clock())

@@ -144,7 +144,7 @@ class Receiver:
     def _wait_for_room(self) -> None:
         while not self.stopping:
             size = self._run.job.settings.journal.size
-            if self._journal.database.used_bytes() < INBOX_SHARE * size or not self._journal.holds_data():
+            if self._journal.has_room(INBOX_SHARE * size) or not self._journal.holds_data():
                 break
             self._blocked(full_message(size))
             time.sleep(_POLL_SECONDS)

@@ -2,8 +2,8 @@
 
 import shutil
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from pointsmith.base.errors import PointsmithError, Unavailable
@@ -48,15 +48,24 @@ def open_journal(store: Store, job: str, retry: Retry, notice: Callable[[str], N
 
 def read_memory(store: Store, job: str) -> Memory:
     """Where a run would start. It changes nothing, and needs no lock."""
-    path = journal_path(store.path, job)
     if not store.exists:
         return memory.empty()
-    if path.exists():
-        with closing(Journal(path, read_only=True)) as journal:
-            if not journal.database.is_new and (pairing := _pairing(store, job)) and _continues(journal, pairing):
-                return journal.memory()
+    with reading_journal(store, job) as journal:
+        if journal and (pairing := _pairing(store, job)) and _continues(journal, pairing):
+            return journal.memory()
     with store.reading() as connection:
         return stored.load(connection, job)
+
+
+@contextmanager
+def reading_journal(store: Store, job: str) -> Iterator[Journal | None]:
+    """None if the job has not run on this store. It needs no lock, and leaves the store alone."""
+    path = journal_path(store.path, job)
+    if not (store.exists and path.exists()):
+        yield None
+        return
+    with closing(Journal(path, read_only=True)) as journal:
+        yield None if journal.database.is_new else journal
 
 
 def _pairing(store: Store, job: str) -> Pairing | None:

@@ -4,8 +4,7 @@ Sinks that can stage the new records do. For the others, the records wait in the
 its swap changes nothing. One that fails during the swap leaves a note, and the next run does it again.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from functools import partial
 from threading import Event
 from typing import Any
@@ -14,7 +13,7 @@ from pointsmith.api.sink import Sink
 from pointsmith.api.source import Run, Source
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine.commit import Committer
-from pointsmith.engine.delivery import Deliveries, another
+from pointsmith.engine.delivery import Deliveries, ask_sink
 from pointsmith.engine.report import Reporter
 from pointsmith.engine.retry import Retry
 from pointsmith.engine.runtime import JobRuntime
@@ -24,7 +23,6 @@ from pointsmith.journal import memory
 from pointsmith.journal.commits import Commit
 from pointsmith.journal.memory import Changes, Memory
 from pointsmith.store import rejects
-from pointsmith.store.sink import StoreSink
 
 
 def was_cut_short(saved: Memory) -> bool:
@@ -40,7 +38,7 @@ def refuse_loss(job: Job, runtime: JobRuntime, run: Run, retry: Retry) -> None:
     held = []
     has_run = any(runtime.journal.memory().values())
     for name, sink in job.sinks.items():
-        tables = retry(f"The sink {name!r}", partial(_count, sink, runtime))
+        tables = retry(f"The sink {name!r}", partial(ask_sink, sink, runtime.store, lambda begun: begun.count()))
         if listed := ", ".join(f"{count:,} in {table}" for table, count in (tables or {}).items() if count):
             held.append(f"the sink {name!r} has {listed}")
         elif tables is None and type(sink).reset is not Sink.reset and has_run:
@@ -55,16 +53,6 @@ def refuse_loss(job: Job, runtime: JobRuntime, run: Run, retry: Retry) -> None:
             f"--full-refresh would delete records that cannot be read again, because {reason}: {'; '.join(held)}. "
             "Nothing was changed. To delete them all the same, add --discard."
         )
-
-
-def _count(model: Sink[Any], runtime: JobRuntime) -> Mapping[str, int] | None:
-    with closing(another(model)) as sink:
-        if isinstance(sink, StoreSink):
-            with runtime.store.transaction() as sink.connection:
-                sink.begin()
-                return sink.count()
-        sink.begin()
-        return sink.count()
 
 
 class RefreshCommitter(Committer):

@@ -1,6 +1,7 @@
 """`rejects replay`: the stored rejects are the source of a run that moves no position and keeps no state."""
 
 import hashlib
+import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -199,6 +200,9 @@ class _ReplayCommitter(Committer):
     def expire(self, *, now: bool = False) -> None:
         """That is left to the job's runs."""
 
+    def record(self, commit: Commit, outcomes: Sequence[Outcome]) -> None:
+        """History has the messages already."""
+
     def build(self, outcomes: Sequence[Outcome]) -> Commit:
         commit = super().build(outcomes)
         if self.sink:
@@ -208,8 +212,8 @@ class _ReplayCommitter(Committer):
                 # Those that use state have not failed: the sink is sent the records that it refused.
                 outcome.rejects = [reject for reject in outcome.rejects if reject.stage != STATE_STAGE]
         spans = [span for outcome in outcomes for span in outcome.task.spans]
-        streams = {span.batch.stream for span in spans if not span.batch.stream.startswith(REPLAY_MARK)}
-        commit.memory = {memory.REPLAYED: dict.fromkeys(streams, "true")}
+        places = {span.batch.stream: json.dumps([span.batch.sequences[0], span.batch.times[0]]) for span in spans}
+        commit.memory = {memory.REPLAYED: {**places}}
         commit.replayed, commit.read_from = [span.batch.receipt.id for span in spans], {}
         commit.rejects = [_renewed(reject, outcome) for outcome in outcomes for reject in outcome.rejects]
         # A line that was read again may hold several messages, of which only the first keeps its id.

@@ -10,6 +10,7 @@ from threading import Event
 from typing import Any
 
 from pointsmith.api.cluster import Cluster
+from pointsmith.api.sink import Replacement
 from pointsmith.api.source import Source
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.times import clock, iso, to_datetime
@@ -17,20 +18,22 @@ from pointsmith.engine.cluster import ClusterPool, cluster_for
 from pointsmith.engine.commit import Committer, DryCommitter
 from pointsmith.engine.delivery import another
 from pointsmith.engine.ending import ending
+from pointsmith.engine.health import Health
 from pointsmith.engine.loop import Loop, StartPool
 from pointsmith.engine.pool import Pool, default_workers
 from pointsmith.engine.receiver import InboxSource
-from pointsmith.engine.recovery import read_memory
+from pointsmith.engine.recovery import read_memory, reading_journal
 from pointsmith.engine.refresh import RefreshCommitter, refuse_loss, was_cut_short
 from pointsmith.engine.report import Reporter, Summary
-from pointsmith.engine.reprocess import reprocess
+from pointsmith.engine.reprocess import ReprocessCommitter, Request, Scope, scope_of
 from pointsmith.engine.retry import retry_for
 from pointsmith.engine.runtime import JobRuntime
 from pointsmith.engine.source_run import SourceRun
 from pointsmith.engine.trial import start_up
 from pointsmith.jobs.job import Job
+from pointsmith.jobs.loader import new_source
 from pointsmith.journal import memory
-from pointsmith.journal.commits import Commit
+from pointsmith.journal.commits import Commit, Replaced
 from pointsmith.store import records
 from pointsmith.store.database import Store
 
@@ -39,7 +42,7 @@ from pointsmith.store.database import Store
 class RunOptions:
     workers: int | None = None
     dry_run: bool = False
-    reprocess: bool = False
+    reprocess: Request | None = None
     full_refresh: bool = False
     reset_since: bool = False
     discard: bool = False
@@ -75,8 +78,31 @@ def run_in(runtime: JobRuntime, job: Job, options: RunOptions, reporter: Reporte
         if cluster:
             held.enter_context(closing(cluster)).connect()
         run = _Run(runtime, job, options, reporter, stop, cluster)
-        run.dry() if options.dry_run else run.for_real()
+        if options.dry_run:
+            run.dry()
+        elif options.reprocess:
+            run.reprocess(options.reprocess)
+        else:
+            _finish_reprocess(run)
+            run.for_real()
     return run.summary
+
+
+def _finish_reprocess(run: "_Run") -> None:
+    """One that was killed, with a source and sinks of its own. If it fails, the job goes on with its old records."""
+    assert run.runtime.journal
+    if run.options.full_refresh or not (request := Request.unfinished(run.runtime.journal)):
+        return
+    run.reporter.notice("Finishing a --reprocess that was cut short.")
+    sinks = {name: another(sink) for name, sink in run.job.sinks.items()}
+    job = replace(run.job, source=new_source(run.job), sinks=sinks)
+    first = _Run(run.runtime, job, run.options, run.reporter, run.stop, None)
+    try:
+        first.reprocess(request)
+    except JobError as error:
+        run.reporter.warning(f"The --reprocess is given up. {error}")
+    run.summary = first.summary
+    run.summary.errors.clear()  # They were reported, and this run tries the sinks again.
 
 
 def _check_options(job: Job, options: RunOptions) -> None:
@@ -84,6 +110,8 @@ def _check_options(job: Job, options: RunOptions) -> None:
         raise JobError("A target with `mode: replace` is swapped in when the source ends, and a listener never does.")
     if options.reprocess and (job.full_load or options.full_refresh):
         raise JobError("This run reads everything again as it is, so leave out --reprocess.")
+    if options.reprocess and options.cluster is not None and (options.reprocess.since is not None or job.history):
+        raise JobError("A cluster cannot read a range of history. Leave out --cluster.")
     if options.discard and not options.full_refresh:
         raise JobError("--discard goes with --full-refresh.")
     if options.workers and options.cluster is not None:
@@ -107,21 +135,54 @@ class _Run:
         store, job = self.runtime.store, self.job
         saved = read_memory(store, job.name)
         refreshes = self.options.full_refresh or was_cut_short(saved)
-        committer = DryCommitter(job, memory.empty() if refreshes else saved)
-        loop = self._loop(committer)
-        with loop.reporting_errors(), closing(job.source), closing(loop):
-            if job.reads_points and store.exists and not (refreshes or saved[memory.LAST_POINT]):
-                with store.reading() as connection:
-                    saved[memory.LAST_POINT] = records.last_points(connection, job.name)
-            self._read(loop, committer, job.source, from_start=refreshes)
+        with ExitStack() as held:
+            scope = None
+            if request := self.options.reprocess:
+                journal = held.enter_context(reading_journal(store, job.name))
+                scope = scope_of(job, store, journal, request.since, self.reporter, self.stop)
+            committer = DryCommitter(scope.job if scope else job, memory.empty() if refreshes else saved)
+            loop = self._loop(committer)
+            with loop.reporting_errors(), closing(job.source), closing(loop):
+                if scope:
+                    scope.begin(committer.saved, loop.run)
+                elif job.reads_points and store.exists and not (refreshes or saved[memory.LAST_POINT]):
+                    saved[memory.LAST_POINT] = self._last_points()
+                self._read(loop, committer, committer.job.source, from_start=refreshes, scope=scope)
         self.summary.seconds = time.monotonic() - self._started
+
+    def reprocess(self, request: Request) -> None:
+        runtime, options = self.runtime, self.options
+        assert runtime.journal
+        if was_cut_short(runtime.journal.memory([memory.JOB])):
+            raise JobError("A --full-refresh of this job was cut short. Finish it first, with a plain `run`.")
+        with runtime.delivering(), closing(self.job.source), request.noted(runtime.journal, self.stop):
+            scope = scope_of(self.job, runtime.store, runtime.journal, request.since, self.reporter, self.stop)
+            job, retry = scope.job, retry_for(scope.job, self.reporter, self.stop)
+            deliveries = runtime.start_deliveries(
+                job, self.reporter, accept_loss=options.accept_loss, reject_waiting=options.reject_waiting
+            )
+            committer = ReprocessCommitter(job, runtime, deliveries, self.reporter, self.stop)
+            loop = self._loop(committer)
+            with ending(loop, committer, self._notes_at_end if scope.is_rewound else dict):
+                committer.begin()
+                scope.begin(committer.saved, loop.run)
+                request.check_sinks(job, scope.replacement(), runtime.store, retry)
+                committer.stage(request, scope)
+                self._read(loop, committer, job.source, from_start=False, scope=scope)
+                if not self.summary.errors:
+                    committer.decide()
+                    loop.commit(through_outages=True)  # Acknowledges.
+                    loop.commit()  # Saves what the acknowledgements changed.
+        if not committer.is_decided:
+            self.summary.written.clear()
+            again = "The next run starts the --reprocess again." if self.stop.is_set() else "The old records stay."
+            self.reporter.notice(f"Nothing was replaced. {again}")
+        self._close()
 
     def for_real(self) -> None:
         runtime, job, options = self.runtime, self.job, self.options
         assert runtime.journal
         cut_short = was_cut_short(runtime.journal.memory([memory.JOB]))
-        if cut_short and options.reprocess:
-            raise JobError("A --full-refresh of this job was cut short. Finish it first, with a plain `run`.")
         refreshes = options.full_refresh or cut_short
         start = partial(runtime.start_deliveries, reporter=self.reporter, accept_loss=options.accept_loss)
         with runtime.delivering():
@@ -130,28 +191,34 @@ class _Run:
             if refreshes:
                 afterwards = replace(job, sinks={name: another(sink) for name, sink in job.sinks.items()})
             committer = RefreshCommitter(*parts, partial(start, afterwards)) if refreshes else Committer(*parts)
-            loop, notes = self._loop(committer), partial(self._notes_at_end, committer)
-            with ending(loop, committer, notes), self._source(committer, loop.run, cut_short) as source:
+            loop = self._loop(committer)
+            with ending(loop, committer, self._notes_at_end), self._source(committer, loop.run, cut_short) as source:
                 self._read(loop, committer, source, from_start=refreshes)
                 if isinstance(committer, RefreshCommitter) and committer.is_staged:
                     self._swap(committer, source, loop.run)
                 loop.commit()  # Acknowledges a refresh.
                 loop.commit()  # Saves what the acknowledgements changed, such as a deleted file's position.
+        self._close()
+
+    def _close(self) -> None:
+        assert self.runtime.journal
+        self.summary.seconds = time.monotonic() - self._started
         with suppress(PointsmithError):  # The run has told of a full disk, or a store that is held.
-            runtime.journal.add_run(run_record(self.summary))
-            runtime.journal.database.shrink()
+            self.runtime.journal.add_run(run_record(self.summary))
+            self.runtime.journal.database.shrink()
 
     def _loop(self, committer: DryCommitter) -> Loop:
         runtime = self.runtime
-        return Loop(
-            committer, runtime.store, runtime.health, self._pools(committer), self.reporter, self.summary, self.stop
-        )
+        health = Health() if isinstance(committer, ReprocessCommitter) else runtime.health
+        return Loop(committer, runtime.store, health, self._pools(committer), self.reporter, self.summary, self.stop)
 
     def _pools(self, committer: DryCommitter) -> StartPool:
         if self.cluster is None:
-            return partial(Pool, self.job.plan(), size=self.options.workers or default_workers())
-        sinks = [sink.files for sink in committer.deliveries.sinks] if isinstance(committer, Committer) else []
-        return partial(ClusterPool, self.cluster, self.job, sinks, self.reporter.notice)
+            return partial(Pool, committer.job.plan(), size=self.options.workers or default_workers())
+        sinks = []
+        if isinstance(committer, Committer) and not isinstance(committer, ReprocessCommitter):
+            sinks = [sink.files for sink in committer.deliveries.sinks]
+        return partial(ClusterPool, self.cluster, committer.job, sinks, self.reporter.notice)
 
     @contextmanager
     def _source(self, committer: Committer, run: SourceRun, cut_short: bool) -> Iterator[Source[Any]]:
@@ -181,7 +248,8 @@ class _Run:
         job, saved = self.job, committer.saved
         if streams := saved[memory.JOB].get(memory.UNSETTLED):
             committer.note(memory.UNSETTLED, None)
-            committer.write(Commit(delete_streams=json.loads(streams)))
+            whole = dict.fromkeys(json.loads(streams), (0, Replacement.END))
+            committer.write(Commit(replaced=Replaced(ranges=whole, is_latest=False)))
         # A script that starts to use ReadPoint finds the points that were stored before it did.
         if job.reads_points and not saved[memory.LAST_POINT]:
             committer.wait(through_outages=False)
@@ -194,21 +262,21 @@ class _Run:
         with self.runtime.store.reading() as connection:
             return records.last_points(connection, self.job.name)
 
-    def _read(self, loop: Loop, committer: DryCommitter, source: Source[Any], *, from_start: bool) -> None:
+    def _read(
+        self, loop: Loop, committer: DryCommitter, source: Source[Any], *, from_start: bool, scope: Scope | None = None
+    ) -> None:
         job, run, summary = self.job, loop.run, self.summary
-        if self.options.reprocess:
-            reprocess(committer, run)
         if self.options.reset_since:
             job.source.reset_since(run)
         nothing_since_refresh = memory.REFRESHED in committer.saved[memory.JOB] and not run.positions
         run.from_start = job.full_load or from_start or nothing_since_refresh
-        ended = loop.read(source)
+        ended = loop.read(source, scope.arrivals if scope else None)
         if source.listens:
             return
         if not ended:
             run.fail("Stopped before the end. Nothing is lost: the next run goes on from here.")
         only_rejects = summary.rejected and not (summary.written.total() or summary.errors)
-        if only_rejects and (from_start or job.full_load) and not run.dry:
+        if only_rejects and (from_start or job.full_load or scope) and not run.dry:
             run.fail("The load gave nothing but rejects, so the old data stays. Mend the cause, and run again.")
 
     def _swap(self, committer: RefreshCommitter, source: Source[Any], run: SourceRun) -> None:
@@ -218,12 +286,9 @@ class _Run:
         else:
             committer.swap()
 
-    def _notes_at_end(self, committer: Committer) -> dict[str, str | None]:
+    def _notes_at_end(self) -> dict[str, str | None]:
         self.summary.seconds = time.monotonic() - self._started
-        notes: dict[str, str | None] = {memory.LAST_RUN: json.dumps(run_record(self.summary))}
-        if memory.REPROCESSING in committer.saved[memory.JOB] and not self.summary.errors:
-            notes[memory.REPROCESSING] = None
-        return notes
+        return {memory.LAST_RUN: json.dumps(run_record(self.summary))}
 
 
 def run_record(summary: Summary) -> dict[str, Any]:

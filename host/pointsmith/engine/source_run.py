@@ -6,7 +6,7 @@ from typing import Any
 
 from pointsmith.engine.health import Health
 from pointsmith.engine.report import Reporter, Summary
-from pointsmith.jobs.job import Job
+from pointsmith.jobs.job import Processing
 from pointsmith.journal.memory import Positions
 from pointsmith.journal.rejects import printable
 from pointsmith.store.database import Store
@@ -14,7 +14,7 @@ from pointsmith.store.database import Store
 
 @dataclass(kw_only=True)
 class SourceRun:
-    job: Job
+    job: Processing
     store: Store
     reporter: Reporter
     summary: Summary

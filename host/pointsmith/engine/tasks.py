@@ -36,6 +36,10 @@ class Span:
     def __len__(self) -> int:
         return self.stop - self.start
 
+    def sequence(self, index: int) -> int:
+        """The one that the records of the batch's message get."""
+        return self.batch.sequences[index] if self.first_sequence is None else self.first_sequence + index
+
     def messages(self) -> Batch:
         """As a batch of their own, with their arrival times."""
         batch = self.batch.slice(self.start, self.stop)
@@ -164,3 +168,8 @@ class Outcome:
             for number, (start, stop) in enumerate(pairwise(bounds)):
                 counts[number] += stop - start
         return counts
+
+
+def spans_of(outcomes: Sequence[Outcome]) -> list[Span]:
+    """Those that have messages."""
+    return [span for outcome in outcomes for span in outcome.task.spans if len(span)]

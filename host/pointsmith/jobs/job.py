@@ -13,6 +13,7 @@ from pointsmith.api.source import Source
 from pointsmith.base.times import EARLIEST, LATEST, to_micros
 from pointsmith.jobs.model import JobSettings
 from pointsmith.jobs.paths import find_samples
+from pointsmith.jobs.revisions import Revision
 from pointsmith.jobs.samples import SampleSource
 from pointsmith.reading.framing import Framing
 from pointsmith.worker.plan import Block, WorkerPlan
@@ -37,6 +38,8 @@ class Processing:
     files: list[Path]
     """Everything that it was built from."""
     revision: str
+    saved_as: Revision
+    """What history keeps of it."""
 
     @property
     def name(self) -> str:
@@ -45,6 +48,17 @@ class Processing:
     @property
     def samples(self) -> Path:
         return find_samples(self.context.folder, self.name, self.settings.samples)
+
+    @property
+    def history(self) -> float:
+        """For how many seconds its raw messages are kept."""
+        wanted = self.settings.history
+        return self.sample_source.source_class.default_history if wanted is None else wanted
+
+    @property
+    def source_reads_past(self) -> bool:
+        source = self.sample_source.source_class
+        return source.rewind is not Source.rewind or source.read_past is not Source.read_past
 
     @property
     def stateful(self) -> bool:
@@ -102,9 +116,11 @@ class Job(Processing):
     """By the name that rejects use."""
     replay: bool = False
     """Whether its messages are rejects, and so older than its state."""
+    in_the_past: bool = False
+    """Whether its messages run again, so that its clock shows each one's arrival."""
 
     def plan(self) -> WorkerPlan:
-        return replace(super().plan(), replay=self.replay)
+        return replace(super().plan(), replay=self.replay, in_the_past=self.in_the_past)
 
     @property
     def max_rejects(self) -> int | None:

@@ -11,11 +11,13 @@ from typing import Any, TypeVar
 
 from pointsmith.api.settings import JobContext, Limits
 from pointsmith.api.sink import Sink
+from pointsmith.api.source import Source
 from pointsmith.base.errors import JobError, PointsmithError
-from pointsmith.base.unsaved import read_bytes, snapshot
+from pointsmith.base.unsaved import read_bytes, snapshot, unsaved
 from pointsmith.jobs.job import Job, JobDescription, Processing
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
 from pointsmith.jobs.paths import find_samples, job_file, literal_pattern
+from pointsmith.jobs.revisions import Revision
 from pointsmith.jobs.samples import SampleSource
 from pointsmith.reading.schemas import Schema
 from pointsmith.reading.settings_file import Document, Location
@@ -99,6 +101,21 @@ def load_processing(
     return build_processing(document, now=now)
 
 
+def load_revision(revision: Revision, *, now: int | None) -> Processing:
+    with unsaved(revision.files):
+        return build_processing(revision.document, now=now)
+
+
+def new_source(job: Processing) -> Source[Any]:
+    """One that no run has used."""
+    if isinstance(job, Job):
+        return type(job.source)(job.source.settings, job.source.job)
+    document = job.saved_as.document
+    values = _mapping(document, document.values.get("source"), ("source",))
+    source: Source[Any] = _build(document, "sources", SourceBlock, values, ("source",), job.context)[1]
+    return source
+
+
 def job_name(path: JobReference) -> str:
     """The name that the store knows a job by. It works even while the job's script is broken."""
     document = _read(path)
@@ -163,8 +180,9 @@ def build_processing(document: Document, *, now: int | None = None) -> Processin
     files = list(dict.fromkeys(file for block in blocks for file in block.files))
     shaping = [document.values.get(name) for name in ("process", "params", "lookups", "timezone", "valid_times")]
     revision = hashlib.sha256(repr(shaping).encode())
-    for file in files:
-        revision.update(read_bytes(file))
+    contents = {file: read_bytes(file) for file in files}
+    for data in contents.values():
+        revision.update(data)
 
     source = SampleSource(document)
     return Processing(
@@ -177,6 +195,7 @@ def build_processing(document: Document, *, now: int | None = None) -> Processin
         sample_source=source,
         files=[folder / document.path.name, *files],
         revision=revision.hexdigest()[:16],
+        saved_as=Revision(document, contents),
     )
 
 

@@ -81,6 +81,11 @@ class JobSettings(Settings):
     )
     retry_for: Duration = Field(default=30.0, description="How long a finite run waits for a sink that is down.")
     journal: JournalSettings = Field(default_factory=JournalSettings)
+    history: Duration | None = Field(
+        default=None,
+        description="How long raw messages are kept, for `diff` and `--reprocess`. Default: 7d for MQTT, webhooks and "
+        "HTTP, and else 0.",
+    )
     retention: Annotated[Retention, BeforeValidator(_records_alone, json_schema_input_type=Retention | Duration)] = (
         Field(default_factory=Retention, description="How long data is kept. An age alone is that of `records`.")
     )

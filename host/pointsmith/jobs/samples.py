@@ -15,7 +15,7 @@ class SampleSource:
         self._document, self._values = document, values if isinstance(values, dict) else {}
 
     @property
-    def _class(self) -> type[Source[Any]]:
+    def source_class(self) -> type[Source[Any]]:
         """Imported only when the answer depends on it, since that slows `try`. Its plugin may be missing."""
         name = self._values.get("type")
         found: type[Source[Any]] = registry().get("sources", name) if name in registry().names("sources") else Source
@@ -26,7 +26,9 @@ class SampleSource:
         """A source has samples cut and unpacked as its own input is if its settings extend `Framing` or `Packing`."""
         names = self._values.keys() & Framing.model_fields.keys()
         if names:
-            model = next(each for each in (Framing, Packing, Settings) if issubclass(self._class.settings_model, each))
+            model = next(
+                each for each in (Framing, Packing, Settings) if issubclass(self.source_class.settings_model, each)
+            )
             names &= model.model_fields.keys()
         return self._document.validate(Framing, {name: self._values[name] for name in sorted(names)}, ("source",))
 
@@ -37,10 +39,12 @@ class SampleSource:
 
     @property
     def whole_messages(self) -> bool:
-        return self._class.whole_messages
+        return self.source_class.whole_messages
 
     def why_skipped(self, *, retained: bool, empty: bool) -> str | None:
-        return self._class.skips_sample(self._setting, retained=retained, empty=empty) if retained or empty else None
+        return (
+            self.source_class.skips_sample(self._setting, retained=retained, empty=empty) if retained or empty else None
+        )
 
     def _setting(self, name: str) -> Any:
         return self._document.filled(self._values.get(name), ("source", name))

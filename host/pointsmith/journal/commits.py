@@ -2,11 +2,14 @@
 
 import json
 import uuid
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Literal
 
 from pointsmith.api.cluster import StagedFile
+from pointsmith.api.sink import Replacement
 from pointsmith.journal import frames
+from pointsmith.journal.history import Addition, Rewrite
 from pointsmith.journal.memory import Changes
 from pointsmith.journal.rejects import Rejected, rejects_from_table, rejects_to_table
 from pointsmith.records.batch import SCHEMAS, Records
@@ -38,6 +41,22 @@ class Expiry:
     """The oldest rejects go, until the rest take no more than this."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Replaced:
+    """What `--reprocess` takes out. The journal's parts by the commit's author come in its place."""
+
+    ranges: Mapping[str, Sequence[int]]
+    """By stream, the start and stop of the messages' sequences."""
+    is_latest: bool
+    arrived: Sequence[int] | None = None
+    """The first and last arrival of the messages that have no stream. Their rejects are known only by that."""
+    record_count: int = 0
+
+    @property
+    def replacement(self) -> Replacement:
+        return Replacement({stream: range(*ends) for stream, ends in self.ranges.items()}, self.is_latest)
+
+
 @dataclass(kw_only=True)
 class Commit:
     number: int = 0
@@ -67,22 +86,27 @@ class Commit:
     """The ids of the stored rejects that it takes the place of."""
     read_from: dict[str, int] = field(default_factory=dict)
     """The first sequence of each stream. A message from there on that could not be read before has now been read."""
-    delete_streams: list[str] | None = None
-    """For `--reprocess`: the streams whose records and rejects go."""
+    replaced: Replaced | None = None
     expiry: Expiry | None = None
+
+    history: Addition | None = None
+    rewrite: Rewrite | None = None
+    """These two go to the journal's history, and to no sink."""
 
     @property
     def record_count(self) -> int:
+        if self.replaced:
+            return self.replaced.record_count
         return len(self.records) + sum(sum(file.counts) for file in self.files)
 
 
-_BINARY = ("messages", "records", "rejects")
-_NESTED = {"session": Session, "expiry": Expiry}
+_NOT_IN_HEADER = ("messages", "records", "rejects", "history", "rewrite")
+_NESTED = {"session": Session, "replaced": Replaced, "expiry": Expiry}
 
 
 def pack_commit(commit: Commit) -> bytes:
-    header = {each.name: getattr(commit, each.name) for each in fields(commit) if each.name not in _BINARY}
-    header = {name: value for name, value in header.items() if value or (name == "delete_streams" and value == [])}
+    header = {each.name: getattr(commit, each.name) for each in fields(commit) if each.name not in _NOT_IN_HEADER}
+    header = {name: value for name, value in header.items() if value}
     text = json.dumps(header, separators=(",", ":"), default=asdict)
     rejects = frames.from_table(rejects_to_table(commit.rejects)) if commit.rejects else b""
     tables = map(frames.from_table, commit.records.tables)

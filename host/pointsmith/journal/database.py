@@ -24,7 +24,17 @@ _TABLES = (
     " refused BLOB)",
     "inbox (id INTEGER PRIMARY KEY, count INTEGER NOT NULL, messages BLOB NOT NULL)",
     "runs (id INTEGER PRIMARY KEY, summary TEXT NOT NULL)",
+    "parts (id INTEGER PRIMARY KEY, author TEXT NOT NULL, body BLOB NOT NULL)",
+    "replacements (number INTEGER PRIMARY KEY, author TEXT NOT NULL)",
+    "revisions (id TEXT PRIMARY KEY, files BLOB NOT NULL)",
+    "periods (id INTEGER PRIMARY KEY AUTOINCREMENT, started INTEGER, until INTEGER, revision TEXT,"
+    " keeps_messages INTEGER, next_sequence INTEGER, staged INTEGER, changes_state INTEGER)",
+    "snapshots (period INTEGER PRIMARY KEY, state BLOB NOT NULL)",
+    "extents (id INTEGER PRIMARY KEY, period INTEGER, stream TEXT, first INTEGER, last INTEGER, count INTEGER,"
+    " earliest INTEGER, latest INTEGER, clocked INTEGER, revision TEXT)",
+    "blocks (id INTEGER PRIMARY KEY, period INTEGER, entries INTEGER, size INTEGER, body BLOB NOT NULL)",
 )
+_INDEXES = ("extents_by_stream ON extents (stream, first)", "blocks_by_period ON blocks (period)")
 _PAGE_SIZE = 1024
 """A small commit changes about twenty pages, so their size is what a listener writes to its disk."""
 _SPARE_BYTES = 2**24
@@ -88,6 +98,13 @@ class Database:
                 self._connection.execute("BEGIN IMMEDIATE")
                 yield self._connection
             self.changed.notify_all()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """The queries in the block see the file at one moment."""
+        with self.changed, self.explained(), self._connection:
+            self._connection.execute("BEGIN")
+            yield
 
     def used_bytes(self) -> int:
         with self.changed:
@@ -161,5 +178,7 @@ class Database:
             with self.writing() as connection:
                 for table in _TABLES:
                     connection.execute(f"CREATE TABLE {table}")
+                for index in _INDEXES:
+                    connection.execute(f"CREATE INDEX {index}")
                 connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                 connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

@@ -33,13 +33,13 @@ def split(blob: bytes | memoryview) -> list[memoryview]:
     return frames
 
 
-def compress(data: bytes) -> bytes:
-    packed: bytes = pa.compress(data, _CODEC, asbytes=True)
+def compress(data: bytes, codec: str = _CODEC) -> bytes:
+    packed: bytes = pa.compress(data, codec, asbytes=True)
     return _LENGTH.pack(len(data)) + packed
 
 
-def decompress(frame: memoryview) -> bytes:
-    data: bytes = pa.decompress(frame[_LENGTH.size :], *_LENGTH.unpack_from(frame), _CODEC, asbytes=True)
+def decompress(frame: memoryview, codec: str = _CODEC) -> bytes:
+    data: bytes = pa.decompress(frame[_LENGTH.size :], *_LENGTH.unpack_from(frame), codec, asbytes=True)
     return data
 
 

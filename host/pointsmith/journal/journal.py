@@ -11,8 +11,10 @@ from pointsmith.base.times import clock
 from pointsmith.journal import memory
 from pointsmith.journal.commits import Commit, new_id, pack_commit, unpack_commit
 from pointsmith.journal.database import Database
+from pointsmith.journal.history import History
 from pointsmith.journal.inbox import Inbox
 from pointsmith.journal.memory import Changes, Memory
+from pointsmith.journal.parts import Parts
 from pointsmith.journal.sinks import STORE, Sinks
 
 _MOST_RUNS = 200
@@ -41,14 +43,17 @@ class Journal:
         self.database = Database(path, read_only=read_only)
         self.inbox = Inbox(self.database)
         self.sinks = Sinks(self.database)
+        self.history = History(self.database)
+        self.parts = Parts(self.database)
         self.version = 0
         """Changes whenever a sink has taken something."""
 
     def start(self, job: str, saved: Memory, number: int, checkpoints: Mapping[str, str]) -> None:
         """Begins the journal anew, from what the store remembers after the commit with that number."""
         with self.database.writing() as connection:
-            for table in "facts", "memory", "commits", "pending", "sinks", "inbox":
+            for table in "facts", "memory", "commits", "pending", "sinks", "inbox", "parts", "replacements":
                 connection.execute(f"DELETE FROM {table}")
+            self.history.clear(connection, had_messages=any(saved.values()))
             _set_facts(connection, id=new_id(), job=job, last=number, stored=number)
             connection.execute("INSERT INTO sinks (id, name) VALUES (?, '')", [STORE])
             connection.executemany("INSERT INTO sinks (name, checkpoint) VALUES (?, ?)", checkpoints.items())
@@ -57,6 +62,11 @@ class Journal:
     def fact(self, name: str) -> Any:
         """`id`, `job`, `paired` with its store, the `last` commit's number, and that of the last one `stored`."""
         return self.database.value("SELECT value FROM facts WHERE name = ?", name)
+
+    @property
+    def stream(self) -> str:
+        """The one in which messages are numbered that have none of their own, so that sinks can drop their repeats."""
+        return f"journal {self.fact('id')}"
 
     def set_fact(self, name: str, value: Any) -> None:
         with self.database.writing() as connection:
@@ -77,7 +87,14 @@ class Journal:
         body = pack_commit(commit)
         with self.database.writing() as connection:
             number = self._insert(connection, commit, body, sinks)
+            if commit.rewrite:
+                self.history.rewrite(connection, commit.rewrite)
+            period = self.history.add(connection, commit.history) if commit.history else None
+            if commit.ending in ("swapped", "finished"):
+                self.history.swap(connection, is_refresh=commit.ending == "swapped")
         commit.number = number
+        if commit.history:
+            commit.history.period.id = period
 
     def next_for(self, sink: int, through: int | None = None) -> list[Commit]:
         """The oldest commits that the sink lacks, as many as it can take in one piece, or just those `through` one."""
@@ -107,6 +124,7 @@ class Journal:
                 "AND NOT EXISTS (SELECT 1 FROM pending WHERE sink IN (SELECT id FROM sinks) AND number = ?1)",
                 numbers,
             )
+            self.parts.drop_delivered(connection)
             if sink == STORE:
                 _set_facts(connection, stored=through)
             else:
@@ -121,7 +139,9 @@ class Journal:
         return min((number for number in firsts if number is not None), default=None)
 
     def drop_staged(self) -> None:
-        """A full refresh that did not finish leaves nothing behind."""
+        """A full refresh or a `--reprocess` that did not finish leaves nothing behind."""
+        self.history.drop_staged()
+        self.parts.drop_unnamed()
         if self.database.value("SELECT 1 FROM commits WHERE staged"):
             with self.database.writing() as connection:
                 connection.execute("DELETE FROM pending WHERE number IN (SELECT number FROM commits WHERE staged)")
@@ -137,6 +157,13 @@ class Journal:
             "FROM sinks LEFT JOIN pending ON sink = id GROUP BY id"
         )
         return {sink: Backlog(*rest) for sink, *rest in found}
+
+    def has_room(self, size: float) -> bool:
+        """Whether it holds less than that. History goes first, unless it is too small to help."""
+        while self.database.used_bytes() >= size:
+            if sum(self.history.sizes().values()) < size / 100 or not self.history.drop_oldest():
+                return False
+        return True
 
     def holds_data(self) -> bool:
         """Whether something here has not been processed, or has not reached every sink."""
@@ -159,9 +186,12 @@ class Journal:
         number: int = self.fact("last") + 1
         _set_facts(connection, last=number)
         connection.execute("INSERT INTO commits VALUES (?, ?, ?)", [number, commit.staged, body])
-        counts = dict.fromkeys(sinks, commit.record_count) | {STORE: len(commit.records) if commit.for_store else 0}
+        counts = dict.fromkeys(sinks, commit.record_count) | {STORE: commit.record_count if commit.for_store else 0}
         rows = [(sink, number, count, clock()) for sink, count in counts.items()]
         connection.executemany("INSERT INTO pending VALUES (?, ?, ?, ?)", rows)
+        if commit.replaced:
+            self.parts.name(connection, number, commit.author)
+            _set_facts(connection, reprocess=None)
         if commit.ending == "swapped":
             connection.executemany("DELETE FROM memory WHERE kind = ?", [(kind,) for kind in commit.memory])
         _save_memory(connection, commit.memory)
@@ -172,7 +202,7 @@ class Journal:
 
 def _go_together(earlier: Commit, later: Commit, *, in_store: bool) -> bool:
     """The store takes any commits in one transaction, but the end of a session stands alone so that it can fail."""
-    if earlier.ending or earlier.expiry or later.ending or later.delete_streams is not None:
+    if earlier.ending or earlier.expiry or earlier.replaced or later.ending or later.replaced:
         return False
     is_alike = (earlier.author, earlier.session, not earlier.files) == (later.author, later.session, not later.files)
     return in_store or is_alike

@@ -29,7 +29,10 @@ def pack_messages(batches: Sequence[Batch]) -> bytes:
 
 
 def unpack_messages(blob: bytes | memoryview) -> list[Batch]:
-    text, data = map(frames.decompress, frames.split(blob))
+    return decode_messages(*map(frames.decompress, frames.split(blob)))
+
+
+def decode_messages(text: bytes, data: bytes) -> list[Batch]:
     header = json.loads(text)
     pieces = (data[start:stop] for start, stop in pairwise(accumulate(header["lengths"], initial=0)))
     envelopes = list(islice(pieces, header["envelopes"]))
@@ -59,6 +62,8 @@ def _describe(batch: Batch, envelopes: dict[Any, int]) -> dict[str, Any]:
         fields["envelope"] = envelopes[batch.envelope]
     if batch.params:
         fields["params"] = to_json(dict(batch.params))
+    if batch.repeats:
+        fields["repeats"] = [sequence for sequence in batch.sequences if sequence in batch.repeats]
     if batch.faults:
         fields["faults"] = [(index, redact(reason)) for index, reason in batch.faults.items()]
     return fields
@@ -73,5 +78,6 @@ def _restore(fields: dict[str, Any], payloads: list[bytes], envelopes: list[byte
         "envelope": envelopes.__getitem__,
         "params": parse_values,
         "faults": dict,
+        "repeats": frozenset,
     }
     return Batch(payloads=payloads, **fields | {name: readers[name](fields[name]) for name in readers.keys() & fields})

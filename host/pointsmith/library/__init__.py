@@ -6,6 +6,8 @@ from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
     from pointsmith.engine.backup import Backup
+    from pointsmith.engine.history.comparison import Example, SeriesChange
+    from pointsmith.engine.history.diff import Difference
     from pointsmith.engine.launcher import start_spare
     from pointsmith.engine.report import Summary
     from pointsmith.engine.tasks import Outcome
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from pointsmith.library.checking import CheckedJob, Connection, check, check_connections, process
     from pointsmith.library.control import pause, recent_log, resume, run_now, runs, status
     from pointsmith.library.drafting import InferredSchema, NewJob, infer_schema, new_job
+    from pointsmith.library.history import diff
     from pointsmith.library.importing import import_jobs
     from pointsmith.library.plugins import enable_plugins, install_plugins, uninstall_plugins, write_plugin
     from pointsmith.library.rejects import dismiss_rejects, list_rejects, read_rejects, replay_rejects, save_rejects
@@ -34,13 +37,67 @@ if TYPE_CHECKING:
     from pointsmith.testing.fixture import Result
 
 __all__ = [
-    "DEFAULT_STORE", "Backup", "CheckedJob", "Connection", "Entry", "InferredSchema", "JobStatus", "NewJob", "Outcome",
-    "Rejected", "Reporter", "Result", "RunFailed", "Selection", "Series", "SinkStatus", "Summary", "Trial", "Verdict",
-    "Verdicts", "backup", "check", "check_connections", "dismiss_rejects", "enable_plugins", "find_jobs", "import_jobs",
-    "infer_schema", "install_plugins", "inventory", "job_name", "job_schema", "last_runs", "list_rejects",
-    "log_libraries", "new_job", "parse_moment", "pause", "process", "python_rows", "query", "read_rejects",
-    "read_series", "recent_log", "registry_for", "replay_rejects", "resume", "run", "run_now", "run_tests", "runs",
-    "save_rejects", "serve", "start_spare", "status", "uninstall_plugins", "write_plugin",
+    "DEFAULT_STORE",
+    "Backup",
+    "CheckedJob",
+    "Connection",
+    "Difference",
+    "Entry",
+    "Example",
+    "InferredSchema",
+    "JobStatus",
+    "NewJob",
+    "Outcome",
+    "Rejected",
+    "Reporter",
+    "Result",
+    "RunFailed",
+    "Selection",
+    "Series",
+    "SeriesChange",
+    "SinkStatus",
+    "Summary",
+    "Trial",
+    "Verdict",
+    "Verdicts",
+    "backup",
+    "check",
+    "check_connections",
+    "diff",
+    "dismiss_rejects",
+    "enable_plugins",
+    "find_jobs",
+    "import_jobs",
+    "infer_schema",
+    "install_plugins",
+    "inventory",
+    "job_name",
+    "job_schema",
+    "last_runs",
+    "list_rejects",
+    "log_libraries",
+    "new_job",
+    "parse_moment",
+    "pause",
+    "process",
+    "python_rows",
+    "query",
+    "read_rejects",
+    "read_series",
+    "recent_log",
+    "registry_for",
+    "replay_rejects",
+    "resume",
+    "run",
+    "run_now",
+    "run_tests",
+    "runs",
+    "save_rejects",
+    "serve",
+    "start_spare",
+    "status",
+    "uninstall_plugins",
+    "write_plugin",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

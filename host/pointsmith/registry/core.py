@@ -33,6 +33,7 @@ def pointsmith_commands() -> dict[str, str]:
         "test": "pointsmith.cli.test:test",
         "check": "pointsmith.cli.check:check",
         "run": "pointsmith.cli.run:run",
+        "diff": "pointsmith.cli.diff:diff",
         "query": "pointsmith.cli.query:query",
         "plot": "pointsmith.cli.plot:plot",
         "rejects": "pointsmith.cli.rejects:rejects",

@@ -9,6 +9,8 @@ from typing import Any
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine.replay import replay_in
 from pointsmith.engine.report import Reporter
+from pointsmith.engine.reprocess import Request
+from pointsmith.engine.run import RunOptions, run_in
 from pointsmith.jobs.job import JobDescription
 from pointsmith.jobs.loader import JobReference, describe_job, plain_settings
 from pointsmith.service.hosting import HostedJob
@@ -62,6 +64,22 @@ def _replay(
         return replay_in(hosted.runtime, built, ids, reporter, stop).as_json()
 
 
+def _reprocess(
+    hosted: HostedJob,
+    reporter: Reporter,
+    stop: Event,
+    *,
+    job: dict[str, Any],
+    now: int | None,
+    request: dict[str, Any],
+    options: dict[str, Any],
+) -> dict[str, Any]:
+    built = described(hosted, job, now).build()
+    options = options | {"reprocess": Request(**request), "reject_waiting": frozenset(options["reject_waiting"])}
+    with hosted.alone(stop):
+        return run_in(hosted.runtime, built, RunOptions(**options), reporter, hosted.or_shutdown(stop)).as_json()
+
+
 def _served(hosted: HostedJob) -> Runner:
     if not isinstance(hosted, Runner):
         raise PointsmithError(f"The job {hosted.name!r} is in a plain `run`. This works only under `pointsmith serve`.")
@@ -75,4 +93,5 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "resume": _resume,
     "run_now": _run_now,
     "replay": _replay,
+    "reprocess": _reprocess,
 }

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from pointsmith.journal.commits import Replaced
 from pointsmith.journal.rejects import REJECT_SCHEMA, REPLAY_MARK, Rejected, rejects_from_table, rejects_to_table
 
 if TYPE_CHECKING:
@@ -86,12 +87,23 @@ def remove_reread(connection: "DuckDBPyConnection", job: str, read_from: Mapping
     )
 
 
-def remove_streams(connection: "DuckDBPyConnection", job: str, streams: Sequence[str] | None) -> None:
-    """With the rejects of their replays. None stands for all streams."""
+def remove_replaced(connection: "DuckDBPyConnection", job: str, replaced: Replaced) -> None:
+    """With the rejects of their replays."""
+    ranges = replaced.ranges
+    columns = {"stream": list(ranges), "start": [each[0] for each in ranges.values()]}
+    columns["stop"] = [each[1] for each in ranges.values()]
+    schema = pa.schema({"stream": pa.string(), "start": pa.int64(), "stop": pa.int64()})
+    connection.register("replaced", pa.table(columns, schema))
     connection.execute(
-        "DELETE FROM rejects WHERE job = ? AND (? OR split_part(stream, ?, 1) IN (SELECT unnest(?::VARCHAR[])))",
-        [job, streams is None, REPLAY_MARK, streams or []],
+        "DELETE FROM rejects r USING replaced WHERE job = ? AND split_part(r.stream, ?, 1) = replaced.stream "
+        "AND r.sequence >= start AND r.sequence < stop",
+        [job, REPLAY_MARK],
     )
+    if replaced.arrived:
+        connection.execute(
+            "DELETE FROM rejects WHERE job = ? AND split_part(stream, ?, 1) = '' AND epoch_us(time) BETWEEN ? AND ?",
+            [job, REPLAY_MARK, *replaced.arrived],
+        )
 
 
 def any_unread(connection: "DuckDBPyConnection", job: str) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from pointsmith.api.message import Batch, Message
+from pointsmith.api.settings import JobContext
 from pointsmith.base.errors import PointsmithError, Reject
 from pointsmith.base.numerals import as_numerals, numeral
 from pointsmith.records.columns import build_tables
@@ -98,7 +99,8 @@ class Pipeline:
                 params=as_numerals(batch.params),
                 envelope=batch.envelope and _envelope(batch.envelope),
             )
-            for payload, message.sequence, message.time, message.key, message.headers in _rows(batch):
+            rows = _on_their_clock(_rows(batch), plan.job) if plan.in_the_past else _rows(batch)
+            for payload, message.sequence, message.time, message.key, message.headers in rows:
                 if payload is None or index in unstorable:
                     index += 1
                     continue
@@ -152,6 +154,12 @@ def _rows(batch: Batch) -> Iterator[tuple[Any, ...]]:
         batch.headers or repeat(None),
         strict=False,
     )
+
+
+def _on_their_clock(rows: Iterator[tuple[Any, ...]], job: JobContext) -> Iterator[tuple[Any, ...]]:
+    for row in rows:
+        object.__setattr__(job, "fixed_time", row[2])  # The processors share this worker's copy of the context.
+        yield row
 
 
 def _too_large(size: int, largest: int) -> Untaken:

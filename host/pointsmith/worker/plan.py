@@ -53,3 +53,5 @@ class WorkerPlan:
     """A worker reports a task as far as it got after this long, so that a slow script delays no commit."""
     replay: bool = False
     """Whether the state is later than the messages. One that reads or changes it is then rejected at `STATE_STAGE`."""
+    in_the_past: bool = False
+    """Whether the job's clock shows each message's arrival, as it about did when the message first ran."""

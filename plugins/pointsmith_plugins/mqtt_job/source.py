@@ -30,6 +30,7 @@ class _Kind(NamedTuple):
 class MqttSource(Source[MqttSettings]):
     listens = True
     whole_messages = True
+    default_history = 7 * 86_400
     uses_inbox = True
     _received = 0
     _told_of_copies = False

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from threading import Event, Thread
 from typing import Any, TypeVar
 
 from pointsmith.api.cluster import ClusterSink
-from pointsmith.api.sink import Sink, SinkRun
+from pointsmith.api.sink import Replacement, Sink, SinkRun
 from pointsmith.base.errors import PointsmithError, Unavailable
 from pointsmith.engine.health import Health
 from pointsmith.engine.report import Reporter
@@ -60,8 +60,9 @@ class DeliveryContext:
     def refused_of(self, author: str) -> deque[Rejected]:
         return self.refused.get(author, self.refused[None])
 
-    def sink_run(self, session: Session) -> SinkRun:
+    def sink_run(self, session: Session, replacement: Replacement | None = None) -> SinkRun:
         return SinkRun(
+            replacement=replacement,
             full_refresh=session.full_refresh,
             replace_duplicates=session.replace_duplicates,
             accept_loss=self.accept_loss,
@@ -74,6 +75,21 @@ def another(sink: S) -> S:
     if isinstance(sink, ClusterSink) and isinstance(new, ClusterSink):
         new.cluster = sink.cluster
     return new
+
+
+def ask_sink(model: Sink[Any], store: Store, question: Callable[[Sink[Any]], T]) -> T:
+    """Of a sink that begins only for this."""
+    with closing(another(model)) as sink, ExitStack() as held:
+        if isinstance(sink, StoreSink):
+            sink.connection = held.enter_context(store.transaction())
+        sink.begin()
+        return question(sink)
+
+
+def replaces(sink: Sink[Any], replacement: Replacement) -> bool:
+    """Whether it can remove those messages' records. `Sink.delete` takes only whole streams."""
+    is_whole = all(sequences == range(Replacement.END) for sequences in replacement.ranges.values())
+    return sink.stages_replacement or (sink.can_delete and is_whole)
 
 
 class Delivery(ABC):

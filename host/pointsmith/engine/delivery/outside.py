@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pointsmith.api.sink import Sink
-from pointsmith.engine.delivery.base import Delivery, DeliveryContext, another
-from pointsmith.engine.refusals import joined, still_refused
+from pointsmith.api.sink import Replacement, Sink
+from pointsmith.engine.delivery.base import Delivery, DeliveryContext, another, replaces
+from pointsmith.engine.refusals import as_rejects, joined, still_refused
 from pointsmith.engine.staging import SinkFiles
 from pointsmith.journal.commits import Commit, Session
 from pointsmith.journal.rejects import Rejected
@@ -47,7 +47,7 @@ class SinkDelivery(Delivery):
         while (earlier := journal.next_for(self.id, self._saved.through)) and earlier[0].session != current:
             if self._closing.is_set():
                 return
-            self._send(self._sink_for(earlier[0].session), earlier)
+            self._deliver(earlier)
         sink = self._sink_for(current)
         if self._waits_for_refresh:
             self.next_commits(0, unless=lambda: self._finishing)
@@ -56,8 +56,9 @@ class SinkDelivery(Delivery):
             self.attempt(sink.reset)
             self._waits_for_refresh = False
         while commits := self.next_commits(self._saved.through, unless=lambda: self._finishing):
-            self._send(sink, commits)
+            self._deliver(commits)
         if not self._closing.is_set():
+            sink = self._sink_for(current)
             self.attempt(sink.finish)
             if current.full_refresh or sink.checkpoint != self._saved.checkpoint:
                 journal.sinks.save_attempt(self.id, Attempt(sink.checkpoint))
@@ -72,7 +73,7 @@ class SinkDelivery(Delivery):
             with suppress(Exception):
                 step()
 
-    def _sink_for(self, session: Session | None) -> Sink[Any]:
+    def _sink_for(self, session: Session | None, replacement: Replacement | None = None) -> Sink[Any]:
         assert session
         if self._sink and session == self._session:
             return self._sink
@@ -83,7 +84,7 @@ class SinkDelivery(Delivery):
         self._session = session
         if session.full_refresh:
             self._before_refresh, self._saved = self._saved.checkpoint, Attempt()
-        sink.run, sink.checkpoint = self.context.sink_run(session), self._saved.checkpoint
+        sink.run, sink.checkpoint = self.context.sink_run(session, replacement), self._saved.checkpoint
         self.attempt(sink.begin)
         self._save(replace(self._saved, checkpoint=sink.checkpoint))
         self.tried.set()
@@ -91,16 +92,46 @@ class SinkDelivery(Delivery):
             self.succeeded()
         return sink
 
+    def _deliver(self, commits: list[Commit]) -> None:
+        if commits[0].replaced:
+            self._replace(commits[0], commits[0].replaced.replacement)
+        else:
+            self._send(self._sink_for(commits[0].session), commits)
+
+    def _replace(self, commit: Commit, replacement: Replacement) -> None:
+        """In a session of its own, which starts again if it is interrupted."""
+        self.clean_up()
+        sink = self._sink_for(commit.session, replacement if self._model.stages_replacement else None)
+        if replaces(sink, replacement) and not sink.stages_replacement:
+            self.attempt(partial(sink.delete, list(replacement.ranges)))
+
+        def write(part: Commit) -> list[Rejected]:
+            rejects = as_rejects(self.name, sink.write(part.records) or (), [part])
+            sink.flush()
+            return rejects
+
+        refused: list[Rejected] = []
+        for part in self.context.journal.parts.of(commit, by_store=False):
+            if self._closing.is_set():
+                return
+            if len(part.records):
+                refused += self.attempt(partial(write, part), progress=lambda: sink.checkpoint)
+        self.attempt(sink.finish)
+        self._settle(sink, [commit], refused)
+        self._sink = None
+        sink.close()
+
     def _send(self, sink: Sink[Any], commits: list[Commit]) -> None:
-        first, through = commits[0], commits[-1].number
-        if first.delete_streams is not None and sink.can_delete:
-            self.attempt(partial(sink.delete, first.delete_streams))
         records = self.files.records(commits)
         refused: list[Rejected] = []
         if len(records):
             refused = self.attempt(partial(self._write, sink, commits, records), progress=lambda: sink.checkpoint)
         if (expiry := commits[-1].expiry) and expiry.records_before:
             self.attempt(partial(sink.expire, expiry.records_before))
+        self._settle(sink, commits, refused)
+
+    def _settle(self, sink: Sink[Any], commits: list[Commit], refused: list[Rejected]) -> None:
+        first, through = commits[0], commits[-1].number
         self.context.refused_of(first.author).extend(refused)
         rejects = Commit(rejects=refused, staged=first.staged) if refused else None
         checkpoint = self._before_refresh if first.staged else sink.checkpoint

@@ -1,6 +1,5 @@
 """Delivery to the store. It takes each commit's rejects and memory too, so its file is a whole copy of the job."""
 
-import json
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,8 +9,7 @@ from typing import TYPE_CHECKING
 from pointsmith.base.errors import Unavailable, counted
 from pointsmith.engine.delivery.base import Delivery, DeliveryContext, StoreReplaced, another
 from pointsmith.engine.refusals import as_rejects, refuse_all
-from pointsmith.journal import memory
-from pointsmith.journal.commits import Commit, Expiry, Session
+from pointsmith.journal.commits import Commit, Expiry, Replaced, Session
 from pointsmith.journal.memory import Changes
 from pointsmith.journal.rejects import Rejected
 from pointsmith.journal.sinks import STORE
@@ -81,14 +79,12 @@ class StoreDelivery(Delivery):
     def _write(self, connection: "DuckDBPyConnection", commits: list[Commit]) -> list[Rejected]:
         """Commits of one author. Returns the rejects for what the store refused."""
         first, job = commits[0], self._job.name
+        if first.replaced:
+            return self._replace(connection, first, first.replaced)
         records = Records.concat([commit.records for commit in commits])
         refusals = []
         if first.session:
             sink = self._sink_for(connection, first.session)
-            if first.delete_streams is not None:
-                sink.delete(first.delete_streams)
-                sink.redone = first.delete_streams
-                rejects.remove_streams(connection, job, first.delete_streams)
             if first.session != self.context.session and self.name in self.context.reject_waiting:
                 refusals = refuse_all(records)
             elif len(records):
@@ -106,6 +102,22 @@ class StoreDelivery(Delivery):
         rejects.add(connection, owner, added + refused)
         if expiry := commits[-1].expiry:
             self._expire(connection, expiry)
+        return refused
+
+    def _replace(self, connection: "DuckDBPyConnection", commit: Commit, replaced: Replaced) -> list[Rejected]:
+        assert commit.session
+        job, sink, refused = self._job.name, another(self._model), []
+        sink.connection, sink.run = connection, self.context.sink_run(commit.session, replaced.replacement)
+        if commit.for_store:
+            sink.begin()
+        rejects.remove_replaced(connection, job, replaced)
+        for part in self.context.journal.parts.of(commit, by_store=True):
+            refusals = sink.write(part.records) if commit.for_store and len(part.records) else []
+            refused += (of_part := as_rejects(self.name, refusals, [part]))
+            rejects.add(connection, job, part.rejects + of_part)
+        if commit.for_store:
+            sink.finish()
+        self.clean_up()
         return refused
 
     def _expire(self, connection: "DuckDBPyConnection", expiry: Expiry) -> None:
@@ -128,8 +140,6 @@ class StoreDelivery(Delivery):
         self._sink.connection = connection
         if self.context.store_sink:
             self._sink.run = self.context.sink_run(session)
-        if not session.full_refresh:
-            self._sink.redone = json.loads(stored.text(connection, job, memory.JOB, memory.REPROCESSING) or "[]")
         self._has_unread = rejects.any_unread(connection, job)
         rejects.drop_staged(connection, job)
         self._sink.begin()

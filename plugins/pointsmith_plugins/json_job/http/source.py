@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 class HttpSource(Source[HttpSettings]):
     overlaps = True
+    default_history = 7 * 86_400
 
     def __init__(self, settings: HttpSettings, job: JobContext) -> None:
         super().__init__(settings, job)

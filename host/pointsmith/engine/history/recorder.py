@@ -1,0 +1,199 @@
+"""Decides what each commit adds to a job's history, and what leaves it."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
+from typing import Any
+
+from pointsmith.api.message import Batch
+from pointsmith.base.secrets import SECRET_NAME, redact
+from pointsmith.base.times import clock
+from pointsmith.engine.tasks import Outcome, Span, spans_of
+from pointsmith.jobs.job import Job
+from pointsmith.journal import memory
+from pointsmith.journal.blocks import pack_block, shortened
+from pointsmith.journal.history import UNKNOWN_PAST, Addition, Extent, Period, pack_state
+from pointsmith.journal.journal import Journal
+from pointsmith.journal.memory import Memory
+from pointsmith.journal.messages import pack_messages
+
+_LONGEST_PERIOD, _PERIODS_IN_AGE = 3600.0, 24
+_SMALL_SNAPSHOT = 2**18
+"""A larger state is saved once in `_PERIODS_IN_AGE` periods."""
+_SNAPSHOT_DAYS = 30
+"""For messages that their source keeps. Where history holds them, a state lasts as long as they do."""
+_SHARE, _INDEX_SHARE, _PERIOD_SHARE, _SNAPSHOT_SHARE = 1 / 2, 1 / 16, 1 / 32, 1 / 8
+"""Of `journal.size`: for history, for one that holds no messages, for one period's, and for one state."""
+
+
+class Recorder:
+    def __init__(self, job: Job, journal: Journal) -> None:
+        self._job, self._history, self._stream = job, journal.history, journal.stream
+        self.staged = False
+        """Whether what it adds counts only once a load is swapped in."""
+        self.keeps_messages = job.history > 0
+        self.is_on = self.keeps_messages or job.source_reads_past
+        self._seconds = min(_LONGEST_PERIOD, max(job.history / _PERIODS_IN_AGE, 1) if job.history else math.inf)
+        self._period: Period | None = None
+        self._room = 0.0
+        self._next_trim = 0.0
+        if not self.is_on and self._history.start != UNKNOWN_PAST:
+            with journal.database.writing() as connection:
+                self._history.clear(connection, had_messages=True)
+
+    def addition(self, outcomes: Sequence[Outcome], packed: bytes | memoryview, before: Memory) -> Addition | None:
+        """`packed` holds their messages, if it is not empty. `before` is the job's memory without them."""
+        spans, changes_state = spans_of(outcomes), any(any(outcome.state.values()) for outcome in outcomes)
+        if not (self.is_on and (spans or changes_state)):
+            return None
+        extents = self.extents(outcomes)
+        addition = self._in_period(before, anew=self.keeps_messages and any(map(self._comes_again, extents)))
+        addition.changes_state, addition.extents = changes_state, extents
+        if self.keeps_messages and spans:
+            if not packed or any(_has_credentials(span.batch) for span in spans):
+                packed = pack_messages([_without_credentials(span.messages()) for span in spans])
+            starts = ((span.sequence(span.start), len(span)) for span in spans if not span.batch.stream)
+            addition.block = pack_block(packed, shortened(starts))
+            self._room -= len(addition.block[0])
+        return addition
+
+    def extents(self, outcomes: Sequence[Outcome]) -> list[Extent]:
+        return _extents(spans_of(outcomes), self._stream, self._job.saved_as.id, are_kept=self.keeps_messages)
+
+    def new_period(self, before: Memory, *, with_snapshot: bool) -> Addition:
+        now = clock()
+        self._room, self._next_trim = self._job.settings.journal.size * _PERIOD_SHARE, 0.0
+        self._period = Period(
+            started=now,
+            until=now + round(self._seconds * 1e6),
+            revision=self._job.saved_as.id,
+            keeps_messages=self.keeps_messages,
+            next_sequence=int(before[memory.JOB].get(memory.NEXT_SEQUENCE, 0)),
+            staged=self.staged,
+        )
+        saved = snapshot(self._job, before) if with_snapshot else None
+        return Addition(period=self._period, snapshot=saved, files=self._files)
+
+    def trim(self) -> None:
+        """By age and by size. It may be called often."""
+        if not self.is_on or time.monotonic() < self._next_trim:
+            return
+        self._next_trim = time.monotonic() + self._seconds
+        periods, now = self._history.periods(), clock()
+        sizes, size = self._history.sizes(), self._job.settings.journal.size
+        limit = size * (_SHARE if self.keeps_messages or self._job.stateful else _INDEX_SHARE)
+        totals = accumulate(sizes[period.id or 0] for period in reversed(periods))
+        count = max(sum(total > limit for total in totals), self._expired(periods, now))
+        if count:
+            self._history.drop_through(periods[count - 1].id or 0)
+        before = now - _SNAPSHOT_DAYS * 86_400 * 10**6
+        self._history.drop_snapshots(
+            period.id
+            for period in periods[count + 1 :]
+            if period.changes_state and period.snapshot_size and not period.keeps_messages and period.until < before
+        )
+
+    def _expired(self, periods: list[Period], now: int) -> int:
+        """How many go by their age. The oldest that stays should have its state, so a few more may wait for one."""
+        age = self._job.history * 1e6
+
+        def older_than(span: float) -> int:
+            is_old = (period.keeps_messages and (not age or period.until < now - span) for period in periods)
+            return max((number for number, old in enumerate(is_old, 1) if old), default=0)
+
+        most = older_than(age)
+        least = older_than(age + 2e6 * _PERIODS_IN_AGE * self._seconds)
+        ends = (count for count in range(most, least - 1, -1) if count == len(periods) or periods[count].snapshot_size)
+        return next(ends, most)
+
+    def _comes_again(self, extent: Extent) -> bool:
+        """One period's blocks must not hold a sequence twice."""
+        latest = extent.stream != self._stream and self._history.latest(extent.stream, staged=self.staged)
+        return bool(latest and latest.last >= extent.first)
+
+    def _in_period(self, before: Memory, *, anew: bool) -> Addition:
+        now, revision, size = clock(), self._job.saved_as.id, self._job.settings.journal.size
+        if not (self._period and self._period.staged == self.staged) and (
+            latest := self._history.periods(staged=self.staged, newest=1)
+        ):
+            self._period = latest[0]
+            self._room = size * _PERIOD_SHARE - self._history.sizes()[latest[0].id or 0]
+        last = self._period
+        is_same = last and (last.revision, last.keeps_messages, last.staged) == (
+            revision,
+            self.keeps_messages,
+            self.staged,
+        )
+        if last and last.id and is_same and last.started <= now < last.until and self._room > 0 and not anew:
+            return Addition(period=last, files=self._files)
+        recent = self._history.periods(staged=self.staged, newest=_PERIODS_IN_AGE)
+        saved = next((period.snapshot_size for period in reversed(recent) if period.snapshot_size), 0)
+        return self.new_period(before, with_snapshot=saved <= _SMALL_SNAPSHOT or not is_same)
+
+    @cached_property
+    def _files(self) -> bytes:
+        return self._job.saved_as.pack()
+
+
+def snapshot(job: Job, saved: Memory) -> bytes | None:
+    """None for a state that would crowd out the messages."""
+    packed = pack_state({kind: saved[kind] for kind in memory.COMPUTED})
+    return packed if len(packed) <= job.settings.journal.size * _SNAPSHOT_SHARE else None
+
+
+def _extents(spans: Sequence[Span], own_stream: str, revision: str, *, are_kept: bool) -> list[Extent]:
+    found: list[Extent] = []
+    latest: dict[str, Extent] = {}
+    for whole in spans:
+        stream = whole.batch.stream or own_stream
+        clocked = bool(whole.batch.stream) and not (whole.batch.times or are_kept)
+        for span in _unbroken(whole) if clocked else (whole,):
+            times = span.times[span.start : span.stop]
+            extent = Extent(
+                stream=stream,
+                first=span.sequence(span.start),
+                last=span.sequence(span.stop - 1),
+                count=len(span),
+                earliest=times[0] if clocked else min(times),
+                latest=times[-1] if clocked else max(times),
+                clocked=clocked,
+                revision=revision,
+            )
+            if not (stream in latest and latest[stream].takes(extent)):
+                found.append(extent)
+                latest[stream] = extent
+    return found
+
+
+def _unbroken(span: Span) -> Iterator[Span]:
+    """Its parts whose arrival times are a microsecond apart."""
+    times = span.times
+    inside = () if isinstance(times, range) else range(span.start + 1, span.stop)
+    breaks = [index for index in inside if times[index] != times[index - 1] + 1]
+    for start, stop in pairwise([span.start, *breaks, span.stop]):
+        yield replace(span, start=start, stop=stop)
+
+
+@lru_cache(maxsize=1024)
+def _is_credential(header: str) -> bool:
+    return bool(SECRET_NAME.search(header)) or any(word in header.lower() for word in ("auth", "cookie", "session"))
+
+
+def _has_credentials(batch: Batch) -> bool:
+    return bool(batch.params) or any(batch.headers)
+
+
+def _without_credentials(batch: Batch) -> Batch:
+    batch.headers = [
+        headers and {name: _hidden(value) for name, value in headers.items() if not _is_credential(name)}
+        for headers in batch.headers
+    ]
+    batch.params = {name: _hidden(value) for name, value in batch.params.items()}
+    return batch
+
+
+def _hidden(value: Any) -> Any:
+    return redact(value) if isinstance(value, str) else value
