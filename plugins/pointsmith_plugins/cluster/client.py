@@ -1,13 +1,14 @@
 """The coordinator's connection to a Dask scheduler."""
 
+import asyncio
 import logging
 import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
+from concurrent import futures
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from threading import Event
 from typing import Any, TypeVar
@@ -71,10 +72,10 @@ class DaskCluster(Cluster):
         self.size = sum(self._threads.values())
 
     def submit(self, call: Callable[..., T], *given: Future[Any], on: str | None = None, rank: int = 0) -> Future[T]:
-        futures = [each.future for each in given if isinstance(each, DaskFuture)]
+        arguments = [each.future for each in given if isinstance(each, DaskFuture)]
         place = {"workers": [on], "allow_other_workers": True} if on else {}
         with self.explained():
-            future = self._client.submit(wrapped(call), *futures, pure=False, priority=-rank, **place)
+            future = self._client.submit(wrapped(call), *arguments, pure=False, priority=-rank, **place)
         return DaskFuture(self, future)
 
     def next_worker(self) -> str | None:
@@ -119,7 +120,7 @@ class DaskCluster(Cluster):
                 "the extras and plugins that the job uses."
             ) from error
         except Exception as error:
-            if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
+            if self._client.status == "running" and not isinstance(error, OSError | futures.CancelledError):
                 raise
             raise PointsmithError(f"The connection to the cluster at {self.address} broke. {_NOTHING_LOST}") from error
 
@@ -128,17 +129,20 @@ class DaskFuture(Future[T]):
     def __init__(self, cluster: DaskCluster, future: Any) -> None:
         self.future = future
         self._cluster = cluster
-        self._fetched: list[T] = []
-        self._seconds = _LOOK_SECONDS
+
+    @cached_property
+    def _fetch(self) -> futures.Future[T]:
+        """With no time limit. Dask joins concurrent fetches, so cancelling one would cancel other threads' too."""
+        client = self.future.client
+        return asyncio.run_coroutine_threadsafe(client.gather(self.future, asynchronous=True), client.loop.asyncio_loop)
 
     def wait(self) -> bool:
         with self._cluster.explained():
-            try:
-                self._fetched = self._fetched or [self.future.result(timeout=self._seconds)]
-            except TimeoutError:
-                self._seconds *= 2 if self.future.done() else 1  # It is the transfer that takes so long.
-                self._cluster.workers()
-        return bool(self._fetched)
+            if futures.wait([self._fetch], _LOOK_SECONDS).done:
+                self._fetch.result()
+                return True
+            self._cluster.workers()
+            return False
 
     def result(self) -> T:
         stopped_for = 0.0
@@ -146,7 +150,7 @@ class DaskFuture(Future[T]):
             stopped_for += _LOOK_SECONDS if self._cluster.stop.is_set() and not self.future.done() else 0
             if stopped_for >= _STOP_SECONDS:
                 raise PointsmithError(f"Stopped before the end. {_NOTHING_LOST}")
-        return self._fetched[0]
+        return self._fetch.result()
 
     def worker(self) -> str | None:
         with self._cluster.explained():
