@@ -82,7 +82,7 @@ def main(aims, breakage):
     for package in _PACKAGES:
         for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
             importlib.import_module(module.name)
-    for name in "duckdb", "watchfiles", "pyarrow.compute", "pyarrow.parquet":
+    for name in "duckdb", "watchfiles", "pyarrow.compute", "pyarrow.dataset", "pyarrow.parquet":
         importlib.import_module(name)
     importlib.import_module("pyarrow").array([0])  # It imports pandas, if that is installed.
     _replace(_JOURNAL, "commit", _reporting_commits)
