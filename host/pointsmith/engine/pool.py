@@ -19,6 +19,7 @@ _MOST_DEFAULT_WORKERS = 4
 _REPORT_SECONDS = 0.25
 _WAIT_SECONDS = 0.1
 _MOST_WAITING_RECORDS = 300_000
+_BACKLOG_TASKS, _BACKLOG_MESSAGES, _BACKLOG_BYTES = 6, 100, 2**16
 _SPARE_SECONDS = 10.0
 """How long the workers after the first outlast a backlog."""
 
@@ -82,7 +83,7 @@ class Ticket:
 
 
 class Pool:
-    """It has one worker, and more while tasks wait. Take the tickets' outcomes in the order of their submission."""
+    """It has one worker, and more in a backlog. Take the tickets' outcomes in the order of their submission."""
 
     most_bytes = 2**25
     """Of payloads in flight."""
@@ -100,11 +101,11 @@ class Pool:
     def submit(self, task: Task) -> Ticket:
         ticket = Ticket(task)
         self._open.add(ticket)
-        if len(self._open) > 1:
+        if has_backlog := self._has_backlog():
             self._last_backlog = time.monotonic()
         self._queue.put(ticket)
         self._workers = [(supervisor, thread) for supervisor, thread in self._workers if thread.is_alive()]
-        if len(self._workers) < min(self.size, len(self._open)):
+        while len(self._workers) < (min(self.size, len(self._open)) if has_backlog else 1):
             supervisor = self._new_supervisor()
             thread = Thread(target=self._feed, args=(supervisor, bool(self._workers)), daemon=True)
             self._workers.append((supervisor, thread))
@@ -122,10 +123,16 @@ class Pool:
         for _, thread in self._workers:
             thread.join()
 
+    def _has_backlog(self) -> bool:
+        """A listener's few small tasks wait only when the machine is busy, and another worker would not help."""
+        tasks = [ticket.task for ticket in list(self._open)]
+        is_much = sum(map(len, tasks)) >= _BACKLOG_MESSAGES or sum(task.size for task in tasks) >= _BACKLOG_BYTES
+        return len(tasks) >= (2 if is_much else _BACKLOG_TASKS)
+
     def _next_ticket(self, is_extra: bool) -> Ticket | None:
         if not is_extra:
             return self._queue.get()
-        while len(self._open) > 1 or time.monotonic() - self._last_backlog < _SPARE_SECONDS:
+        while self._has_backlog() or time.monotonic() - self._last_backlog < _SPARE_SECONDS:
             with suppress(Empty):
                 return self._queue.get(timeout=_SPARE_SECONDS / 10)
         return None

@@ -18,6 +18,8 @@ class Inbox:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._empty_from: int | None = None
+        """No row has this id or a higher one. It saves a query each time that a waiting reader wakes."""
 
     def add(self, batches: Sequence[Batch]) -> None:
         blob = pack_messages(batches)
@@ -25,6 +27,7 @@ class Inbox:
             # An id is never used again, although the rows before it are gone, or the journal is an older copy.
             row = max(self._database.value("SELECT max(id) + 1 FROM inbox") or 0, self.position()[0] + 1, clock())
             connection.execute("INSERT INTO inbox VALUES (?, ?, ?)", [row, sum(map(len, batches)), blob])
+            self._empty_from = None
 
     def position(self) -> tuple[int, int]:
         """As the last commit left it."""
@@ -35,9 +38,16 @@ class Inbox:
     def rows_from(self, first: int, wait: float) -> list[int]:
         """The ids of the next rows. If there is none, it waits that many seconds for one."""
         select = f"SELECT id FROM inbox WHERE id >= ? ORDER BY id LIMIT {_MOST_ROWS}"
+
+        def look() -> list[int]:
+            if first == self._empty_from:
+                return []
+            if not (found := self._database.query(select, first)):
+                self._empty_from = first
+            return [row for (row,) in found]
+
         with self._database.changed:
-            found = self._database.changed.wait_for(lambda: self._database.query(select, first), wait)
-        return [row for (row,) in found]
+            return self._database.changed.wait_for(look, wait)
 
     def read(self, row: int) -> list[Batch]:
         with self._database.explained():

@@ -16,7 +16,7 @@ from pointsmith_plugins.mqtt_job.settings import Broker
 
 _MOST_MESSAGES, _MOST_BYTES = 5_000, 2**20
 _SMALL_WINDOW = 10
-_IDLE_SECONDS, _IDLE_TURN_SECONDS = 3.0, 0.5
+_IDLE_SECONDS, _IDLE_TURN_SECONDS = 0.2, 0.5
 """After a silence, it waits longer for a first message, which saves an idle listener's processor time."""
 
 

@@ -99,7 +99,7 @@ def test_extra_workers_end_with_the_backlog(project, monkeypatch):
 
     before = set(workers_of(os.getpid()))
     with closing(pool.Pool(load_job(project.job()).plan(), {}, size=3)) as workers:
-        assert run(1) == run(1) == 1
+        assert run(1) == run(3) == 1
         wait_for(lambda: run(20) == 3, "three workers")
         monkeypatch.setattr(pool, "_SPARE_SECONDS", 0.05)
         wait_for(lambda: time.sleep(0.05) or run(1) == 1, "one worker")

@@ -62,6 +62,7 @@ def test_many_small_files_share_their_series(store):
 
 def test_a_series_that_is_listed_twice_is_still_one_series(store, monkeypatch):
     monkeypatch.setattr(series, "_SEARCHED", 1)
+    monkeypatch.setattr(series, "_FEW", 0)
     insert(store, [point(1, 1), point(2, 2)], [point(0, name="other", id=str(n)) for n in range(20)])
     insert(store, [point(3, 1)], replace=True)
     assert series_count(store) == 22 and column(store, "SELECT value FROM points WHERE name = 'v'") == [2, 3]
