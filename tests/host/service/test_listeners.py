@@ -4,6 +4,7 @@ import json
 import random
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import duckdb
@@ -11,6 +12,8 @@ import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from pointsmith import library
+from pointsmith.service.control.client import remote_jobs
+from pointsmith.service.operations import OPERATIONS
 from tests.support.listeners import Listener
 from tests.support.mqtt import mqtt as mqtt
 from tests.support.servers import wait_for
@@ -211,3 +214,27 @@ def test_a_full_journal_is_unhealthy_until_there_is_room(project, mqtt):
     assert stored(project, 40) == list(range(40))
     healthy(served)
     assert served.stop() == 0
+
+
+def test_a_plain_run_stays_connected_while_other_work_has_the_job_and_then_carries_on(project, mqtt, monkeypatch):
+    def alone(hosted, reporter, stop):
+        with hosted.alone(stop):
+            mqtt.send(*readings(2))
+            wait_for(lambda: hosted.runtime.journal.inbox.count() == 1, "the inbox to fill")
+
+    monkeypatch.setitem(OPERATIONS, "alone", alone)
+    project.job(SCRIPT, source=mqtt.source(qos=0))
+    stop, notices, reporter = threading.Event(), [], library.Reporter()
+    reporter.notice = notices.append
+    with ThreadPoolExecutor() as threads:
+        run = threads.submit(library.run, "job", workers=1, reporter=reporter, stop=stop)
+        try:
+            wait_for(lambda: "Listening to plant/#." in notices, "the subscription")
+            mqtt.send(*readings(1))
+            stored(project, 1)
+            project.write("job/parser.py", SCRIPT.replace("['v']", "['v'] * 10"))
+            remote_jobs(project.store)["job"].ask("alone")
+            assert stored(project, 2) == [1, 20]
+        finally:
+            stop.set()
+    assert run.result().read == 2 and notices.count("Listening to plant/#.") == 1

@@ -7,6 +7,7 @@ import threading
 import pytest
 from paho.mqtt.publish import single as publish
 
+from pointsmith import library
 from tests.support.fakes import sqlite_points
 from tests.support.http import Reply, web_server
 from tests.support.postgres import postgres, postgres_server  # noqa: F401
@@ -69,6 +70,7 @@ def test_jobs_that_fail_hang_or_do_not_load_leave_the_others_running_and_sigterm
         statuses = {name: job["status"] for name, job in health["jobs"].items() if "/" not in name}
         assert statuses == {"good": "ok", "down": "failing", "broken": "broken", "hung": "ok", "by-hand": "ok"}
         assert health["status"] == "degraded" and "500" in health["jobs"]["down"]["error"]
+        assert [served.get(page).status_code for page in ("/health", "/live")] == [503, 200]
         assert [served.get(f"/health/{name}").status_code for name in ("good", "down", "other")] == [200, 503, 404]
         assert served.metric("pointsmith_job_broken", name="broken") == 1
         assert served.metric("pointsmith_job_running", name="hung") == 1
@@ -157,6 +159,30 @@ def test_a_listener_is_restarted_until_its_broker_is_up(project):
         wait_for(lambda: served.get("/health/job").is_success, "the first commit")
         assert served.stop() == 0
     assert project.query("SELECT name, value FROM points") == [("v", 1)]
+
+
+@pytest.mark.slow
+def test_between_its_runs_a_served_job_can_be_run_by_hand_or_asked_and_replays_with_the_services_secrets(project):
+    project.write_lines("inbox/a.jsonl", [{"v": 1}, {"w": 2}])
+    source = {"type": "file", "path": "${ENV.SERVED_INBOX}/*"}
+    project.job("app.WritePoint('v', input.Json['v'])", source=source, schedule="1h")
+    environment = os.environ | {"SERVED_INBOX": str(project.folder / "inbox")}
+    served = Served(project, env=environment)
+    served.wait("run_finished", result="rejects")
+    wait_for(lambda: library.status("job")[0].state == "waiting", "the job to wait")
+
+    project.write("job/parser.py", "app.ProcessJson()")
+    before = library.runs("job")
+    assert library.replay_rejects("job").written.total() == 1 and library.runs("job") == before
+    served.wait("job_reloaded")
+
+    project.write_lines("inbox/b.jsonl", [{"v": 3}])
+    assert project.spawn("run", "job", env=environment).wait(60) == 0
+    project.write_lines("inbox/c.jsonl", [{"v": 4}])
+    library.run_now("job")
+    served.wait("run_finished", result="ok", read=1)
+    assert project.query("SELECT value FROM points ORDER BY 1") == [(1,), (2,), (3,), (4,)]
+    assert served.stop() == 0 and not list(project.folder.rglob("*.sock"))
 
 
 def test_a_missing_folder_and_a_taken_port_are_usage_errors(project):
