@@ -145,6 +145,7 @@ class TestStore(SinkContract):
     """That it stores each message once is the host's doing, which the sources' tests above show."""
 
     sink_class = StoreInTransactions
+    test_a_replacement_swaps_the_records_of_its_messages = None  # It needs the host's one long transaction.
     test_a_job_runs_twice_in_one_process = None  # The engine brings its own store, which the tests of `serve` cover.
 
     @pytest.fixture(params=["point", "row"])

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 
 from pointsmith import JobContext, Records, Row, SinkRun
+from pointsmith.tables import Origins
 from pointsmith.tables.targets import Target
 from tests.support.servers import library
 
@@ -26,6 +27,10 @@ def rows(values, table="t", *, stream=None, first=0):
 
 def unordered(found):
     return sorted(found, key=lambda row: repr(sorted(row.items())))
+
+
+def without_origins(found):
+    return [{name: value for name, value in row.items() if name not in Origins.COLUMNS} for row in found]
 
 
 class Place:
@@ -119,7 +124,7 @@ class PostgresPlace(Place):
         psycopg = library("psycopg")
         with psycopg.connect(self.database.dsn, row_factory=psycopg.rows.dict_row) as connection:
             psycopg.types.json.set_json_loads(bytes.decode, connection)
-            return connection.execute(f'SELECT * FROM "{table}"').fetchall()
+            return without_origins(connection.execute(f'SELECT * FROM "{table}"').fetchall())
 
 
 class DeltaPlace(Place):
@@ -141,7 +146,7 @@ class DeltaPlace(Place):
         return library("deltalake").DeltaTable(f"{self.settings['path']}/{name}", storage_options=options)
 
     def read(self, table="t"):
-        return pa.table(self.table(table).scan()).to_pylist()
+        return without_origins(pa.table(self.table(table).scan()).to_pylist())
 
 
 def place_of(kind, request, folder):

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pointsmith.api.sink import Replacement
 from pointsmith.records.batch import OWN_COLUMNS, Records, by_replacing, point_value
 from pointsmith.store import schema, series
 from pointsmith.store.arrow import register
+from pointsmith.tables.origins import range_table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -38,6 +40,7 @@ _IDENTITY = {
 }
 """What makes two records of a job duplicates."""
 _LISTED_TIMES = 100
+_IN_RANGE = "{0}.stream = redone.stream AND {0}.sequence >= redone.start AND {0}.sequence < redone.stop"
 
 
 def insert(
@@ -46,10 +49,10 @@ def insert(
     records: Records,
     *,
     replace: bool,
-    redone: Sequence[str] = (),
+    redone: Replacement | None = None,
     staged: str = "",
 ) -> None:
-    """When reprocessing the streams `redone`, keeps a record from any other stream rather than replace it.
+    """When reprocessing the older messages `redone`, keeps a record from any other message rather than replace it.
 
     `staged` is the prefix that was given to `stage`, to write to those tables.
     """
@@ -64,7 +67,7 @@ def insert(
         added = added.select([*OWN_COLUMNS[kind], "sequence"]).append_column("stream", _stream_ids(added["stream"]))
         if replaces:
             stored = f"{table} r JOIN {tables.series} s ON s.id = r.series" if kind == "point" else f"{table} r"
-            added = _replace(connection, job, table, stored, _IDENTITY[kind], added, redone if replace else ())
+            added = _replace(connection, job, table, stored, _IDENTITY[kind], added, redone)
             if not len(added):
                 continue
         if kind == "point":
@@ -90,17 +93,18 @@ def _replace(
     stored: str,
     identity: Sequence[str],
     added: pa.Table,
-    redone: Sequence[str],
+    redone: Replacement | None,
 ) -> pa.Table:
     """Deletes the stored records that `added` replaces, and returns those of `added` that are to be inserted."""
     times, columns = _times_of(added), ", ".join(identity)
-    old = f"(SELECT r.rowid AS found, stream, {columns} FROM {stored} WHERE job = $job AND {times}) old"
+    old = f"(SELECT r.rowid AS found, stream, sequence, {columns} FROM {stored} WHERE job = $job AND {times}) old"
     same = " AND ".join(f"old.{name} = added.{name}" for name in identity)
-    register(connection, "added", added.select([*identity, "stream"]))
+    register(connection, "added", added.select([*identity, "stream", "sequence"]))
     is_replaced, is_free, parameters = "true", "true", {}
-    if redone:
-        register(connection, "redone", pa.table({"id": pa.array(map(_stream_id, redone), pa.uint64())}))
-        is_replaced = "(old.stream IN (FROM redone) OR added.stream NOT IN (FROM redone))"
+    if redone and not redone.is_latest:
+        register(connection, "redone", range_table(redone, _stream_id, pa.uint64()))
+        is_redone = f"EXISTS (FROM redone WHERE {_IN_RANGE})".format
+        is_replaced = f"({is_redone('old')} OR NOT {is_redone('added')})"
         is_free, parameters = f"NOT EXISTS (FROM {old} WHERE {same})", {"job": job}
     connection.execute(
         f"DELETE FROM {table} WHERE {times} "
@@ -137,21 +141,22 @@ def _stream_ids(streams: pa.ChunkedArray) -> pa.ChunkedArray:
     )
 
 
-def delete(connection: "DuckDBPyConnection", job: str, streams: Sequence[str]) -> None:
-    ids = list(map(_stream_id, streams))
-    _delete(connection, job, list(_HOLDERS), "stream IN (SELECT unnest($value::UBIGINT[]))", ids)
+def delete(connection: "DuckDBPyConnection", job: str, messages: Replacement) -> None:
+    register(connection, "redone", range_table(messages, _stream_id, pa.uint64()))
+    _delete(connection, job, list(_HOLDERS), f"USING redone WHERE {_IN_RANGE.format('stored')}")
 
 
 def expire(connection: "DuckDBPyConnection", job: str, before: int) -> None:
     """Deletes the job's points and events from before that time, in microseconds."""
-    _delete(connection, job, ["points", "events"], "time < make_timestamptz($value::BIGINT)", before)
+    _delete(connection, job, ["points", "events"], "WHERE time < make_timestamptz($before::BIGINT)", before=before)
 
 
-def _delete(connection: "DuckDBPyConnection", job: str, kinds: Sequence[str], condition: str, value: object) -> None:
+def _delete(connection: "DuckDBPyConnection", job: str, kinds: Sequence[str], clauses: str, **values: int) -> None:
     deleted = {}
     for kind in kinds:
-        sql = "DELETE FROM {} WHERE {} AND {}".format(*_HOLDERS[kind], condition)
-        [(deleted[kind],)] = connection.execute(sql, {"job": job, "value": value}).fetchall()
+        table, is_jobs = _HOLDERS[kind]
+        sql = f"DELETE FROM {table} stored {clauses} AND {is_jobs}"
+        [(deleted[kind],)] = connection.execute(sql, {"job": job, **values}).fetchall()
     if deleted["points"]:
         is_unused = f"id NOT IN (SELECT DISTINCT series FROM {_LIVE.readings})"
         connection.execute(f"DELETE FROM {_LIVE.series} WHERE job = ? AND {is_unused}", [job])

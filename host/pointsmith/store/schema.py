@@ -54,6 +54,9 @@ CREATE TABLE rejects (
 );
 """
 _FORMAT_1_COLUMNS = 12
+_OWN_TABLES = """
+SELECT table_name FROM duckdb_tables() WHERE database_name = current_database() AND schema_name = '_pointsmith'
+"""
 
 
 def version(connection: "DuckDBPyConnection", name: str = "") -> int | None:
@@ -93,7 +96,11 @@ def make_current(connection: "DuckDBPyConnection", name: str) -> None:
 
 
 def _migrate_from_1(connection: "DuckDBPyConnection") -> None:
-    """Format 1 kept points in one wide table. All else is the same."""
+    """Format 1 kept points in one wide table, and no sequence with rows and tombstones. All else is the same."""
+    for (table,) in connection.execute(_OWN_TABLES).fetchall():
+        if table == "row_tombstones" or table.startswith("rows:"):
+            column, name = "_pointsmith_sequence" if ":" in table else "sequence", table.replace('"', '""')
+            connection.execute(f'ALTER TABLE _pointsmith."{name}" ADD COLUMN IF NOT EXISTS {column} BIGINT')
     connection.execute(_POINT_TABLES)
     series = ("job", "entity", "name", "tags", "type")
     connection.execute(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from pointsmith.api.settings import Settings
-from pointsmith.api.sink import Refusal, Sink
+from pointsmith.api.sink import Refusal, Replacement, Sink
 from pointsmith.jobs.model import OnDuplicate
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ class StoreSettings(Settings):
 class StoreSink(Sink[StoreSettings]):
     can_delete = True
     stages_refresh = True
+    stages_replacement = True
 
     connection: "DuckDBPyConnection"
     """The host sets it to the open transaction before each call."""
@@ -34,10 +35,12 @@ class StoreSink(Sink[StoreSettings]):
         from pointsmith.store import records
         from pointsmith.store.rows import RowTables
 
-        self._rows = RowTables(self.job, refresh=self.run.full_refresh)
+        self._rows = RowTables(self.job, refresh=self.run.full_refresh, replacement=self.run.replacement)
         self._rows.begin(self.connection)
         if self.run.full_refresh:
             records.stage(self.connection, self._rows.load_prefix)
+        if self.run.replacement:  # The host keeps one transaction open until `finish`.
+            self._delete(self.run.replacement)
 
     def write(self, records: "Records") -> list[Refusal]:
         from pointsmith.store.records import insert
@@ -48,16 +51,16 @@ class StoreSink(Sink[StoreSettings]):
             self.job.name,
             records,
             replace=wanted == "replace" if wanted else self.run.replace_duplicates,
-            redone=self.redone,
+            redone=self.run.replacement or (_whole(self.redone) if self.redone else None),
             staged=self._rows.load_prefix if self.run.full_refresh else "",
         )
         return self._rows.write(self.connection, records) if len(records.rows) else []
 
-    def delete(self, streams: Sequence[str]) -> None:
-        from pointsmith.store.records import delete
+    def cannot_replace(self, replacement: Replacement) -> str | None:
+        return self._rows.cannot_replace(self.connection, replacement)
 
-        delete(self.connection, self.job.name, streams)
-        self._rows.delete(self.connection, streams)
+    def delete(self, streams: Sequence[str]) -> None:
+        self._delete(_whole(streams))
 
     def expire(self, before: int) -> None:
         from pointsmith.store.records import expire
@@ -78,3 +81,13 @@ class StoreSink(Sink[StoreSettings]):
 
     def abort(self) -> None:
         self._rows.abort(self.connection)
+
+    def _delete(self, messages: Replacement) -> None:
+        from pointsmith.store.records import delete
+
+        delete(self.connection, self.job.name, messages)
+        self._rows.delete(self.connection, messages)
+
+
+def _whole(streams: Sequence[str]) -> Replacement:
+    return Replacement(dict.fromkeys(streams, range(Replacement.END)), is_latest=False)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pointsmith.tables.landing import TableSpec, UnusableTable
     from pointsmith.tables.merge import key_text
     from pointsmith.tables.names import NameRules, quoted
+    from pointsmith.tables.origins import Origins
     from pointsmith.tables.series import SERIES, SeriesTable, holds_series
     from pointsmith.tables.sink import TableSink, TableSinkSettings
     from pointsmith.tables.table import Cells, Table, arrow_type
@@ -31,6 +32,7 @@ __all__ = [
     "JobTables",
     "Link",
     "NameRules",
+    "Origins",
     "RowLander",
     "SeriesTable",
     "StoredColumn",

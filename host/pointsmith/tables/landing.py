@@ -57,7 +57,7 @@ class TableSpec:
     ) -> list[Refusal]:
         """Writes one table's part of `Records.rows`, and returns the rows that it refuses."""
         refused: dict[int, str] = {}
-        table.begin_landing(rows)
+        table.landing = rows.select(["stream", "sequence"])
         step = _MERGED_AT_ONCE if self.target.mode == "merge" else _ADDED_AT_ONCE
         for start in range(0, len(rows), step):
             texts = rows["values"].slice(start, step).combine_chunks()

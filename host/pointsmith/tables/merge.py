@@ -43,6 +43,7 @@ def merge(
 
     columns = {name: [parts[part].columns[name][index] for *_, part, index in latest.values()] for name in key}
     wanted = Cells(range(len(latest)), columns)
+    spared = table.spared(wanted)
     stored: dict[int, Rank] = {}
     repeated = set()
     for number, *order in table.find(wanted, order_by):
@@ -60,6 +61,8 @@ def merge(
     for number, (text, (identity, (rank, place, part, index))) in enumerate(zip(keys, latest.items(), strict=True)):
         if rank < stored.get(number, ()) or (text in deleted and rank < rank_of(json.loads(deleted[text]))):
             continue
+        if number in spared and rank == stored[number]:
+            continue  # The stored row came later.
         winners[identity] = place, part == 0
         is_updated = number in stored and part > 0 and not (keeps_one and number in repeated)
         (known if is_updated else new)[part].append(index)

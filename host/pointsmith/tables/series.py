@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from pointsmith.tables.columns import Column
 from pointsmith.tables.landing import TableSpec, UnusableTable
-from pointsmith.tables.table import Table, arrow_type
+from pointsmith.tables.table import Cells, Table, arrow_type
 from pointsmith.tables.targets import APPEND
 
 _TYPES = {"time": "timestamp", "value": "double", "quality": "integer", "tags": "json", "key": "json", "values": "json"}
@@ -37,12 +37,17 @@ class SeriesTable:
                     f"of type {column.type}. Add the column, or point the sink at another place."
                 )
         records = records.append_column("job", pa.repeat(job, len(records)))
-        records = pa.table({column: records[column].cast(arrow_type(stored[column])) for column in self.columns})
+        columns = {column: records[column].cast(arrow_type(stored[column])) for column in self.columns}
+        records = pa.table(columns | (table.origins.of(records) if table.origins else {}))
         if not deduplicate:
             return records
         numbered = records.select(self.identity).append_column("place", pa.arange(0, len(records)))
         last = numbered.group_by(self.identity, use_threads=False).aggregate([("place", "max")])["place_max"]
-        return records if len(last) == len(records) else records.take(last.sort())
+        records = records if len(last) == len(records) else records.take(last.sort())
+        if table.origins and table.origins.replacement and not table.origins.replacement.is_latest:
+            spared = table.spared(Cells(range(len(records)), records.select(self.identity).to_pydict()))
+            records = records.filter([place not in spared for place in range(len(records))])
+        return records
 
 
 _POINT = ("job", "entity", "name", "time", "type", "value", "text", "digits", "quality", "tags")

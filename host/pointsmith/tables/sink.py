@@ -38,6 +38,19 @@ class TableSink(Sink[S]):
         return self.run.full_refresh or bool(self.tables.replaced)
 
     @property
+    def starts_over(self) -> bool:
+        """Whether this run's records are written whatever the marks say, and show only in `finish`."""
+        return self.run.full_refresh or self.run.replacement is not None
+
+    def why_not_replace(self, *, records_origins: bool) -> str | None:
+        """For `cannot_replace`: the reasons that lie in the job file."""
+        if self.tables.replaced:
+            return f"the table {self.tables.replaced[0]!r} has mode: replace, so a plain run loads it all again."
+        if not records_origins:
+            return "it has `origins: false`, so its records do not say where they came from. Use --full-refresh."
+        return None
+
+    @property
     def replaces_duplicates(self) -> bool:
         """Whether a point, property or event replaces a stored one with the same `SeriesTable.identity`."""
         wanted = self.settings.on_duplicate

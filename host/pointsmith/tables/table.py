@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from pointsmith.tables.fields import DECIMAL_DIGITS, StoredColumn
 from pointsmith.tables.names import NameRules
+from pointsmith.tables.origins import Origins
 
 _ARROW_TYPES = {
     "boolean": pa.bool_(),
@@ -59,13 +60,31 @@ class Table(ABC):
     fields: list[StoredColumn] | None
     """None until the table exists."""
     can_alter: bool = True
+    origins: Origins | None = None
+    """Set while the table has `Origins.COLUMNS`. It then fills them, and `find` can give them."""
+    landing: pa.Table | None = None
+    """The `stream` and `sequence` of the rows that `land` was given, to which the places of the cells refer."""
 
     @abstractmethod
     def reshape(self, fields: list[StoredColumn], expressions: dict[str, str]) -> None:
         """Creates or alters the table, and updates `fields`. A new `sql` column takes the type of its expression."""
 
-    def begin_landing(self, rows: pa.Table) -> None:  # noqa: B027
-        """Shows the target what `land` was given, to which the places of the cells refer."""
+    def landing_at(self, places: Sequence[int]) -> pa.Table:
+        """Those rows of `landing`."""
+        assert self.landing is not None
+        if isinstance(places, range):
+            return self.landing.slice(places.start, len(places))
+        return self.landing.take(pa.array(places, pa.int64()))
+
+    def spared(self, keys: Cells) -> set[int]:
+        """In a replacement of older messages: the indices of the keys whose stored rows are from other messages."""
+        if not (self.origins and self.origins.replacement) or self.origins.replacement.is_latest:
+            return set()
+        if not (found := self.find(keys, list(Origins.COLUMNS))):
+            return set()
+        numbers, *columns = zip(*found, strict=True)
+        covered = self.origins.covers(pa.table(list(map(pa.array, columns)), names=Origins.COLUMNS))
+        return {number for number, is_covered in zip(numbers, covered.to_pylist(), strict=True) if not is_covered}
 
     def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
         """Why rows would break a constraint, by index, for a target that cannot try and take back."""

@@ -22,6 +22,10 @@ _DISK = re.compile(r"No space left|quota exceeded|Read-only file system", re.IGN
 _DECORATION = re.compile(r"\x1b\[\d+m|↳")
 
 
+class LostRace(Unavailable):
+    """Another writer took the version that a commit was meant for."""
+
+
 @dataclass(frozen=True)
 class Folder:
     uri: str
@@ -103,6 +107,6 @@ class Folder:
             text = redact(f"Delta Lake at {self.uri}: {' '.join(_DECORATION.sub('', str(error)).split())}")
             raced = isinstance(error, CommitFailedError) and "Failed to commit transaction" in text
             if raced or "table already exists" in text:
-                raise Unavailable(f"another writer changed a table under {self.uri} first") from error
+                raise LostRace(f"another writer changed a table under {self.uri} first") from error
             passing = (_DISK if self.is_local else _PASSING).search(text)
             raise (Unavailable if passing else PointsmithError)(text) from error

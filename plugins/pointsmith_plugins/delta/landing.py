@@ -47,7 +47,7 @@ class Landing:
             return Landed()
         for alike, replaces in () if self.spec else by_replacing(fresh, self.replaces_duplicates):
             series = SERIES[self.table].prepare(version, alike, self.job, deduplicate=replaces)
-            if replaces:
+            if replaces and len(series):
                 version.remove_duplicates(series.select(SERIES[self.table].identity))
             version.add(series)
         return Landed(len(fresh), own.marks(), self.spec.land(version, fresh) if self.spec else [])

@@ -10,6 +10,7 @@ import re
 import secrets
 from collections.abc import Mapping
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
@@ -18,16 +19,17 @@ from deltalake import CommitProperties, DeltaTable, Schema, Transaction
 from deltalake.exceptions import TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
 
-from pointsmith import PointsmithError, Unavailable
+from pointsmith import PointsmithError
 from pointsmith.kit import clock
 from pointsmith.tables import (
+    Origins,
     UnusableTable,
     to_notes,
     with_notes,
 )
-from pointsmith_plugins.delta.folder import Folder
+from pointsmith_plugins.delta.folder import Folder, LostRace
 from pointsmith_plugins.delta.types import foreign_field, native_type, type_text
-from pointsmith_plugins.delta.version import OWN_FOLDER, PLACEHOLDER, DataFile, NextVersion
+from pointsmith_plugins.delta.version import OWN_FOLDER, PLACEHOLDER, DataFile, NextVersion, has_origins
 
 APPLICATION = "pointsmith"
 FORMAT = 1
@@ -60,6 +62,11 @@ class Log:
     def marks(self, job: str) -> dict[str, int]:
         return dict(self.jobs.get(job, {}).get("marks", {}))
 
+    def unrecorded(self, job: str) -> dict[str, int]:
+        """The marks up to which the job's rows have no origin."""
+        noted = self._state.get("unrecorded") if has_origins(self._columns) else None
+        return self.marks(job) if noted is None else dict(noted.get(job, {}))
+
     def holds(self, job: str, batch: str) -> bool:
         """Whether the job's last commit here was of this batch, which settles one whose answer was lost."""
         return bool(self.jobs.get(job, {}).get("batch") == batch)
@@ -68,20 +75,19 @@ class Log:
         if self._table is None:
             return NextVersion(self.folder, None)
         self._check_plain(self._table)
-        stored = [foreign_field(column) for column in self._columns if column.name != PLACEHOLDER.name]
+        hidden = PLACEHOLDER.name, *(Origins.COLUMNS if has_origins(self._columns) else ())
+        stored = [foreign_field(column) for column in self._columns if column.name not in hidden]
         fields = with_notes(stored, json.dumps(self._state["columns"]), native_type)
         version = NextVersion(self.folder, fields, self._columns)
         if not empty:
             times = self._times() if with_times else {}
-            version.files = [
-                DataFile(path, size, None, fields, times.get(path)) for path, size in self._files().items()
-            ]
+            version.files = [DataFile(path, size, None, fields, times.get(path)) for path, size in self._files.items()]
             version.tombstone_file = self._state["tombstones"]
         return version
 
     def outdated(self, version: NextVersion) -> list[DataFile]:
         """The files to write again before a commit. Only an overwrite changes a type, and it cannot keep a file."""
-        stored = self._files() if self._is_retyped(version) else {}
+        stored = self._files if self._is_retyped(version) else {}
         return [file for file in version.files if file.path in stored or version.has_outgrown(file)]
 
     def commit(
@@ -89,17 +95,22 @@ class Log:
     ) -> None:
         """Makes the version's files the table, and moves the job's marks up to these. `afresh` forgets its old ones."""
         saved = {} if afresh else self.marks(job)
+        saved |= version.origins.rewound(saved) if version.origins else {}
         moved = {stream: max(mark, saved.get(stream, mark)) for stream, mark in marks.items()}
         jobs = {**self.jobs, job: {"batch": batch, "marks": saved | moved}}
         if afresh and not marks and not version.files:
             del jobs[job]
+        unrecorded = {each: old for each in self.jobs if (old := self.unrecorded(each))}
         noted = self._state | {"columns": json.loads(to_notes(version.fields or ()))}
-        old_number, old_tombstones, stored = self._number, self._state["tombstones"], self._files()
+        noted["unrecorded"] = unrecorded if version.has_origins else None
+        old_number, old_tombstones, stored = self._number, self._state["tombstones"], self._files
         version.rewrite(self.outdated(version))
         version.settle()
         kept = {file.path for file in version.files}
         adds = [_add(file) for file in version.files if file.path not in stored]
         state = noted | {"jobs": jobs, "tombstones": version.tombstone_file}
+        if afresh and version.has_origins:
+            state["unrecorded"] = {each: old for each, old in unrecorded.items() if each != job}
         replaced = [old_tombstones, _state_file(old_number)] if old_number else []
 
         if self._table is None:
@@ -128,10 +139,15 @@ class Log:
             if path:
                 self.folder.discard(path)
 
+    def give_way(self, newer: "Log") -> None:
+        """After a lost race, deletes the state file that was written for it."""
+        if self._number and self._number != newer._number:
+            self.folder.discard(_state_file(self._number))
+
     def commit_compaction(self, version: NextVersion) -> int:
         """Swaps files for others with the same rows. The marks stay, and a streaming reader passes over the commit."""
         assert self._table
-        stored, kept = self._files(), {file.path for file in version.files}
+        stored, kept = self._files, {file.path for file in version.files}
         actions: list[AddAction | RemoveAction] = [
             *(_add(file, is_change=False) for file in version.files if file.path not in stored),
             *(RemoveAction(path, False, clock() // 1000, stored[path], {}) for path in stored.keys() - kept),
@@ -180,6 +196,7 @@ class Log:
         except TableNotFoundError:
             return None
 
+    @cached_property
     def _files(self) -> dict[str, int]:
         files = (
             pa.table(self._table.get_add_actions()).select(["path", "size_bytes"]).to_pylist() if self._table else []
@@ -194,7 +211,7 @@ class Log:
                 state: dict[str, Any] = json.loads(gzip.decompress(file.read()))
         except FileNotFoundError:
             if (newer := self._open()) and self._state_number(newer) != self._number:
-                raise Unavailable(f"another writer changed {self.folder.uri} first") from None
+                raise LostRace(f"another writer changed {self.folder.uri} first") from None
             raise PointsmithError(
                 f"The Delta table {self.folder.uri} has lost {_state_file(self._number)}, which says what was "
                 "loaded. Put it back, or delete the table's folder and run the job with --full-refresh."

@@ -17,6 +17,7 @@ class DeltaSettings(TableSinkSettings):
     path: str = Field(min_length=1, description="The folder or URL under which each table gets a folder.")
     s3: S3 = Field(default_factory=S3.model_construct, description="For s3:// paths.")
     storage_options: dict[str, str | bool] = Field({}, repr=False, description="Further options for deltalake.")
+    origins: bool = Field(True, description="Whether the sink's tables get the two columns that `--reprocess` needs.")
 
     @field_validator("path")
     @classmethod

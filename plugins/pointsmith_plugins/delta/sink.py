@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal
+from pointsmith import JobContext, JobError, PointsmithError, Records, Refusal, Replacement
 from pointsmith.api.cluster import ClusterSink, StagedRecords, Staging
 from pointsmith.kit import counted, require
 from pointsmith.tables import (
     SERIES,
     NameRules,
+    Origins,
     RowLander,
     TableSink,
     TableSpec,
@@ -26,7 +27,7 @@ from pointsmith.tables import (
 require("deltalake", "delta")
 
 # ruff: noqa: E402
-from pointsmith_plugins.delta.folder import Folder
+from pointsmith_plugins.delta.folder import Folder, LostRace
 from pointsmith_plugins.delta.landing import Landed, Landing, rewrite_on
 from pointsmith_plugins.delta.log import Log
 from pointsmith_plugins.delta.settings import DeltaSettings
@@ -34,19 +35,24 @@ from pointsmith_plugins.delta.staging import DeltaStaging
 from pointsmith_plugins.delta.upkeep import keep_up
 from pointsmith_plugins.delta.version import NextVersion
 
+_COMMIT_TRIES = 20
 _MARKS_NOTED = 20  # The newest show a restore, and a commit may have thousands.
 _FOLDER_NAMES = NameRules(forbidden=r"\x00-\x2c./:-@\[-^`{-\x7f", longest=128, ignores_case=False)
 
 
 @dataclass(frozen=True)
 class _Load:
-    """What a full load or a refresh has written for a table. No log names its files until `finish`."""
+    """What a full load, a refresh or a replacement has written for a table. No log names its files until `finish`."""
 
     version: NextVersion
     marks: dict[str, int] = field(default_factory=dict)
+    base: NextVersion | None = None
+    """For a replacement, the table as it found it."""
 
 
 class DeltaSink(TableSink[DeltaSettings], ClusterSink):
+    stages_replacement = True
+
     def __init__(self, settings: DeltaSettings, job: JobContext) -> None:
         super().__init__(settings, job)
         self._root = Folder.at(settings.path, job.folder, settings.options())
@@ -56,6 +62,7 @@ class DeltaSink(TableSink[DeltaSettings], ClusterSink):
         return DeltaStaging(self._root, name)
 
     def _start_run(self) -> None:
+        self._origins = Origins(self.job.name, self.run.replacement)
         self._loads: dict[str, _Load] = {}
         self._unflushed_loads: dict[str, _Load] = {}
         self._unflushed: dict[str, tuple[Log, NextVersion, dict[str, int]]] = {}
@@ -66,7 +73,8 @@ class DeltaSink(TableSink[DeltaSettings], ClusterSink):
     def begin(self) -> None:
         self._start_run()
         noted = json.loads(self.checkpoint or "{}")
-        if noted.get("place") == self._root.uri and not (self.tables.replaced or self.run.accept_loss):
+        starts_anew = self.tables.replaced or self.run.accept_loss or self.run.replacement
+        if noted.get("place") == self._root.uri and not starts_anew:
             self._delivered = noted["delivered"]
         with self._root.explained():
             self._root.subfolders()  # Finds a wrong bucket or key before anything is read.
@@ -98,7 +106,7 @@ class DeltaSink(TableSink[DeltaSettings], ClusterSink):
         unflushed, self._unflushed = self._unflushed, {}
         with self._root.explained():
             for name, (log, version, marks) in unflushed.items():
-                self._commit(name, log, version, marks)
+                self._commit_among_others(name, log, version, marks)
         self._save_checkpoint()
         self._loads |= self._unflushed_loads
         self._next_batch()
@@ -109,6 +117,7 @@ class DeltaSink(TableSink[DeltaSettings], ClusterSink):
             names = dict.fromkeys([*self.job.columns, *self.tables.replaced, *self._loads])
             if self.run.full_refresh:
                 self._refuse_shared()
+            if self.starts_over:
                 folders = set(map(_FOLDER_NAMES.choose, names))
                 names |= dict.fromkeys(name for name in self._written() if name not in folders)
             for name in names:
@@ -125,6 +134,17 @@ class DeltaSink(TableSink[DeltaSettings], ClusterSink):
                     if len(records.after(self._log(name).marks(self.job.name))) < len(records):
                         return True
         return False
+
+    def cannot_replace(self, replacement: Replacement) -> str | None:
+        if reason := self.why_not_replace(records_origins=self.settings.origins):
+            return reason
+        origins = Origins(self.job.name, replacement)
+        with self._root.explained():
+            for name, log in ({name: self._log(name) for name in self.tables.declared} | self._written()).items():
+                where, version = f"the Delta table {log.folder.uri}", self._version(name, log, empty=True)
+                if reason := _lacks_origins(version) or origins.why_not_after(log.unrecorded(self.job.name), where):
+                    return reason
+        return None
 
     def check(self) -> str:
         root = self._root
@@ -164,24 +184,56 @@ class DeltaSink(TableSink[DeltaSettings], ClusterSink):
         )
 
     def _is_staged(self, name: str) -> bool:
-        return self.run.full_refresh or name in self.tables.replaced
+        return self.starts_over or name in self.tables.replaced
 
     def _finish(self, name: str, log: Log) -> None:
-        load = self._load(name) if self._is_staged(name) else _Load(log.next_version())
+        load = self._load(name) if self._is_staged(name) else _Load(self._version(name, log))
         version, before = load.version.fork(), load.version.fields
         if name in self.job.columns:
             self.tables.spec(name).declare(version)
-        if self.run.full_refresh and holds_series(stored := log.next_version(), name):
+        if load.base and not self._rebase(name, version, load.base, self._version(name, log)):
+            raise PointsmithError(
+                f"Another writer changed the Delta table {log.folder.uri} during --reprocess, so the table is as it "
+                "was. The job's next run tries again."
+            )
+        if self.run.full_refresh and holds_series(stored := self._version(name, log), name):
             stored.remove_job(self.job.name)
             version.settle()
             stored.files += version.files
             stored.written += version.written
             version = stored
         elif version.fields is None and self.job.name in log.jobs:
-            version = log.next_version(empty=True)  # No row came to type it afresh.
+            version = self._version(name, log, empty=True)  # No row came to type it afresh.
         if version.fields is not None and (self._is_staged(name) or version.fields != before):
             self._swapping.add(name)
             self._commit(name, log, version, load.marks)
+
+    def _rebase(self, name: str, version: NextVersion, base: NextVersion, now: NextVersion) -> bool:
+        """Takes in what others have committed since `base`, if that has no bearing on this version's changes."""
+        before, ours, theirs = ({file.path for file in each.files} for each in (base, version, now))
+        target, gone = self.job.targets.get(name), before - theirs
+        reads_table = (target and target.mode == "merge") or name in self.tables.links or self.tables.children(name)
+        clash = theirs != before if reads_table else gone - ours
+        if clash or (now.fields, now.schema, now.tombstone_file) != (base.fields, base.schema, base.tombstone_file):
+            return False
+        version.files = [file for file in version.files if file.path not in gone]
+        version.files += [file for file in now.files if file.path not in before]
+        return True
+
+    def _commit_among_others(self, name: str, log: Log, version: NextVersion, marks: dict[str, int]) -> None:
+        """Tries again at once with the same files, since jobs that write everything anew would starve each other."""
+        for tries_left in reversed(range(_COMMIT_TRIES)):
+            try:
+                with log.folder.explained():
+                    self._commit(name, log, version, marks)
+                break
+            except LostRace:
+                lost, log = log, self._log(name)
+                lost.give_way(log)
+                job = self.job.name
+                may_go_on = tries_left and lost.version >= 0 and lost.jobs.get(job) == log.jobs.get(job)
+                if not (may_go_on and self._rebase(name, version, self._version(name, lost), self._version(name, log))):
+                    raise
 
     def _written(self) -> dict[str, Log]:
         """The tables that the job has written to, by their folders."""
@@ -219,9 +271,10 @@ class DeltaSink(TableSink[DeltaSettings], ClusterSink):
         if self._is_staged(name):
             load = self._load(name)
             landed = self._land(landing({}), version := load.version.fork(), records)
-            self._unflushed_loads[name] = _Load(version, load.marks | landed.marks if self.run.full_refresh else {})
+            marks = load.marks | landed.marks if self.starts_over else {}
+            self._unflushed_loads[name] = replace(load, version=version, marks=marks)
         elif not (log := self._log(name)).holds(self.job.name, self._batch):
-            version = log.next_version(with_times=spec is None and self.replaces_duplicates)
+            version = self._version(name, log, with_times=spec is None and self.replaces_duplicates)
             landed = self._land(landing(log.marks(self.job.name)), version, records)
             if landed.fresh and version.fields is not None:
                 self._unflushed[name] = log, version, landed.marks
@@ -236,18 +289,19 @@ class DeltaSink(TableSink[DeltaSettings], ClusterSink):
             return
         own = replace(Records.concat([]), rows=records.rows.filter(pc.field("table").isin(names)))
         marks = own.marks()
-        if self.run.full_refresh:
+        if self.starts_over:
             rows, versions = own.rows, {name: self._load(name).version.fork() for name in names}
         else:
             saved = [log.marks(self.job.name) for log in logs.values()]
             rows = own.after({stream: min(each.get(stream, -1) for each in saved) for stream in marks}).rows
-            versions = {name: log.next_version() for name, log in logs.items()}
+            versions = {name: self._version(name, log) for name, log in logs.items()}
         if not len(rows):
             return
         self._refused[names[-1], "row"] = RowLander(self.tables, rows, versions.__getitem__).land(rows)
         for name, version in versions.items():
-            if self.run.full_refresh:
-                self._unflushed_loads[name] = _Load(version, self._load(name).marks | marks)
+            if self.starts_over:
+                load = self._load(name)
+                self._unflushed_loads[name] = replace(load, version=version, marks=load.marks | marks)
             elif version.fields is not None:
                 self._unflushed[name] = logs[name], version, marks
 
@@ -279,13 +333,37 @@ class DeltaSink(TableSink[DeltaSettings], ClusterSink):
         self.check_marks(f"The Delta table {log.folder.uri}", log.marks(self.job.name), self._delivered.get(name, {}))
         return log
 
+    def _version(self, name: str, log: Log, *, empty: bool = False, with_times: bool = False) -> NextVersion:
+        return self._with_origins(name, log, log.next_version(empty=empty, with_times=with_times))
+
+    def _with_origins(self, name: str, log: Log, version: NextVersion) -> NextVersion:
+        may_add = self.settings.origins and log.made and name not in self.tables.replaced
+        version.record_origins(self._origins, may_add=may_add)
+        return version
+
     def _load(self, name: str) -> _Load:
-        if name not in self._loads:
-            version = (log := self._log(name)).next_version(empty=True)
-            typed_afresh = self.run.full_refresh and log.made and not holds_series(version, name)
-            self._loads[name] = _Load(NextVersion(log.folder, None) if typed_afresh else version)
-            self._loads[name].version.prefix = "load"
+        if name in self._loads:
+            return self._loads[name]
+        log, is_replacement = self._log(name), self.run.replacement is not None
+        version = self._version(name, log, empty=not is_replacement, with_times=name in SERIES)
+        if self.run.full_refresh and log.made and not holds_series(version, name):
+            version = self._with_origins(name, log, NextVersion(log.folder, None))  # It is typed afresh.
+        version.prefix, base = "load", version.fork() if is_replacement else None
+        if is_replacement:
+            if reason := _lacks_origins(version):
+                raise UnusableTable(reason)
+            version.remove_replaced()
+        self._loads[name] = _Load(version, base=base)
         return self._loads[name]
+
+
+def _lacks_origins(version: NextVersion) -> str | None:
+    if version.fields is None or version.has_origins:
+        return None
+    return (
+        f"the Delta table {version.folder.uri} does not say which message each row came from. Give it the long "
+        f"columns {' and '.join(Origins.COLUMNS)} for the future, and load it again with --full-refresh."
+    )
 
 
 def _names(records: Records) -> tuple[list[str], list[str]]:

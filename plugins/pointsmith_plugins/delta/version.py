@@ -16,6 +16,7 @@ from pointsmith.tables import (
     SERIES,
     Cells,
     NameRules,
+    Origins,
     StoredColumn,
     Table,
     arrow_type,
@@ -29,7 +30,10 @@ OWN_FOLDER = "_pointsmith"
 PLACEHOLDER = pa.field("_empty", pa.string())
 """The only column of a table that has no other, since Delta Lake needs one."""
 
+ORIGINS = pa.schema(dict.fromkeys(Origins.COLUMNS, pa.int64()))
+
 _BYTES_IN_A_FILE = 2**26
+_TOMBSTONES = pa.schema([("key", pa.string()), ("ordering", pa.string()), *ORIGINS])
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class NextVersion(Table):
     It can be pickled. To append, it needs none of the files that the table has.
     """
 
-    names = NameRules(forbidden=r"\x00-\x20,;{}()=", reserved=(PLACEHOLDER.name,))
+    names = NameRules(forbidden=r"\x00-\x20,;{}()=", reserved=(PLACEHOLDER.name, *Origins.COLUMNS))
 
     def __init__(self, folder: Folder, fields: list[StoredColumn] | None, columns: Iterable[pa.Field] = ()) -> None:
         self.folder = folder
@@ -63,10 +67,25 @@ class NextVersion(Table):
         self._columns = {column.name: column for column in columns}
         self._unwritten: list[tuple[list[StoredColumn], pa.Table]] = []
         self._matched: list[DataFile] = []
+        self._origins_if_made: Origins | None = None
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.schema([self._columns[field.name] for field in self.fields or ()] or [PLACEHOLDER])
+        names = {field.name for field in self.fields or ()}.union(Origins.COLUMNS if self.has_origins else ())
+        columns = [column for name, column in self._columns.items() if name in names]
+        return pa.schema(columns if self.fields else [PLACEHOLDER, *columns])
+
+    @property
+    def has_origins(self) -> bool:
+        return has_origins(self._columns.values())
+
+    def record_origins(self, origins: Origins, *, may_add: bool) -> None:
+        """Fills their columns from now on, if it has them or may add them. A new table gets them last."""
+        if may_add and self.fields is None:
+            self._origins_if_made = origins
+        elif may_add and self._columns.keys().isdisjoint(Origins.COLUMNS):
+            self._columns |= {column.name: column for column in ORIGINS}
+        self.origins = origins if self.has_origins else None
 
     def fork(self) -> "NextVersion":
         """A copy to go on with, so that this one is still whole if that fails."""
@@ -78,6 +97,7 @@ class NextVersion(Table):
         """A copy with only these of its files, for another machine to work on."""
         share = self.fork()
         share.files, share.written, share._unwritten, share._matched = list(files), [], [], []
+        share.landing = None
         return share
 
     def take_over(self, given: Iterable[DataFile], share: "NextVersion") -> None:
@@ -85,6 +105,7 @@ class NextVersion(Table):
         paths = {file.path for file in given}
         self.files = [file for file in self.files if file.path not in paths] + share.files
         self.fields, self._columns, self.tombstone_file = share.fields, share._columns, share.tombstone_file
+        self.origins = share.origins
         self.written += share.written
 
     def reshape(self, fields: list[StoredColumn], expressions: dict[str, str]) -> None:
@@ -96,6 +117,8 @@ class NextVersion(Table):
             elif native_type(field) != field.native:
                 self._columns[field.name] = pa.field(field.name, arrow_type(field))
             self.fields.append(replace(field, native=native_type(field)))
+        if self._origins_if_made:
+            self.record_origins(self._origins_if_made, may_add=True)
 
     def insert(self, rows: Cells) -> None:
         self.add(self._as_arrow(rows))
@@ -107,6 +130,7 @@ class NextVersion(Table):
 
     def settle(self) -> None:
         """Leaves every row in a file whose columns have the table's types."""
+        self.landing = None
         self._write_unwritten()
         self.rewrite([file for file in self.files if self.has_outgrown(file)])
 
@@ -158,6 +182,21 @@ class NextVersion(Table):
         """Removes a job's points, properties or events."""
         self._remove(pa.table({"job": [job]}), self.files)
 
+    def remove_replaced(self) -> None:
+        """Removes the rows and tombstones of the messages that `origins` replaces."""
+        if not (origins := self.origins):
+            return
+
+        def others(rows: pa.Table) -> pa.Table:
+            return rows.filter(pc.invert(origins.covers(rows)))
+
+        def has_any(parts: Iterable[pa.Table]) -> bool:
+            return any(pc.any(origins.covers(part)).as_py() for part in parts)
+
+        self.rewrite([file for file in self.files if has_any(self._read(file, ORIGINS))], others)
+        if has_any(self._tombstones()):
+            self._write_tombstones(map(others, self._tombstones()))
+
     def count(self, job: str | None) -> int:
         """All rows, or a job's points, properties or events."""
         schema = pa.schema([self._columns["job"]] if job else list(self.schema)[:1])
@@ -179,11 +218,9 @@ class NextVersion(Table):
             self.add(rows)
 
     def keep_tombstones(self, keys: list[str], orders: list[str], places: list[int]) -> None:
-        new = pa.table({"key": keys, "ordering": orders})
-        path = f"{OWN_FOLDER}/tombstones-{uuid.uuid4().hex}.parquet"
+        new = _as_tombstones(pa.table({"key": keys, "ordering": orders, **self._origins_at(places)}))
         kept = (part.filter(pc.invert(pc.is_in(part["key"], new["key"]))) for part in self._tombstones())
-        self._write_parquet(path, new.schema, (part for parts in (kept, [new]) for part in parts))
-        self.tombstone_file = path
+        self._write_tombstones(part for parts in (kept, [new]) for part in parts)
 
     def tombstones(self, keys: list[str]) -> dict[str, str]:
         wanted = pa.array(keys, pa.string())
@@ -192,7 +229,10 @@ class NextVersion(Table):
 
     def _as_arrow(self, rows: Cells) -> pa.Table:
         columns = self.to_arrow(rows) | {name: evaluate(sql, len(rows)) for name, sql in rows.computed.items()}
-        return pa.table(columns or {PLACEHOLDER.name: pa.nulls(len(rows))})
+        return pa.table((columns or {PLACEHOLDER.name: pa.nulls(len(rows))}) | self._origins_at(rows.places))
+
+    def _origins_at(self, places: Sequence[int]) -> dict[str, pa.Array]:
+        return self.origins.of(self.landing_at(places)) if self.origins else {}
 
     def _completed(self, rows: Cells, key: list[str]) -> pa.Table:
         """Rows that update stored ones, with the stored values of the columns that they leave out."""
@@ -208,7 +248,13 @@ class NextVersion(Table):
         return pa.concat_tables(parts)
 
     def _tombstones(self) -> Iterable[pa.Table]:
-        return self._read_parquet(self.tombstone_file, ["key", "ordering"]) if self.tombstone_file else ()
+        parts = self._read_parquet(self.tombstone_file, _TOMBSTONES.names) if self.tombstone_file else ()
+        return map(_as_tombstones, parts)
+
+    def _write_tombstones(self, parts: Iterable[pa.Table]) -> None:
+        path = f"{OWN_FOLDER}/tombstones-{uuid.uuid4().hex}.parquet"
+        self._write_parquet(path, _TOMBSTONES, parts)
+        self.tombstone_file = path
 
     def _keys(self, keys: Cells) -> pa.Table:
         return pa.table(self.to_arrow(keys)).cast(pa.schema([self._columns[name] for name in keys.columns]))
@@ -254,16 +300,28 @@ class NextVersion(Table):
                 yield pa.Table.from_batches([batch])
 
 
+def has_origins(columns: Iterable[pa.Field]) -> bool:
+    return sum(column.name in Origins.COLUMNS and column.type == pa.int64() for column in columns) == len(ORIGINS)
+
+
 def _conformed(rows: pa.Table, fields: Sequence[StoredColumn], schema: pa.Schema) -> pa.Table:
     """Rows that were written for these `fields`, with the columns of a later `schema`."""
     had = {field.name: field for field in fields if field.name in rows.schema.names}
-    columns = [
-        widen(rows[column.name], had[column.name], column.type)
-        if column.name in had
-        else pa.nulls(len(rows), column.type)
-        for column in schema
-    ]
-    return pa.table(columns, schema=schema)
+
+    def values(column: pa.Field) -> Any:
+        if column.name in had:
+            return widen(rows[column.name], had[column.name], column.type)
+        is_origin = column.name in Origins.COLUMNS and column.name in rows.schema.names
+        return rows[column.name] if is_origin else pa.nulls(len(rows), column.type)
+
+    return pa.table(list(map(values, schema)), schema=schema)
+
+
+def _as_tombstones(rows: pa.Table) -> pa.Table:
+    """An earlier release's have no origins."""
+    given = rows.schema.names
+    columns = [rows[one.name] if one.name in given else pa.nulls(len(rows), one.type) for one in _TOMBSTONES]
+    return pa.table(columns, schema=_TOMBSTONES)
 
 
 def _without(keys: pa.Table, rows: pa.Table) -> pa.Table:

@@ -3,23 +3,41 @@
 from collections.abc import Iterable, Mapping
 
 from pointsmith.tables import (
+    Origins,
     StoredColumn,
     quoted,
 )
+from pointsmith_plugins.postgres.catalog import read_columns
 from pointsmith_plugins.postgres.database import Database
 
 MARKS, TOMBSTONES, TABLES = "_pointsmith_marks", "_pointsmith_tombstones", "_pointsmith_tables"
+ORIGINS = [f"{name} bigint" for name in Origins.COLUMNS]
+ADD_ORIGINS = ", ".join(f"ADD COLUMN {column}" for column in ORIGINS)
 DEFINITIONS = {
     MARKS: "(job text, stream text, sequence bigint NOT NULL, PRIMARY KEY (job, stream))",
-    TOMBSTONES: "(table_name text, key text, ordering text NOT NULL, PRIMARY KEY (table_name, key))",
+    TOMBSTONES: (
+        f"(table_name text, key text, ordering text NOT NULL, {', '.join(ORIGINS)}, PRIMARY KEY (table_name, key))"
+    ),
     TABLES: "(name text PRIMARY KEY, relation regclass, made boolean NOT NULL, columns text, jobs text[] NOT NULL)",
 }
+_UNRECORDED = "no origin up to "
+"""Before a stream's name in the table of marks: its mark when a table last gained `Origins.COLUMNS`."""
+
+
+def lacks_origins(relation: str) -> str:
+    """SQL for whether that table has neither column, and this role could add them."""
+    return (
+        f"EXISTS (SELECT FROM pg_class WHERE oid = {relation} AND pg_has_role(relowner, 'USAGE')) AND "
+        f"NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = {relation} AND attname IN {Origins.COLUMNS})"
+    )
 
 
 class Bookkeeping:
-    def __init__(self, database: Database, job: str, *, create: bool) -> None:
+    def __init__(self, database: Database, origins: Origins, *, create: bool) -> None:
         self.database = database
-        self.job = job
+        self.job = origins.job
+        self.origins = origins
+        self.tombstones_have_origins = False
         self.create = create
         self.present: set[str] = set()
         self.untyped: dict[str, list[StoredColumn]] = {}
@@ -37,7 +55,10 @@ class Bookkeeping:
             for table in DEFINITIONS:
                 if not database.has(table):
                     database.run(self.definition(table))
+            if database.run(f"SELECT WHERE {lacks_origins('to_regclass($1)')}", database.qualified(TOMBSTONES)):
+                database.run(f"ALTER TABLE {database.qualified(TOMBSTONES)} {ADD_ORIGINS}")
         self.present = set(filter(database.has, DEFINITIONS))
+        self.tombstones_have_origins = read_columns(database, TOMBSTONES)[1].keys() >= set(Origins.COLUMNS)
 
     def marks(self, streams: Iterable[str]) -> dict[str, int]:
         if MARKS not in self.present:
@@ -62,6 +83,33 @@ class Bookkeeping:
             list(marks.values()),
         )
         return saved
+
+    def rewind(self) -> None:
+        """Moves the marks that are inside the replacement's ranges to just below them."""
+        replacement = self.origins.replacement
+        if marks := self.origins.rewound(self.marks(replacement.ranges if replacement else ())):
+            self.database.run(
+                f"UPDATE {self.database.qualified(MARKS)} SET sequence = mark "
+                "FROM unnest($2::text[], $3::bigint[]) AS rewound (name, mark) WHERE job = $1 AND stream = name",
+                self.job,
+                list(marks),
+                list(marks.values()),
+            )
+
+    def note_unrecorded(self, jobs: list[str]) -> None:
+        """What these jobs have written so far has no origin."""
+        table = self.database.qualified(MARKS)
+        self.database.run(
+            f"INSERT INTO {table} (job, stream, sequence) SELECT job, $2 || stream, sequence FROM {table} "
+            "WHERE job = ANY($1) AND NOT starts_with(stream, $2) "
+            "ON CONFLICT (job, stream) DO UPDATE SET sequence = excluded.sequence",
+            jobs,
+            _UNRECORDED,
+        )
+
+    def unrecorded(self, streams: Iterable[str]) -> dict[str, int]:
+        marks = self.marks(_UNRECORDED + stream for stream in streams)
+        return {stream.removeprefix(_UNRECORDED): mark for stream, mark in marks.items()}
 
     def forget_marks(self) -> None:
         if MARKS in self.present:

@@ -13,6 +13,7 @@ class PostgresSettings(TableSinkSettings):
         None, alias="schema", min_length=1, description="The schema of the tables. Default: the connection's own."
     )
     create: bool = Field(True, description="Whether tables and columns may be created and altered.")
+    origins: bool = Field(True, description="Whether the sink's tables get the two columns that `--reprocess` needs.")
 
     @field_validator("dsn")
     @classmethod

@@ -1,4 +1,4 @@
-"""The `postgres` sink. It has a transaction for each commit, or one for a whole full load or refresh."""
+"""The `postgres` sink. It has a transaction for each commit, or one for a whole full load, refresh or replacement."""
 
 import pickle
 import tempfile
@@ -9,14 +9,14 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pointsmith import JobContext, PointsmithError, Records, Refusal
+from pointsmith import JobContext, PointsmithError, Records, Refusal, Replacement
 from pointsmith.kit import require, to_datetime
-from pointsmith.tables import SERIES, Cells, RowLander, TableSink, UnusableTable, by_replacing, holds_series
+from pointsmith.tables import SERIES, Cells, Origins, RowLander, TableSink, UnusableTable, by_replacing, holds_series
 
 require("psycopg", "postgres")
 
 # ruff: noqa: E402
-from pointsmith_plugins.postgres import refresh
+from pointsmith_plugins.postgres import refresh, reprocess
 from pointsmith_plugins.postgres.access import check_access
 from pointsmith_plugins.postgres.bookkeeping import DEFINITIONS, MARKS, TOMBSTONES, Bookkeeping
 from pointsmith_plugins.postgres.checkpoint import Checkpoint
@@ -33,6 +33,8 @@ _INDEXES = {
 
 
 class PostgresSink(TableSink[PostgresSettings]):
+    stages_replacement = True
+
     def __init__(self, settings: PostgresSettings, job: JobContext) -> None:
         super().__init__(settings, job)
         self._database = Database(settings.dsn.get_secret_value(), settings.db_schema)
@@ -43,7 +45,8 @@ class PostgresSink(TableSink[PostgresSettings]):
 
     def begin(self) -> None:
         self.close()
-        self._bookkeeping = Bookkeeping(self._database, self.job.name, create=self.settings.create)
+        origins = Origins(self.job.name, self.run.replacement)
+        self._bookkeeping = Bookkeeping(self._database, origins, create=self.settings.create)
         self._tables: dict[str, PostgresTable] = {}
         self._unflushed: list[tuple[Records, list[Refusal]]] = []
         self._is_swapped = False
@@ -51,8 +54,10 @@ class PostgresSink(TableSink[PostgresSettings]):
             self._database.run("SELECT 1")  # Connects, which settles the schema.
             self._bookkeeping.prepare()
             self._database.connection.commit()
-            self._saved = Checkpoint.resume(None if self.run.full_refresh else self.checkpoint, self._bookkeeping)
-            if self.is_full_load or self.run.accept_loss:
+            if self.settings.create and self.settings.origins:
+                reprocess.add_origins(self._bookkeeping, self.tables)
+            self._saved = Checkpoint.resume(None if self.starts_over else self.checkpoint, self._bookkeeping)
+            if self._is_one_transaction or self.run.accept_loss:
                 self._saved.delivered = self._saved.committed = {}
             self._check_delivered()
             if self.run.full_refresh:
@@ -65,7 +70,7 @@ class PostgresSink(TableSink[PostgresSettings]):
                 if self._database.has(name) and holds_series(table := PostgresTable(self._bookkeeping, name), name):
                     table.index(columns)
                 self._database.connection.commit()
-        if self.run.accept_loss:
+        if self.run.accept_loss or self.run.replacement:
             self.checkpoint = self._saved.text
         targets = (self.tables.spec(name).target for name in self.tables.declared)
         if any(one.delete_when and one.order_by for one in targets) and TOMBSTONES not in self._bookkeeping.present:
@@ -82,7 +87,7 @@ class PostgresSink(TableSink[PostgresSettings]):
             marks = records.marks()
             refusals = self._write(records, marks)
             self._saved.pending = marks
-            if not self.is_full_load:
+            if not self._is_one_transaction:
                 self._saved.before_commit(self._bookkeeping)
                 self.checkpoint = self._saved.text
         self._unflushed.append((records, refusals))
@@ -90,7 +95,7 @@ class PostgresSink(TableSink[PostgresSettings]):
 
     def flush(self) -> None:
         unflushed, self._unflushed = self._unflushed, []
-        if not self.is_full_load:
+        if not self._is_one_transaction:
             with self._database.explained():
                 self._database.connection.commit()
             self._saved.after_commit(self._bookkeeping)
@@ -103,7 +108,7 @@ class PostgresSink(TableSink[PostgresSettings]):
 
     def finish(self) -> None:
         with self._database.explained():
-            if self.is_full_load and not self._is_swapped and not self._saved.settle(self._bookkeeping):
+            if self._is_one_transaction and not self._is_swapped and not self._saved.settle(self._bookkeeping):
                 self._start()
                 for name in self._bookkeeping.untyped:
                     if (table := PostgresTable(self._bookkeeping, name)).untyped:
@@ -117,7 +122,7 @@ class PostgresSink(TableSink[PostgresSettings]):
             self.expire(self._expiry)
 
     def holds(self, records: Records) -> bool:
-        if self.is_full_load:
+        if self._is_one_transaction:
             return False
         with self._database.explained():
             self._database.connection.rollback()
@@ -126,6 +131,14 @@ class PostgresSink(TableSink[PostgresSettings]):
             saved = self._bookkeeping.marks(records.marks())
             self._database.connection.rollback()
         return len(self._saved.unseen(records.after(saved))) < len(records)
+
+    def cannot_replace(self, replacement: Replacement) -> str | None:
+        if reason := self.why_not_replace(records_origins=self.settings.origins):
+            return reason
+        with self._database.explained():
+            reason = reprocess.why_not(self._bookkeeping, self.tables, Origins(self.job.name, replacement))
+            self._database.connection.rollback()
+        return reason
 
     def expire(self, before: int) -> None:
         if self._database.in_transaction:
@@ -159,6 +172,10 @@ class PostgresSink(TableSink[PostgresSettings]):
             self._load.close()
             self._load = None
 
+    @property
+    def _is_one_transaction(self) -> bool:
+        return self.is_full_load or self.starts_over
+
     def _lock(self) -> None:
         self._tables.clear()
         self._database.lock("job", self.job.name)
@@ -178,6 +195,8 @@ class PostgresSink(TableSink[PostgresSettings]):
         self._check_delivered()
         if self.run.full_refresh:
             self._start_afresh()
+        elif self.run.replacement:
+            self._remove_replaced()
         else:
             self._empty([table for table in map(self._table, self.tables.replaced) if table.fields is not None])
         if self._load:
@@ -197,6 +216,14 @@ class PostgresSink(TableSink[PostgresSettings]):
         self._bookkeeping.forget_marks()
         self._declare()
 
+    def _remove_replaced(self) -> None:
+        tables = reprocess.tables_to_search(self._bookkeeping, self.tables)
+        ranges = self._bookkeeping.origins.ranges.to_pydict().values()
+        self._delete(tables, reprocess.IN_RANGES, *ranges)
+        if self._bookkeeping.tombstones_have_origins:
+            self._database.run(f"DELETE FROM {self._database.qualified(TOMBSTONES)} {reprocess.IN_RANGES}", *ranges)
+        self._bookkeeping.rewind()
+
     def _clear(self, tables: dict[str, PostgresTable]) -> None:
         refresh.refuse_shared(self._bookkeeping, tables.values())
         self._empty(list(tables.values()))
@@ -214,7 +241,7 @@ class PostgresSink(TableSink[PostgresSettings]):
 
     def _write(self, records: Records, marks: dict[str, int]) -> list[Refusal]:
         saved = self._bookkeeping.advance(marks)
-        fresh = self._saved.unseen(records.after(saved))
+        fresh = records if self.run.replacement else self._saved.unseen(records.after(saved))
         rows = fresh.rows
         if self.tables.replaced and len(rows) < len(records.rows):
             replaced = pc.field("table").isin(self.tables.replaced)
@@ -280,6 +307,9 @@ class PostgresSink(TableSink[PostgresSettings]):
                 raise UnusableTable(f"The table name {name!r} is the PostgreSQL sink's own. Choose another.")
             table = PostgresTable(self._bookkeeping, name)
             table.require()
+            table.wants_origins = self.settings.origins and name not in self.tables.replaced
+            if self.run.replacement and (reason := reprocess.why_not_in(self._bookkeeping, table, to_write=True)):
+                raise UnusableTable(reason)
             self._bookkeeping.enrol(table.name)
             self._tables[name] = next((one for one in self._tables.values() if one.name == table.name), table)
         return self._tables[name]
@@ -293,13 +323,16 @@ class PostgresSink(TableSink[PostgresSettings]):
         self._tables = {name: table for name, table in self._tables.items() if not table.altered}
 
     def _empty(self, tables: list[PostgresTable]) -> None:
-        """In one statement, so that they may refer to each other. PostgreSQL allows no rule in such a statement."""
-        deletes = {f"DELETE FROM {table.qualified}": table.traits.has_rules for table in tables}
-        for delete in filter(deletes.get, deletes):
-            self._database.run(delete)
-        if together := [f"d{number} AS ({delete})" for number, delete in enumerate(deletes) if not deletes[delete]]:
-            self._database.run(f"WITH {', '.join(together)} SELECT")
-        if tables:
-            self._database.check_deferred()
+        self._delete(tables)
         for table in tables:
             self._bookkeeping.forget_tombstones(table.name)
+
+    def _delete(self, tables: list[PostgresTable], which: str = "", *values: object) -> None:
+        """In one statement, so that they may refer to each other. PostgreSQL allows no rule in such a statement."""
+        deletes = {f"DELETE FROM {table.qualified} {which}": table.traits.has_rules for table in tables}
+        for delete in filter(deletes.get, deletes):
+            self._database.run(delete, *values)
+        if together := [f"d{number} AS ({delete})" for number, delete in enumerate(deletes) if not deletes[delete]]:
+            self._database.run(f"WITH {', '.join(together)} SELECT", *values)
+        if tables:
+            self._database.check_deferred()

@@ -12,6 +12,7 @@ from pointsmith.kit import did_you_mean
 from pointsmith.tables import (
     Cells,
     NameRules,
+    Origins,
     StoredColumn,
     Table,
     UnusableTable,
@@ -21,17 +22,21 @@ from pointsmith.tables import (
     to_notes,
     with_notes,
 )
-from pointsmith_plugins.postgres.bookkeeping import TOMBSTONES, Bookkeeping
+from pointsmith_plugins.postgres.bookkeeping import ORIGINS, TOMBSTONES, Bookkeeping
 from pointsmith_plugins.postgres.catalog import Traits, native_type, read_columns, read_traits, widening, would_round
 
 EXPIRED_AT_ONCE = 20_000
 
+_SYSTEM_COLUMNS = "tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"
+
 
 class PostgresTable(Table):
-    names = NameRules(longest=63, ignores_case=False, reserved=("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"))
+    names = NameRules(longest=63, ignores_case=False, reserved=(*_SYSTEM_COLUMNS, *Origins.COLUMNS))
     unlimited_decimals = True
     holds_nul = False
 
+    wants_origins = False
+    """Whether it gets `Origins.COLUMNS` when it is made."""
     traits: Traits
     untyped: list[StoredColumn]
     """The columns that a full refresh has not filled so far. To the rows, they are not there."""
@@ -87,7 +92,7 @@ class PostgresTable(Table):
         untyped = {field.name: field.native for field in self.untyped}
         added = [f"{quoted(name)} {native}" for name, native in types.items() if name not in untyped]
         if self.fields is None:
-            self._run(f"CREATE TABLE {self.qualified} ({', '.join(added)})")
+            self._run(f"CREATE TABLE {self.qualified} ({', '.join(added + ORIGINS * self.wants_origins)})")
             self._bookkeeping.forget_tombstones(self.name)
             self.made = True
         else:
@@ -125,6 +130,7 @@ class PostgresTable(Table):
         return changed
 
     def insert(self, rows: Cells) -> None:
+        rows = self._with_origins(rows)
         given = [name for name in rows.columns if name not in self.traits.generated]
         rows = Cells(rows.places, {name: rows.columns[name] for name in given}, rows.computed)
         # COPY passes over rules, and refuses views and row-level security.
@@ -143,7 +149,7 @@ class PostgresTable(Table):
     def find(self, keys: Cells, columns: list[str]) -> list[Sequence[Any]]:
         source, values, texts = self._incoming(keys)
         wanted = ", ".join(["incoming.place - 1", *(f"stored.{quoted(name)}::text" for name in columns)])
-        match = _matching(values, list(keys.columns))
+        match = self._matching(values, list(keys.columns))
         return self._run(f"SELECT {wanted} FROM {self.qualified} AS stored JOIN {source} ON {match}", *texts)
 
     def tombstones(self, keys: list[str]) -> dict[str, str]:
@@ -156,12 +162,7 @@ class PostgresTable(Table):
 
     def delete(self, keys: Cells) -> None:
         source, values, texts = self._incoming(keys)
-        # The type json has no equality.
-        as_jsonb = {name for name in values if self._casts[name] == "json"}
-        match = " AND ".join(
-            f"stored.{quoted(name)}::jsonb = {sql}::jsonb" if name in as_jsonb else f"stored.{quoted(name)} = {sql}"
-            for name, sql in values.items()
-        )
+        match = self._matching(values, list(values))
         self._run(f"DELETE FROM {self.qualified} AS stored USING {source} WHERE {match}", *texts)
 
     def index(self, columns: Sequence[str]) -> None:
@@ -191,18 +192,24 @@ class PostgresTable(Table):
         self._database.connection.commit()
 
     def update(self, rows: Cells, key: list[str]) -> None:
-        source, values, texts = self._incoming(rows)
-        match, fixed = _matching(values, key), {*key, *self.traits.generated}
+        source, values, texts = self._incoming(self._with_origins(rows))
+        match, fixed = self._matching(values, key), {*key, *self.traits.generated}
         if sets := ", ".join(f"{quoted(name)} = {sql}" for name, sql in values.items() if name not in fixed):
             self._run(f"UPDATE {self.qualified} AS stored SET {sets} FROM {source} WHERE {match}", *texts)
 
     def keep_tombstones(self, keys: list[str], orders: list[str], places: list[int]) -> None:
+        columns: dict[str, list[Any]] = {"ordering": orders}
+        arrays = "$2::text[], $3::text[]"
+        if self._bookkeeping.tombstones_have_origins:
+            origins = self._bookkeeping.origins.of(self.landing_at(places))
+            columns |= {name: each.to_pylist() for name, each in origins.items()}
+            arrays += ", $4::bigint[], $5::bigint[]"
         sql = (
-            f"INSERT INTO {self._database.qualified(TOMBSTONES)} (table_name, key, ordering) "
-            "SELECT $1, * FROM unnest($2::text[], $3::text[]) "
-            "ON CONFLICT (table_name, key) DO UPDATE SET ordering = excluded.ordering"
+            f"INSERT INTO {self._database.qualified(TOMBSTONES)} (table_name, key, {', '.join(columns)}) "
+            f"SELECT $1, * FROM unnest({arrays}) ON CONFLICT (table_name, key) "
+            f"DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in columns)}"
         )
-        self._run(sql, self.name, keys, orders)
+        self._run(sql, self.name, keys, *columns.values())
 
     def _read_fields(self) -> None:
         self.made, notes = self._bookkeeping.notes(self.name)
@@ -211,7 +218,9 @@ class PostgresTable(Table):
         fields = with_notes(fields, notes, native_type)
         unnoted = {field.name for field in fields if field.origin == "foreign"}
         self.untyped = [field for field in self._bookkeeping.untyped.get(self.name, ()) if field.name in unnoted]
-        hidden = {field.name for field in self.untyped}
+        has_origins = all(self._casts.get(name) == "bigint" for name in Origins.COLUMNS)
+        self.origins = self._bookkeeping.origins if has_origins else None
+        hidden = {field.name for field in self.untyped}.union(Origins.COLUMNS if has_origins else ())
         exists = fields or self._database.has(self.name)
         self.fields = [field for field in fields if field.name not in hidden] if exists else None
 
@@ -237,6 +246,13 @@ class PostgresTable(Table):
         computed = {name: f"({sql})" for name, sql in rows.computed.items()}
         return f"unnest({arrays}) WITH ORDINALITY AS incoming({names}, place)", values | computed, texts
 
+    def _matching(self, values: dict[str, str], key: list[str]) -> str:
+        casts = {name: "::jsonb" * (self._casts[name] == "json") for name in key}  # The type json has no equality.
+        return " AND ".join(f"stored.{quoted(name)}{cast} = {values[name]}{cast}" for name, cast in casts.items())
 
-def _matching(values: dict[str, str], key: list[str]) -> str:
-    return " AND ".join(f"stored.{quoted(name)} = {values[name]}" for name in key)
+    def _with_origins(self, rows: Cells) -> Cells:
+        """Points, properties and events come with theirs."""
+        if not self.origins or Origins.COLUMNS[0] in rows.columns:
+            return rows
+        origins = {name: each.to_pylist() for name, each in self.origins.of(self.landing_at(rows.places)).items()}
+        return Cells(rows.places, rows.columns | origins, rows.computed)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pointsmith import Event, Point, Property, Records
+from pointsmith import Event, Point, Property, Records, Replacement
 from pointsmith.store import records, series
 from pointsmith.store.database import Store
 
@@ -24,6 +24,10 @@ def point(value, second=0, name="v", stream="a", **tags):
 def insert(store, *parts, job="job", replace=False, **options):
     with store.transaction() as connection:
         records.insert(connection, job, Records.concat(list(map(Records.of, parts))), replace=replace, **options)
+
+
+def whole(*streams):
+    return Replacement(dict.fromkeys(streams, range(Replacement.END)), is_latest=False)
 
 
 def column(store, sql):
@@ -56,7 +60,7 @@ def test_a_large_store_shows_every_point_once(store):
 def test_many_small_files_share_their_series(store):
     insert(store, [point(n, n, stream=f"file {n}") for n in range(500)])
     with store.transaction() as connection:
-        records.delete(connection, "job", [f"file {n}" for n in range(1, 499)])
+        records.delete(connection, "job", whole(*(f"file {n}" for n in range(1, 499))))
     assert series_count(store) == 1 and column(store, "SELECT value FROM points") == [0, 499]
 
 
@@ -82,8 +86,8 @@ def test_replace_keeps_the_last_whatever_its_type(store, count):
 
 def test_a_reprocessed_point_does_not_replace_one_from_another_file(store):
     insert(store, [point(1, 1, stream="gone"), point(2, 2, stream="a")])
-    insert(store, [point(3, 1, stream="a")], replace=True, redone=["a"])
-    insert(store, [point(4, 2, stream="a")], replace=True, redone=["a"])
+    insert(store, [point(3, 1, stream="a")], replace=True, redone=whole("a"))
+    insert(store, [point(4, 2, stream="a")], replace=True, redone=whole("a"))
     assert column(store, "SELECT value FROM points") == [1, 4]
 
 

@@ -3,6 +3,7 @@
 import tarfile
 from pathlib import Path
 
+from pointsmith import Replacement
 from tests.fixtures.make_postgres_1 import TARGETS, batches
 from tests.support.targets import DeltaPlace, PostgresPlace, rows
 
@@ -17,6 +18,9 @@ def test_postgres_keeps_its_marks_tombstones_and_column_notes(postgres, tmp_path
     assert not place.load(*batches(), late, wider, targets=TARGETS)
     assert (place.values("v"), place.values("value", "points")) == ([1, 2, 2.5], [1.5])
     assert place.read("orders") == [{"id": 1, "at": 2, "op": "u"}]
+    with place.sink(targets=TARGETS) as sink:
+        old, new = (sink.cannot_replace(Replacement({"visits": range(start, 9)}, True)) for start in (1, 2))
+    assert "later --since" in old and new is None
 
 
 def test_delta_keeps_its_marks_through_a_compaction(tmp_path, monkeypatch):

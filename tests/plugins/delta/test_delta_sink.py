@@ -16,7 +16,7 @@ from pointsmith.tables.landing import TableSpec
 from pointsmith.tables.targets import APPEND
 from tests.support.filesystems import minio, s3  # noqa: F401
 from tests.support.servers import free_port, library
-from tests.support.targets import DeltaPlace, rows, unordered
+from tests.support.targets import DeltaPlace, rows, unordered, without_origins
 
 CDC = {"t": {"mode": "merge", "key": "id", "order_by": "at", "delete_when": {"op": "D"}}}
 REPLACE = {"t": {"mode": "replace"}}
@@ -124,7 +124,7 @@ def test_a_late_key_rewrites_no_file_and_old_versions_stay_readable(place):
     assert set(files) < set(place.table().file_uris())
     place.load([{"v": "text"}])
     (table := place.table()).load_as_version(0)
-    assert pa.table(table.scan()).to_pylist() == [{"v": 1}]
+    assert without_origins(pa.table(table.scan()).to_pylist()) == [{"v": 1}]
 
 
 def test_a_table_from_another_tool_keeps_its_types(place):

@@ -134,3 +134,14 @@ def test_a_full_disk_is_unavailable(place, monkeypatch):
     monkeypatch.setattr("os.fsync", full)
     with pytest.raises(Unavailable):
         place.load([{"v": 1}])
+
+
+def test_an_append_that_loses_a_race_commits_its_files_at_once(place):
+    place.load(*commits(0, 1))
+    with place.sink() as sink:
+        sink.write(*commits(1, 2))
+        place.load(*commits(2, 3), job="other")
+        sink.flush()
+    place.load(*commits(2, 3), job="other")
+    assert place.values("v") == [0, 1, 2]
+    assert (len(files(place)), len(files(place, "_pointsmith/state-*"))) == (3, 1)

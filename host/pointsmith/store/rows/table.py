@@ -1,4 +1,4 @@
-"""One row table in the store: a view over a table that also knows each row's job and stream, or a user's own table."""
+"""One row table in the store: a view over a table that also knows each row's origin, or a user's own table."""
 
 import json
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from pointsmith.api.sink import Replacement
 from pointsmith.store.rows.catalog import Relation, foreign_field, native_type, widening
 from pointsmith.store.rows.constraints import PLACE, conditions
 from pointsmith.store.rows.plain import plain_fields
@@ -14,29 +15,36 @@ from pointsmith.tables.fields import StoredColumn, to_notes, with_notes
 from pointsmith.tables.landing import TableSpec
 from pointsmith.tables.merge import ranking
 from pointsmith.tables.names import NameRules, quoted
+from pointsmith.tables.origins import Origins, range_table
 from pointsmith.tables.table import Cells, Table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 SCHEMA = "_pointsmith"
-JOB, STREAM = "_pointsmith_job", "_pointsmith_stream"
+JOB, STREAM, SEQUENCE = "_pointsmith_job", *Origins.COLUMNS
 BOOKKEEPING = f"""
     CREATE TABLE IF NOT EXISTS {SCHEMA}.row_columns (relation VARCHAR, columns VARCHAR);
     CREATE TABLE IF NOT EXISTS {SCHEMA}.row_writers (job VARCHAR, name VARCHAR);
     CREATE TABLE IF NOT EXISTS {SCHEMA}.row_tombstones
-        (name VARCHAR, key VARCHAR, ordering VARCHAR, job VARCHAR, stream VARCHAR);
+        (name VARCHAR, key VARCHAR, ordering VARCHAR, job VARCHAR, stream VARCHAR, sequence BIGINT);
 """
+# Rows from format 1 have no sequence, and go only with their whole stream.
+_IN_RANGE = (
+    "stored.{0} = redone.stream AND "
+    f"coalesce(stored.{{1}}, CASE WHEN redone.stop = {Replacement.END} THEN 0 END) "
+    "BETWEEN redone.start AND redone.stop - 1"
+)
 
 
 class StoreTable(Table):
-    names = NameRules(reserved=(JOB, STREAM, PLACE))
+    names = NameRules(reserved=(JOB, STREAM, SEQUENCE, PLACE))
+
+    replacement: Replacement | None = None
 
     def __init__(self, connection: "DuckDBPyConnection", job: str, name: str) -> None:
         self._connection = connection
         self._job = job
-        self._origins: pa.ChunkedArray = pa.chunked_array([], pa.string())
-        """The streams of the rows that are being landed, by place."""
         self.public = Relation("main", self.names.choose(name))
         self.name = self.public.name.lower()
         self.is_users = bool(self.public.listed(connection, "duckdb_tables", "1"))
@@ -96,16 +104,40 @@ class StoreTable(Table):
         sql = f"SELECT 1 FROM {self.relation} WHERE {JOB} != ? LIMIT 1"
         return not self.is_users and self.fields is not None and bool(self._execute(sql, self._job))
 
-    def clear(self, streams: Sequence[str] | None = None) -> None:
-        """Removes the job's rows and tombstones, of these streams or of all. A user's table is emptied whole."""
-        where = "{} = $1" if streams is None else "{} = $1 AND {} IN (SELECT unnest($2::VARCHAR[]))"
-        values = [self._job] if streams is None else [self._job, list(streams)]
+    def lacks_sequences(self, messages: Replacement) -> bool:
+        """Whether a range starts amid rows of format 1. Those come before all that have a sequence."""
+        if self.fields is None:
+            return False
+        firsts = self._execute(
+            f"SELECT {STREAM}, min({SEQUENCE}) FROM {self.relation} WHERE {JOB} = ? GROUP BY 1 "
+            f"HAVING count({SEQUENCE}) < count(*)",
+            self._job,
+        )
+        ranges = ((messages.ranges[stream], first) for stream, first in firsts if stream in messages.ranges)
+        return any(each != range(Replacement.END) and (first is None or each.start < first) for each, first in ranges)
+
+    def spared(self, keys: Cells) -> set[int]:
+        if self.is_users or not self.replacement or self.replacement.is_latest:
+            return set()
+        ranges = self.replacement.ranges
+        return {
+            number
+            for number, job, stream, sequence in self.find(keys, [JOB, STREAM, SEQUENCE])
+            if job != self._job or int(sequence or -1) not in ranges.get(stream, ())
+        }
+
+    def clear(self, messages: Replacement | None = None) -> None:
+        """Removes the job's rows and tombstones, of these messages or of all. A user's table is emptied whole."""
+        where = "WHERE stored.{2} = $1"
+        if messages:
+            self._connection.register("redone", range_table(messages, str, pa.string()))
+            where = f"USING redone {where} AND {_IN_RANGE}"
         if self.is_users:
             self._execute(f"DELETE FROM {self.relation}")
         elif self.fields is not None:
-            self._execute(f"DELETE FROM {self.relation} WHERE {where.format(JOB, STREAM)}", *values)
-        sql = f"DELETE FROM {SCHEMA}.row_tombstones WHERE {where.format('job', 'stream')} AND name = ${len(values) + 1}"
-        self._execute(sql, *values, self.name)
+            self._execute(f"DELETE FROM {self.relation} stored {where.format(STREAM, SEQUENCE, JOB)}", self._job)
+        sql = f"DELETE FROM {SCHEMA}.row_tombstones stored {where.format('stream', 'sequence', 'job')} AND name = $2"
+        self._execute(sql, self._job, self.name)
 
     def drop_if_empty(self) -> None:
         if not self.is_users and self.fields is not None and not self._execute(f"SELECT 1 FROM {self.public} LIMIT 1"):
@@ -126,9 +158,6 @@ class StoreTable(Table):
         self._note(fields)
         if not self.is_users and not self._load_prefix:
             self._show()
-
-    def begin_landing(self, rows: pa.Table) -> None:
-        self._origins = rows["stream"].cast(pa.string())
 
     def screen(self, rows: Cells, key: list[str]) -> dict[int, str]:
         if not self.is_users or not rows.columns:
@@ -151,11 +180,12 @@ class StoreTable(Table):
         return broken
 
     def insert_plain(self, texts: pa.Array, places: range) -> bool:
-        self._connection.register("incoming", pa.table({"json": texts, "stream": self._streams(places)}))
+        self._connection.register("incoming", pa.table({"json": texts, **self._origins_at(places)}))
         if self.is_users or not (fields := plain_fields(self._connection, self.fields or ())):
             return False
-        columns = ", ".join([*(quoted(field.name) for field in fields), JOB, STREAM])
-        sql = f"INSERT INTO {self.relation} ({columns}) SELECT unnest(from_json(json, ?)), ?, stream FROM incoming"
+        columns = ", ".join([*(quoted(field.name) for field in fields), *self._hidden])
+        values = f"unnest(from_json(json, ?)), ?, {STREAM}, {SEQUENCE}"
+        sql = f"INSERT INTO {self.relation} ({columns}) SELECT {values} FROM incoming"
         self._execute(sql, json.dumps({field.key: field.native for field in fields}), self._job)
         return True
 
@@ -189,15 +219,16 @@ class StoreTable(Table):
             self._execute(f"UPDATE {self.relation} AS stored SET {sets} FROM incoming WHERE {_matching(values, key)}")
 
     def keep_tombstones(self, keys: list[str], orders: list[str], places: list[int]) -> None:
-        tombstones = pa.table({"key": keys, "ordering": orders, "stream": self._streams(places)})
+        tombstones = pa.table({"key": keys, "ordering": orders, **self._origins_at(places)})
         self._connection.register("incoming", tombstones)
         table, name = f"{SCHEMA}.row_tombstones", self._load_prefix + self.name
         self._execute(f"DELETE FROM {table} WHERE name = ? AND key IN (SELECT key FROM incoming)", name)
-        self._execute(f"INSERT INTO {table} SELECT ?, key, ordering, ?, stream FROM incoming", name, self._job)
+        values = f"?, key, ordering, ?, {STREAM}, {SEQUENCE}"
+        self._execute(f"INSERT INTO {table} SELECT {values} FROM incoming", name, self._job)
 
     @property
     def _hidden(self) -> tuple[str, ...]:
-        return () if self.is_users else (JOB, STREAM)
+        return () if self.is_users else (JOB, STREAM, SEQUENCE)
 
     def _parent(self, name: str) -> Relation:
         """The table that a foreign key refers to, or its staging copy if that is to take its place."""
@@ -228,7 +259,7 @@ class StoreTable(Table):
         self.fields = with_notes(fields, notes[0][0] if notes else None, native_type)
 
     def _create(self, fields: list[StoredColumn], expressions: dict[str, str], defaults: dict[str, str]) -> None:
-        columns = [f"{name} VARCHAR" for name in self._hidden]
+        columns = [f"{name} {'BIGINT' if name == SEQUENCE else 'VARCHAR'}" for name in self._hidden]
         for field in fields:
             default = f" DEFAULT {defaults[field.name]}" if field.name in defaults else ""
             columns.append(
@@ -250,10 +281,9 @@ class StoreTable(Table):
         columns = ", ".join(quoted(field.name) for field in self.fields or ()) or "NULL AS _empty"
         self._execute(f"CREATE OR REPLACE VIEW {self.public} AS SELECT {columns} FROM {self.relation}")
 
-    def _streams(self, places: Sequence[int]) -> pa.ChunkedArray:
-        return (
-            self._origins.slice(places.start, len(places)) if isinstance(places, range) else self._origins.take(places)
-        )
+    def _origins_at(self, places: Sequence[int]) -> dict[str, pa.ChunkedArray]:
+        rows = self.landing_at(places)
+        return {STREAM: rows["stream"].cast(pa.string()), SEQUENCE: rows["sequence"]}
 
     def _offer(self, rows: Cells, cast: str = "CAST", **further: pa.Array) -> dict[str, str]:
         """Makes the rows the view `incoming`, and returns the SQL for each column."""
@@ -267,7 +297,7 @@ class StoreTable(Table):
         computed = {name: f"({sql})" for name, sql in rows.computed.items()}
         if self.is_users:
             return self._offer(rows) | computed
-        origin = {JOB: pa.repeat(self._job, len(rows)), STREAM: self._streams(rows.places)}
+        origin = {JOB: pa.repeat(self._job, len(rows)), **self._origins_at(rows.places)}
         return self._offer(rows, "CAST", **origin) | computed | {name: f"incoming.{name}" for name in origin}
 
 

@@ -1,12 +1,12 @@
 """A job's row tables. Every call runs inside the store's transaction."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pointsmith.api.settings import JobContext
-from pointsmith.api.sink import Refusal
+from pointsmith.api.sink import Refusal, Replacement
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.records.batch import Records
 from pointsmith.store.rows.catalog import Relation
@@ -22,10 +22,11 @@ STORES_OWN = ("points", "properties", "events", "rejects")
 
 
 class RowTables:
-    def __init__(self, job: JobContext, *, refresh: bool = False) -> None:
+    def __init__(self, job: JobContext, *, refresh: bool = False, replacement: Replacement | None = None) -> None:
         self._job = job
         self._tables = JobTables(job)
         self._refresh = refresh
+        self._replacement = replacement
         self.load_prefix = f"load:{hashlib.sha256(job.name.encode()).hexdigest()[:8]}:"
         self._loads: dict[str, tuple[str, list[StoredColumn] | None]] = {}
         """For each table that has a staging copy: its name as the job spells it, and the columns that it began with."""
@@ -48,15 +49,25 @@ class RowTables:
         with _explained(*records.rows["table"].unique().to_pylist()):
             return RowLander(self._tables, records.rows, open_once).land(records.rows)
 
-    def delete(self, connection: "DuckDBPyConnection", streams: Sequence[str]) -> None:
+    def cannot_replace(self, connection: "DuckDBPyConnection", messages: Replacement) -> str | None:
+        if self._tables.replaced and set(messages.ranges.values()) - {range(Replacement.END)}:
+            return f"the table {self._tables.replaced[0]!r} has mode: replace, so a plain run loads it all again."
+        for table in self._written(connection):
+            if table.is_users:
+                return _not_ours(table.name)
+            if table.lacks_sequences(messages):
+                return (
+                    f"the table {table.name!r} has rows from an earlier release, which did not record their messages. "
+                    "Choose a later --since or none, or load everything again with --full-refresh."
+                )
+        return None
+
+    def delete(self, connection: "DuckDBPyConnection", messages: Replacement) -> None:
         """For `--reprocess`."""
         for table in self._written(connection):
             if table.is_users:
-                raise JobError(
-                    f"--reprocess cannot tell which rows of the table {table.name!r} came from which file, "
-                    "because Pointsmith did not make that table. --full-refresh empties it and loads it again."
-                )
-            table.clear(streams)
+                raise JobError(_not_ours(table.name))
+            table.clear(messages)
 
     def count(self, connection: "DuckDBPyConnection") -> dict[str, int]:
         return {table.name: table.count() for table in self._written(connection)}
@@ -88,12 +99,12 @@ class RowTables:
         for (name,) in connection.execute(sql, [SCHEMA, self.load_prefix]).fetchall():
             drop(connection, Relation(SCHEMA, name))
         connection.execute(f"DELETE FROM {SCHEMA}.row_tombstones WHERE starts_with(name, ?)", [self.load_prefix])
-        self._loads.clear()
 
     def _open(self, connection: "DuckDBPyConnection", name: str) -> StoreTable:
         """The table that takes these rows: its staging copy, during a full load."""
         if name.lower() in STORES_OWN or (table := StoreTable(connection, self._job.name, name)).is_users_view:
             raise UnusableTable(_taken(name))
+        table.replacement = self._replacement
         writers = f"{SCHEMA}.row_writers"
         connection.execute(f"INSERT INTO {writers} SELECT ?, ? EXCEPT FROM {writers}", [self._job.name, table.name])
         if self._refresh or name in self._tables.replaced:
@@ -120,6 +131,13 @@ class RowTables:
         sql = f"SELECT name FROM {SCHEMA}.row_writers WHERE job = ? ORDER BY rowid"
         names = connection.execute(sql, [self._job.name]).fetchall()
         return [StoreTable(connection, self._job.name, name) for (name,) in names]
+
+
+def _not_ours(name: str) -> str:
+    return (
+        f"--reprocess cannot tell which rows of the table {name!r} came from which message, "
+        "because Pointsmith did not make that table. --full-refresh empties it and loads it again."
+    )
 
 
 def _taken(name: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 import pytest
 
 from pointsmith.api.settings import JobContext
-from pointsmith.api.sink import Sink
+from pointsmith.api.sink import Replacement, Sink, SinkRun
 from pointsmith.base.errors import Unavailable
 from pointsmith.engine.report import Reporter
 from pointsmith.engine.retry import Retry
@@ -133,6 +133,26 @@ class SinkContract:
             _commit(sink, self._records(range(3), "a"))
         expect(self.stored(), range(6), repeats=False, rule="`delete` removes the streams' marks too.")
 
+    def test_a_replacement_swaps_the_records_of_its_messages(self, _build: Build) -> None:
+        if not _build().stages_replacement:
+            pytest.skip("the sink cannot replace records")
+        replacement = Replacement({"a": range(2, 4), "never written": range(Replacement.END)}, is_latest=False)
+        with _run(_build) as sink:
+            _commit(sink, self._records(range(4), "a") + self._records(range(4, 7), "b", first=4))
+        with _run(_build) as sink:
+            if reason := sink.cannot_replace(replacement):
+                raise AssertionError(f"It should find the records that it has just written: {reason}")
+        before, after = list(range(7)), [0, 1, 4, 5, 6, 12]
+        for old in before, after:
+            with _run(_build, SinkRun(replacement=replacement)) as sink:
+                _commit(sink, self._records([12], "a", first=10))
+                expect(self.stored(), old, repeats=False, rule="A replacement shows nothing before `finish`.")
+            expect(self.stored(), after, repeats=False, rule="It swaps just those messages, and may be repeated.")
+        with _run(_build) as sink:
+            _commit(sink, self._records([13], "a", first=10))
+        rule = "A mark inside a range ends as the highest sequence that the replacement wrote there."
+        expect(self.stored(), [*after, 13], repeats=False, rule=rule)
+
     def test_an_outage_is_waited_out(self, _build: Build) -> None:
         outage, records = self.outage(), self._records(range(3, 6))
         with _run(_build) as sink:
@@ -182,8 +202,9 @@ class SinkContract:
 
 
 @contextmanager
-def _run(build: Build) -> Iterator[Sink[Any]]:
+def _run(build: Build, run: SinkRun | None = None) -> Iterator[Sink[Any]]:
     with closing(build()) as sink:
+        sink.run = run or sink.run
         sink.begin()
         yield sink
         sink.finish()
