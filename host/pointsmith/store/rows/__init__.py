@@ -1,4 +1,4 @@
-"""Row tables in the store. docs/reference/targets.md describes their format."""
+"""Row tables in the store. docs/reference/store-format.md describes their format."""
 
 from pointsmith.store.rows.tables import RowTables
 
