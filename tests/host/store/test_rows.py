@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pointsmith import JobError, PointsmithError
+from pointsmith import JobError, PointsmithError, Replacement
 from pointsmith.store.rows.table import StoreTable
 from pointsmith.tables.columns import Column
 from tests.support.targets import StorePlace, rows
@@ -30,7 +30,7 @@ def test_delete_removes_the_jobs_rows_and_deletions_from_those_streams_alone(sto
     store.load(rows([{"id": 3, "at": 1}], stream="b"), targets=targets)
     store.load(rows([{"id": 4}], stream="a"), job="other")
     with store.sink() as sink:
-        sink.delete(["a"])
+        sink.delete(Replacement({"a": range(Replacement.END)}, is_latest=True))
     store.load([{"id": 2, "at": 1}], targets=targets)
     assert store.values("id") == [2, 3, 4]
 
@@ -39,7 +39,7 @@ def test_delete_refuses_a_users_table(store):
     store.query("CREATE TABLE t (v integer)")
     store.load(rows([{"v": 1}], stream="a"))
     with store.sink() as sink, pytest.raises(JobError, match="--full-refresh"):
-        sink.delete(["a"])
+        sink.delete(Replacement({"a": range(Replacement.END)}, is_latest=True))
 
 
 def test_a_full_load_replaces_its_own_jobs_rows_alone(store):
