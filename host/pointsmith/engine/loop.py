@@ -30,6 +30,8 @@ from pointsmith.worker.wire import SavedState
 _TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
 _COMMIT_RECORDS, _COMMIT_BYTES = 310_000, 2**25
 _TASKS_IN_FLIGHT = 8
+_DUE = 0.8
+"""Of `commit_interval`. The loop looks only now and then, and messages that come at that very interval would pile up."""
 _STOP_SECONDS = 3.0
 """How long a stop waits for messages that are in flight, if the next run can read them again."""
 _MOST_REFUSALS_REMEMBERED = 100_000
@@ -169,7 +171,7 @@ class Loop:
             raise PointsmithError(f"Stopped after {refused[-1].origin}: {refused[-1].reason}\n{self._too_many()}")
 
     def _commit_if_due(self) -> None:
-        waited = time.monotonic() - self._last_commit >= self._job.settings.commit_interval
+        waited = time.monotonic() - self._last_commit >= _DUE * self._job.settings.commit_interval
         if waited and (self._finished or self.run.positions.changes):
             self._commit_finished()
 

@@ -27,8 +27,8 @@ from pointsmith.store.database import Store
 
 _WRITE_SECONDS, _WRITE_BYTES, _WRITE_MESSAGES = 0.1, 2**20, 5_000
 _POLL_SECONDS, _STOP_SECONDS = 0.1, 1.0
-_IDLE_SECONDS, _IDLE_POLL_SECONDS = 3.0, 0.5
-"""After a silence, a run looks less often for a stop or a timer. A message wakes it at once."""
+_IDLE_POLL_SECONDS = 0.5
+"""With nothing left to commit, a run looks less often for a stop or a timer. A message wakes it at once."""
 
 
 class Receiver:
@@ -170,19 +170,19 @@ class InboxSource(Source[Settings]):
         self.overlaps, self.max_rejects = job.source.overlaps, job.source.max_rejects
         self.batch_size = job.source.batch_size
         self._inbox, self._receiver, self._stop, self._note = journal.inbox, receiver, stop, note
+        self._last_read = self._last_committed = (0, 0)
 
     def read(self, run: Run) -> Iterator[Batch | None]:
         """After a stop, it ends when the inbox is empty."""
         first, done = self._inbox.position()
-        last_row = time.monotonic()
         while True:
             receiver = self._receiver
             is_last_look = receiver.ended or (self._stop.is_set() and not receiver.stopping)
-            is_idle = time.monotonic() - last_row > _IDLE_SECONDS and not self._stop.is_set()
+            is_idle = self._last_read == self._last_committed and not self._stop.is_set()
             rows = self._inbox.rows_from(first, 0 if is_last_look else _IDLE_POLL_SECONDS if is_idle else _POLL_SECONDS)
             for row in rows:
                 yield from self._batches(row, done if row == first else 0)
-                first, done, last_row = row + 1, 0, time.monotonic()
+                first, done = row + 1, 0
             if is_last_look and not rows:
                 if receiver.failure:
                     raise receiver.failure
@@ -192,7 +192,8 @@ class InboxSource(Source[Settings]):
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
         if done:
             row, offset = done[-1].batch.receipt
-            self._note(memory.INBOX, json.dumps([row, offset + done[-1].stop]))
+            self._last_committed = row, offset + done[-1].stop
+            self._note(memory.INBOX, json.dumps(self._last_committed))
 
     def _batches(self, row: int, done: int) -> Iterator[Batch]:
         offset = 0
@@ -200,5 +201,6 @@ class InboxSource(Source[Settings]):
             if (start := max(done - offset, 0)) < len(batch):
                 rest = batch.slice(start, len(batch)) if start else batch
                 rest.receipt = row, offset + start
+                self._last_read = row, offset + len(batch)
                 yield rest
             offset += len(batch)
