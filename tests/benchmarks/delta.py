@@ -9,7 +9,7 @@ from tests.benchmarks.bench import Figure
 from tests.support.targets import DeltaPlace
 
 PERIODS = 3
-COMMITS = 500
+COMMITS = 300
 """In a period, which stands for the hour that a busy table keeps its log and its replaced files."""
 RETENTIONS = "delta.deletedFileRetentionDuration", "delta.logRetentionDuration"
 

@@ -127,10 +127,6 @@ class StoreInTransactions(StoreSink):
     def flush(self):
         self.open.close()
 
-    def delete(self, streams):
-        self.call(super().delete, streams)
-        self.flush()
-
     def finish(self):
         self.call(super().finish)
         self.flush()

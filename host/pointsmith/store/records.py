@@ -99,12 +99,11 @@ def _replace(
     times, columns = _times_of(added), ", ".join(identity)
     old = f"(SELECT r.rowid AS found, stream, sequence, {columns} FROM {stored} WHERE job = $job AND {times}) old"
     same = " AND ".join(f"old.{name} = added.{name}" for name in identity)
-    register(connection, "added", added.select([*identity, "stream", "sequence"]))
+    register(connection, "added", added.select(identity))
     is_replaced, is_free, parameters = "true", "true", {}
     if redone and not redone.is_latest:
         register(connection, "redone", range_table(redone, _stream_id, pa.uint64()))
-        is_redone = f"EXISTS (FROM redone WHERE {_IN_RANGE})".format
-        is_replaced = f"({is_redone('old')} OR NOT {is_redone('added')})"
+        is_replaced = f"EXISTS (FROM redone WHERE {_IN_RANGE.format('old')})"
         is_free, parameters = f"NOT EXISTS (FROM {old} WHERE {same})", {"job": job}
     connection.execute(
         f"DELETE FROM {table} WHERE {times} "

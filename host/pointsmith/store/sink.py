@@ -1,6 +1,5 @@
 """The store as a place for records. It alone among the sinks writes inside the host's own transaction."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -21,14 +20,11 @@ class StoreSettings(Settings):
 
 
 class StoreSink(Sink[StoreSettings]):
-    can_delete = True
     stages_refresh = True
     stages_replacement = True
 
     connection: "DuckDBPyConnection"
     """The host sets it to the open transaction before each call."""
-    redone: Sequence[str] = ()
-    """The streams of a `--reprocess` that has not finished."""
     _rows: "RowTables"
 
     def begin(self) -> None:
@@ -40,7 +36,8 @@ class StoreSink(Sink[StoreSettings]):
         if self.run.full_refresh:
             records.stage(self.connection, self._rows.load_prefix)
         if self.run.replacement:  # The host keeps one transaction open until `finish`.
-            self._delete(self.run.replacement)
+            records.delete(self.connection, self.job.name, self.run.replacement)
+            self._rows.delete(self.connection, self.run.replacement)
 
     def write(self, records: "Records") -> list[Refusal]:
         from pointsmith.store.records import insert
@@ -51,16 +48,13 @@ class StoreSink(Sink[StoreSettings]):
             self.job.name,
             records,
             replace=wanted == "replace" if wanted else self.run.replace_duplicates,
-            redone=self.run.replacement or (_whole(self.redone) if self.redone else None),
+            redone=self.run.replacement,
             staged=self._rows.load_prefix if self.run.full_refresh else "",
         )
         return self._rows.write(self.connection, records) if len(records.rows) else []
 
     def cannot_replace(self, replacement: Replacement) -> str | None:
         return self._rows.cannot_replace(self.connection, replacement)
-
-    def delete(self, streams: Sequence[str]) -> None:
-        self._delete(_whole(streams))
 
     def expire(self, before: int) -> None:
         from pointsmith.store.records import expire
@@ -81,13 +75,3 @@ class StoreSink(Sink[StoreSettings]):
 
     def abort(self) -> None:
         self._rows.abort(self.connection)
-
-    def _delete(self, messages: Replacement) -> None:
-        from pointsmith.store.records import delete
-
-        delete(self.connection, self.job.name, messages)
-        self._rows.delete(self.connection, messages)
-
-
-def _whole(streams: Sequence[str]) -> Replacement:
-    return Replacement(dict.fromkeys(streams, range(Replacement.END)), is_latest=False)

@@ -11,6 +11,7 @@ from pointsmith.store.database import Store
 from pointsmith.store.sink import StoreSettings, StoreSink
 from pointsmith.tables import ChildColumns, Column, Link
 from tests.support.targets import DeltaPlace, PostgresPlace, StorePlace, place_of, rows
+from tests.support.targets import everywhere as everywhere
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 BY_ID = {"t": {"mode": "merge", "key": "id", "order_by": "at", "delete_when": {"op": "D"}}}
@@ -210,3 +211,16 @@ def test_the_stores_rows_with_no_sequence_go_only_with_their_whole_stream(tmp_pa
     assert place.values("v") == [0, 1, 2]
     place.load(run=redo(0))
     assert place.read() == []
+
+
+@pytest.mark.slow
+def test_reprocess_from_the_command_line_mends_all_three(project, everywhere):
+    script = 'app.WriteRow("t", {{"v": input.Json["v"] * {0}}})\napp.WritePoint("v", input.Json["v"] * {0})'.format
+    for file in 1, 2:
+        project.write_lines(f"inbox/{file}.jsonl", [{"v": file}, {"v": file + 2}])
+    project.cli("run", project.job(script(1), sinks=everywhere.blocks))
+    job = project.job(script(10), sinks=everywhere.blocks)
+    project.cli("run", job, "--reprocess")
+    project.write_lines("inbox/3.jsonl", [{"v": 5}])
+    project.cli("run", job)
+    assert everywhere.read("t", "v") == everywhere.read("points", "value") == [10, 20, 30, 40, 50]
