@@ -4,9 +4,31 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from pointsmith.journal.rejects import Rejected
+
+
+@dataclass
+class Streak:
+    """The messages, or records, that have failed since one last passed."""
+
+    length: int = 0
+    last_passed: float | None = None
+    """On the monotonic clock."""
+    reason: str = ""
+    """The latest one's."""
+
+    def add(self, total: int, failed: int, reasons: Sequence[str]) -> None:
+        """Of some that went together."""
+        if failed < total:
+            self.length, self.last_passed = 0, time.monotonic()
+        elif reasons:
+            self.length, self.reason = self.length + total, reasons[-1]
+
 
 @dataclass
 class Health:
+    receiving: bool = False
+    """Whether more may come into the inbox."""
     connected: bool = False
     """Whether the source has said so. Not every source does."""
     source_error: str | None = None
@@ -15,12 +37,10 @@ class Health:
     """The messages that wait at the source, if it can tell."""
     last_message: int | None = None
     """When one last arrived, in microseconds since 1970."""
-    rejected_in_a_row: int = 0
-    """The messages since the last one that was not rejected."""
-    last_passed: float | None = None
-    """When that one was committed, on the monotonic clock."""
-    last_reject: str | None = None
-    """The latest one's reason."""
+    rejects: Streak = field(default_factory=Streak)
+    """Of messages."""
+    refusals: dict[int, Streak] = field(default_factory=dict)
+    """Of records, by each sink's id."""
     commits_blocked: str | None = None
     """Why no commit can be written: the journal, or the disk, is full."""
     inbox_blocked: str | None = None
@@ -29,14 +49,18 @@ class Health:
     """By each sink's id. The journal has them too, unless the disk is full."""
 
     def count_rejects(self, messages: int, reasons: Sequence[str]) -> None:
-        """Of some messages that were committed together."""
-        if reasons:
-            self.last_reject = reasons[-1]
-        if len(reasons) < messages:
-            self.rejected_in_a_row, self.last_passed = 0, time.monotonic()
-        else:
-            self.rejected_in_a_row += messages
+        self.rejects.add(messages, len(reasons), reasons)
+
+    def count_refusals(self, sink: int, records: int, rejects: Sequence[Rejected]) -> None:
+        refused = sum(len(reject.refused["records"]) for reject in rejects if reject.refused)
+        self.refusals.setdefault(sink, Streak()).add(records, refused, [reject.reason for reject in rejects])
+
+    def reset_streaks(self) -> None:
+        """For a new version of the job, which may mend what was rejected."""
+        for streak in self.rejects, *self.refusals.values():
+            streak.length = 0
 
     def forget_source(self) -> None:
         """It is closed."""
         self.connected, self.source_error, self.source_lag, self.inbox_blocked = False, None, None, None
+        self.receiving = False

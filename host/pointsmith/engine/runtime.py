@@ -64,6 +64,7 @@ class JobRuntime:
             self.stop_listening()
             if self.unattended:
                 reporter, stop = self.unattended, Event()
+            self.health.receiving = True
             self.receiver = Receiver(job, self.store, self.journal, self.health, reporter, self.shutdown or stop)
             return self.receiver
 
@@ -114,7 +115,7 @@ class JobRuntime:
         return self.deliveries
 
     def run_ended(self) -> None:
-        if not self.keeps_listening:
+        if not self.keeps_listening or (self.shutdown and self.shutdown.is_set()):
             self.stop_listening()
 
     def stop_listening(self) -> None:

@@ -56,7 +56,7 @@ class Runner(HostedJob):
         """A scheduled run that is under way ends with the version that it began with. A listener is restarted."""
         with self._changed:
             old, self._job = self._job, job
-            self.runtime.health.rejected_in_a_row = 0  # They may be what the new version mends.
+            self.runtime.health.reset_streaks()
             self.listens = bool(job and job.listens and is_on(job))
             if self._is_endless or job is None or (is_on(old) and not is_on(job)):
                 self._interrupt()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pointsmith.base.errors import PointsmithError, counted
 from pointsmith.base.secrets import redact
 from pointsmith.base.times import clock, iso, to_datetime
-from pointsmith.engine.health import Health
+from pointsmith.engine.health import Health, Streak
 from pointsmith.journal import memory
 from pointsmith.journal.database import journal_folder, journal_path
 from pointsmith.journal.journal import Backlog, Journal
@@ -114,9 +114,14 @@ def status_of(store: Path, name: str, live: Live | None = None, broken: str | No
         "files": broken,
         "source": health.source_error,
         "journal": saved.error or health.inbox_blocked or health.commits_blocked,
-        **{f"sink {sink.name}": sink.error or _far_behind(sink, live) for sink in sinks},
+        **{
+            f"sink {sink.name}": sink.error
+            or _far_behind(sink, live)
+            or _all_fail(health.refusals.get(sink_id), f"{_who(sink)} is refusing every record")
+            for sink_id, sink in zip(saved.backlogs, sinks, strict=True)
+        },
         "run": live.failure if live else next(iter(last_errors), None),
-        "rejects": _all_rejected(health) if live else _all_were_rejected(saved.last_run),
+        "rejects": _all_fail(health.rejects, "Every message is being rejected") if live else _all_were_rejected(saved),
     }
     problems = {cause: redact(text) for cause, text in causes.items() if text}
     return JobStatus(
@@ -202,18 +207,23 @@ def _far_behind(sink: SinkStatus, live: Live | None) -> str | None:
     most_seconds = _LISTENER_BEHIND_SECONDS if live and live.listens else _BEHIND_SECONDS
     if not sink.behind or sink.behind_seconds <= most_seconds:
         return None
-    who = "The store" if sink.name == "store" else f"The sink {sink.name!r}"
-    return f"{who} is {sink.behind_seconds:,.0f} s behind, with {counted(sink.behind, 'record')} waiting for it."
+    return f"{_who(sink)} is {sink.behind_seconds:,.0f} s behind, with {counted(sink.behind, 'record')} waiting for it."
 
 
-def _all_rejected(health: Health) -> str | None:
-    count, passed = health.rejected_in_a_row, health.last_passed
-    if count and (passed is None or (count >= _REJECTS_IN_A_ROW and time.monotonic() - passed > _REJECTING_SECONDS)):
-        return f"Every message is being rejected, {count:,} in a row. The latest: {health.last_reject}"
+def _who(sink: SinkStatus) -> str:
+    return "The store" if sink.name == "store" else f"The sink {sink.name!r}"
+
+
+def _all_fail(streak: Streak | None, what: str) -> str | None:
+    if not (streak and streak.length):
+        return None
+    passed = streak.last_passed
+    if passed is None or (streak.length >= _REJECTS_IN_A_ROW and time.monotonic() - passed > _REJECTING_SECONDS):
+        return f"{what}, {streak.length:,} in a row. The latest: {streak.reason}"
     return None
 
 
-def _all_were_rejected(run: dict[str, Any] | None) -> str | None:
-    if run and 0 < run["read"] <= run["rejected"] and not any(run["written"].values()):
+def _all_were_rejected(saved: _Saved) -> str | None:
+    if (run := saved.last_run) and 0 < run["read"] <= run["rejected"] and not any(run["written"].values()):
         return "Every message of its last run was rejected. `pointsmith rejects list` shows why."
     return None

@@ -2,10 +2,12 @@
 
 import json
 import random
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -141,6 +143,11 @@ def test_a_pause_outlasts_a_kill_and_the_inbox_still_fills(project, mqtt):
     served.process.kill()
     served.process.wait()
     assert (status(project)["state"], status(project)["paused"]) == ("stopped", True)
+    # The run ended cleanly, but the inbox may have filled since.
+    journal = Path(f"{project.store}.journal")
+    journal.rename("elsewhere")
+    assert "is missing" in project.cli("run", "job", status=1).stderr
+    Path("elsewhere").rename(journal)
 
     served = listening(project)
     assert "paused" in served.wait("job_loaded")["message"]
@@ -200,6 +207,22 @@ def test_health_names_each_cause_and_recovers(project, mqtt, postgres):
     healthy(served)
     assert stored(project, 4) == [1, 2, 3, 4]
     assert served.stop() == 0 and len(served.events("run_finished")) == 1
+
+
+@pytest.mark.slow
+def test_a_sink_that_refuses_every_record_is_unhealthy_until_it_takes_one(project, mqtt, postgres):
+    postgres.query("CREATE TABLE readings (v bigint CHECK (v > 0))")
+    sinks = [{"type": "store"}, {"type": "postgres", "dsn": postgres.dsn}]
+    project.job("app.WriteRow('readings', {'v': input.Json['v']})", source=mqtt.source(), sinks=sinks)
+    served = listening(project)
+    mqtt.send(*readings(-1, -2))
+    assert "'postgres' is refusing every record" in unhealthy(served, "sink postgres")
+    mqtt.send(*readings(1))
+    healthy(served)
+    assert served.stop() == 0
+    shutil.rmtree(f"{project.store}.journal")  # After a clean stop, it held nothing.
+    served = listening(project)
+    assert served.stop() == 0
 
 
 @pytest.mark.slow

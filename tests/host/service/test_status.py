@@ -101,17 +101,21 @@ def problems(runtime, listens=True):
 
 
 def test_a_few_rejects_among_good_messages_are_healthy(runtime):
-    health = runtime.health
-    health.count_rejects(1, ["first"])
+    streak = runtime.health.rejects
+
+    def commit(messages, *reasons):
+        runtime.health.count_rejects(messages, reasons)
+
+    commit(1, "first")
     assert problems(runtime)["rejects"].endswith("first")
-    health.count_rejects(2, ["one of two"])
-    health.count_rejects(5, ["a burst"] * 5)
+    commit(2, "one of two")
+    commit(5, *["a burst"] * 5)
     assert not problems(runtime)
-    health.last_passed -= 11
+    streak.last_passed -= 11
     assert "5 in a row" in problems(runtime)["rejects"]
-    health.count_rejects(1, [])
-    health.last_passed -= 3600
-    health.count_rejects(1, ["alone"])
+    commit(1)
+    streak.last_passed -= 3600
+    commit(1, "alone")
     assert not problems(runtime)
 
 

@@ -126,6 +126,7 @@ class SinkDelivery(Delivery):
         refused: list[Rejected] = []
         if len(records):
             refused = self.attempt(partial(self._write, sink, commits, records), progress=lambda: sink.checkpoint)
+            self.context.health.count_refusals(self.id, len(records), refused)
         if (expiry := commits[-1].expiry) and expiry.records_before:
             self.attempt(partial(sink.expire, expiry.records_before))
         self._settle(sink, commits, refused)

@@ -41,8 +41,11 @@ class StoreDelivery(Delivery):
 
     def deliver(self) -> None:
         while commits := self.next_commits():
-            for author, refused in self.attempt(partial(self._take, commits)):
+            taken = self.attempt(partial(self._take, commits))
+            for author, refused in taken:
                 self.context.refused_of(author).extend(refused)
+            records = sum(len(commit.records) for commit in commits)
+            self.context.health.count_refusals(STORE, records, [each for _, refused in taken for each in refused])
             self.context.journal.delivered(STORE, commits[-1].number)
             self.succeeded()
             if commits[-1].ending:
@@ -165,4 +168,5 @@ class StoreDelivery(Delivery):
         others = journal.sinks.ids() - {STORE}
         if not others and not self._job.source.uses_inbox:
             return True
-        return bool(last.ending) and journal.oldest_pending(others) is None and not journal.inbox.count()
+        is_over = bool(last.ending) and not self.context.health.receiving
+        return is_over and journal.oldest_pending(others) is None and not journal.inbox.count()
