@@ -153,7 +153,7 @@ def journal_names(store: Path) -> Iterator[str]:
     for path in journal_folder(store).glob("*.sqlite"):
         name = path.stem.rpartition("-")[0]  # If it is damaged, this is near enough to name it.
         with suppress(PointsmithError), _reading(path) as journal:
-            name = journal.fact("job") if journal else None
+            name = journal.fact("job") if journal else ""
         if name and journal_path(store, name) == path:  # Not one that was set aside.
             yield name
 
