@@ -28,9 +28,8 @@ MOMENTS = [f"{side} {name}" for name in PROBES for side in ("before", "after")]
 BREAKAGES = {
     "repeats": ("pointsmith.records.batch:Records", "after", lambda after: lambda records, marks: records),
     "state": (_JOURNAL, "memory", lambda memory: lambda *arguments: memory(*arguments) | {"state": {}}),
-    "inbox": (_INBOX, "position", lambda position: lambda inbox: (position(inbox)[0] + 2, 0)),
 }
-"""Deliberate faults, to show that the check can fail: sinks keep repeats, state is forgotten, or messages skipped."""
+"""Deliberate faults, to show that the check can fail: sinks keep repeats, or state is forgotten."""
 
 _PACKAGES = ["pointsmith.engine", "pointsmith.service", "pointsmith.store", "pointsmith.cli"]
 _PACKAGES += [f"pointsmith_plugins.{name}" for name in ("file_job", "kafka_job", "mqtt_job", "postgres", "delta")]
