@@ -64,6 +64,7 @@ nav:
       - reference/script-dates.md
       - reference/records.md
       - reference/delivery.md
+      - reference/history.md
       - reference/store.md
       - reference/store-format.md
       - reference/targets.md

@@ -21,7 +21,7 @@ class Cost:
     """The most resident memory of all its processes together. Linux only."""
 
 
-def measure(command, **environment):
+def measure(command, status=0, **environment):
     with tempfile.TemporaryFile() as output:
         start = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=os.environ | environment)
@@ -33,7 +33,7 @@ def measure(command, **environment):
         ended.set()
         watcher.join()
         output.seek(0)
-        assert process.returncode == 0, f"{command} failed:\n{output.read().decode()[-2000:]}"
+        assert process.returncode == status, f"{command} failed:\n{output.read().decode()[-2000:]}"
     return Cost(seconds, max(sizes) / 1e6)
 
 

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 _reader: ContextVar[Callable[[Path], bytes]] = ContextVar("reader", default=Path.read_bytes)
+_unsaved: ContextVar[tuple[Path, ...]] = ContextVar("unsaved", default=())
 
 
 def read_bytes(path: Path) -> bytes:
@@ -14,7 +15,14 @@ def read_bytes(path: Path) -> bytes:
     return _reader.get()(path)
 
 
-def unsaved(texts: Mapping[Path, str | bytes]) -> AbstractContextManager[None]:
+def python_files(folder: Path) -> list[Path]:
+    """With those that only `unsaved` has."""
+    real = folder.resolve()
+    return [*folder.glob("*.py"), *(folder / path.name for path in _unsaved.get() if path.parent == real)]
+
+
+@contextmanager
+def unsaved(texts: Mapping[Path, str | bytes]) -> Iterator[None]:
     """Within the block, and on this thread alone, `read_bytes` gives these texts. The files need not exist."""
     by_path = {os.path.realpath(path): text for path, text in texts.items()}
 
@@ -23,7 +31,12 @@ def unsaved(texts: Mapping[Path, str | bytes]) -> AbstractContextManager[None]:
             return path.read_bytes()
         return text.encode(errors="replace") if isinstance(text, str) else text
 
-    return _reading_with(read)
+    token = _unsaved.set(tuple(Path(path) for path in by_path if path.endswith(".py")))
+    try:
+        with _reading_with(read):
+            yield
+    finally:
+        _unsaved.reset(token)
 
 
 def snapshot(contents: dict[Path, bytes]) -> AbstractContextManager[None]:

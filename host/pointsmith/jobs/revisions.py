@@ -41,7 +41,7 @@ class Revision:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             contents = {name: archive.read(name) for name in archive.namelist()}
         document = Document.read(job_file, contents.pop(_SETTINGS).decode())
-        return cls(document, {job_file.absolute().parent / name: data for name, data in contents.items()})
+        return cls(document, {job_file.absolute().parent.resolve() / name: data for name, data in contents.items()})
 
     @cached_property
     def _contents(self) -> dict[str, bytes]:
@@ -67,4 +67,4 @@ class Revision:
 
 
 def _name(path: Path, folder: Path) -> str:
-    return os.fsencode(os.path.relpath(path, folder)).decode(errors="replace")
+    return os.fsencode(os.path.relpath(path.resolve(), folder.resolve())).decode(errors="replace")

@@ -18,6 +18,7 @@ from pointsmith.api.settings import JobContext, JobPath, Settings
 from pointsmith.api.source import Run
 from pointsmith.base.errors import JobError, PointsmithError, shorten
 from pointsmith.base.json_path.path import JsonPath
+from pointsmith.base.unsaved import read_bytes
 from pointsmith.kit.http.errors import HttpError
 from pointsmith.kit.http.settings import Connection, HttpUrl
 from pointsmith.kit.placeholders import Scope
@@ -156,7 +157,7 @@ def _origin(settings: ItemList) -> object:
 
 def _content(settings: ItemList, folder: Path) -> bytes:
     if settings.file:
-        return settings.file.read_bytes()
+        return read_bytes(settings.file)
     if settings.url:
         return _download(settings.connection, settings.url)
     return _output(settings.command or [], folder)

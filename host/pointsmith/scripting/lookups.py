@@ -13,6 +13,7 @@ from pydantic import Field, model_validator
 from pointsmith.api.settings import JobPath, Settings
 from pointsmith.base.errors import JobError, did_you_mean, shorten
 from pointsmith.base.exact_json import as_text
+from pointsmith.base.unsaved import read_bytes
 from pointsmith.scripting.values import number_or_text
 
 _DELIMITERS = ",;\t|"
@@ -58,7 +59,7 @@ def lookup_key(key: Any) -> str | None:
 def read_lookup(name: str, lookup: Lookup) -> dict[str, Any]:
     """Its entries by key. Raises `JobError`."""
     try:
-        text = lookup.path.read_text(lookup.encoding).removeprefix("\ufeff")
+        text = io.TextIOWrapper(io.BytesIO(read_bytes(lookup.path)), lookup.encoding).read().removeprefix("\ufeff")
         if lookup.path.suffix.lower() != ".json":
             return _index(_csv_rows(text, lookup), lookup)
         data = json.loads(text)

@@ -11,6 +11,7 @@ from threading import Event
 from pointsmith.api.message import Batch
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.times import iso, to_datetime
+from pointsmith.base.unsaved import unsaved
 from pointsmith.engine.history.comparison import MOST_EXAMPLES, Comparison, Example, SeriesChange
 from pointsmith.engine.history.past import Past, PastBatch
 from pointsmith.engine.pool import Pool, Ticket
@@ -112,7 +113,9 @@ class _Side:
 
     def become(self, job: Processing) -> None:
         self.close()
-        self.job, self._pool = job, Pool(replace(job.plan(), in_the_past=True), self._state, self._workers)
+        with unsaved(job.saved_as.files):  # A mapping reads its item lists only now.
+            plan = replace(job.plan(), in_the_past=True)
+        self.job, self._pool = job, Pool(plan, self._state, self._workers)
 
     def submit(self, task: Task) -> None:
         assert self._pool

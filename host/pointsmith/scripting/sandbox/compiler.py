@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType
 
 from pointsmith.base.errors import JobError, did_you_mean
-from pointsmith.base.unsaved import read_bytes
+from pointsmith.base.unsaved import python_files, read_bytes
 from pointsmith.registry.loading import registry
 from pointsmith.scripting.coverage import count_lines
 from pointsmith.scripting.program import Program, Script, located
@@ -95,7 +95,7 @@ class _Compiler:
             return None
         if name in importers:
             return f"helper modules cannot import each other in a circle: {' -> '.join([*importers, name])}"
-        files = {file.stem: file for folder in reversed(self.folders) for file in folder.glob("*.py")}
+        files = {file.stem: file for folder in reversed(self.folders) for file in python_files(folder)}
         if name in files:
             self.helpers[name] = self.compile(files[name], (*importers, name))
             return None
