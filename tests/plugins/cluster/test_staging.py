@@ -95,6 +95,14 @@ def test_a_lost_file_is_named_and_costs_only_its_own_records(project, dask, job,
     assert_loaded_once(job)
 
 
+def test_reprocess_replaces_the_points(project, dask):
+    project.write_lines("inbox/a.jsonl", [1, 2])
+    for factor, options in (1, []), (10, ["--reprocess"]):
+        job = project.job(f'app.WritePoint("v", int(input.Json) * {factor})', sinks=DELTA)
+        project.cli("run", job, "--cluster", dask.address, *options)
+    assert sorted(row["value"] for row in DeltaPlace(job).read("points")) == [10, 20]
+
+
 SLOW = 'for _ in range(300_000):\n    pass\napp.WriteRow("t", input.Json)'
 
 
