@@ -176,7 +176,7 @@ def one_listener(bench):
 
 def levelling_off(bench):
     kept, sizes = 8, []
-    with listening(bench, "levelling off", 1, retention=f"{kept}s") as listeners:
+    with listening(bench, "levelling off", 1, retention=f"{kept}s", history=f"{kept}s") as listeners:
         for _ in range(10 * kept):
             listeners.publish(1, each_second=10, messages=100)
             sizes.append(listeners.disk_mb())

@@ -111,7 +111,7 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every installed package.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own allocator holds on to more.
     if _NEED_A_WORKER.intersection(sys.argv[1:2]):
-        library.start_spare()
+        library.preload_workers()
     # Records are UTF-8 whatever the locale. Scripts read them, so a stray byte must not end the command.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     build_app()(prog_name="pointsmith")

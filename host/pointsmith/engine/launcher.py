@@ -107,7 +107,7 @@ _server: _ForkServer | None = None
 _lock = threading.Lock()
 
 
-def start_spare() -> None:
+def preload_workers() -> None:
     """Starts loading what workers need, in the background, so that the first one is ready sooner."""
     global _server
     with _lock:

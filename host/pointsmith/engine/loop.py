@@ -31,7 +31,7 @@ _TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
 _COMMIT_RECORDS, _COMMIT_BYTES = 310_000, 2**25
 _TASKS_IN_FLIGHT = 8
 _DUE = 0.8
-"""Of `commit_interval`. The loop looks only now and then, and messages that come at that very interval would pile up."""
+"""Of `commit_interval`. The loop looks only now and then, and messages that come at that interval would pile up."""
 _STOP_SECONDS = 3.0
 """How long a stop waits for messages that are in flight, if the next run can read them again."""
 _MOST_REFUSALS_REMEMBERED = 100_000

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from duckdb import DuckDBPyConnection
 
+    from pointsmith.store.appends import Append
+
 _PATIENCE_SECONDS = 10.0
 _COPY_PATIENCE_SECONDS = 60.0
 _DISK_FULL = ("No space left", "File too large", "quota exceeded")
@@ -75,6 +77,11 @@ class Store:
         """Commits if the block ends without an error. It creates the store, or migrates it, if need be."""
         with self._explained("write to"), self._writer.transaction() as connection:
             yield connection
+
+    def append(self, append: "Append") -> bool:
+        """In a transaction that other jobs may share. False if it was not written, and needs one of its own."""
+        with self._explained("write to"):
+            return self._writer.append(append)
 
     def checkpoint(self) -> None:
         """Moves the latest commits from the log beside the store into its file, which is then whole by itself."""

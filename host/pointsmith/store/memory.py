@@ -15,6 +15,8 @@ _OLD_NOTES = "ahead"
 """A kind in stores of format 1. Only the sinks' checkpoints among them still mean something."""
 _FEW_ROWS = 16
 
+_Changes = Mapping[str, Mapping[str, str | None]]
+
 
 def load(connection: "DuckDBPyConnection", job: str) -> Memory:
     memory = empty()
@@ -41,27 +43,36 @@ def forget(connection: "DuckDBPyConnection", job: str, kinds: Sequence[str] = (_
     connection.execute("DELETE FROM _pointsmith.memory WHERE job = ? AND kind IN ?", [job, kinds])
 
 
-def save(connection: "DuckDBPyConnection", job: str, changes: Mapping[str, Mapping[str, str | None]]) -> None:
+def save(connection: "DuckDBPyConnection", job: str, changes: _Changes) -> None:
     """None deletes a key."""
-    rows = [(kind, _escape(key), value) for kind, texts in changes.items() for key, value in texts.items()]
+    save_all(connection, {job: changes})
+
+
+def save_all(connection: "DuckDBPyConnection", by_job: Mapping[str, _Changes]) -> None:
+    rows = [
+        (job, kind, _escape(key), value)
+        for job, changes in by_job.items()
+        for kind, texts in changes.items()
+        for key, value in texts.items()
+    ]
     if not rows:
         return
-    if len(rows) <= _FEW_ROWS:
-        _save_few(connection, job, rows)
+    if len(by_job) == 1 and len(rows) <= _FEW_ROWS:
+        _save_few(connection, rows)
         return
     columns = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
-    register(connection, "changes", pa.table(columns, names=["kind", "key", "value"]))
+    register(connection, "changes", pa.table(columns, names=["job", "kind", "key", "value"]))
     connection.execute(
-        "DELETE FROM _pointsmith.memory m USING changes c WHERE m.job = ? AND m.kind = c.kind AND m.key = c.key", [job]
+        "DELETE FROM _pointsmith.memory m USING changes c WHERE m.job = c.job AND m.kind = c.kind AND m.key = c.key"
     )
-    connection.execute("INSERT INTO _pointsmith.memory SELECT ?, * FROM changes WHERE value IS NOT NULL", [job])
+    connection.execute("INSERT INTO _pointsmith.memory FROM changes WHERE value IS NOT NULL")
 
 
-def _save_few(connection: "DuckDBPyConnection", job: str, rows: list[tuple[str, str, str | None]]) -> None:
-    """A listener saves a few keys every second, and planning a join would cost several times as much."""
-    keys = [f"{kind} {key}" for kind, key, _ in rows]  # No kind has a space.
-    connection.execute("DELETE FROM _pointsmith.memory WHERE job = ? AND kind || ' ' || key IN ?", [job, keys])
-    if kept := [(job, *row) for row in rows if row[2] is not None]:
+def _save_few(connection: "DuckDBPyConnection", rows: list[tuple[str, str, str, str | None]]) -> None:
+    """Of one job. A listener saves a few keys every second, and planning a join would cost twice as much."""
+    keys = [f"{kind} {key}" for _, kind, key, _ in rows]  # No kind has a space.
+    connection.execute("DELETE FROM _pointsmith.memory WHERE job = ? AND kind || ' ' || key IN ?", [rows[0][0], keys])
+    if kept := [row for row in rows if row[3] is not None]:
         values = ", ".join(["(?, ?, ?, ?)"] * len(kept))
         connection.execute(f"INSERT INTO _pointsmith.memory VALUES {values}", [each for row in kept for each in row])
 

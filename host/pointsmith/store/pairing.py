@@ -26,5 +26,13 @@ class Pairing:
         text = memory.text(connection, job, _KIND, _KEY)
         return cls(**json.loads(text)) if text else None
 
+    @classmethod
+    def load_all(cls, connection: "DuckDBPyConnection") -> dict[str, Self]:
+        """By job."""
+        found = connection.execute(
+            f"SELECT job, value FROM _pointsmith.memory WHERE kind = '{_KIND}' AND key = '{_KEY}'"
+        )
+        return {job: cls(**json.loads(text)) for job, text in found.fetchall()}
+
     def as_changes(self) -> dict[str, dict[str, str | None]]:
         return {_KIND: {_KEY: json.dumps(asdict(self))}}

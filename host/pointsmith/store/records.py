@@ -1,7 +1,7 @@
 """Points, properties and events in the store."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -64,18 +64,33 @@ def insert(
     ):
         if not len(added):
             continue
-        added = added.select([*OWN_COLUMNS[kind], "sequence"]).append_column("stream", _stream_ids(added["stream"]))
+        added = _stored_columns(kind, added)
         if replaces:
             stored = f"{table} r JOIN {tables.series} s ON s.id = r.series" if kind == "point" else f"{table} r"
             added = _replace(connection, job, table, stored, _IDENTITY[kind], added, redone)
             if not len(added):
                 continue
         if kind == "point":
-            register(connection, "added", _readings(added, series.ids(connection, tables.series, job, added)))
-            connection.execute(f"INSERT INTO {table} FROM added")
+            _insert_points(connection, tables, {job: added})
         else:
             register(connection, "added", added)
             connection.execute(f"INSERT INTO {table} BY NAME SELECT ? AS job, * FROM added", [job])
+
+
+def append_points(connection: "DuckDBPyConnection", by_job: Mapping[str, pa.Table]) -> None:
+    """As `insert` with nothing to replace, for several jobs at once."""
+    if by_job:
+        _insert_points(connection, _LIVE, {job: _stored_columns("point", points) for job, points in by_job.items()})
+
+
+def _stored_columns(kind: str, records: pa.Table) -> pa.Table:
+    return records.select([*OWN_COLUMNS[kind], "sequence"]).append_column("stream", _stream_ids(records["stream"]))
+
+
+def _insert_points(connection: "DuckDBPyConnection", tables: _Tables, by_job: Mapping[str, pa.Table]) -> None:
+    readings = map(_readings, by_job.values(), series.ids(connection, tables.series, by_job))
+    register(connection, "added", pa.concat_tables(readings))
+    connection.execute(f"INSERT INTO {tables.readings} FROM added")
 
 
 def _readings(points: pa.Table, series_ids: pa.Array) -> pa.Table:

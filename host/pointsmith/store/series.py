@@ -3,6 +3,7 @@
 Two rows may name the same series. That lets a look-up stop at the newest rows, however many unique tags came before.
 """
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -26,25 +27,38 @@ A hint is checked against the table each time, so a deletion, a rollback or anot
 """
 
 
-def ids(connection: "DuckDBPyConnection", table: str, job: str, points: pa.Table) -> pa.Array:
-    """The series of each point. Those that are new are added to `table`."""
-    wanted, places = _distinct(points)
-    if len(wanted) > _FEW:
-        return pa.array(_find_or_add(connection, table, job, wanted), pa.int64()).take(places)
-    keys = [(job, *key) for key in zip(*(column.to_pylist() for column in wanted.columns), strict=True)]
-    numbers = [_hints.get(key, 0) for key in keys]
-    if not (all(numbers) and _are_stored(connection, table, numbers, keys)):
-        numbers = _find_or_add(connection, table, job, wanted)
-        if len(_hints) > _MOST_HINTS:
-            _hints.clear()
-        _hints.update(zip(keys, numbers, strict=True))
-    return pa.array(numbers, pa.int64()).take(places)
+def ids(connection: "DuckDBPyConnection", table: str, by_job: Mapping[str, pa.Table]) -> list[pa.Array]:
+    """For each job, the series of each of its points. Those that are new are added to `table`."""
+    distinct = {job: _distinct(points) for job, points in by_job.items()}
+    keys = {job: _keys(job, wanted) for job, (wanted, _) in distinct.items() if len(wanted) <= _FEW}
+    stored = _stored(connection, table, {_hints.get(key, 0) for own in keys.values() for key in own} - {0})
+    found = []
+    for job, (wanted, places) in distinct.items():
+        if job in keys and all(key in stored for key in keys[job]):
+            numbers = [stored[key] for key in keys[job]]
+        else:
+            numbers = _find_or_add(connection, table, job, wanted)
+            if len(_hints) > _MOST_HINTS:
+                _hints.clear()
+            _hints.update(zip(keys.get(job, ()), numbers, strict=False))
+        found.append(pa.array(numbers, pa.int64()).take(places))
+    return found
 
 
-def _are_stored(connection: "DuckDBPyConnection", table: str, numbers: list[int], keys: list[_Key]) -> bool:
-    sql = f"SELECT id, job, {', '.join(_KEY)} FROM {table} WHERE id IN ({', '.join(map(str, numbers))})"
-    stored = {row[0]: row[1:] for row in connection.execute(sql).fetchall()}
-    return list(map(stored.get, numbers)) == keys
+def _keys(job: str, wanted: pa.Table) -> list[_Key]:
+    return [(job, *key) for key in zip(*(column.to_pylist() for column in wanted.columns), strict=True)]
+
+
+def _stored(connection: "DuckDBPyConnection", table: str, numbers: set[int]) -> dict[_Key, int]:
+    """The series that have these ids now."""
+    if not numbers:
+        return {}
+    low, high = min(numbers), max(numbers)
+    # A long list takes longer to plan than a few spare rows take to read.
+    is_dense = high - low < 3 * len(numbers)
+    among = f"BETWEEN {low} AND {high}" if is_dense else f"IN ({', '.join(map(str, numbers))})"
+    found = connection.execute(f"SELECT id, job, {', '.join(_KEY)} FROM {table} WHERE id {among}")
+    return {row[1:]: row[0] for row in found.fetchall()}
 
 
 def _find_or_add(connection: "DuckDBPyConnection", table: str, job: str, wanted: pa.Table) -> list[int]:

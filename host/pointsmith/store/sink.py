@@ -27,6 +27,11 @@ class StoreSink(Sink[StoreSettings]):
     """The host sets it to the open transaction before each call."""
     _rows: "RowTables"
 
+    @property
+    def replaces_duplicates(self) -> bool:
+        wanted = self.settings.on_duplicate
+        return wanted == "replace" if wanted else self.run.replace_duplicates
+
     def begin(self) -> None:
         from pointsmith.store import records
         from pointsmith.store.rows import RowTables
@@ -42,12 +47,11 @@ class StoreSink(Sink[StoreSettings]):
     def write(self, records: "Records") -> list[Refusal]:
         from pointsmith.store.records import insert
 
-        wanted = self.settings.on_duplicate
         insert(
             self.connection,
             self.job.name,
             records,
-            replace=wanted == "replace" if wanted else self.run.replace_duplicates,
+            replace=self.replaces_duplicates,
             redone=self.run.replacement,
             staged=self._rows.load_prefix if self.run.full_refresh else "",
         )

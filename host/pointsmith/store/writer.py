@@ -18,6 +18,8 @@ from pointsmith.store.locks import READER_SECONDS, WRITER_SECONDS, Locks, busy
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from pointsmith.store.appends import Append
+
 _HOLD_SECONDS = 0.75
 """After this long the file is closed, even if more threads wait."""
 _REST_SECONDS = 0.2
@@ -48,12 +50,16 @@ class Writer:
         self._line: deque[_Waiter] = deque()
         self._line_lock = threading.Lock()
         self._turns = 0
+        self._appends: dict[Append, bool | None] = {}
+        """Whether each was written, until its thread has seen that. None while it waits."""
+        self._appending = threading.Condition()
+        self._has_leader = False
         # The rest belongs to the thread at the head of the line.
         self._engine: DuckDBPyConnection | None = None
         """Kept with no file attached, since starting DuckDB costs as much as a small commit."""
         self._held: ExitStack | None = None
         self._held_since = self._rest_until = 0.0
-        self._was_handed_on = self._is_current = False
+        self._is_shared = self._is_current = False
         self._commits_in_log = 0
 
     @contextmanager
@@ -67,6 +73,43 @@ class Writer:
             yield connection
             connection.commit()
             self._commits_in_log += 1
+
+    def append(self, append: "Append") -> bool:
+        """Whether it was written. One of the waiting threads writes for all, and the others sleep meanwhile."""
+        with self._appending:
+            self._appends[append] = None
+            self._appending.wait_for(lambda: self._appends[append] is not None or not self._has_leader)
+            if self._appends[append] is not None:
+                return bool(self._appends.pop(append))
+            self._has_leader = True
+        outcomes: dict[Append, bool] | None = None
+        try:
+            outcomes = self._write_appends()
+        except Unavailable:
+            raise
+        except Exception:
+            return False  # The fault may be another job's. It shows again, in the right job's own transaction.
+        else:
+            return outcomes[append]
+        finally:
+            with self._appending:
+                self._appends.update(outcomes or dict.fromkeys(self._waiting_appends(), False))
+                del self._appends[append]
+                self._has_leader = False
+                self._appending.notify_all()
+
+    def _write_appends(self) -> dict["Append", bool]:
+        from pointsmith.store import appends
+
+        with self.transaction() as connection:
+            group = self._waiting_appends()
+            self._is_shared |= len(group) > 1
+            written = appends.write(connection, group)
+        return {each: each in written for each in group}
+
+    def _waiting_appends(self) -> list["Append"]:
+        with self._appending:
+            return [each for each, outcome in self._appends.items() if outcome is None]
 
     def checkpoint(self) -> None:
         with self._turn() as engine:
@@ -83,7 +126,7 @@ class Writer:
                 self._close()  # After some errors DuckDB refuses all further work.
                 raise
             if len(self._line) > 1 and time.monotonic() - self._held_since < _HOLD_SECONDS:
-                self._was_handed_on = True
+                self._is_shared = True
             else:
                 self._detach()
         finally:
@@ -129,14 +172,14 @@ class Writer:
         self._held = ExitStack()
         try:
             self._held.enter_context(Locks(self._path).writing())
+            self._held_since = time.monotonic()
             if not files.exists(self._path):
                 files.create(engine, self._path)
             files.attach(engine, self._path, time.monotonic() + READER_SECONDS)
         except Unavailable as error:
             self._send_away(str(error))
             raise
-        self._held_since = time.monotonic()
-        self._was_handed_on = self._is_current = False
+        self._is_shared = self._is_current = False
         return engine
 
     def _detach(self) -> None:
@@ -151,7 +194,7 @@ class Writer:
             self._close()  # The commits stand, in the log.
         else:
             self._release()
-        if self._was_handed_on:
+        if self._is_shared:
             now = time.monotonic()
             self._rest_until = now + min(3 * (now - self._held_since), _REST_SECONDS)
 

@@ -13,7 +13,7 @@ from nicegui import app, ui
 from typer import echo
 
 from pointsmith import PointsmithError
-from pointsmith.library import start_spare
+from pointsmith.library import preload_workers
 from pointsmith_plugins.playground.guard import Guard
 from pointsmith_plugins.playground.model.files import ProjectFolder
 from pointsmith_plugins.playground.model.store import ProjectStore
@@ -40,7 +40,7 @@ def serve(path: Path, store_path: Path | None, port: int, *, open_browser: bool)
 
     @app.on_startup
     def announce() -> None:
-        start_spare()
+        preload_workers()
         echo(url)
         echo(f"The playground is working in {folder.path}. Ctrl-C stops it.", err=True)
         if open_browser:
