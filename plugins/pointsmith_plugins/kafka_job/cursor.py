@@ -23,7 +23,8 @@ class Fetched:
 
     messages: list[Any] = field(default_factory=list)
     log_end: int = 0
-    """Where the partition ended, if the poll got that far."""
+    at_end: bool = False
+    """Whether the poll got as far as the partition's end, which is then `log_end`."""
 
 
 @dataclass

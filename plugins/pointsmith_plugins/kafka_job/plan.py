@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pointsmith import Run
+from pointsmith.kit import clock
 from pointsmith_plugins.kafka_job.cluster import Topic, selects
 from pointsmith_plugins.kafka_job.cursor import Cursor
 from pointsmith_plugins.kafka_job.cuts import find_cuts
@@ -31,6 +32,8 @@ class ReadBounds:
     ) -> None:
         self._settings = settings
         self._run = run
+        self.started = clock()
+        """About when the `ends` were taken."""
         self._ends = {each: Position(topics[each.topic].id, 0, end) for each, end in ends.items()}
         self._cursors: dict[Partition, Cursor] = {}
         self._first_offsets: dict[Partition, int] = {}

@@ -18,6 +18,7 @@ from pointsmith_plugins.kafka_job.cuts import find_cuts
 from pointsmith_plugins.kafka_job.plan import ReadBounds
 from pointsmith_plugins.kafka_job.positions import Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
+from pointsmith_plugins.kafka_job.watermarks import Watermarks
 
 _MESSAGES, _WAIT_SECONDS, _SURVEY_SECONDS = 10_000, 0.1, 2.0
 _SILENT_SECONDS = 15.0
@@ -95,6 +96,7 @@ class Reader:
         self._surveyed = self._answered = time.monotonic()
         self._outage: str | None = None
         self._cursors: dict[Partition, Cursor] = {}
+        self.watermarks = Watermarks(self._cursors, plan.started)
         self._starts: dict[Partition, Position] = {}
         """Where each partition was taken over. The group's offset was no further."""
         self._acknowledged: dict[Partition, Position] = {}
@@ -151,6 +153,7 @@ class Reader:
             for partition, cursor in self._cursors.items():
                 if partition in by_partition or not cursor.announced:
                     batch = cursor.take(by_partition[partition], self._settings, self._run)
+                    self.watermarks.taken(cursor, by_partition[partition], batch)
                     if cursor.finished:
                         self._consumer.pause([TopicPartition(*partition)])
                     if batch is not None:
@@ -161,6 +164,7 @@ class Reader:
             if not self._settings.listen and self._assigned and all(each.finished for each in self._cursors.values()):
                 break
             if len(messages) < count:
+                self.watermarks.drained()
                 yield None
         if others := len(partitions_of(self._topics)) - len(self._cursors):
             self._run.notice(f"Other members of the group {self._settings.group_id!r} hold {others} of the partitions.")
@@ -249,6 +253,7 @@ class Reader:
         finally:
             for partition in partitions:
                 self._cursors.pop(partition, None)
+                self.watermarks.forget(partition)
             self._assigned = bool(self._cursors)
             if stored := {each: self._acknowledged.pop(each) for each in partitions if each in self._acknowledged}:
                 # Again, in case the group refused them before.
@@ -296,7 +301,10 @@ class Reader:
         if time.monotonic() - self._surveyed >= _SURVEY_SECONDS:
             try:
                 self._check_topics(self._cluster.topics(_SURVEY_SECONDS))
+                if self.watermarks.doubtful:
+                    self.watermarks.confirm(self._cluster.readable_ends(list(self.watermarks.doubtful)))
             except KafkaException as error:
+                self.watermarks.doubt()
                 # The consumer gets over an outage by itself. It notices only a broker that hangs up, though.
                 if time.monotonic() - self._answered >= min(self._settings.timeout, _SILENT_SECONDS):
                     self._outage = self._outage or f"{self._cluster.failure(error)} Trying again."
@@ -325,7 +333,8 @@ class Reader:
         for event in filter(Message.error, messages):
             error: Any = event.error()
             if error.code() == KafkaError._PARTITION_EOF:
-                by_partition[event.topic(), event.partition()].log_end = event.offset()
+                fetched = by_partition[event.topic(), event.partition()]
+                fetched.log_end, fetched.at_end = event.offset(), True
             elif error.code() == KafkaError._AUTO_OFFSET_RESET:
                 raise Outdated
             elif error.code() in _PASSING:
@@ -338,6 +347,7 @@ class Reader:
         if error.fatal():
             self._failure = self._failure or PointsmithError(f"Kafka: {error.str()}.")
         elif error.code() in (KafkaError._ALL_BROKERS_DOWN, KafkaError._AUTHENTICATION, KafkaError._SSL):
+            self.watermarks.doubt()
             self._outage = self._outage or f"Kafka is not available: {error.str()}. Trying again."
 
     def _on_commit(self, error: KafkaError | None, partitions: list[TopicPartition]) -> None:

@@ -26,6 +26,7 @@ class KafkaSource(Source[KafkaSettings]):
         self.max_rejects = None if settings.ignore_invalid else 0
         self._reader: Reader | None = None
         self._has_ended = False
+        self._started = 0
 
     def read(self, run: Run) -> Iterator[Batch | None]:
         limit, stalled = _STALL_TIMEOUTS * self.settings.timeout, 0.0
@@ -70,7 +71,7 @@ class KafkaSource(Source[KafkaSettings]):
             try:
                 with closing(Reader(self.settings, run, cluster, plan, alone=alone)) as self._reader:
                     yield from self._reader.batches()
-                self._has_ended = True
+                self._has_ended, self._started = True, plan.started
                 return
             except KafkaException as error:
                 run.disconnected(f"{cluster.failure(error)} Trying again.")
@@ -82,6 +83,9 @@ class KafkaSource(Source[KafkaSettings]):
             # A client that knew a topic before it was re-created may never find its new leaders.
             cluster = Cluster(self.settings)
             yield None
+
+    def watermark(self, run: Run) -> int:
+        return self._reader.watermarks.lowest if self._reader else self._started
 
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
         if not self.overlaps:
