@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pointsmith.base.errors import JobError, PointsmithError, Reject, Unavailable
     from pointsmith.library import process, query, run
     from pointsmith.records.batch import Records
-    from pointsmith.records.kinds import GOOD, Event, Point, Property, Record, Row
+    from pointsmith.records.kinds import GOOD, Event, Point, Property, Publication, Record, Row
     from pointsmith.records.output import Output
 else:
     __getattr__ = on_first_use(__name__)
@@ -41,6 +41,7 @@ __all__ = [
     "Processor",
     "Progress",
     "Property",
+    "Publication",
     "Record",
     "Records",
     "Refusal",

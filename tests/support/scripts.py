@@ -66,7 +66,9 @@ class Scripted:
     def records(self, data=None, **message):
         """As `--format jsonl` prints them, kind by kind."""
         tables = zip(
-            ("point", "property", "event", "row"), build_tables(self.feed(data, **message).output), strict=True
+            ("point", "property", "event", "row", "message"),
+            build_tables(self.feed(data, **message).output),
+            strict=True,
         )
         return [record.as_json() for kind, table in tables for record in read_records(kind, table)]
 

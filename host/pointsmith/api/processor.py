@@ -1,7 +1,7 @@
 """Decoders and processors turn a message into records, in a locked-down worker process."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
 
 from pointsmith.api.message import Message
@@ -23,6 +23,8 @@ class Processor(Component[S], ABC):
     """Whether it uses `output.state`. The job then runs in order, on one worker."""
     reads_points: bool = False
     """Whether it uses `output.last_point`. It must be `stateful` too."""
+    topics: Collection[str] = ()
+    """Those that it is known to publish to, with "..." for what varies. One that the job's source takes is an error."""
 
     def prepare(self) -> None:
         """In the host, before each run's workers start: fetch what is not in local files. `check` skips this."""

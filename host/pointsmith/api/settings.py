@@ -65,6 +65,8 @@ class JobContext:
     """Lists of `pointsmith.tables.Column` by table: processors add them when they are built, and sinks read them."""
     outputs: set[str] = field(default_factory=set)
     """The local files and folders that sinks write: they add them when they are built, and sources pass them over."""
+    inputs: set[tuple[str, str]] = field(default_factory=set)
+    """What the source subscribes to, as (a broker's address, a filter). Sinks that publish keep out of these."""
     stateful: bool = False
     """For a source: whether the job's processors keep state, which is right only if one host sees every message."""
 

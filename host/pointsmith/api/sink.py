@@ -1,7 +1,7 @@
 """Sinks take records out. A run calls `begin`, then `write` and `flush` for each commit, then `finish` or `abort`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -54,6 +54,10 @@ class Sink(Component[S], ABC):
     listener has the sink built anew. Either way its records wait in the journal. All calls come from one thread.
     """
 
+    kinds: Collection[str] = ("point", "property", "event", "row")
+    """The kinds of record that it can hold. It is sent no others. Add "message" for those of `app.Publish`."""
+    publishes: bool = False
+    """Whether others act on what it sends. It is then left out of a run over past messages, unless the user asks."""
     transactional: bool = False
     """Whether it saves `records.marks()` with the data, and writes only `records.after(saved marks)`."""
     can_delete: bool = False
@@ -100,6 +104,10 @@ class Sink(Component[S], ABC):
     def check(self) -> str | None:
         """For `check --connect`: signs in, changes nothing, and says what it found. None if it cannot tell."""
         return None
+
+    def feeds_source(self, topic: str) -> bool:
+        """Whether a message that it sends to this topic would come back to the job, by `job.inputs`."""
+        return False
 
     def cannot_replace(self, replacement: Replacement) -> str | None:
         """After `begin`, changing nothing: why it cannot find those messages' records, and what to do instead."""

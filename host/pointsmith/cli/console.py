@@ -97,7 +97,10 @@ class ConsoleReporter(Reporter):
 
 
 def summarize(name: str, summary: Summary, *, verb: str = "written") -> None:
-    written = ", ".join(counted(count, kind) for kind, count in summary.written.items()) or "no records"
+    nouns = {"message": "outgoing message"}
+    written = (
+        ", ".join(counted(count, nouns.get(kind, kind)) for kind, count in summary.written.items()) or "no records"
+    )
     took = f" in {summary.seconds:.1f} s" if summary.seconds else ""
     say(f"{name}: {counted(summary.read, 'message')} read, {written} {verb}, {summary.rejected:,} rejected{took}")
     for reason, count in summary.skipped.most_common():

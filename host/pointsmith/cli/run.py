@@ -29,7 +29,7 @@ def run(
     since: SinceOption = None,
     resend: Annotated[
         list[str] | None,
-        typer.Option(metavar="SINK", help="With --reprocess: send the new records to this sink, which keeps the old."),
+        typer.Option(metavar="SINK", help="Send the records of past messages to this sink, which keeps the old."),
     ] = None,
     leave_out: Annotated[
         list[str] | None, typer.Option(metavar="SINK", help="With --reprocess: leave this sink as it is.")

@@ -85,7 +85,7 @@ class ClusterPool(Pool):
     def __init__(
         self, cluster: Cluster, job: Job, sinks: Sequence[SinkFiles], notice: Callable[[str], None], state: SavedState
     ) -> None:
-        """The records are staged if `sinks` are all of the job's, and each has staging."""
+        """The records are staged if `sinks` are all of the job's, and each has staging and no `only`."""
         # A task's next call may wait behind another's, so each takes half the time between two commits.
         plan = replace(job.plan(), report_seconds=max(job.settings.commit_interval / 2, _SHORTEST_CALL_SECONDS))
         super().__init__(plan, state, _CALLS_EACH * cluster.size)
@@ -93,7 +93,7 @@ class ClusterPool(Pool):
         self._cluster, self._notice, self._sinks = cluster, notice, sinks
         self._remote_plan = cluster.submit(partial(bytes, pickle.dumps(plan)))
         folders = [sink.folder for sink in sinks if sink.folder]
-        self._folders = folders if len(folders) == len(job.sinks) else []
+        self._folders = folders if len(folders) == len(job.sinks) and not job.only else []
         self._staging_resumes = 0.0
         self._sharing_processes: set[str] = set()
         self._missing_layers: set[str] = set()

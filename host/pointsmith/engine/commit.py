@@ -3,7 +3,7 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from threading import Event
@@ -40,6 +40,8 @@ class DryCommitter:
     dry = True
     stream = ""
     """The one in which messages are numbered that have none of their own, so that sinks can drop their repeats."""
+    withheld: Collection[str] = ()
+    """The sinks that publish, if these messages are from the past."""
 
     def __init__(self, job: Job, saved: Memory) -> None:
         self.job = job
@@ -229,14 +231,16 @@ class Committer(DryCommitter):
         self.recorder.staged = self.is_load
         commit.history = self.recorder.addition(outcomes, commit.messages, self.saved)
 
-    def sinks_for(self, commit: Commit) -> list[int]:
-        """Beside the store."""
-        is_theirs = commit.record_count or commit.replaced
-        return [
-            sink_id
-            for name, sink_id in self.deliveries.ids.items()
-            if is_theirs or (commit.expiry and commit.expiry.records_before and _expires(self.job.sinks.get(name)))
-        ]
+    def sinks_for(self, commit: Commit) -> dict[int, int]:
+        """Those that have to take it, beside the store, and how many of its records each gets."""
+        shares = {}
+        for name, sink_id in self.deliveries.ids.items():
+            is_routed = not (commit.files or commit.replaced)
+            count = len(self.job.route(name).select(commit.records)) if is_routed else commit.record_count
+            expires = commit.expiry and commit.expiry.records_before and _expires(self.job.sinks.get(name))
+            if name not in self.withheld and (count or commit.replaced or expires):
+                shares[sink_id] = count
+        return shares
 
     def write(self, commit: Commit) -> None:
         commit.author, commit.revision, commit.staged = self.author, self.job.revision, self.is_staged
@@ -249,7 +253,7 @@ class Committer(DryCommitter):
             commit.memory = {}
         self.write_as_it_is(commit, self.sinks_for(commit))
 
-    def write_as_it_is(self, commit: Commit, sinks: Sequence[int] = ()) -> None:
+    def write_as_it_is(self, commit: Commit, sinks: Mapping[int, int] | None = None) -> None:
         write = partial(self.journal.commit, commit, sinks)
         write_patiently(write, self._blocked, lambda: self.job.source.listens and not self._stop.is_set())
         self._last = commit.number

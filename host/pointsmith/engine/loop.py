@@ -20,6 +20,7 @@ from pointsmith.engine.receiver import InboxSource
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.source_run import SourceRun
 from pointsmith.engine.tasks import Outcome, Span, Task
+from pointsmith.engine.unsent import Unsent
 from pointsmith.journal import memory
 from pointsmith.journal.rejects import Rejected
 from pointsmith.store.database import Store
@@ -69,6 +70,7 @@ class Loop:
         self._forming_since = self._last_commit = time.monotonic()
         self._arrivals = Arrivals(job.context.now)
         self._refusals: Counter[Any] = Counter()
+        self._unsent = Unsent(job, summary, reporter)
         self._failure: BaseException | None = None
         """Once the host's side has failed, nothing more may be committed, whatever the source does with the error."""
         self.run = SourceRun(
@@ -129,7 +131,7 @@ class Loop:
         if refused := self._committer.refusals():
             if len(self._refusals) > _MOST_REFUSALS_REMEMBERED:
                 self._refusals.clear()
-            self._summary.add_refused(refused, self._refusals, sinks=len(self._job.sinks))
+            self._summary.add_refused(refused, self._refusals, self._unsent.takers)
             for reject in refused:
                 self._reporter.rejected(reject)
             self._reporter.committed(self._summary)
@@ -296,10 +298,12 @@ class Loop:
             return
         outcomes, self._finished = self._finished, []
         self._note_messages([span for outcome in outcomes for span in outcome.task.spans if len(span)])
+        withheld = self._committer.withheld  # A listener's refresh may end with this commit.
         self._committer.commit(self._source, self.run, outcomes)
         self._last_commit = time.monotonic()
         for outcome in outcomes:
             self._summary.add(outcome)
+            self._unsent.count(outcome, withheld)
             self.run.health.count_rejects(len(outcome.task), [reject.reason for reject in outcome.rejects])
             for reject in outcome.rejects:
                 self._reporter.rejected(reject)

@@ -98,7 +98,7 @@ class RefreshCommitter(Committer):
             del whole[memory.POSITION]  # Its session at the broker stays.
         self.write_as_it_is(Commit(session=self.deliveries.session, staged=True, ending="swapped", memory=whole))
         self._wait_for_all()
-        self.is_staged = False
+        self.is_staged, self.withheld = False, ()
         del self.saved[memory.JOB][memory.UNSETTLED]
         self._note_now(None)
 

@@ -14,19 +14,16 @@ import pyarrow as pa
 
 from pointsmith.api.sink import Refusal
 from pointsmith.base.errors import shorten
-from pointsmith.base.times import read_iso
 from pointsmith.engine.tasks import Outcome, Span, Task
 from pointsmith.journal.commits import Commit
 from pointsmith.journal.messages import unpack_messages
 from pointsmith.journal.rejects import Rejected
 from pointsmith.records.batch import Records
-from pointsmith.records.kinds import Event, Point, Property, Record, Row, parse_values
+from pointsmith.records.kinds import CLASSES, Point, Property, Publication, Record, Row, from_json, parse_values
 from pointsmith.records.values import to_json
 from pointsmith.worker.plan import STATE_STAGE
 
 _MOST_REASONS = 3
-_CLASSES: dict[str, Any] = {each.kind: each for each in (Point, Property, Event, Row)}
-"""By kind, in the order of `Records.tables`."""
 
 
 def as_rejects(sink: str, refusals: Iterable[Refusal], commits: Sequence[Commit]) -> list[Rejected]:
@@ -55,7 +52,7 @@ def still_refused(earlier: Sequence[Rejected], records: Records, holds: Callable
 
     @cache
     def is_held(kind: str, table: str | None) -> bool:
-        own = [each if name == kind else each[:0] for name, each in zip(_CLASSES, records.tables, strict=True)]
+        own = [each if name == kind else each[:0] for name, each in zip(CLASSES, records.tables, strict=True)]
         part = Records(*own)
         return holds(part if table is None else replace(part, rows=part.rows.filter(pc.field("table") == table)))
 
@@ -139,6 +136,8 @@ def _label(record: Record) -> str:
         return f"the point {record.name}"
     if isinstance(record, Property):
         return f"the property {record.type}"
+    if isinstance(record, Publication):
+        return f"a message to {record.topic}"
     return f"a row of {record.table}" if isinstance(record, Row) else "an event"
 
 
@@ -166,8 +165,4 @@ def _to_json(record: Record) -> str:
 
 
 def _from_json(text: str) -> Record:
-    fields = parse_values(text)
-    if "time" in fields:
-        fields["time"] = read_iso(fields["time"])
-    record: Record = _CLASSES[fields.pop("kind")](**fields)
-    return record
+    return from_json(parse_values(text))

@@ -222,9 +222,9 @@ class _ReplayCommitter(Committer):
                 reject.id = None
         return commit
 
-    def sinks_for(self, commit: Commit) -> list[int]:
-        wanted = [sink for name, sink in self.deliveries.ids.items() if self.sink in (None, name)]
-        return wanted if len(commit.records) else []
+    def sinks_for(self, commit: Commit) -> dict[int, int]:
+        wanted = {sink for name, sink in self.deliveries.ids.items() if self.sink in (None, name)}
+        return {sink: count for sink, count in super().sinks_for(commit).items() if sink in wanted}
 
 
 def _renewed(reject: Rejected, outcome: Outcome) -> Rejected:

@@ -2,14 +2,17 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+from pointsmith.records.kinds import CLASSES, NAMED_BY
 
 if TYPE_CHECKING:
     from pointsmith.engine.tasks import Outcome
     from pointsmith.journal.rejects import Rejected
 
-KINDS = ("point", "property", "event", "row")
+KINDS = tuple(CLASSES)
 
 
 @dataclass
@@ -18,7 +21,7 @@ class Summary:
 
     read: int = 0
     written: Counter[str] = field(default_factory=Counter)
-    """By kind of record. A record counts unless every sink refused it."""
+    """By kind of record. A record counts unless no sink takes it, or all that do refused it."""
     refused: Counter[str] = field(default_factory=Counter)
     """Records, by sink."""
     skipped: Counter[str] = field(default_factory=Counter)
@@ -39,7 +42,7 @@ class Summary:
             self.skipped[reason] += count
         self.rejected += len(outcome.rejects)
 
-    def add_refused(self, rejects: "list[Rejected]", seen: Counter[Any], *, sinks: int) -> None:
+    def add_refused(self, rejects: "list[Rejected]", seen: Counter[Any], takers: Callable[[str, str], int]) -> None:
         """Each sink tells of its own in its own time, so `seen` counts how many have refused a record so far."""
         for reject in rejects:
             records = reject.refused["records"] if reject.refused else []
@@ -48,9 +51,10 @@ class Summary:
             for record in records:
                 key = reject.message, reject.time, record["label"], record["nth"]
                 seen[key] += 1
-                if seen[key] == sinks:
+                fields = json.loads(record["record"])
+                if seen[key] == takers(fields["kind"], fields.get(NAMED_BY.get(fields["kind"]), "")):
                     del seen[key]
-                    self.written -= Counter([json.loads(record["record"])["kind"]])
+                    self.written -= Counter([fields["kind"]])
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"errors": self.errors[:20]}

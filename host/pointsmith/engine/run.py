@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,6 +30,7 @@ from pointsmith.engine.retry import retry_for
 from pointsmith.engine.runtime import JobRuntime
 from pointsmith.engine.source_run import SourceRun
 from pointsmith.engine.trial import start_up
+from pointsmith.engine.unsent import withheld_sinks
 from pointsmith.jobs.job import Job
 from pointsmith.jobs.loader import new_source
 from pointsmith.journal import memory
@@ -51,6 +52,8 @@ class RunOptions:
     """Whether to go on with a sink that has lost records."""
     reject_waiting: frozenset[str] = frozenset()
     """The sinks for which what earlier runs left waiting is to become rejects."""
+    resend: Sequence[str] = ()
+    """The sinks that publish, and are to do so although the run's messages are from the past."""
     cluster: str | None = None
     """The address of a scheduler, whose workers then take the place of the local ones."""
 
@@ -162,6 +165,7 @@ class _Run:
                 job, self.reporter, accept_loss=options.accept_loss, reject_waiting=options.reject_waiting
             )
             committer = ReprocessCommitter(job, runtime, deliveries, self.reporter, self.stop)
+            committer.withheld = withheld_sinks(job, request.resend)
             loop = self._loop(committer)
             with ending(loop, committer, self._notes_at_end if scope.is_rewound else dict):
                 committer.begin()
@@ -191,6 +195,9 @@ class _Run:
             if refreshes:
                 afterwards = replace(job, sinks={name: another(sink) for name, sink in job.sinks.items()})
             committer = RefreshCommitter(*parts, partial(start, afterwards)) if refreshes else Committer(*parts)
+            # The messages in an inbox are new ones, even in a refresh.
+            if (refreshes and not job.source.uses_inbox) or options.reset_since or job.is_backfill:
+                committer.withheld = withheld_sinks(job, options.resend)
             loop = self._loop(committer)
             with ending(loop, committer, self._notes_at_end), self._source(committer, loop.run, cut_short) as source:
                 self._read(loop, committer, source, from_start=refreshes)

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,9 +11,10 @@ from pointsmith.api.settings import JobContext
 from pointsmith.api.sink import Sink
 from pointsmith.api.source import Source
 from pointsmith.base.times import EARLIEST, LATEST, to_micros
-from pointsmith.jobs.model import JobSettings
+from pointsmith.jobs.model import JobSettings, Only
 from pointsmith.jobs.paths import find_samples
 from pointsmith.jobs.revisions import Revision
+from pointsmith.jobs.routes import Route
 from pointsmith.jobs.samples import SampleSource
 from pointsmith.reading.framing import Framing
 from pointsmith.worker.plan import Block, WorkerPlan
@@ -114,6 +115,10 @@ class Job(Processing):
     source: Source[Any]
     sinks: dict[str, Sink[Any]]
     """By the name that rejects use."""
+    only: dict[str, Only] = field(default_factory=dict)
+    """Of the sinks that have that setting."""
+    is_backfill: bool = False
+    """Whether it reads files in the place of a source of another type."""
     replay: bool = False
     """Whether its messages are rejects, and so older than its state."""
     in_the_past: bool = False
@@ -121,6 +126,10 @@ class Job(Processing):
 
     def plan(self) -> WorkerPlan:
         return replace(super().plan(), replay=self.replay, in_the_past=self.in_the_past)
+
+    def route(self, sink: str) -> Route:
+        """One that the job no longer has is taken to have had every record."""
+        return Route(self.sinks[sink].kinds, self.only.get(sink)) if sink in self.sinks else Route()
 
     @property
     def max_rejects(self) -> int | None:

@@ -15,9 +15,10 @@ from pointsmith.api.source import Source
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.unsaved import read_bytes, snapshot, unsaved
 from pointsmith.jobs.job import Job, JobDescription, Processing
-from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
+from pointsmith.jobs.model import JobSettings, Only, ProcessBlock, SinkBlock, SourceBlock
 from pointsmith.jobs.paths import find_samples, job_file, literal_pattern
 from pointsmith.jobs.revisions import Revision
+from pointsmith.jobs.routes import check_route, with_tables_of
 from pointsmith.jobs.samples import SampleSource
 from pointsmith.reading.schemas import Schema
 from pointsmith.reading.settings_file import Document, Location
@@ -58,18 +59,19 @@ def describe_job(path: JobReference, *, now: int | None = None) -> JobDescriptio
 
 def _with_source_and_sinks(document: Document, processing: Processing, input_path: str | None = None) -> Job:
     source = _mapping(document, document.values.get("source"), ("source",))
+    is_backfill = input_path is not None and source.get("type") != "file"
     if input_path is not None:
-        if source.get("type") == "file":
+        if not is_backfill:
             source = {name: value for name, value in source.items() if name not in _NOT_FOR_INPUT}
         else:
             source = {"type": "file", "topic": processing.topic, **processing.framing.model_dump(exclude_unset=True)}
         source["path"] = _as_pattern(input_path)
     context = replace(processing.context, stateful=processing.stateful)
     built = _build(document, "sources", SourceBlock, source, ("source",), context)[1]
-    sinks = _sinks(document, processing.context)
+    sinks, only = _sinks(document, processing)
     files = [*processing.files, *(file for component in (built, *sinks.values()) for file in component.files)]
     fields: dict[str, Any] = vars(processing) | {"files": files}
-    return Job(**fields, source=built, sinks=sinks)
+    return Job(**fields, source=built, sinks=sinks, only=only, is_backfill=is_backfill)
 
 
 def _as_pattern(path: str) -> str:
@@ -214,27 +216,39 @@ def _block(
     return Block(processor, header.topic, decode, registry().reference("decoders", decode), reads_json, schema)
 
 
-def _sinks(document: Document, context: JobContext) -> dict[str, Sink[Any]]:
+def _sinks(document: Document, processing: Processing) -> tuple[dict[str, Sink[Any]], dict[str, Only]]:
     sinks: dict[str, Sink[Any]] = {}
+    only: dict[str, Only] = {}
     for at, values in _listed(document, "sinks", default=[{"type": "store"}]):
-        header, sink = _build(document, "sinks", SinkBlock, values, at, context)
+        header, sink = _build(document, "sinks", SinkBlock, values, at, processing.context)
         name = header.name or header.type
         if header.type == "store" and any(type(other) is type(sink) for other in sinks.values()):
             raise JobError(document.describe(at, "the store is listed twice. Remove one."))
         if header.name in sinks:
             raise JobError(document.describe(at, f"another sink is named {name!r}. Give each a name of its own."))
-        sinks[f"{name}-{len(sinks) + 1}" if name in sinks else name] = sink
-    return sinks
+        name = f"{name}-{len(sinks) + 1}" if name in sinks else name
+        sinks[name] = sink
+        if header.only:
+            only[name] = header.only
+        with _blame(document, at):
+            check_route(sink, header.only, [topic for block in processing.blocks for topic in block.processor.topics])
+    return sinks, only
 
 
 def _build(
     document: Document, kind: str, model: type[Header], values: Mapping[str, Any], at: Location, context: JobContext
 ) -> tuple[Header, Any]:
     """A block's common settings, and the component that takes the rest."""
-    common = [info.alias or name for name, info in model.model_fields.items()]
-    header = document.validate(model, {name: values[name] for name in common if name in values}, at)
+    named = document.validate(model, {name: values[name] for name in ("type",) if name in values}, at)
     with _blame(document, (*at, "type")):
-        component = registry().get(kind, header.type)
+        component = registry().get(kind, named.type)
+    common = [info.alias or name for name, info in model.model_fields.items()]
+    if "only" in common and "only" in component.settings_model.model_fields:  # A plugin's own setting comes first.
+        common.remove("only")
+    header = document.validate(model, {name: values[name] for name in common if name in values}, at)
+    if isinstance(header, SinkBlock) and header.only:
+        with _blame(document, (*at, "only")):
+            context = with_tables_of(header.only, context)
     rest = {name: value for name, value in values.items() if name not in common}
     settings = document.validate(component.settings_model, rest, at, also=common)
     if document.path.suffix == ".py":

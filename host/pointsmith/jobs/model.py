@@ -1,9 +1,10 @@
 """The settings of a job file that the host reads. Each plugin has a model for the rest of its block."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, ByteSize, Field
+from pydantic import BeforeValidator, ByteSize, Field, model_validator
 
 from pointsmith.api.setting_types import Duration, Moment, OneOrMore, TimeZone
 from pointsmith.api.settings import JobPath, Limits, Settings
@@ -108,6 +109,34 @@ class ProcessBlock(Settings):
     )
 
 
+Kind = Literal["point", "property", "event", "row", "message"]
+SELECTORS = {"point": "names", "row": "tables", "message": "topics"}
+"""The setting of `only` that chooses among the records of a kind."""
+
+
+class Only(Settings):
+    kinds: Annotated[list[Kind], OneOrMore] = Field(
+        default_factory=list, description="The kinds of record. Default: those that the other settings here name."
+    )
+    names: Topics = Field(default_factory=list, description="The points with these names, which may have * or ?.")
+    tables: Topics = Field(default_factory=list, description="The rows of these tables, which may have * or ?.")
+    topics: Topics = Field(default_factory=list, description="The messages to these topics, which may have +, # or *.")
+
+    @model_validator(mode="after")
+    def _chooses_something(self) -> Self:
+        if not self.chosen_kinds:
+            raise ValueError("this would let no record through. Give `kinds`, `names`, `tables` or `topics`")
+        for kind, setting in SELECTORS.items():
+            if getattr(self, setting) and kind not in self.chosen_kinds:
+                raise ValueError(f"`{setting}` chooses among {kind}s, so add {kind} to `kinds`")
+        return self
+
+    @property
+    def chosen_kinds(self) -> Sequence[str]:
+        return self.kinds or [kind for kind, setting in SELECTORS.items() if getattr(self, setting)]
+
+
 class SinkBlock(Settings):
-    type: str = Field(description="The sink's name: store, file, postgres, influxdb, atsd, delta or a plugin's.")
+    type: str = Field(description="The sink's name: store, file, postgres, delta, influxdb, mqtt, kafka, http...")
     name: str | None = Field(default=None, min_length=1, description="What rejects call this sink. Default: its type.")
+    only: Only | None = Field(default=None, description="The records that it gets. Default: all that it can hold.")

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,11 +82,11 @@ class Journal:
         """The text of one of the host's notes on the job, or None."""
         return self.database.value("SELECT value FROM memory WHERE kind = ? AND key = ?", memory.JOB, key.encode())
 
-    def commit(self, commit: Commit, sinks: Sequence[int] = ()) -> None:
-        """Sets its number. It then waits for those sinks, and for the store."""
+    def commit(self, commit: Commit, sinks: Mapping[int, int] | None = None) -> None:
+        """Sets its number. It then waits for the store, and for those sinks, each for that many of its records."""
         body = pack_commit(commit)
         with self.database.writing() as connection:
-            number = self._insert(connection, commit, body, sinks)
+            number = self._insert(connection, commit, body, sinks or {})
             if commit.rewrite:
                 self.history.rewrite(connection, commit.rewrite)
             period = self.history.add(connection, commit.history) if commit.history else None
@@ -130,7 +130,7 @@ class Journal:
             else:
                 self.sinks.settle(connection, sink, checkpoint)
             if refused:
-                self._insert(connection, refused, pack_commit(refused), ())
+                self._insert(connection, refused, pack_commit(refused), {})
             self.version += 1
 
     def oldest_pending(self, sinks: Iterable[int]) -> int | None:
@@ -182,11 +182,11 @@ class Journal:
     def close(self) -> None:
         self.database.close()
 
-    def _insert(self, connection: sqlite3.Connection, commit: Commit, body: bytes, sinks: Sequence[int]) -> int:
+    def _insert(self, connection: sqlite3.Connection, commit: Commit, body: bytes, sinks: Mapping[int, int]) -> int:
         number: int = self.fact("last") + 1
         _set_facts(connection, last=number)
         connection.execute("INSERT INTO commits VALUES (?, ?, ?)", [number, commit.staged, body])
-        counts = dict.fromkeys(sinks, commit.record_count) | {STORE: commit.record_count if commit.for_store else 0}
+        counts = {STORE: commit.record_count if commit.for_store else 0, **sinks}
         rows = [(sink, number, count, clock()) for sink, count in counts.items()]
         connection.executemany("INSERT INTO pending VALUES (?, ?, ?, ?)", rows)
         if commit.replaced:

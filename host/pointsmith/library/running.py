@@ -56,8 +56,10 @@ def run(
         raise JobError(f"run() has no option {unknown[0]!r}.{did_you_mean(unknown[0], Options.__annotations__)}")
     if (workers := options.get("workers")) is not None and workers < 1:
         raise JobError(f"workers should be 1 or more, not {workers}.")
-    if not reprocess and (since is not None or resend or leave_out):
-        raise JobError("--since, --resend and --leave-out go with --reprocess.")
+    if not reprocess and (since is not None or leave_out):
+        raise JobError("--since and --leave-out go with --reprocess.")
+    if resend and not (reprocess or input or options.get("full_refresh") or options.get("reset_since")):
+        raise JobError("--resend goes with --reprocess, --full-refresh, --reset-since or --input.")
     reporter, stop, sinks = reporter or Reporter(), stop or Event(), _names(reject_waiting)
     request = Request(since=since, resend=_names(resend), leave_out=_names(leave_out)) if reprocess else None
     if request and input is None and not (options.get("dry_run") or options.get("cluster")):
@@ -72,7 +74,7 @@ def run(
     found = find_store(store, [loaded.name], job)
     if not found.exists and not options.get("dry_run"):
         reporter.notice(f"Starting a new store, {found.path}.")
-    chosen = RunOptions(reprocess=request, reject_waiting=frozenset(sinks), **options)
+    chosen = RunOptions(reprocess=request, resend=_names(resend), reject_waiting=frozenset(sinks), **options)
     return succeeded(run_in_foreground(loaded, partial(describe_job, job, now=now), found, chosen, reporter, stop))
 
 

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
@@ -13,7 +13,7 @@ import ujson
 from pointsmith.base.exact_json import parse_values
 from pointsmith.base.times import to_datetime
 from pointsmith.records.arrays import compute
-from pointsmith.records.kinds import Event, Point, Property, Record, Row
+from pointsmith.records.kinds import CLASSES, Record
 from pointsmith.records.schemas import CODED, OWN_COLUMNS, SCHEMAS, TEXT, TIME, WORKER_SCHEMAS, empty_table
 
 __all__ = [
@@ -33,7 +33,7 @@ __all__ = [
 
 @dataclass(frozen=True)
 class Records:
-    """Iterating gives `Point`, `Property`, `Event` and `Row` objects in the order that they were written.
+    """Iterating gives `Point`, `Property`, `Event`, `Row` and `Publication` objects, in the order of their writing.
 
     For speed, read the tables. Their columns are the records' fields, with mappings as JSON text. A point's value
     is in `value` (numbers and booleans) or `text`, as its `type` says; `digits` has an integer that `value` rounds.
@@ -44,6 +44,7 @@ class Records:
     properties: pa.Table
     events: pa.Table
     rows: pa.Table
+    messages: pa.Table = field(default_factory=lambda: empty_table("message"))
 
     @classmethod
     def of(cls, records: Iterable[Record]) -> "Records":
@@ -62,7 +63,7 @@ class Records:
 
     @property
     def tables(self) -> tuple[pa.Table, ...]:
-        return self.points, self.properties, self.events, self.rows
+        return self.points, self.properties, self.events, self.rows, self.messages
 
     def __len__(self) -> int:
         return sum(map(len, self.tables))
@@ -105,11 +106,11 @@ def read_records(kind: str, table: pa.Table) -> Iterator[Record]:
         if kind == "point":
             parts = (columns.pop("type"), columns["value"], columns.pop("text"), columns.pop("digits"))
             columns["value"] = list(map(point_value, *parts))
-        for name in columns.keys() & {"tags", "key", "values"}:
+        for name in ("headers",) if kind == "message" else columns.keys() & {"tags", "key", "values"}:
             columns[name] = list(map(parse_values if kind == "row" else ujson.loads, columns[name]))
         if "types" in columns:
             columns["types"] = [text and ujson.loads(text) for text in columns["types"]]
-        build = _CLASSES[kind]
+        build = CLASSES[kind]
         for fields in zip(*columns.values(), strict=True):
             yield build(**dict(zip(columns, fields, strict=True)))
 
@@ -140,7 +141,6 @@ def point_value(value_type: str, value: Any, text: str | None, digits: str | Non
     return text if value is None else float(value)
 
 
-_CLASSES: dict[str, Callable[..., Record]] = {"point": Point, "property": Property, "event": Event, "row": Row}
 _cached_datetime = lru_cache(maxsize=64)(to_datetime)
 
 

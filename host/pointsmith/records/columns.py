@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from pointsmith.base.times import to_micros
 from pointsmith.records.arrays import add_origin, from_numbers
-from pointsmith.records.kinds import GOOD, Event, Point, Property, Record
+from pointsmith.records.kinds import GOOD, Event, Point, Property, Publication, Record
 from pointsmith.records.output import Output
 from pointsmith.records.schemas import CODED, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_SCHEMAS, empty_table
 
@@ -58,6 +58,8 @@ def _write(record: Record, output: Output) -> None:
         output.property(record.entity, record.type, time, record.values, key=record.key, command=record.command)
     elif isinstance(record, Event):
         output.event(record.entity, to_micros(record.time), record.text, tags=record.tags, command=record.command)
+    elif isinstance(record, Publication):
+        output.publish(record.topic, record.payload, key=record.key, retain=record.retain, headers=record.headers)
     else:
         output.row(record.table, record.values, types=record.types)
 

@@ -1,11 +1,12 @@
-"""The four kinds of record, as Python objects. `Records` holds them by column."""
+"""The kinds of record, as Python objects. `Records` holds them by column."""
 
+from base64 import b64decode, b64encode
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, ClassVar
 
 from pointsmith.base.exact_json import parse_values as parse_values
-from pointsmith.base.times import iso
+from pointsmith.base.times import iso, read_iso
 
 GOOD = 192
 """The OPC quality code of an ordinary reading."""
@@ -95,5 +96,45 @@ class Row(_Record):
     """The column types that JSON cannot show, such as `{"at": "timestamp"}` for what was a datetime."""
 
 
-Record = Point | Property | Event | Row
+@dataclass(slots=True, kw_only=True)
+class Publication(_Record):
+    """A message to send, as `app.Publish` writes it. Its kind is `message`."""
+
+    kind = "message"
+    FIELDS = ("topic", "payload", "key", "retain", "headers")
+
+    topic: str
+    payload: bytes
+    key: bytes | None = None
+    retain: bool = False
+    headers: dict[str, str] = field(default_factory=dict)
+
+    def as_json(self) -> dict[str, Any]:
+        """The payload and key are text. Unless both are UTF-8, they are in Base64, and `base64` is true."""
+        fields = _Record.as_json(self)
+        binary = {name: fields[name] for name in ("payload", "key") if fields[name] is not None}
+        try:
+            return fields | {name: data.decode() for name, data in binary.items()}
+        except UnicodeDecodeError:
+            return fields | {name: b64encode(data).decode() for name, data in binary.items()} | {"base64": True}
+
+
+Record = Point | Property | Event | Row | Publication
 """A record of any kind."""
+
+CLASSES: dict[str, Any] = {each.kind: each for each in (Point, Property, Event, Row, Publication)}
+"""By kind, in the order of `Records.tables`."""
+NAMED_BY = {"point": "name", "property": "type", "row": "table", "message": "topic"}
+"""The field that says what a record of each kind is. An event has none."""
+
+
+def from_json(fields: dict[str, Any]) -> Record:
+    """The reverse of `as_json`."""
+    fields = dict(fields)
+    if "time" in fields:
+        fields["time"] = read_iso(fields["time"])
+    if fields["kind"] == "message":
+        read = b64decode if fields.pop("base64", False) else str.encode
+        fields |= {name: read(fields[name]) for name in ("payload", "key") if fields[name] is not None}
+    record: Record = CLASSES[fields.pop("kind")](**fields)
+    return record

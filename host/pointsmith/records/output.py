@@ -9,7 +9,7 @@ from pointsmith.base.errors import Reject, shorten
 from pointsmith.base.exact_json import as_text, to_json
 from pointsmith.base.times import EARLIEST, LATEST, Pick, by_arrival, iso, to_datetime
 from pointsmith.records.kinds import GOOD, Point
-from pointsmith.records.values import NO_TAGS, Scalar, tags_json, types_json
+from pointsmith.records.values import NO_TAGS, Scalar, check_topic, tags_json, types_json
 
 SCALAR_TYPES = frozenset({float, int, bool, str, type(None)})
 _EXACT_IN_FLOAT, _LONGEST_INTEGER = 2**53, 10**1000
@@ -39,7 +39,7 @@ class Output:
         self.groups: list[tuple[int, int, str, int, int, str, str | None]] = []
         """What consecutive points share: (first point's index, message, entity, time, quality, tags, command)."""
         self.others: list[tuple[Any, ...]] = []
-        """Properties, events and rows: (kind, message, groups opened before it, command, its columns...)."""
+        """The other kinds: (kind, message, groups opened before it, command, its columns...)."""
         self.skips: list[tuple[int, str, int]] = []
         self.logs: list[tuple[int, str]] = []
         self.lines: dict[str, set[int]] = {}
@@ -101,6 +101,24 @@ class Output:
         if not isinstance(values, dict):
             raise TypeError(f"a row's values must be a dict, not {shorten(repr(values))}")
         self._other("row", None, table, to_json(values), types_json(values, types))
+
+    def publish(
+        self,
+        topic: str,
+        payload: Any,
+        *,
+        key: str | int | bytes | None = None,
+        retain: bool = False,
+        headers: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Writes a message for the sinks that publish. Text and bytes go as they are, and anything else as JSON."""
+        if type(retain) is not bool:
+            raise TypeError(f"retain must be True or False, not {shorten(repr(retain))}")
+        if not isinstance(payload, bytes | bytearray):
+            payload = (payload if isinstance(payload, str) else to_json(payload)).encode()
+        if key is not None:
+            key = bytes(key) if isinstance(key, bytes | bytearray) else as_text(key, "a key").encode()
+        self._other("message", None, check_topic(topic), bytes(payload), key, retain, tags_json(headers, "header"))
 
     def skip(self, reason: str, count: int = 1) -> None:
         """Counts something passed over, for the summary: `skip("records before minimum_time")`."""

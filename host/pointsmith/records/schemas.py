@@ -24,6 +24,7 @@ OWN_COLUMNS = {
     "property": {"entity": TEXT, "type": TEXT, "time": TIME, "key": TEXT, "values": TEXT},
     "event": {"entity": TEXT, "time": TIME, "text": TEXT, "tags": TEXT},
     "row": {"table": TEXT, "values": TEXT, "types": TEXT},
+    "message": {"topic": TEXT, "payload": pa.binary(), "key": pa.binary(), "retain": pa.bool_(), "headers": TEXT},
 }
 WORKER_COLUMNS = {"message": pa.int64(), "group": pa.int32(), "command": TEXT}
 HOST_COLUMNS = {"stream": CODED, "sequence": pa.int64()}

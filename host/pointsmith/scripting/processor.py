@@ -41,6 +41,10 @@ class ScriptProcessor(Processor[ScriptSettings]):
         self.files += [lookup.path for lookup in settings.lookups.values()]
         self.reads_points = "ReadPoint" in self._program.attributes
         self.stateful = self._program.stateful
+        if "Publish" in self._program.attributes:
+            from pointsmith.scripting.topics import published_topics
+
+            self.topics = [topic for script in self._program.scripts for topic in published_topics(script.lines)]
 
     def note_lines(self) -> list[Path]:
         """Makes the scripts note the lines that they run, for coverage, and gives their files."""

@@ -166,6 +166,21 @@ class Writer:
                 row = {key: _settled(value) for key, value in row.items()}
         self._output.row(name, row, types=types)
 
+    def Publish(
+        self,
+        topic: str | JValue,
+        payload: Any,
+        *,
+        key: str | int | bytes | JValue | None = None,
+        retain: bool = False,
+        headers: Fields | None = None,
+    ) -> None:
+        """Sends a message through the job's mqtt, kafka and http sinks. All but text and bytes is sent as JSON."""
+        self._before_other()
+        payload = payload if isinstance(payload, bytes | bytearray) else to_data(payload)
+        named = fields(headers, "headers")
+        self._output.publish(unwrap(topic), payload, key=unwrap(key), retain=unwrap(retain), headers=named)
+
     def _write_points(self, names: Sequence[str], values: Sequence[Any]) -> None:
         """As `WritePoint` for each, with plain names and values."""
         if len(self._values) + len(values) > self._full_at:

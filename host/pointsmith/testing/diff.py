@@ -11,7 +11,7 @@ from pointsmith.records.kinds import GOOD
 from pointsmith.records.values import to_json
 from pointsmith.testing.expectations import Line
 
-_IDENTITY = ("kind", "table", "entity", "name", "type", "time", "tags", "key")
+_IDENTITY = ("kind", "table", "topic", "entity", "name", "type", "time", "tags", "key")
 _ABSENT: Any = object()
 
 
@@ -114,7 +114,7 @@ def _identity(line: Line) -> Hashable:
 
 
 def _series(line: Line) -> Hashable:
-    return tuple(line.get(name) for name in ("kind", "table", "name", "type", "message"))
+    return tuple(line.get(name) for name in ("kind", "table", "topic", "name", "type", "message"))
 
 
 def _exact(value: Any) -> Hashable:
@@ -129,8 +129,9 @@ def _exact(value: Any) -> Hashable:
 
 
 def _flat(line: Line) -> Line:
-    inner = {f"{name}.{key}": item for name in ("values", "tags", "key") for key, item in line.get(name, {}).items()}
-    return {name: value for name, value in line.items() if name not in ("values", "tags", "key")} | inner
+    nested = [name for name in ("values", "tags", "key", "headers") if isinstance(line.get(name), dict)]
+    inner = {f"{name}.{key}": item for name in nested for key, item in line[name].items()}
+    return {name: value for name, value in line.items() if name not in nested} | inner
 
 
 def _spell(value: Any) -> str:
@@ -152,6 +153,8 @@ def _title(line: Line) -> str:
         return f"reject of message {line['message']}" if "message" in line else "reject"
     if kind == "row":
         return f"row of {line['table']}"
+    if kind == "message":
+        return f"message to {line['topic']}"
     tags = "".join(f" {name}={value}" for name, value in (line.get("tags") or line.get("key") or {}).items())
     name = line["name"] if kind == "point" else f"{kind} {line.get('type', '')}".rstrip()
     return f"{line['entity']} {name}{tags} at {line['time']}"
@@ -160,6 +163,6 @@ def _title(line: Line) -> str:
 def _content(line: Line) -> str:
     if line["kind"] == "reject":
         return (f" ({line['stage']})" if "stage" in line else "") + (f": {line['reason']}" if "reason" in line else "")
-    value = next(line[name] for name in ("value", "values", "text") if name in line)
+    value = next(line[name] for name in ("value", "values", "text", "payload") if name in line)
     quality = f" (quality {line['quality']})" if line.get("quality", GOOD) != GOOD else ""
     return f" = {shorten(to_json(value), 160)}{quality}"

@@ -1,7 +1,7 @@
 """The lines of a NAME.expected.jsonl: records as `--format jsonl` prints them, and rejects."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import merge
 from json import JSONDecodeError
 from operator import itemgetter
@@ -13,14 +13,12 @@ from pointsmith.base.times import iso, read_iso
 from pointsmith.engine.tasks import Outcome
 from pointsmith.journal.rejects import Rejected
 from pointsmith.reading.settings_file import read_text
-from pointsmith.records.kinds import GOOD, Event, Point, Property, Row, parse_values
+from pointsmith.records.kinds import CLASSES, GOOD, parse_values
 from pointsmith.records.values import to_json
 
 Line = dict[str, Any]
 
-_FIELDS = {kind.kind: kind.FIELDS for kind in (Point, Property, Event, Row)} | {
-    "reject": ("message", "stage", "reason")
-}
+_FIELDS = {kind: each.FIELDS for kind, each in CLASSES.items()} | {"reject": ("message", "stage", "reason")}
 _DEFAULTS: Line = {"quality": GOOD, "tags": {}, "key": {}}
 _TYPES: dict[str, tuple[type, str]] = {
     **dict.fromkeys(("tags", "key", "values"), (dict, "an object")),
@@ -69,16 +67,32 @@ def _complete(given: Any) -> Line:
     kind = str(given.get("kind", "point"))
     if kind not in _FIELDS:
         raise ValueError(f"there is no kind {kind!r}. The kinds are: {', '.join(_FIELDS)}.")
-    fields = _FIELDS[kind]
+    if kind == "message":
+        return _message(given)
+    return _checked(kind, given, _FIELDS[kind], _DEFAULTS, _TYPES)
+
+
+def _message(given: Line) -> Line:
+    """A payload that is not text stands for its JSON, as in `app.Publish`."""
+    if not isinstance(given.get("payload", ""), str):
+        given = given | {"payload": to_json(given["payload"])}
+    defaults = {"key": None, "retain": False, "headers": {}, "base64": False}
+    types = {"topic": (str, "text"), "headers": (dict, "an object"), "retain": (bool, "true or false")}
+    types |= {} if given.get("key") is None else {"key": (str, "text")}
+    line = _checked("message", given, (*_FIELDS["message"], "base64"), defaults, types)
+    return {name: value for name, value in line.items() if name != "base64" or value}
+
+
+def _checked(kind: str, given: Line, fields: Sequence[str], defaults: Line, types: dict[str, Any]) -> Line:
     for name in given.keys() - {"kind", *fields}:
         hint = did_you_mean(name, fields) or f" Its fields are: {', '.join(fields)}."
         raise ValueError(f"a {kind} has no field {name!r}.{hint}")
     line: Line = {"kind": kind}
     for name in fields:
-        if name in given or name in _DEFAULTS:
-            line[name] = given.get(name, _DEFAULTS.get(name))
-            if name in _TYPES and type(line[name]) is not _TYPES[name][0]:
-                raise ValueError(f"{name!r} should be {_TYPES[name][1]}.")
+        if name in given or name in defaults:
+            line[name] = given.get(name, defaults.get(name))
+            if name in types and type(line[name]) is not types[name][0]:
+                raise ValueError(f"{name!r} should be {types[name][1]}.")
         elif kind != "reject":
             raise ValueError(f"a {kind} needs the field {name!r}.")
     if "time" in line:

@@ -12,7 +12,7 @@ from pointsmith.engine.trial import trial
 from pointsmith.jobs.loader import JobReference, load_processing
 from pointsmith.journal.memory import apply_changes
 from pointsmith.reading.settings_file import Document
-from pointsmith.records.kinds import Point, Record
+from pointsmith.records.kinds import Point, Publication, Record
 from pointsmith.testing.cases import CLOCK
 from pointsmith.testing.meta import Arrival
 from pointsmith.worker.saved_state import read_state
@@ -44,6 +44,11 @@ class Result:
     @property
     def points(self) -> list[Point]:
         return [record for record in self.records if isinstance(record, Point)]
+
+    @property
+    def messages(self) -> list[Publication]:
+        """What `app.Publish` wrote."""
+        return [record for record in self.records if isinstance(record, Publication)]
 
     @property
     def values(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,11 @@ class Block:
         return [*self.processor.files, *(self.schema.files if self.schema else ())]
 
     def takes(self, topic: str) -> bool:
-        return not self.topics or any(re.fullmatch(_pattern(wanted), topic, re.DOTALL) for wanted in self.topics)
+        return not self.topics or topic_matches(topic, self.topics)
+
+
+def topic_matches(topic: str, patterns: Iterable[str]) -> bool:
+    return any(re.fullmatch(_pattern(wanted), topic, re.DOTALL) for wanted in patterns)
 
 
 def _pattern(topic: str) -> str:

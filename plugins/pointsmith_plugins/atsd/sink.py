@@ -40,6 +40,8 @@ class AtsdSettings(Connection):
 
 
 class AtsdSink(PostingSink[AtsdSettings]):
+    kinds = ("point", "property", "event")
+
     def __init__(self, settings: AtsdSettings, job: JobContext) -> None:
         super().__init__(settings, job)
         self._decimal_metrics: set[str] = set()

@@ -267,7 +267,7 @@ def _one_table(records: "Records") -> "pa.Table":
     )
     points = records.points.rename_columns({"type": "value_type"})
     parts = []
-    for kind, table in zip(("point", "property", "event", "row"), (points, *records.tables[1:]), strict=True):
+    for kind, table in zip(("point", "property", "event", "row"), (points, *records.tables[1:4]), strict=True):
         table = table.append_column("kind", pa.repeat(kind, len(table)))
         columns = [table[name] if name in table.column_names else pa.nulls(len(table)) for name in schema.names]
         parts.append(pa.table(columns, schema.names).cast(schema))

@@ -30,6 +30,8 @@ _DROPPED = re.compile(r"dropped=(\d+)[^=]*$")
 
 
 class InfluxSink(PostingSink[InfluxSettings]):
+    kinds = ("point", "property", "event")
+
     def write(self, records: "Records") -> list[Refusal]:
         reasons: dict[int, str] = {}
         for (place, _), reason in self.deliver(self._batches(records, reasons), self._send):

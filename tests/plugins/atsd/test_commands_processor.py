@@ -17,7 +17,7 @@ def read(text):
     output = Output()
     processor = CommandsProcessor(Settings(), JobContext(name="job", folder=Path()))
     processor.process(Message(data=text, time=to_micros(ARRIVAL)), output)
-    tables = zip(("point", "property", "event", "row"), build_tables(output), strict=True)
+    tables = zip(("point", "property", "event", "row", "message"), build_tables(output), strict=True)
     return sorted((record for kind, table in tables for record in read_records(kind, table)), key=lambda it: it.group)
 
 

@@ -84,7 +84,7 @@ class Deliveries:
         while number := self._journal.oldest_pending([sink]):
             commits, refused = self._journal.next_for(sink, number), []
             try:
-                refused = files.rejects(refuse_all(files.records(commits)), commits)
+                refused = files.rejects(refuse_all(context.job.route(name).select(files.records(commits))), commits)
             except StagedFileLost:
                 lost += commits[0].record_count
             checkpoint = self._journal.sinks.attempt(sink).checkpoint

@@ -21,6 +21,7 @@ class SinkDelivery(Delivery):
     def __init__(self, context: DeliveryContext, sink_id: int, name: str, sink: Sink[Any]) -> None:
         super().__init__(context, sink_id, name, f"The sink {name!r}")
         self.files = SinkFiles.of(context.journal, sink_id, name, sink)
+        self._route = context.job.route(name)
         self._model = sink
         self._model_is_used = False
         self._sink: Sink[Any] | None = None
@@ -105,8 +106,8 @@ class SinkDelivery(Delivery):
         if replaces(sink, replacement) and not sink.stages_replacement:
             self.attempt(partial(sink.delete, list(replacement.ranges)))
 
-        def write(part: Commit) -> list[Rejected]:
-            rejects = as_rejects(self.name, sink.write(part.records) or (), [part])
+        def write(part: Commit, records: Records) -> list[Rejected]:
+            rejects = as_rejects(self.name, sink.write(records) or (), [part])
             sink.flush()
             return rejects
 
@@ -114,16 +115,20 @@ class SinkDelivery(Delivery):
         for part in self.context.journal.parts.of(commit, by_store=False):
             if self._closing.is_set():
                 return
-            if len(part.records):
-                refused += self.attempt(partial(write, part), progress=lambda: sink.checkpoint)
+            if len(records := self._route.select(part.records)):
+                refused += self.attempt(partial(write, part, records), progress=lambda: sink.checkpoint)
         self.attempt(sink.finish)
         self._settle(sink, [commit], refused)
         self._sink = None
         sink.close()
 
     def _send(self, sink: Sink[Any], commits: list[Commit]) -> None:
-        records = self.files.records(commits)
+        records = self._route.select(self.files.records(commits))
         refused: list[Rejected] = []
+        if sink.publishes and len(records) and self._saved.through is None and not commits[0].staged:
+            # A receiver may know a repeat only by its request, so a repeat must have no more commits than this try.
+            self._saved = replace(self._saved, through=commits[-1].number)
+            self.attempt(partial(self.context.journal.sinks.save_attempt, self.id, self._saved))
         if len(records):
             refused = self.attempt(partial(self._write, sink, commits, records), progress=lambda: sink.checkpoint)
             self.context.health.count_refusals(self.id, len(records), refused)

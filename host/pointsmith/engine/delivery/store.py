@@ -34,7 +34,7 @@ class StoreDelivery(Delivery):
         apart = replace(job.context, targets={}, columns={})
         model = job.sinks[context.store_sink] if context.store_sink else StoreSink(StoreSettings(), apart)
         assert isinstance(model, StoreSink)
-        self._model = model
+        self._model, self._route = model, job.route(self.name)
         self._sink: StoreSink | None = None
         self._session: Session | None = None
         self._has_unread = False
@@ -84,7 +84,7 @@ class StoreDelivery(Delivery):
         first, job = commits[0], self._job.name
         if first.replaced:
             return self._replace(connection, first, first.replaced)
-        records = Records.concat([commit.records for commit in commits])
+        records = self._route.select(Records.concat([commit.records for commit in commits]))
         refusals = []
         if first.session:
             sink = self._sink_for(connection, first.session)
@@ -115,7 +115,8 @@ class StoreDelivery(Delivery):
             sink.begin()
         rejects.remove_replaced(connection, job, replaced)
         for part in self.context.journal.parts.of(commit, by_store=True):
-            refusals = sink.write(part.records) if commit.for_store and len(part.records) else []
+            records = self._route.select(part.records)
+            refusals = sink.write(records) if commit.for_store and len(records) else []
             refused += (of_part := as_rejects(self.name, refusals, [part]))
             rejects.add(connection, job, part.rejects + of_part)
         if commit.for_store:

@@ -23,7 +23,10 @@ _SHAPES = {
     "property": "type, entity, key, epoch_us(time), NULL, 'json', \"values\", NULL",
     "event": "'', entity, tags, epoch_us(time), NULL, 'text', text, NULL",
     "row": "\"table\", '', '{}', NULL, NULL, 'json', \"values\", NULL",
-    "message": "topic, '', '{}', NULL, NULL, 'text', concat_ws(' ', payload::VARCHAR, key::VARCHAR, headers), NULL",
+    "message": (
+        "topic, '', '{}', NULL, NULL, 'text', "
+        "concat_ws(' ', payload::VARCHAR, key::VARCHAR, headers, if(retain, 'retained', NULL)), NULL"
+    ),
 }
 """Each kind as a series (a name, an entity and tags), a time, and a value (a number, a type, a text and a quality)."""
 _SERIES = "kind, name, entity, tags"

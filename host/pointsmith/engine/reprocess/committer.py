@@ -85,7 +85,9 @@ class ReprocessCommitter(Committer):
             history=self._addition,
             rewrite=scope.rewrite(),
         )
-        self.write_as_it_is(commit, [sink for name, sink in self.deliveries.ids.items() if name in names])
+        self.write_as_it_is(
+            commit, {sink: self._records for name, sink in self.deliveries.ids.items() if name in names}
+        )
         self.is_decided = True
 
     def _wait_for_room(self) -> None:

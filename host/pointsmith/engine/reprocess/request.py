@@ -12,6 +12,7 @@ from pointsmith.api.sink import Replacement, Sink
 from pointsmith.base.errors import JobError, did_you_mean
 from pointsmith.engine.delivery import ask_sink, replaces
 from pointsmith.engine.retry import Retry
+from pointsmith.engine.unsent import withheld_sinks
 from pointsmith.jobs.job import Job
 from pointsmith.journal.journal import Journal
 from pointsmith.store.database import Store
@@ -42,9 +43,10 @@ class Request:
 
     def sinks(self, job: Job, replacement: Replacement) -> dict[str, Sink[Any]]:
         """Those that take part."""
-        for name in {*self.resend, *self.leave_out} - job.sinks.keys():
+        for name in set(self.leave_out) - job.sinks.keys():
             raise JobError(f"The job has no sink {name!r}.{did_you_mean(name, job.sinks)}")
-        sinks = {name: sink for name, sink in job.sinks.items() if name not in self.leave_out}
+        left_out = {*self.leave_out, *withheld_sinks(job, self.resend)}
+        sinks = {name: sink for name, sink in job.sinks.items() if name not in left_out}
         for name, sink in sinks.items():
             if replaces(sink, replacement) or (name in self.resend and not sink.transactional):
                 continue

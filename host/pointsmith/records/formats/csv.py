@@ -1,4 +1,4 @@
-"""CSV that is safe to open in a spreadsheet. The four kinds of record share one header."""
+"""CSV that is safe to open in a spreadsheet. All kinds of record share one header."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pointsmith.records.kinds import Record
 
 CSV_COLUMNS = ("kind", "entity", "name", "time", "value", "quality", "tags", "text", "type", "key", "table", "values")
-"""The columns of `csv_lines`, which serve all four kinds of record."""
+"""The columns of `csv_lines`, which serve all kinds of record."""
 CSV_HEADER = ",".join(CSV_COLUMNS) + "\n"
 """The line that goes before `csv_lines`."""
 
@@ -60,7 +60,11 @@ def _points(points: PointColumns) -> list[str]:
 
 
 def _other(record: "Record") -> str:
-    return _line(map(record.as_json().get, CSV_COLUMNS))
+    fields = record.as_json()
+    if record.kind == "message":
+        flags = {name: True for name in ("retain", "base64") if fields.get(name)}
+        fields |= {"name": fields["topic"], "text": fields["payload"], "tags": fields["headers"], "values": flags}
+    return _line(map(fields.get, CSV_COLUMNS))
 
 
 def _line(values: Iterable[Any]) -> str:

@@ -70,7 +70,7 @@ def _other(measurement: str | None, record: Record) -> str | Inexpressible:
     elif isinstance(record, Property):
         values, tags = {f"{record.type}.{name}": value for name, value in record.values.items()}, record.key
     else:
-        return Inexpressible("rows, which have no time")
+        return Inexpressible(f"{record.kind}s, which have no time")
     entity, tag_set, time = _entity(record.entity), _tags(tags), _time(to_micros(record.time))
     lines = [_line(_place(measurement, name), entity, tag_set, value, GOOD, time) for name, value in values.items()]
     if not lines:

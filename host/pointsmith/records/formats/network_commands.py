@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pointsmith.base.exact_json import as_text
 from pointsmith.records.formats.base import Inexpressible, Printer
-from pointsmith.records.kinds import Event, Point, Property, Record, Row
+from pointsmith.records.kinds import Event, Point, Property, Publication, Record, Row
 
 if TYPE_CHECKING:
     from pointsmith.records.batch import Records
@@ -111,9 +111,11 @@ def _series(points: list[Point]) -> Iterator[Command]:
         yield Command(members, head + "".join(fields.values()))
 
 
-def _whole(record: Property | Event | Row) -> str:
+def _whole(record: Property | Event | Row | Publication) -> str:
     if isinstance(record, Row):
         raise Inexpressible("rows, which have no network command")
+    if isinstance(record, Publication):
+        raise Inexpressible("messages to publish, which have no network command")
     if isinstance(record, Property):
         values = {name: _text(value) for name, value in record.values.items()}
         if not any(values.values()):

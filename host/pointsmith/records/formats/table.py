@@ -18,7 +18,7 @@ Titled = tuple[str, dict[str, Any]]
 """A record's cells, after the title of its table. Points have no title."""
 
 _BLOCK = 5000
-_TITLES = {"property": "properties\n", "event": "events\n"}
+_TITLES = {"property": "properties\n", "event": "events\n", "message": "messages to publish\n"}
 _LOOKS_LIKE_NO_TEXT = re.compile(r"|true|false|[-+]?[\d.]+(?:[eE][-+]?\d+)?|\s.*|.*\s", re.DOTALL)
 
 

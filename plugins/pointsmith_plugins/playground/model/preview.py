@@ -19,7 +19,7 @@ from pointsmith_plugins.playground.model.outline import JsonNode, kind_of
 MOST_ROWS = 1000
 _MOST_LOGS = 200
 _LONGEST_CELL = 500
-_TITLES = {"point": "Points", "property": "Properties", "event": "Events"}
+_TITLES = {"point": "Points", "property": "Properties", "event": "Events", "message": "Messages"}
 _QUALITIES = {quality.value: quality.name for quality in Quality}
 
 
@@ -145,8 +145,10 @@ def _cells(record: Record) -> dict[str, tuple[str, str]]:
             cells[name] = _QUALITIES.get(value, str(value)), "good" if value == Quality.Good else "bad"
         elif isinstance(value, dict):
             cells[name] = shorten(", ".join(f"{k}={cell_text(v)}" for k, v in value.items()), _LONGEST_CELL), name
+        elif name in ("retain", "base64"):
+            cells[name] = _cell(value)
         elif name != "kind":
-            cells[name] = shorten(value, _LONGEST_CELL), name if name != "text" else "name"
+            cells[name] = shorten(value or "", _LONGEST_CELL), name if name != "text" else "name"
     return cells
 
 
