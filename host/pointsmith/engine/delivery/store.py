@@ -41,14 +41,15 @@ class StoreDelivery(Delivery):
 
     def deliver(self) -> None:
         while commits := self.next_commits():
-            taken = self.attempt(partial(self._take, commits))
+            taken = self.attempt(partial(self._take, commits, self._sink, self._session))
             for author, refused in taken:
                 self.context.refused_of(author).extend(refused)
             records = sum(len(commit.records) for commit in commits)
             self.context.health.count_refusals(STORE, records, [each for _, refused in taken for each in refused])
-            self.context.journal.delivered(STORE, commits[-1].number)
+            self.attempt(partial(self.context.journal.delivered, STORE, commits[-1].number))
             self.succeeded()
             if commits[-1].ending:
+                self.clean_up()
                 with suppress(Unavailable):  # The commits stand in the store's log all the same.
                     self._store.checkpoint()
 
@@ -56,7 +57,10 @@ class StoreDelivery(Delivery):
         """What an unfinished session has staged is dropped when the next one begins."""
         self._sink = self._session = None
 
-    def _take(self, commits: list[Commit]) -> list[tuple[str, list[Rejected]]]:
+    def _take(
+        self, commits: list[Commit], sink: StoreSink | None, session: Session | None
+    ) -> list[tuple[str, list[Rejected]]]:
+        """`sink` and `session` are as they were before the first try."""
         journal, job = self.context.journal, self._job.name
         # The journal may be busy with a write, and other jobs wait for the store.
         journal_id, taken, is_complete = journal.fact("id"), journal.fact("stored"), self._is_complete(commits[-1])
@@ -65,6 +69,8 @@ class StoreDelivery(Delivery):
             if not pairing or pairing.journal != journal_id or pairing.commit < taken:
                 raise StoreReplaced(f"The store {self._store.path} was deleted or replaced. Run the job again.")
             new = [commit for commit in commits if commit.number > pairing.commit]
+            if new:  # An earlier try was rolled back, with any `begin` or `finish` in it.
+                self._sink, self._session = sink, session
             refused = [
                 (author, self._write(connection, list(group)))
                 for (author, *_), group in groupby(new, lambda commit: (commit.author, commit.session, commit.staged))
@@ -161,7 +167,6 @@ class StoreDelivery(Delivery):
         stored.forget(connection, job)
         if self._job.full_load:
             rejects.remove_repeated(connection, job)
-        self.clean_up()
 
     def _is_complete(self, last: Commit) -> bool:
         """Whether the journal would be no loss."""
