@@ -1,7 +1,7 @@
 """Delivery to the store. It takes each commit's rejects and memory too, so its file is a whole copy of the job."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -13,14 +13,23 @@ from pointsmith.journal.commits import Commit, Expiry, Replaced, Session
 from pointsmith.journal.memory import Changes
 from pointsmith.journal.rejects import Rejected
 from pointsmith.journal.sinks import STORE
-from pointsmith.records.batch import Records
+from pointsmith.records.batch import Records, has_revisions
 from pointsmith.store import memory as stored
 from pointsmith.store import rejects
+from pointsmith.store.appends import Append
 from pointsmith.store.pairing import Pairing
 from pointsmith.store.sink import StoreSettings, StoreSink
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+_MOST_SHARED_POINTS = 20_000
+"""A larger commit gains nothing from sharing a transaction with other jobs."""
+_PLAIN_FIELDS = {
+    *("number", "session", "memory", "author", "revision"),
+    *("first_message", "messages", "records", "for_store", "read_from"),
+}
+"""Those that a commit may have set, and still only add points."""
 
 
 class StoreDelivery(Delivery):
@@ -64,6 +73,12 @@ class StoreDelivery(Delivery):
         journal, job = self.context.journal, self._job.name
         # The journal may be busy with a write, and other jobs wait for the store.
         journal_id, taken, is_complete = journal.fact("id"), journal.fact("stored"), self._is_complete(commits[-1])
+        afterwards = Pairing(journal_id, commits[-1].number, is_complete)
+        if all(map(self._only_adds_points, commits)):
+            points = Records.concat([commit.records for commit in commits]).points
+            append = Append(job=job, points=points, changes=_changes(commits), after=taken, pairing=afterwards)
+            if len(points) <= _MOST_SHARED_POINTS and self._store.append(append):
+                return []
         with self._store.transaction() as connection:
             pairing = Pairing.load(connection, job)
             if not pairing or pairing.journal != journal_id or pairing.commit < taken:
@@ -75,15 +90,20 @@ class StoreDelivery(Delivery):
                 (author, self._write(connection, list(group)))
                 for (author, *_), group in groupby(new, lambda commit: (commit.author, commit.session, commit.staged))
             ]
-            changes: Changes = {}
-            for commit in new:
-                for kind, texts in commit.memory.items():
-                    changes.setdefault(kind, {}).update(texts)
             if new and new[-1].ending:
                 self._end(connection, new[-1])
-            pairing = Pairing(pairing.journal, commits[-1].number, is_complete)
-            stored.save(connection, job, changes | pairing.as_changes())
+            stored.save(connection, job, _changes(new) | afterwards.as_changes())
         return refused
+
+    def _only_adds_points(self, commit: Commit) -> bool:
+        """Whether `_write` would do no more than that."""
+        records, sink = commit.records, self._sink
+        if not (sink and commit.session == self._session == self.context.session) or self._has_unread:
+            return False
+        if any(getattr(commit, field.name) for field in fields(commit) if field.name not in _PLAIN_FIELDS):
+            return False
+        replaces = sink.run.full_refresh or sink.replaces_duplicates or has_revisions(records.points)
+        return len(records) == len(records.points) and not replaces
 
     def _write(self, connection: "DuckDBPyConnection", commits: list[Commit]) -> list[Rejected]:
         """Commits of one author. Returns the rejects for what the store refused."""
@@ -176,3 +196,11 @@ class StoreDelivery(Delivery):
             return True
         is_over = bool(last.ending) and not self.context.health.receiving
         return is_over and journal.oldest_pending(others) is None and not journal.inbox.count()
+
+
+def _changes(commits: list[Commit]) -> Changes:
+    changes: Changes = {}
+    for commit in commits:
+        for kind, texts in commit.memory.items():
+            changes.setdefault(kind, {}).update(texts)
+    return changes
