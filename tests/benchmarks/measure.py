@@ -1,6 +1,7 @@
 """Times whole processes, and watches the memory of all that they start."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -18,7 +19,7 @@ POINTSMITH = [str(Path(sys.executable).with_name("pointsmith"))]
 class Cost:
     seconds: float
     peak_mb: float
-    """The most resident memory of all its processes together. Linux only."""
+    """The highest PSS of all its processes together. Linux only."""
 
 
 def measure(command, status=0, **environment):
@@ -51,13 +52,14 @@ def times_as_fast(ours, theirs):
 
 
 def _watch(pid, ended, sizes):
-    while not ended.wait(0.05):
+    while not ended.wait(0.2):
         sizes.append(_resident(pid))
 
 
 def _resident(pid):
     with suppress(OSError):
-        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        # Workers share pages with the fork server. The proportional size counts each page once.
+        own = 1024 * sum(map(int, re.findall(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)))
         children = " ".join(file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children"))
         return own + sum(map(_resident, children.split()))
     return 0
