@@ -16,6 +16,9 @@ from pointsmith.store import memory as stored
 from pointsmith.store.database import Store
 from pointsmith.store.pairing import Pairing
 
+_FIRST_LOOK_SECONDS = 2.0
+"""Short, since a listener connects, and each scheduled run starts, only after it."""
+
 
 def open_journal(store: Store, job: str, retry: Retry, notice: Callable[[str], None]) -> Journal:
     """The caller holds the job's lock. A store that someone holds is waited for only if the journal is new."""
@@ -26,7 +29,7 @@ def open_journal(store: Store, job: str, retry: Retry, notice: Callable[[str], N
             unless_returned.enter_context(closing(journal))
         paired = journal if journal and journal.fact("paired") else None
         try:
-            pairing = _pairing(store, job)
+            pairing = _pairing(store, job, patience=_FIRST_LOOK_SECONDS)
         except Unavailable:
             if paired:
                 unless_returned.pop_all()
@@ -68,10 +71,10 @@ def reading_journal(store: Store, job: str) -> Iterator[Journal | None]:
         yield None if journal.database.is_new else journal
 
 
-def _pairing(store: Store, job: str) -> Pairing | None:
+def _pairing(store: Store, job: str, patience: float = 10.0) -> Pairing | None:
     if not store.exists:
         return None
-    with store.reading() as connection:
+    with store.reading(patience) as connection:
         return Pairing.load(connection, job)
 
 
