@@ -180,7 +180,7 @@ def _kill_after_a_commit(project, job, delay):
 
     before, run = position(), project.spawn("run", job)
     while run.poll() is None and position() == before:
-        time.sleep(0.02)
+        time.sleep(0.1)
     time.sleep(delay)
     run.kill()
     run.communicate()

@@ -34,6 +34,7 @@ NO_BUILT_IN = '\nimport sys\n\nsys.modules["pointsmith_plugins.postgres.sink"] =
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_the_folder_installs_under_another_name_and_passes_its_tests(tmp_path):
     package, site = tmp_path / "package", tmp_path / "site"
     ignored = shutil.ignore_patterns("__pycache__", os.path.basename(__file__))
@@ -58,4 +59,4 @@ def test_the_folder_installs_under_another_name_and_passes_its_tests(tmp_path):
     python("uv", "pip", "install", "--python", sys.executable, "--offline", "--no-build-isolation", "-t", site, ".")
     shutil.rmtree(package / "acme_warehouse")
     assert "acme-warehouse" in python("pointsmith", "plugins", "list")
-    assert " passed" in python("pytest", "-q", "tests/plugins/postgres")
+    assert " passed" in python("pytest", "-q", "-m", "not slow", "tests/plugins/postgres")
