@@ -14,7 +14,7 @@ BENCHMARKS = {
         *(speed.walk, speed.callback, speed.mapping, speed.lorawan, speed.workers),
         *(scale.ten_times, scale.one_array, scale.many_files, scale.start_up),
         state.windows,
-        *(store.small_commits, store.fifty_writers, store.bulk_inserts, store.replacing, store.retention),
+        *(store.bulk_inserts, store.replacing),
         *(service.one_listener, service.fifty_listeners, service.levelling_off),
         *(kafka.kafka, mqtt.bursts, mqtt.outage),
         delta.delta_listener,

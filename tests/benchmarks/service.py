@@ -5,6 +5,7 @@ import random
 import signal
 import statistics
 import subprocess
+import sys
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
@@ -21,6 +22,22 @@ from tests.benchmarks.bench import Figure, script
 from tests.benchmarks.measure import POINTSMITH
 from tests.support.mqtt import Mosquitto
 from tests.support.servers import wait_for
+
+CLIENT = """
+import duckdb, sys, time
+longest, end = 0, time.monotonic() + float(sys.argv[2])
+while (start := time.monotonic()) < end:
+    while True:
+        try:
+            with duckdb.connect(sys.argv[1], read_only=True) as store:
+                store.execute("SELECT max(time) FROM points").fetchall()
+            break
+        except duckdb.IOException:
+            time.sleep(0.05)
+    longest = max(longest, time.monotonic() - start)
+    time.sleep(2)
+print(longest)
+"""
 
 
 @dataclass
@@ -103,6 +120,13 @@ class Listeners:
         publisher.join()
         return list(delays.values())
 
+    def publish_beside_a_client(self, seconds):
+        """Returns the longest wait of a plain DuckDB client, which does not stand in line for the store."""
+        command = [sys.executable, "-c", CLIENT, self.store.path, str(seconds)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as client:
+            self.publish(seconds)
+            return float(client.stdout.read())
+
     def wait_for_last(self):
         def is_stored():
             time.sleep(0.5)
@@ -152,13 +176,15 @@ def fifty_listeners(bench):
         before, seconds = listeners.usage(), 20
         delays = listeners.publish_and_read(seconds)
         busy, memory, sandboxes = listeners.usage() - before, listeners.pss_mb(), listeners.sandboxes()
-        time.sleep(3)
+        waited = listeners.publish_beside_a_client(10)
+        time.sleep(10)
         before = listeners.usage()
         time.sleep(10)
         idle = listeners.usage() - before
     measured = f"{memory:.0f} MB, with {sandboxes} sandboxes, and {busy.seconds / seconds:.0%} of a core"
     yield Figure("Fifty listeners, each with a message a second", measured, "800 MB", memory <= 800 and sandboxes >= 50)
     yield _delay("From an MQTT send to a readable point, among those fifty", delays)
+    yield Figure("Another DuckDB client's longest wait beside them", f"{waited:.2f} s", "2 s", waited <= 2)
     measured = f"{idle.seconds / 10:.1%} of a core, and {idle.written} bytes written"
     yield Figure("Fifty idle listeners", measured, "5% and none", idle.seconds / 10 <= 0.05 and not idle.written)
 

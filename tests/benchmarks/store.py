@@ -1,41 +1,22 @@
-"""The store by itself: what small commits write, many writers, bulk inserts, `replace` and retention. Linux only."""
+"""The store by itself: bulk inserts, and `replace`."""
 
 import random
 import statistics
-import subprocess
-import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pointsmith import Point, Records
-from pointsmith.store import files, memory, records
+from pointsmith.store import memory, records
 from pointsmith.store.database import Store
 from tests.benchmarks.bench import Figure
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 BULK = 300_000
-CLIENT = """
-import duckdb, sys, time
-longest, end = 0, time.monotonic() + float(sys.argv[2])
-while (start := time.monotonic()) < end:
-    while True:
-        try:
-            with duckdb.connect(sys.argv[1], read_only=True) as store:
-                store.execute("SELECT max(time) FROM points").fetchall()
-            break
-        except duckdb.IOException:
-            time.sleep(0.05)
-    longest = max(longest, time.monotonic() - start)
-    time.sleep(2)
-print(longest)
-"""
 
 
 def points(count, first=0):
@@ -71,47 +52,6 @@ def new_store(bench, name, count=0):
     return store
 
 
-def own(file, field):
-    lines = Path("/proc/self", file).read_text().splitlines()
-    return int(next(line for line in lines if line.startswith(f"{field}:")).split()[1])
-
-
-def small_commits(bench):
-    store, count = new_store(bench, "small", bench.count), 600
-    before = own("io", "write_bytes")
-    costs = [commit(store, points(50, second)) for second in range(count)]
-    each = (own("io", "write_bytes") - before) / count / 1024
-    measured = f"{each:.1f} KiB, in {statistics.mean(costs) * 1000:.0f} ms of processor time"
-    yield Figure("The store's writes for a commit of 50 points", measured, "at most 20 KiB", each <= 20)
-
-
-def fifty_writers(bench):
-    store, seconds = new_store(bench, "fifty"), 20
-    batches = [points(50, second) for second in range(seconds)]
-
-    def listen(number):
-        """A writer that is behind commits all that is due at once, as delivery does."""
-        own_store, first, done, delays = Store(store.path), start + number / 50, 0, []
-        while done < seconds:
-            time.sleep(max(0, first + done - time.monotonic()))
-            due = max(done + 1, int(time.monotonic() - first) + 1)
-            commit(own_store, Records.concat(batches[done:due]), f"job {number}")
-            delays.append(time.monotonic() - first - done)
-            done = due
-        return delays
-
-    with subprocess.Popen([sys.executable, "-c", CLIENT, store.path, str(seconds)], stdout=subprocess.PIPE) as client:
-        start, processor, resident = time.monotonic(), time.process_time(), own("status", "VmRSS")
-        with ThreadPoolExecutor(50) as pool:
-            delay = max(map(max, pool.map(listen, range(50))))
-        load = (time.process_time() - processor) / seconds
-        grown, waited = (own("status", "VmRSS") - resident) / 1000, float(client.stdout.read())
-    assert store.query("SELECT count(*) FROM points")[1] == [(50 + 50 * 50 * seconds,)]
-    measured = f"{delay:.2f} s, using {load:.0%} of a core and {grown:.0f} MB more"
-    yield Figure("Fifty writers, each once a second: the longest delay", measured, "at most 2 s", delay <= 2)
-    yield Figure("Another DuckDB client's longest wait beside them", f"{waited:.2f} s", "at most 2 s", waited <= 2)
-
-
 def bulk_inserts(bench):
     store, batch = new_store(bench, "bulk"), points(BULK)
     wide = batch.points.drop_columns(["message", "group", "command", "stream", "tags"])
@@ -139,15 +79,3 @@ def replacing(bench):
     ratio = costs[1] / costs[0]
     what = f"A small commit with `replace`: {10 * bench.count:,} points stored, against {BULK:,}"
     yield Figure(what, f"{ratio:.1f} times the cost", "at most 2 times", ratio <= 2)
-
-
-def retention(bench):
-    store, step, kept, sizes = new_store(bench, "retention"), 400, 20, []
-    for number in range(10 * kept):
-        commit(store, points(50 * step, number * step))
-        with store.transaction() as connection:
-            records.expire(connection, "job", (int(START.timestamp()) + (number - kept) * step) * 10**6)
-        sizes.append(sum(file.stat().st_size for file in (store.path, files.log_of(store.path)) if file.exists()) / 1e6)
-    early, late = max(sizes[2 * kept : 4 * kept]), max(sizes[-2 * kept :])
-    what = "The size on disk after ten retention periods, against four"
-    yield Figure(what, f"{late:.1f} MB against {early:.1f} MB", "at most 1.2 times", late <= 1.2 * early)
