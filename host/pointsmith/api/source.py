@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from pointsmith.api.message import Batch
@@ -22,6 +22,21 @@ class Progress:
     stop: int
     records: int
     rejects: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceUrl:
+    """What `new --from` was given: `scheme://username:password@address`, and the `rest`."""
+
+    scheme: str
+    """In lower case."""
+    address: str
+    """HOST or HOST:PORT, or several with commas between."""
+    rest: str
+    """As it was typed, from the first / or ? on. A # is a part of it."""
+    username: str = ""
+    password: str = field(default="", repr=False)
+    """Like `username`, it is decoded, and may be an `${ENV.NAME}`: put it in a setting as it is."""
 
 
 class Run(Protocol):
@@ -108,6 +123,14 @@ class Source(Component[S], ABC):
         """For `try` and `test`: why it would skip a message that is retained, or empty where JSON is wanted.
 
         `setting(name)` is a value from the job's source block, or None.
+        """
+        return None
+
+    @classmethod
+    def settings_from_url(cls, url: SourceUrl, *, sampling: bool) -> dict[str, Any] | None:
+        """For `new --from`: the job's source block, without its `type`. None if the scheme is another source's.
+
+        With `sampling`, the block for the dry run that takes the samples. It must take nothing from other consumers.
         """
         return None
 

@@ -96,7 +96,7 @@ class Committer(DryCommitter):
         self.author = new_id()
         self.stream = self.journal.stream
         self.recorder = Recorder(job, self.journal)
-        self._health = runtime.health
+        self._health, self._taps = runtime.health, runtime.taps
         self._reporter = reporter
         self._stop = stop
         self._stop_seen: float | None = None
@@ -126,6 +126,8 @@ class Committer(DryCommitter):
         self.record(commit, outcomes)
         self.write(commit)
         self._retainer.count(commit.rejects)
+        if not (self.job.replay or self.job.in_the_past):
+            self._taps.offer(outcomes)
 
         # 3. Only when every sink has them may the source let go of the messages: see `acknowledge`.
         if done and getattr(source.acknowledge, "__func__", None) is not Source.acknowledge:

@@ -11,6 +11,7 @@ from pointsmith.engine.receiver import Receiver
 from pointsmith.engine.recovery import open_journal
 from pointsmith.engine.report import Reporter
 from pointsmith.engine.retry import Retry
+from pointsmith.engine.taps import Taps
 from pointsmith.jobs.job import Job
 from pointsmith.journal.commits import Session
 from pointsmith.journal.journal import Journal
@@ -30,6 +31,7 @@ class JobRuntime:
         """Whether the connection outlasts the run that is under way."""
         self.store = store
         self.health = Health()
+        self.taps = Taps()
         self.journal: Journal | None = None
         """None until `open`."""
         self.receiver: Receiver | None = None

@@ -21,6 +21,7 @@ from pointsmith.records.batch import SCHEMAS, WORKER_SCHEMAS, Records
 from pointsmith.records.schemas import empty_table
 from pointsmith.worker import wire
 from pointsmith.worker.plan import WorkerPlan
+from pointsmith.worker.traces import read_traces
 from pointsmith.worker.wire import SavedState
 
 _POLL_MS = 50
@@ -200,6 +201,7 @@ def _read_outcome(task: Task, report: dict[str, Any], frames: list[bytearray | N
         logs=[(task.first + index, printable(text)) for index, text in report["logs"]],
         lines=report["lines"],
         state=report["state"],
+        traces=read_traces(report["traces"], task.first),
     )
 
 

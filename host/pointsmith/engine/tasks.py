@@ -15,6 +15,7 @@ from pointsmith.api.message import Batch
 from pointsmith.journal.rejects import REPLAY_MARK, Rejected
 from pointsmith.records.arrays import compute, from_numbers
 from pointsmith.records.batch import CODED, Records
+from pointsmith.worker.traces import Trace
 from pointsmith.worker.wire import StateChanges
 
 Causes = dict[int, tuple[str, str]]
@@ -152,6 +153,8 @@ class Outcome:
     state: StateChanges = field(default_factory=dict)
     files: Sequence[StagedFile] = ()
     """Where a cluster's worker has staged the records, if it has."""
+    traces: dict[int, Trace] = field(default_factory=dict)
+    """By message, of those that a traced block took."""
 
     def counts(self) -> Sequence[int]:
         """Of each kind of record."""

@@ -148,6 +148,15 @@ class History:
                 yield from unpack_block(body, skip=done - (last - entries))
             done = last
 
+    def newest(self) -> Iterator[Batch]:
+        """The messages that it keeps, newest batch first. Blocks that are merged meanwhile may be missed."""
+        select = "SELECT id, body FROM blocks WHERE id < ? ORDER BY id DESC LIMIT 1"
+        before = 2**63 - 1
+        while found := self._database.query(select, before):
+            [(before, body)] = found
+            with self._database.explained():
+                yield from reversed([batch for batch, _ in unpack_block(body, skip=0)])
+
     def sizes(self) -> dict[int, int]:
         """About how many bytes each period takes."""
         select = """SELECT period, sum(size) FROM (

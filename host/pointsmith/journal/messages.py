@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
 from pointsmith.api.message import Batch
-from pointsmith.base.secrets import redact
+from pointsmith.base.secrets import SECRET_NAME, redact
 from pointsmith.journal import frames
 from pointsmith.records.kinds import parse_values
 from pointsmith.records.values import to_json
@@ -46,6 +47,25 @@ def key_as_text(key: bytes | None) -> str | None:
 
 def key_as_bytes(text: str | None) -> bytes | None:
     return None if text is None else text.encode("latin-1")
+
+
+def without_credentials(batch: Batch) -> Batch:
+    """For messages that are kept or shown. It changes the batch, so give it a slice."""
+    batch.headers = [
+        headers and {name: _hidden(value) for name, value in headers.items() if not _is_credential(name)}
+        for headers in batch.headers
+    ]
+    batch.params = {name: _hidden(value) for name, value in batch.params.items()}
+    return batch
+
+
+@lru_cache(maxsize=1024)
+def _is_credential(header: str) -> bool:
+    return bool(SECRET_NAME.search(header)) or any(word in header.lower() for word in ("auth", "cookie", "session"))
+
+
+def _hidden(value: Any) -> Any:
+    return redact(value) if isinstance(value, str) else value
 
 
 def _describe(batch: Batch, envelopes: dict[Any, int]) -> dict[str, Any]:

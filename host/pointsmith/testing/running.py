@@ -1,14 +1,16 @@
 """Runs a case in a worker of its own, and writes what it gave as its expectation."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from pointsmith.api.message import Batch
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.yaml_text import to_yaml
 from pointsmith.engine.tasks import Outcome
@@ -17,6 +19,7 @@ from pointsmith.jobs.job import Processing
 from pointsmith.testing.cases import CLOCK, Case
 from pointsmith.testing.diff import Difference, compare, stated_rejects
 from pointsmith.testing.expectations import Line, expected_text, lines_of, read_expected
+from pointsmith.testing.meta import meta_of
 
 _MOST_SHOWN = 20
 
@@ -93,7 +96,9 @@ def draft_case(
     names = chain([name], (f"{name}-{number}" for number in count(2)))
     free = next(each for each in names if not any(job.samples.glob(f"{each}.*")))
     extension = "jsonl" if meta["format"] == "lines" else "json"
-    case = Case(job.samples / f"{free}.{extension if job.reads_json else 'raw'}")
+    topic = meta.get("topic", job.topic)
+    reads_json = next((block.reads_json for block in job.blocks if block.takes(topic)), job.reads_json)
+    case = Case(job.samples / f"{free}.{extension if reads_json else 'raw'}")
     files = {case.sample: payload, case.meta: to_yaml(meta).encode()}
     with TemporaryDirectory() as scratch:
         for path, content in files.items():
@@ -105,7 +110,39 @@ def draft_case(
 def save_case(job: Processing, name: str, payload: bytes, meta: Mapping[str, Any] | None = None) -> CaseResult:
     """Writes what `draft_case` gives."""
     files, result = draft_case(job, name, payload, meta)
-    job.samples.mkdir(parents=True, exist_ok=True)
-    for path, content in files.items():
-        path.write_bytes(content)
+    write_case(files)
     return result
+
+
+def write_case(files: Mapping[Path, bytes]) -> None:
+    """Nothing is overwritten."""
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
+
+
+def sample_of(messages: Sequence[Batch]) -> tuple[bytes, dict[str, Any]]:
+    """For `draft_case`: the payload and the settings of a case in which these messages, a batch each, arrive in turn.
+
+    Several go on a line each. If one cannot, because its line breaks matter, the last message stands alone.
+    """
+    lines = [_on_one_line(message.payloads[0]) for message in messages]
+    if len(messages) == 1 or not all(lines):
+        return messages[-1].payloads[0], meta_of(messages[-1])
+    metas = list(map(meta_of, messages))
+    shared = {name: value for name, value in metas[-1].items() if all(name in meta for meta in metas)}
+    own = ({name: value for name, value in meta.items() if shared.get(name) != value} for meta in metas)
+    settings = {"format": "lines", **shared, "messages": {number: each for number, each in enumerate(own, 1) if each}}
+    return b"".join(line + b"\n" for line in lines), settings
+
+
+def _on_one_line(payload: bytes) -> bytes:
+    """Empty if it cannot be."""
+    if len(lines := payload.strip().splitlines()) <= 1:
+        return payload.strip()
+    try:
+        json.loads(payload)  # Its line breaks are then all between values.
+    except (ValueError, RecursionError):
+        return b""
+    return b" ".join(line.strip() for line in lines)

@@ -76,6 +76,7 @@ class Pipeline:
             "skips": list(output.skips),
             "logs": list(output.logs),
             "lines": {file: sorted(lines) for file, lines in output.lines.items()},
+            "traces": self._router.tracer.report(),
             "state": state,
         }
         output.clear()

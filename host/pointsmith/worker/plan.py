@@ -27,6 +27,8 @@ class Block:
     """For `registry.resolve`."""
     reads_json: bool
     schema: Schema | None
+    traced: bool = False
+    """Whether the worker reports which messages it took, and the lines that each ran."""
 
     @property
     def files(self) -> list[Path]:

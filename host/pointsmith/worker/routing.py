@@ -7,11 +7,10 @@ from typing import Any
 from pointsmith.api.message import Message
 from pointsmith.base.errors import Reject
 from pointsmith.reading.schemas import failure
-from pointsmith.records.output import Output
 from pointsmith.registry.loading import resolve
 from pointsmith.worker.plan import Block
+from pointsmith.worker.traces import Process, Tracer
 
-Process = Callable[[Message, Output], None]
 Choose = Callable[[Message], Process]
 """Sets the message's `data` and returns the block's `process`, or raises `Untaken`."""
 
@@ -38,6 +37,10 @@ def as_reject(error: Exception) -> Reject:
 class Router:
     def __init__(self, blocks: list[Block], depth: int) -> None:
         self._routes = [_Route(block, depth) for block in blocks]
+        self.tracer = Tracer()
+        for number, route in enumerate(self._routes):
+            if route.block.traced:
+                route.process = self.tracer.around(number, route.process)
         self.for_topic = lru_cache(maxsize=4096)(self._for_topic)
 
     def _for_topic(self, topic: str) -> Choose:

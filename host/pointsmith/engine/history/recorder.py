@@ -4,12 +4,10 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
 
 from pointsmith.api.message import Batch
-from pointsmith.base.secrets import SECRET_NAME, redact
 from pointsmith.base.times import clock
 from pointsmith.engine.tasks import Outcome, Span, spans_of
 from pointsmith.jobs.job import Job
@@ -18,7 +16,7 @@ from pointsmith.journal.blocks import pack_block, shortened
 from pointsmith.journal.history import UNKNOWN_PAST, Addition, Extent, Period, pack_state
 from pointsmith.journal.journal import Journal
 from pointsmith.journal.memory import Memory
-from pointsmith.journal.messages import pack_messages
+from pointsmith.journal.messages import pack_messages, without_credentials
 
 _LONGEST_PERIOD, _PERIODS_IN_AGE = 3600.0, 24
 _SMALL_SNAPSHOT = 2**18
@@ -54,7 +52,7 @@ class Recorder:
         addition.changes_state, addition.extents = changes_state, extents
         if self.keeps_messages and spans:
             if not packed or any(_has_credentials(span.batch) for span in spans):
-                packed = pack_messages([_without_credentials(span.messages()) for span in spans])
+                packed = pack_messages([without_credentials(span.messages()) for span in spans])
             starts = ((span.sequence(span.start), len(span)) for span in spans if not span.batch.stream)
             addition.block = pack_block(packed, shortened(starts))
             self._room -= len(addition.block[0])
@@ -177,23 +175,5 @@ def _unbroken(span: Span) -> Iterator[Span]:
         yield replace(span, start=start, stop=stop)
 
 
-@lru_cache(maxsize=1024)
-def _is_credential(header: str) -> bool:
-    return bool(SECRET_NAME.search(header)) or any(word in header.lower() for word in ("auth", "cookie", "session"))
-
-
 def _has_credentials(batch: Batch) -> bool:
     return bool(batch.params) or any(batch.headers)
-
-
-def _without_credentials(batch: Batch) -> Batch:
-    batch.headers = [
-        headers and {name: _hidden(value) for name, value in headers.items() if not _is_credential(name)}
-        for headers in batch.headers
-    ]
-    batch.params = {name: _hidden(value) for name, value in batch.params.items()}
-    return batch
-
-
-def _hidden(value: Any) -> Any:
-    return redact(value) if isinstance(value, str) else value
