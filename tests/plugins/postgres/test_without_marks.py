@@ -24,15 +24,12 @@ def job(project, place, **settings):
 
 @pytest.mark.slow
 def test_no_file_is_loaded_twice_wherever_the_kills_come(project, place):
-    for file in range(4):
+    # A sink that is behind takes several commits at once, so only a run's first flush is sure to come.
+    for file, moment in enumerate(["after", "after", "before", "after"]):
         project.write_lines(f"inbox/{file}.jsonl", [{"v": file * 10 + line} for line in range(10)])
-    kill(job(project, place, batch_size=25), "after", 1)
-    assert len(place.read()) == 24
-    kill(job(project, place, batch_size=4), "after", 2)
-    kill(job(project, place, batch_size=4), "before", 2)
-    kill(job(project, place, batch_size=12), "before", 2)
-    kill(job(project, place, batch_size=12), "after", 1)
-    project.cli("run", job(project, place))
+        kill(job(project, place, batch_size=4 + file), moment)
+        assert place.read()
+    project.cli("run", job(project, place), status=None)  # A killed run may have had the reject.
     assert place.values("v") == [v for v in range(40) if v != 13]
     assert project.query("SELECT decode(raw) FROM rejects") == [('{"v": 13}',)]
     assert list(project.folder.glob("inbox/*")) == []
