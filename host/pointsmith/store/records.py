@@ -201,14 +201,17 @@ def _staged(prefix: str) -> _Tables:
     return _Tables(*(f'_pointsmith."{prefix}{name}"' for name in ("", "points", "properties", "events")))
 
 
-def last_points(connection: "DuckDBPyConnection", job: str) -> dict[str, str]:
-    """The last stored point of each series, as `app.ReadPoint` remembers them."""
-    table, digits = "points r", "digits"
+def last_points(connection: "DuckDBPyConnection", job: str, without: Replacement | None = None) -> dict[str, str]:
+    """The last stored point of each series, as `app.ReadPoint` remembers them, but for those messages' points."""
+    table, digits, counts = "points r", "digits", "job = ?"
+    if without:
+        register(connection, "redone", range_table(without, _stream_id, pa.uint64()))
+        counts += f" AND NOT EXISTS (FROM redone WHERE {_IN_RANGE.format('r')})"
     if schema.version(connection) != 1:
         table, digits = f"{_LIVE.readings} r JOIN {_LIVE.series} s ON s.id = r.series", "text"
     found = connection.execute(
         f"SELECT entity, name, tags, type, value, text, {digits}, epoch_us(time), quality FROM {table} "
-        f"WHERE r.rowid IN (SELECT max(r.rowid) FROM {table} WHERE job = ? GROUP BY entity, name, tags)",
+        f"WHERE r.rowid IN (SELECT max(r.rowid) FROM {table} WHERE {counts} GROUP BY entity, name, tags)",
         [job],
     )
     return {json.dumps(row[:3]): json.dumps([point_value(*row[3:7]), *row[7:]]) for row in found.fetchall()}

@@ -27,14 +27,14 @@ _MEMBERSHIP = {
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
 }
-_FETCHING = {
+FETCHING = {
     # What is fetched ahead bounds the memory. The stock pause of a second when that is full would starve the workers.
     "queued.max.messages.kbytes": 16_384,
     "fetch.queue.backoff.ms": 10,
     "fetch.wait.max.ms": 200,
 }
 # librdkafka gets over these by itself. After some others it skips messages, so any other ends the run.
-_PASSING = {
+PASSING = {
     KafkaError._MAX_POLL_EXCEEDED,
     KafkaError._TIMED_OUT,
     KafkaError._TRANSPORT,
@@ -126,7 +126,7 @@ class Reader:
             "on_commit": self._on_commit,
         }
         self._consumer = client(
-            Consumer, ({} if new_protocol else _MEMBERSHIP) | _FETCHING | settings.connection() | own
+            Consumer, ({} if new_protocol else _MEMBERSHIP) | FETCHING | settings.connection() | own
         )
 
     def batches(self) -> Iterator[Batch | None]:
@@ -337,7 +337,7 @@ class Reader:
                 fetched.log_end, fetched.at_end = event.offset(), True
             elif error.code() == KafkaError._AUTO_OFFSET_RESET:
                 raise Outdated
-            elif error.code() in _PASSING:
+            elif error.code() in PASSING:
                 self._tell(error.code(), f"Kafka: {error.str()}. Trying again.")
             elif self._uses_group or error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
                 raise PointsmithError(f"Kafka: {error.str()}. Nothing is lost: the next run goes on from here.")

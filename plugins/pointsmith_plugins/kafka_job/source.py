@@ -1,7 +1,7 @@
 """The Kafka source. Offsets go to the journal with their records, and to the group when every sink has those."""
 
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -121,6 +121,13 @@ class KafkaSource(Source[KafkaSettings]):
             return "signed in, and no topic matches yet"
         messages = sum(log.end - log.start for log in logs.values())
         return f"found {shorten(', '.join(topics), 200)}. Partitions: {len(logs):,}. Offsets: {messages:,}"
+
+    def read_past(self, run: Run, wanted: Mapping[str, range]) -> Iterator[Batch | None]:
+        from pointsmith_plugins.kafka_job.past import read_offsets
+
+        with closing(read_offsets(self.settings, run, wanted)) as batches:
+            for batch in batches:
+                yield from [None] if batch is None else self._unpacked(run, batch)
 
     def cannot_read_again(self, run: Run) -> str | None:
         from confluent_kafka import KafkaException

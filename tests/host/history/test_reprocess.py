@@ -190,3 +190,15 @@ def test_it_runs_beside_serve_which_goes_on_taking_messages(project):
     push(job, *readings(4))
     wait_for(lambda: values(project) == [10, 20, 30, 40], "all points")
     assert served.stop() == 0
+
+
+def test_a_fix_that_starts_to_read_points_finds_those_from_before_its_range(project):
+    job = project.job("app.WritePoint('meter', input.Json['v'])", source=PUSH)
+    feed(job, *readings(100))
+    project.write("job/parser.py", "app.WritePoint('meter', -1)")
+    since = now()
+    feed(job, *readings(110, 125))
+    step = "app.WritePoint('v', input.Json['v'] - app.ReadPoint('meter').Value)\n"
+    project.write("job/parser.py", step + "app.WritePoint('meter', input.Json['v'])")
+    project.cli("run", job, "--reprocess", "--since", since)
+    assert (values(project, "meter"), values(project)) == ([100, 110, 125], [10, 15])

@@ -2,14 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from threading import Event
 from typing import Any
 
 from pointsmith.api.message import Batch
+from pointsmith.api.sink import Replacement
 from pointsmith.api.source import Source
 from pointsmith.base.errors import JobError, PointsmithError, counted
 from pointsmith.base.times import iso, to_datetime
@@ -22,6 +23,7 @@ from pointsmith.journal import memory
 from pointsmith.journal.history import UNKNOWN_PAST, Extent, Period
 from pointsmith.journal.journal import Journal
 from pointsmith.journal.memory import Memory, Positions
+from pointsmith.store import records
 from pointsmith.store.database import Store
 
 
@@ -67,6 +69,15 @@ class Extents:
             at += 1
 
 
+def ranges_of(extents: Iterable[Extent]) -> dict[str, range]:
+    """By stream, from their first sequence to their last."""
+    ranges: dict[str, range] = {}
+    for extent in extents:
+        known = ranges.get(extent.stream, range(extent.first, extent.last + 1))
+        ranges[extent.stream] = range(min(known.start, extent.first), max(known.stop, extent.last + 1))
+    return ranges
+
+
 def clocked_times(extent: Extent, sequences: Sequence[int]) -> range:
     first = extent.earliest + min(sequences[0] - extent.first, extent.count - 1)
     return range(first, first + len(sequences))
@@ -85,6 +96,8 @@ class Past:
             state = journal.history.state(self.periods[0]) if self.periods and with_state else None
         self.state: Memory = {kind: {} for kind in memory.COMPUTED} | (state or {})
         """What the job had before these messages."""
+        if job.reads_points and self.periods and not self.state[memory.LAST_POINT]:
+            self._recall_points()
         self.misses_start = since is None and (bool(known_from) or len(self.extents) < len(extents))
         """Whether all was asked for, and the job has had earlier messages than these."""
         self.total = sum(extent.count for extent in self.extents)
@@ -127,6 +140,13 @@ class Past:
             yield f"This starts at {iso(to_datetime(start))}, since history goes back no further."
         if self.gone:
             yield f"This leaves out {counted(self.gone, 'message')} that the source no longer has."
+
+    def _recall_points(self) -> None:
+        """A script that starts to use ReadPoint finds the points that were stored before these messages."""
+        with self._store.reading() as connection:
+            points = records.last_points(connection, self._job.name, Replacement(ranges_of(self.extents), True))
+        self.state[memory.LAST_POINT] = points
+        self.periods[0].changes_state = True  # These are of the period's start, so the range cannot start later.
 
     def _choose(
         self, periods: list[Period], extents: list[Extent], known_from: int
@@ -220,7 +240,7 @@ class Past:
 
     def _from_source(self, extents: Extents, reporter: Reporter, stop: Event) -> Iterator[tuple[Batch, None] | None]:
         job = self._job
-        wanted = {stream: range(some[0].first, some[-1].last + 1) for stream, some in extents.by_stream.items()}
+        wanted = ranges_of(chain.from_iterable(extents.by_stream.values()))
         wanted.pop(self._journal.stream, None)
         if not (wanted and job.source_reads_past):
             return
