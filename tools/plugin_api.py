@@ -14,6 +14,7 @@ MODULES = (
     "pointsmith.kit",
     "pointsmith.kit.http",
     "pointsmith.kit.tls",
+    "pointsmith.kit.publishing",
     "pointsmith.kit.files",
     "pointsmith.kit.placeholders",
     "pointsmith.kit.items",

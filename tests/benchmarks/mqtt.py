@@ -36,9 +36,13 @@ print(len(seen))
 
 def bursts(bench):
     for protocol, level, count, seconds in ("5", 5, 50_000, 5), ("3.1.1", 4, 3_000, 5), ("3.1.1", 4, 3_000, 0.5):
-        with _serving(bench.folder / f"burst {protocol} {seconds}", {"protocol": protocol}) as (broker, project, _):
+        with _serving(bench.folder / f"burst {protocol} {seconds}", {"protocol": protocol}) as (
+            broker,
+            project,
+            served,
+        ):
             _publish(broker, range(count), count / seconds)
-            ours = count - _settled(project)
+            ours = count - _settled(project, served)
         with closing(Mosquitto(project.folder / "bare", stock=True)) as broker:
             command = [sys.executable, "-c", BARE_CLIENT, str(broker.port), str(level)]
             with subprocess.Popen(command, stdout=subprocess.PIPE) as bare:
@@ -66,8 +70,8 @@ def outage(bench):
                     sizes.append(_pss_mb(served))
             back = time.monotonic()
             sending.result()
-            stored, counted = _settled(project), "SELECT count(*), count(DISTINCT value) FROM points"
-            wait_for(lambda: time.sleep(1) or postgres.query(counted)[0][0] >= stored, "PostgreSQL to catch up", 600)
+            _settled(project, served)
+            counted = "SELECT count(*), count(DISTINCT value) FROM points"
             catching_up, total = time.monotonic() - back, total + 5 * RATE
             counts = [*project.query(counted), *postgres.query(counted)]
     what = f"PostgreSQL down for {back - started - WARM_UP / RATE:.0f} s, at {RATE:,} MQTT messages a second"
@@ -96,13 +100,19 @@ def _serving(folder, source, **settings):
             project.stop_processes()
 
 
-def _settled(project):
-    """The number of points, once it has stopped growing."""
+def _settled(project, served):
+    """The number of points, once nothing waits in the journal and no more come."""
     counts = [-1]
-    while counts[-3:] != counts[-1:] * 3:
-        time.sleep(1.5)
+    while counts[-3:] != counts[-1:] * 3 or any(_waiting(served)):
+        time.sleep(1)
         counts += project.query("SELECT count(*) FROM points")[0]
     return counts[-1]
+
+
+def _waiting(served):
+    yield served.metric("pointsmith_inbox_messages", job="job")
+    for sink in "store", "postgres":
+        yield served.metric("pointsmith_sink_lag_records", job="job", sink=sink)
 
 
 def _pss_mb(served):

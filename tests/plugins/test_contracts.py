@@ -17,8 +17,11 @@ from pointsmith_plugins.delta.sink import DeltaSink
 from pointsmith_plugins.file_job.sink import FileSink
 from pointsmith_plugins.file_job.source import FileSource
 from pointsmith_plugins.influxdb.sink import InfluxSink
+from pointsmith_plugins.json_job.http.sink import HttpSink
 from pointsmith_plugins.json_job.http.source import HttpSource
+from pointsmith_plugins.kafka_job.sink import KafkaSink
 from pointsmith_plugins.kafka_job.source import KafkaSource
+from pointsmith_plugins.mqtt_job.sink import MqttSink
 from pointsmith_plugins.mqtt_job.source import MqttSource
 from pointsmith_plugins.postgres.sink import PostgresSink
 from tests.support.atsd import atsd_server
@@ -229,3 +232,52 @@ class TestAtsdSink(SinkContract):
         self.server.reply = Reply(status=503)
         yield
         self.server.reply = None
+
+
+@pytest.mark.slow
+class TestMqttSink(SinkContract):
+    sink_class = MqttSink
+    kind = "message"
+
+    @pytest.fixture
+    def settings(self, mqtt):
+        self.read, self.outage = mqtt.reader("contract"), mqtt.down
+        return without_type(mqtt.sink(format="jsonl", topic="records"))
+
+    def stored(self):
+        return [int(message.payload) for message in self.read()]
+
+
+@pytest.mark.slow
+class TestKafkaSink(SinkContract):
+    sink_class = KafkaSink
+    kind = "message"
+
+    @pytest.fixture
+    def settings(self, built_in_kafka):
+        self.topic, self.outage = built_in_kafka.topic(name="contract"), built_in_kafka.down
+        return without_type(self.topic.sink(format="jsonl", topic="records", timeout=4))
+
+    def stored(self):
+        return [int(message.value()) for message in self.topic.read()]
+
+
+@pytest.mark.slow
+class TestHttpSink(SinkContract):
+    sink_class = HttpSink
+    kind = "message"
+
+    @pytest.fixture
+    def settings(self):
+        self.lines = []
+        with web_server({"*": lambda asked: self.lines.extend(asked.body.split()) or Reply()}) as self.server:
+            yield {"url": self.server.url, "batch_size": 2, "format": "jsonl"}
+
+    def stored(self):
+        return map(int, self.lines)
+
+    @contextmanager
+    def outage(self):
+        routes, self.server.routes = self.server.routes, {"*": Reply(status=503)}
+        yield
+        self.server.routes = routes

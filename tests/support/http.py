@@ -72,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
         reply = reply(asked) if callable(reply) else reply
         self._send(reply if isinstance(reply, Reply) else Reply(reply))
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_HEAD = do_GET
 
     def _send(self, reply):
         body = reply.body
@@ -83,7 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
             if value is not None:
                 self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(body[: reply.cut_at])
+        self.wfile.write(b"" if self.command == "HEAD" else body[: reply.cut_at])
         self.close_connection = reply.cut_at is not None
 
     def log_message(self, *arguments):

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import pytest
-from confluent_kafka import Consumer, KafkaException, Producer, TopicCollection, TopicPartition, cimpl
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection, TopicPartition, cimpl
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from tests.support.certificates import make_certificates
@@ -62,6 +62,24 @@ class Topic:
         if settings.pop("group", False):
             settings = {"group_id": self.group, "properties": QUICK_GROUP} | settings
         return {"type": "kafka", "servers": self.broker.servers, "topic": self.name} | settings
+
+    def sink(self, **settings):
+        return {"type": "kafka", "servers": self.broker.servers} | settings
+
+    def read(self, partitions=1):
+        """All its messages, as the client's objects."""
+        messages, ends = [], 0
+        with closing(self.broker.client(Consumer, **{"group.id": "read", "enable.partition.eof": True})) as consumer:
+            consumer.assign([TopicPartition(self.name, number, 0) for number in range(partitions)])
+            while ends < partitions:
+                if (message := consumer.poll(1)) is not None and not message.error():
+                    messages.append(message)
+                ends += (
+                    message is not None
+                    and bool(message.error())
+                    and message.error().code() == KafkaError._PARTITION_EOF
+                )
+        return messages
 
     def committed(self, partition=0):
         with closing(self.broker.client(Consumer, **{"group.id": self.group})) as consumer:

@@ -4,6 +4,7 @@ import getpass
 import json
 import signal
 import subprocess
+import uuid
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
@@ -76,6 +77,36 @@ class Mosquitto:
         while not sent.is_published():  # The broker acknowledges in order.
             assert not client.loop(0.1)
         client.disconnect()
+
+    def reader(self, topic):
+        """Subscribes in a lasting session. Each call of the result gives all its messages so far, as paho's objects."""
+        from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5, PacketTypes, Properties, SubscribeOptions
+
+        session, messages = uuid.uuid4().hex, []
+        properties = Properties(PacketTypes.CONNECT)
+        properties.SessionExpiryInterval = 3600
+
+        def read():
+            client, end, seen = Client(CallbackAPIVersion.VERSION2, session, protocol=MQTTv5), uuid.uuid4().hex, []
+            client.on_message = lambda _client, _data, message: seen.append(message)
+            client.connect("127.0.0.1", self.port, clean_start=False, properties=properties)
+            options = SubscribeOptions(1, retainAsPublished=True, retainHandling=2)
+            client.subscribe([(topic, options), (session, options)])
+            client.publish(session, end, 1)  # It comes after all that was queued.
+            while not seen or seen[-1].payload != end.encode():
+                assert not client.loop(0.1)
+            client.disconnect()
+            # The broker may have missed the last call's final acknowledgements.
+            known = {(message.mid, message.payload) for message in messages}
+            new = [each for each in seen if not (each.dup and (each.mid, each.payload) in known)]
+            messages.extend(message for message in new if message.topic != session)
+            return messages
+
+        read()
+        return read
+
+    def sink(self, **settings):
+        return {"type": "mqtt", "host": "127.0.0.1", "port": self.port} | settings
 
     @contextmanager
     def down(self):

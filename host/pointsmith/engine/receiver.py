@@ -41,7 +41,7 @@ class Receiver:
         self._arrivals = Arrivals(job.context.now)
         self._taken: list[Batch] = []
         self._taken_bytes = self._taken_messages = 0
-        self._taken_since = 0.0
+        self._taken_since = self._write_took = 0.0
         self._skips_told: Counter[str] = Counter()
         self.failure: BaseException | None = None
         self._run = SourceRun(
@@ -99,7 +99,9 @@ class Receiver:
             for batch in batches:
                 if batch is not None:
                     self._take(batch)
-                is_due = time.monotonic() - self._taken_since >= _WRITE_SECONDS
+                # Where writes are slow, larger ones leave the source the time to keep up.
+                patience = _WRITE_SECONDS if batch is None else max(_WRITE_SECONDS, 5 * self._write_took)
+                is_due = time.monotonic() - self._taken_since >= patience
                 if is_due or self._taken_bytes >= _WRITE_BYTES or self._taken_messages >= _WRITE_MESSAGES:
                     self._write()
                 # What the source has in hand may not come again, so a stop waits a little for it to run dry.
@@ -126,7 +128,9 @@ class Receiver:
         """The source is acknowledged once its messages are on the disk. What is in hand is written, room or not."""
         taken, self._taken, self._taken_bytes, self._taken_messages = self._taken, [], 0, 0
         if messages := [batch for batch in taken if len(batch)]:
+            started = time.monotonic()
             self._patiently(partial(self._journal.inbox.add, messages))
+            self._write_took = min(time.monotonic() - started, 1)
             self._run.health.last_message = clock()
         done = [Progress(batch, 0, len(batch), 0, 0) for batch in taken]
         if done:

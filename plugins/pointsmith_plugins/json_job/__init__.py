@@ -1,4 +1,4 @@
-"""The JSON job: an HTTP source, a declarative mapping, and an importer of Axibase Collector's exported jobs."""
+"""The JSON job: an HTTP source and sink, a declarative mapping, and an importer of Axibase Collector's jobs."""
 
 from pointsmith import hookimpl
 
@@ -6,6 +6,11 @@ from pointsmith import hookimpl
 @hookimpl
 def pointsmith_sources() -> dict[str, str]:
     return {"http": "pointsmith_plugins.json_job.http.source:HttpSource"}
+
+
+@hookimpl
+def pointsmith_sinks() -> dict[str, str]:
+    return {"http": "pointsmith_plugins.json_job.http.sink:HttpSink"}
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-"""The Kafka job: `type: kafka`."""
+"""The Kafka source and sink: `type: kafka`."""
 
 from pointsmith import hookimpl
 
@@ -6,3 +6,8 @@ from pointsmith import hookimpl
 @hookimpl
 def pointsmith_sources() -> dict[str, str]:
     return {"kafka": "pointsmith_plugins.kafka_job.source:KafkaSource"}
+
+
+@hookimpl
+def pointsmith_sinks() -> dict[str, str]:
+    return {"kafka": "pointsmith_plugins.kafka_job.sink:KafkaSink"}

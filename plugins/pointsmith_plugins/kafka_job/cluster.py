@@ -1,6 +1,5 @@
 """Asks the brokers about topics and offsets, and puts their failures into words."""
 
-import re
 import time
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, TypeVar
@@ -8,12 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
-from pointsmith import JobError, PointsmithError
+from pointsmith import JobError, PointsmithError, Unavailable
 from pointsmith.kit import did_you_mean
 from pointsmith_plugins.kafka_job.positions import Log, Partition, known_epoch
-from pointsmith_plugins.kafka_job.settings import KafkaSettings
+from pointsmith_plugins.kafka_job.settings import Connection, KafkaSettings, selects
 
 C = TypeVar("C")
+T = TypeVar("T")
 
 _NO_ID = "A" * 22
 
@@ -21,13 +21,6 @@ _NO_ID = "A" * 22
 class Topic(NamedTuple):
     id: str
     partitions: int
-
-
-def selects(wanted: str, topic: str) -> bool:
-    """Whether an entry of the `topic` setting takes a topic. A pattern passes over Kafka's own topics."""
-    if wanted.startswith("^"):
-        return not topic.startswith("__") and re.match(wanted, topic) is not None
-    return wanted == topic
 
 
 def partitions_of(topics: dict[str, Topic]) -> list[Partition]:
@@ -41,24 +34,42 @@ def client(kind: Callable[[dict[str, Any]], C], config: dict[str, Any]) -> C:
         raise JobError(f"The Kafka client refused its settings: {error.args[0].str()}") from None
 
 
-class Cluster:
-    """Its questions raise `KafkaException` when there is no answer."""
-
-    def __init__(self, settings: KafkaSettings) -> None:
-        self._settings = settings
+class Brokers:
+    def __init__(self, settings: Connection) -> None:
+        self._connection = settings
         self._errors: dict[int, str] = {}
         errors = self._errors  # A callback that held `self` would keep the client's threads alive after the run.
         config = settings.connection() | {"error_cb": lambda error: errors.update({error.code(): error.str()})}
         self._admin = client(AdminClient, config)
 
-    def connect(self) -> dict[str, Topic]:
-        """The topics to read. An unreachable cluster, a refused password or an unknown topic ends the run."""
-        settings = self._settings
-        deadline, patience = time.monotonic() + settings.timeout, 0.5
+    def greet(self) -> str:
+        """Signs in, and says what it found."""
+        found = self._patiently(lambda timeout: self._admin.list_topics(timeout=timeout))
+        return f"signed in to Kafka at {self._servers}. Brokers: {len(found.brokers):,}. Topics: {len(found.topics):,}"
+
+    def failure(self, error: KafkaException) -> PointsmithError:
+        """A request only ever times out. Why it did comes apart from it, in what the connections report."""
+        self._admin.poll(0)
+        if reason := self._errors.get(KafkaError._AUTHENTICATION):
+            return PointsmithError(f"Kafka at {self._servers} refused the sign-in: {reason}. Check `sasl`.")
+        if reason := self._errors.get(KafkaError._SSL):
+            return PointsmithError(f"TLS with Kafka at {self._servers} failed: {reason}. Check `tls`.")
+        reason = self._errors.get(KafkaError._RESOLVE) or self._errors.get(KafkaError._TRANSPORT)
+        return Unavailable(
+            f"Cannot reach Kafka at {self._servers}: {reason or error.args[0].str()}. "
+            "Check `servers`, the addresses that the brokers advertise, and whether they need `tls` or `sasl`."
+        )
+
+    @property
+    def _servers(self) -> str:
+        return ", ".join(self._connection.servers)
+
+    def _patiently(self, ask: Callable[[float], T]) -> T:
+        """In short tries, so that a refused password shows before the timeout."""
+        deadline, patience = time.monotonic() + self._connection.timeout, 0.5
         while True:
             try:
-                topics = self.topics(patience)
-                break
+                return ask(patience)
             except KafkaException as error:
                 left = deadline - time.monotonic()
                 failure = self.failure(error)
@@ -66,6 +77,18 @@ class Cluster:
                     raise failure from None
                 time.sleep(0.05)
                 patience = min(2 * patience, left)
+
+
+class Cluster(Brokers):
+    """As the source sees it. Its questions raise `KafkaException` when there is no answer."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        super().__init__(settings)
+        self._settings = settings
+
+    def connect(self) -> dict[str, Topic]:
+        """The topics to read. An unreachable cluster, a refused password or an unknown topic ends the run."""
+        settings, topics = self._settings, self._patiently(self.topics)
         for wanted in settings.topic:
             # A listener may wait for a pattern's first topic.
             if not any(selects(wanted, name) for name in topics) and not (settings.listen and wanted[0] == "^"):
@@ -122,23 +145,6 @@ class Cluster:
         level = str(self._settings.properties.get("isolation.level", "read_committed"))
         ends = self._offsets(partitions, "latest", IsolationLevel[level.upper()])
         return {partition: end.offset for partition, end in ends.items()}
-
-    def failure(self, error: KafkaException) -> PointsmithError:
-        """A request only ever times out. Why it did comes apart from it, in what the connections report."""
-        self._admin.poll(0)
-        if reason := self._errors.get(KafkaError._AUTHENTICATION):
-            return PointsmithError(f"Kafka at {self._servers} refused the sign-in: {reason}. Check `sasl`.")
-        if reason := self._errors.get(KafkaError._SSL):
-            return PointsmithError(f"TLS with Kafka at {self._servers} failed: {reason}. Check `tls`.")
-        reason = self._errors.get(KafkaError._RESOLVE) or self._errors.get(KafkaError._TRANSPORT)
-        return PointsmithError(
-            f"Cannot reach Kafka at {self._servers}: {reason or error.args[0].str()}. "
-            "Check `servers`, the addresses that the brokers advertise, and whether they need `tls` or `sasl`."
-        )
-
-    @property
-    def _servers(self) -> str:
-        return ", ".join(self._settings.servers)
 
     def _offsets(self, partitions: Collection[Partition], which: str, level: IsolationLevel) -> dict[Partition, Any]:
         if not partitions:

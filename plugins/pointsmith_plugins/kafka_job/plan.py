@@ -6,7 +6,7 @@ from typing import Any
 
 from pointsmith import Run
 from pointsmith.kit import clock
-from pointsmith_plugins.kafka_job.cluster import Topic, selects
+from pointsmith_plugins.kafka_job.cluster import Topic
 from pointsmith_plugins.kafka_job.cursor import Cursor
 from pointsmith_plugins.kafka_job.cuts import find_cuts
 from pointsmith_plugins.kafka_job.positions import (
@@ -19,7 +19,7 @@ from pointsmith_plugins.kafka_job.positions import (
     known_epoch,
     resume,
 )
-from pointsmith_plugins.kafka_job.settings import KafkaSettings
+from pointsmith_plugins.kafka_job.settings import KafkaSettings, selects
 
 
 class ReadBounds:

@@ -20,6 +20,7 @@ _STALL_TIMEOUTS = 6  # Long enough for a broker to restart, or for a group to gi
 class KafkaSource(Source[KafkaSettings]):
     def __init__(self, settings: KafkaSettings, job: JobContext) -> None:
         super().__init__(settings, job)
+        job.inputs.update((address, topic) for address in settings.addresses for topic in settings.topic)
         self.listens = settings.listen
         self.overlaps = settings.offset_reset == "last_n"
         self.batch_size = settings.batch_size

@@ -1,4 +1,4 @@
-"""The MQTT job: `type: mqtt`."""
+"""The MQTT source and sink: `type: mqtt`."""
 
 from pointsmith import hookimpl
 
@@ -6,3 +6,8 @@ from pointsmith import hookimpl
 @hookimpl
 def pointsmith_sources() -> dict[str, str]:
     return {"mqtt": "pointsmith_plugins.mqtt_job.source:MqttSource"}
+
+
+@hookimpl
+def pointsmith_sinks() -> dict[str, str]:
+    return {"mqtt": "pointsmith_plugins.mqtt_job.sink:MqttSink"}

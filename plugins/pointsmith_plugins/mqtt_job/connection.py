@@ -3,9 +3,10 @@
 import ssl
 import sys
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 from paho.mqtt.client import Client, ConnectFlags, error_string
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
@@ -15,7 +16,6 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from pointsmith import PointsmithError, Unavailable
 from pointsmith_plugins.mqtt_job.buffered import BufferedClient
-from pointsmith_plugins.mqtt_job.packets import PUBLISH
 from pointsmith_plugins.mqtt_job.settings import Broker
 
 TURN_SECONDS = 0.1
@@ -39,7 +39,10 @@ class Disconnected(Unavailable):
     """Another try may do better."""
 
 
-class Connection:
+class Connection(ABC):
+    _OWN_PACKET: ClassVar[int]
+    """The type of those that go to `_take`, and not to paho."""
+
     def __init__(self, settings: Broker, client_id: str, session_expiry: float | None = None) -> None:
         """Without `session_expiry`, the session ends with the connection."""
         self._settings = settings
@@ -122,8 +125,8 @@ class Connection:
                 return False
             self._silence, self._pinged_at = 0.0, None
             for header, body in buffer.packets(_TURN_BYTES):
-                if header[0] >> 4 == PUBLISH:
-                    self._on_message(header[0], body)
+                if header[0] >> 4 == self._OWN_PACKET:
+                    self._take(header[0], body)
                     continue
                 buffer.offer(header + body)
                 if failure := self._client.loop_read():
@@ -170,8 +173,9 @@ class Connection:
                 self._client.buffer.exchange(TURN_SECONDS)
                 deque(self._client.buffer.packets(sys.maxsize), maxlen=0)
 
-    def _on_message(self, flags: int, body: bytes) -> None:
-        """Only a subscriber gets any."""
+    @abstractmethod
+    def _take(self, flags: int, body: bytes) -> None:
+        """Raises ValueError for a packet that is malformed."""
 
     def _on_connect(self, _client: Client, _data: Any, flags: ConnectFlags, reason: ReasonCode, offer: Any) -> None:
         self._greeting, self.resumed, self._offer = reason, flags.session_present, offer

@@ -1,16 +1,21 @@
-"""Reads the packets that carry messages. paho handles all the others.
+"""Reads and writes the packets that carry messages. paho handles all the others.
 
 paho takes ten times as long over a message, and hangs up at a property that it dislikes. Brokers pass such properties
 on, and would then send that message first on every connection.
 """
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-PUBLISH = 3
+PUBLISH, PUBACK = 3, 4
 _ACKNOWLEDGEMENTS = {1: b"\x40\x02", 2: b"\x50\x02"}  # PUBACK and PUBREC, by QoS.
 _USER_PROPERTY, _SUBSCRIPTION_IDENTIFIER = 38, 11
 _NUMBER_SIZES = {1: 1, 2: 4, 35: 2}  # Payload Format Indicator, Message Expiry Interval, Topic Alias.
 _SIZED = (3, 8, 9)  # Content Type, Response Topic, Correlation Data.
+_PLANE_ENDS = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
+_FORBIDDEN = re.compile(f"[\x00-\x1f\x7f-\x9f\ufdd0-\ufdef{_PLANE_ENDS}]")
+"""Control characters and non-characters, at which a broker may hang up."""
 
 
 class _Reader:
@@ -94,3 +99,31 @@ def _read_properties(block: bytes, message: Received) -> None:
             reader.text()
         else:
             raise ValueError(f"a message has no property {identifier}")
+
+
+def write_publish(number: int, topic: str, payload: bytes, retain: bool, headers: Mapping[str, str] | None) -> bytes:
+    """With QoS 1. `headers` is None for MQTT 3.1.1. It raises ValueError for what a packet cannot hold."""
+    head = _text(topic) + number.to_bytes(2)
+    if headers is not None:
+        properties = b"".join(bytes([_USER_PROPERTY]) + _text(name) + _text(value) for name, value in headers.items())
+        head += _variable_integer(len(properties)) + properties
+    return bytes([PUBLISH << 4 | 2 | retain]) + _variable_integer(len(head) + len(payload)) + head + payload
+
+
+def read_puback(body: bytes) -> tuple[int, int]:
+    """The message's number, and the reason code."""
+    return int.from_bytes(_Reader(body).take(2)), body[2] if len(body) > 2 else 0
+
+
+def _text(text: str) -> bytes:
+    if found := _FORBIDDEN.search(text):
+        raise ValueError(f"an MQTT topic or header cannot have the character {found[0]!a}")
+    if len(data := text.encode()) > 0xFFFF:
+        raise ValueError("an MQTT topic or header cannot be longer than 65,535 bytes")
+    return len(data).to_bytes(2) + data
+
+
+def _variable_integer(value: int) -> bytes:
+    if value >= 2**28:
+        raise ValueError("an MQTT message cannot be larger than 256 MiB")
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _variable_integer(value >> 7)

@@ -1,4 +1,4 @@
-"""The settings of the MQTT source, and those of the connection that it shares with the sink."""
+"""The settings of the MQTT source and sink, which share those of the connection."""
 
 import secrets
 from typing import Annotated, Literal, Self
@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from pointsmith import Duration, Settings
+from pointsmith.kit.publishing import TopicPublishing, server_address
 from pointsmith.kit.tls import Tls
 from pointsmith.reading.framing import Packing
 from pointsmith_plugins.mqtt_job.filters import unshared
@@ -63,6 +64,14 @@ class Broker(Settings):
         plain, secure = (80, 443) if self.websocket else (1883, 8883)
         return self.host, self.port or (secure if self.tls else plain)
 
+    @property
+    def server(self) -> str:
+        return server_address("mqtt", *self.address)
+
+    def session(self, client_id: str) -> tuple[str, str]:
+        """As an entry of the job's `inputs`."""
+        return f"session at {self.server}", client_id
+
 
 class MqttSettings(Packing, Broker):
     topic: Annotated[
@@ -83,3 +92,8 @@ class MqttSettings(Packing, Broker):
     session_expiry: Duration = Field(
         default=7 * 86400, lt=2**32, description="How long an MQTT 5 broker keeps messages for a job that is away."
     )
+
+
+class MqttSinkSettings(TopicPublishing, Broker):
+    retain: bool = Field(default=False, description="With `format`: the broker keeps each topic's last record.")
+    client_id: str | None = Field(default=None, min_length=1, description="Default: made up for each connection.")

@@ -39,6 +39,9 @@ class MqttSource(Source[MqttSettings]):
 
     def __init__(self, settings: MqttSettings, job: JobContext) -> None:
         super().__init__(settings, job)
+        job.inputs.update((settings.server, unshared(topic)) for topic in settings.topic)
+        if settings.client_id:
+            job.inputs.add(settings.session(settings.client_id))
         shared = [topic for topic in settings.topic if unshared(topic) != topic]
         if shared and job.stateful and not settings.state_per_host:
             raise JobError(

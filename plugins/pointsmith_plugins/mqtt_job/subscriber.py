@@ -11,7 +11,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from pointsmith import PointsmithError
 from pointsmith_plugins.mqtt_job.connection import TURN_SECONDS, Connection, Disconnected
-from pointsmith_plugins.mqtt_job.packets import Received, read_publish
+from pointsmith_plugins.mqtt_job.packets import PUBLISH, Received, read_publish
 from pointsmith_plugins.mqtt_job.settings import Broker
 
 _MOST_MESSAGES, _MOST_BYTES = 5_000, 2**20
@@ -21,6 +21,8 @@ _IDLE_SECONDS, _IDLE_TURN_SECONDS = 0.2, 0.5
 
 
 class Subscriber(Connection):
+    _OWN_PACKET = PUBLISH
+
     def __init__(self, settings: Broker, client_id: str, session_expiry: float | None = None) -> None:
         super().__init__(settings, client_id, session_expiry)
         self._messages: list[Received] = []
@@ -69,7 +71,7 @@ class Subscriber(Connection):
         is_idle = time.monotonic() - self._last_message > _IDLE_SECONDS
         deadline = time.monotonic() + (_IDLE_TURN_SECONDS if is_idle else TURN_SECONDS)
         while len(self._messages) < _MOST_MESSAGES and self._bytes < _MOST_BYTES:
-            if (left := deadline - time.monotonic()) <= 0:
+            if (left := deadline - time.monotonic()) <= 0 and not self._client.buffer.has_packet:
                 break
             is_urgent, had_messages = self._may_be_waiting(), bool(self._messages)
             try:
@@ -107,7 +109,7 @@ class Subscriber(Connection):
         if topic := self._asked.pop(request, None):
             self._granted[topic] = reasons[0]
 
-    def _on_message(self, flags: int, body: bytes) -> None:
+    def _take(self, flags: int, body: bytes) -> None:
         message = read_publish(flags, body, is_version_5=self.is_version_5)
         self._messages.append(message)
         self._bytes += len(body)

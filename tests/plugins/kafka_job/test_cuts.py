@@ -17,7 +17,6 @@ CASES = {
     "fewer": (NEW[:3], {}),
     "none": ([], {}),
     "next_host": (NEW, {"group": True}),
-    "sink_ahead": (NEW, {}),
     "listener": (NEW, {"listen": True, "group": True}),
     "saved_with_no_epoch": (NEW, {}),
     "whole": (NEW, {}),
@@ -29,44 +28,33 @@ def send(topic, numbers):
 
 
 def forget_epoch(project, topic):
-    """Leaves the position as the first release saved it."""
+    """Leaves the position as the first release saved it, which had no journal."""
+    from pointsmith.journal.memory import POSITION
     from pointsmith.store import memory
     from pointsmith.store.database import Store
 
     with Store(project.folder / "saved_with_no_epoch.duckdb").transaction() as connection:
         key = f"{topic.name}/0"
-        position = json.loads(memory.load(connection, "saved_with_no_epoch")[memory.POSITION][key])
-        memory.save(connection, "saved_with_no_epoch", {memory.POSITION: {key: json.dumps(position[:3])}})
+        position = json.loads(memory.load(connection, "saved_with_no_epoch")[POSITION][key])
+        memory.save(connection, "saved_with_no_epoch", {POSITION: {key: json.dumps(position[:3])}})
+    shutil.rmtree(project.folder / "saved_with_no_epoch.duckdb.journal")
 
 
-def test_reading_goes_on_at_the_cut_and_every_sink_takes_the_new_messages(project, real_kafka, postgres, monkeypatch):
-    from pointsmith_plugins.kafka_job.source import KafkaSource
-
+def test_reading_goes_on_at_the_cut_and_every_sink_takes_the_new_messages(project, real_kafka, postgres):
     sinks = [{"type": "store"}, {"type": "postgres", "dsn": postgres.dsn}]
     topics, sizes = {name: real_kafka.topic() for name in CASES}, {}
 
     def run(name):
         return project.cli("run", name, "--store", f"{name}.duckdb", "--workers", 1).stderr
 
-    def die_once_delivered(source, run, done):
-        if postgres.query("SELECT count(*) FROM points WHERE job = 'sink_ahead'") == [(110,)]:
-            raise KeyboardInterrupt
-
     for name, topic in topics.items():
         project.job(name=name, source=topic.source(**CASES[name][1]), sinks=sinks)
         send(topic, OLD[:95])
-        if name == "sink_ahead":
-            run(name)
         send(topic, OLD[95:100])
         sizes[topic.name] = real_kafka.log_size(topic.name)
         send(topic, OLD[100:])
         if name == "listener":
             listener = Listener(project, name, store="listener.duckdb").until_said().until_stored(110)
-        elif name == "sink_ahead":
-            with monkeypatch.context() as patch:  # Between the sink's commit and the store's.
-                patch.setattr(KafkaSource, "advance", die_once_delivered)
-                project.cli("run", name, "--store", f"{name}.duckdb", status=None)
-            assert postgres.query("SELECT count(*) FROM points WHERE job = %s", [name]) == [(110,)]
         else:
             run(name)
     forget_epoch(project, topics["saved_with_no_epoch"])

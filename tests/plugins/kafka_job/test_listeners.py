@@ -169,7 +169,7 @@ def test_a_backlog_that_is_delivered_late_does_not_move_the_group_back(project, 
     with sink_that_is_down() as (sinks, up, lines):
         topic.send({"v": 1}, {"v": 2})
         first = Listener(project, project.job(source=source, sinks=sinks)).until_said().until_stored(2)
-        assert topic.committed() is None
+        assert not topic.committed()
         # The group drops the first host, and gives its partition to another, which starts at the group's offset.
         first.process.send_signal(signal.SIGSTOP)
         topic.send({"v": 3})
@@ -194,7 +194,7 @@ def test_a_finite_run_moves_the_group_once_a_late_sink_has_the_records(project, 
     with sink_that_is_down() as (sinks, up, _):
         run = Listener(project, project.job(source=topic.source(group=True), sinks=sinks))
         run.until_said("is not available", times=3)
-        assert topic.committed() is None
+        assert not topic.committed()
         up.set()
         assert run.process.wait(90) == 0
     assert topic.committed() == 2

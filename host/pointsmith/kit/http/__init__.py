@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from pointsmith.kit.batching import Failure
     from pointsmith.kit.http.errors import HttpError
-    from pointsmith.kit.http.posting import Failure, PostingSink
+    from pointsmith.kit.http.posting import PostingSink
     from pointsmith.kit.http.session import Download, Request, Session
     from pointsmith.kit.http.settings import Auth, Connection, HttpUrl, check_url
 else:

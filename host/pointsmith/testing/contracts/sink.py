@@ -17,7 +17,7 @@ from pointsmith.engine.retry import Retry
 from pointsmith.engine.run import RunOptions, run_job
 from pointsmith.jobs.loader import describe_job
 from pointsmith.records.batch import Records
-from pointsmith.records.kinds import Event, Point, Property, Record, Row
+from pointsmith.records.kinds import Event, Point, Property, Publication, Record, Row
 from pointsmith.store.database import Store
 from pointsmith.testing.contracts.numbers import expect
 
@@ -29,6 +29,7 @@ _OWN_RUN = "Each run has a new sink. Keep nothing of a run in the class or the m
 _SCRIPTS = {
     "point": "app.Time = input.Json.GetDate('time')\napp.WritePoint('number', input.Json['number'])",
     "row": "app.WriteRow('contract', {'number': input.Json['number']})",
+    "message": "app.Publish('contract', input.Json['number'])",
 }
 
 
@@ -36,8 +37,8 @@ class SinkContract:
     """Set `sink_class`, and write the fixture `settings` and the method `stored`."""
 
     sink_class: ClassVar[type[Sink[Any]]]
-    kind: ClassVar[Literal["point", "row"]] = "point"
-    """What it is sent: points named `number`, or rows of the table `contract` with a column `number`."""
+    kind: ClassVar[Literal["point", "row", "message"]] = "point"
+    """What it is sent: points named `number`, rows of `contract` with a column `number`, or messages to `contract`."""
     replaces: ClassVar[bool] = False
     """Whether it swaps in the rows of a target with `mode: replace`."""
     seconds: ClassVar[float] = 60
@@ -178,7 +179,10 @@ class SinkContract:
             Property(entity="contract", type="device", time=_START, values={"model": "X1"}),
             Event(entity="contract", time=_START, text="two\nlines"),
             Row(table="other", values={"text": "a", "nested": {"list": [1, None]}}),
+            Publication(topic="other", payload=b"\xff\n", key=b"\0", headers={"a b": "é\n"}),
         ]
+        kinds = _build().kinds
+        records = [record for record in records if record.kind in kinds]
         for number, record in enumerate(records):
             record.stream, record.sequence, record.message = "a", number, number
         with _run(_build) as sink:
@@ -193,11 +197,12 @@ class SinkContract:
         for number in numbers:
             place: dict[str, Any] = {"stream": stream, "sequence": number - first, "message": number}
             time = _START + timedelta(seconds=number)
-            records.append(
-                Point(entity="contract", name="number", time=time, value=number, **place)
-                if self.kind == "point"
-                else Row(table="contract", values={"number": number}, **place)
-            )
+            by_kind: dict[str, Record] = {
+                "point": Point(entity="contract", name="number", time=time, value=number, **place),
+                "row": Row(table="contract", values={"number": number}, **place),
+                "message": Publication(topic="contract", payload=b"%d" % number, **place),
+            }
+            records.append(by_kind[self.kind])
         return records
 
 
