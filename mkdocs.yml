@@ -22,6 +22,7 @@ nav:
       - how-to/poll-an-api.md
       - how-to/browser-download.md
       - how-to/load-tables.md
+      - how-to/publish.md
       - how-to/secrets.md
       - how-to/rejects.md
       - how-to/serve.md
@@ -59,6 +60,9 @@ nav:
           - file: reference/sinks/file.md
           - influxdb: reference/sinks/influxdb.md
           - atsd: reference/sinks/atsd.md
+          - mqtt: reference/sinks/mqtt.md
+          - kafka: reference/sinks/kafka.md
+          - http: reference/sinks/http.md
       - reference/scripts.md
       - reference/script-tokens.md
       - reference/script-dates.md

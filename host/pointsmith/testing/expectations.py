@@ -76,7 +76,7 @@ def _message(given: Line) -> Line:
     """A payload that is not text stands for its JSON, as in `app.Publish`."""
     if not isinstance(given.get("payload", ""), str):
         given = given | {"payload": to_json(given["payload"])}
-    defaults = {"key": None, "retain": False, "headers": {}, "base64": False}
+    defaults: Line = {"key": None, "retain": False, "headers": {}, "base64": False}
     types = {"topic": (str, "text"), "headers": (dict, "an object"), "retain": (bool, "true or false")}
     types |= {} if given.get("key") is None else {"key": (str, "text")}
     line = _checked("message", given, (*_FIELDS["message"], "base64"), defaults, types)

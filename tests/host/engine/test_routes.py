@@ -12,6 +12,7 @@ from pointsmith.engine.report import Reporter
 from pointsmith.engine.run import RunOptions, run_job
 from pointsmith.jobs.loader import load_job
 from pointsmith.store.database import Store
+from pointsmith_plugins.file_job.sink import FileSink, FileSinkSettings
 
 SCRIPT = """
 app.WritePoint("motor[0].rpm", 1)
@@ -77,3 +78,12 @@ def test_made_up_names_do_not_grow_the_summary(project):
 def test_an_only_that_cannot_be_meant_is_an_error(project, only, words):
     said = project.cli("check", project.job(sinks=[{"type": "store", "only": only}]), status=2).stderr
     assert words in " ".join(said.split())
+
+
+def test_a_plugins_own_only_stays_its_own(project, monkeypatch):
+    class Choosing(FileSinkSettings):
+        only: str
+
+    monkeypatch.setattr(FileSink, "settings_model", Choosing)
+    job = load_job(project.job(sinks=[{"type": "file", "path": "a.jsonl", "only": "motors"}]))
+    assert (job.sinks["file"].settings.only, job.only) == ("motors", {})

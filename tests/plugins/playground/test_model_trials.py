@@ -97,3 +97,10 @@ def test_a_store_outside_the_folder_is_written_only_if_it_was_named(project):
         ProjectStore(folder, None).replay(job / "job.yaml", [])
     assert ProjectStore(folder, project.store).replay(job / "job.yaml", []).rejected == 0
     assert ProjectStore(folder, None).rejects("kiln") == []
+
+
+def test_published_messages_have_a_table_of_their_own(project):
+    job = opened(project.job('app.Publish("a/b", input.Json, retain=True)\napp.Publish("a/c", b"\\xff", key=1)'))
+    text, binary = PreviewRun(job, Messages('{"n": 1}')).run().tables["Messages"].rows
+    assert [text[name][0] for name in ("topic", "payload", "key", "retain")] == ["a/b", '{"n":1}', "", "true"]
+    assert [binary[name][0] for name in ("payload", "base64")] == ["/w==", "true"]
