@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pointsmith.api.setting_types import Duration, TimeZone
     from pointsmith.api.settings import JobContext, JobPath, Limits, Settings
     from pointsmith.api.sink import Refusal, Replacement, Sink, SinkRun
-    from pointsmith.api.source import Progress, Run, Source
+    from pointsmith.api.source import Progress, Run, Source, SourceUrl
     from pointsmith.base.errors import JobError, PointsmithError, Reject, Unavailable
     from pointsmith.library import process, query, run
     from pointsmith.records.batch import Records
@@ -53,6 +53,7 @@ __all__ = [
     "Sink",
     "SinkRun",
     "Source",
+    "SourceUrl",
     "TimeZone",
     "Unavailable",
     "hookimpl",

@@ -35,6 +35,8 @@ def notes_on(role: str, layout: Layout, path: Keys) -> list[str]:
     """`role` is device, time, name or tags."""
     if role == "tags":
         return [f"Guessed: a tag is {_shown(tag, path)}.{_verdict(tag)}" for tag in layout.tags]
+    if role == "device" and isinstance(layout, Guess) and layout.from_topic.device:
+        return [layout.from_topic.note]
     field: GuessedField | None = getattr(layout, role)
     lines = []
     if field and role == "time":

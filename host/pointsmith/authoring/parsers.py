@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from pointsmith.authoring.guesses import EACH, Guess, GuessedField, Keys, Layout, Rows, RowsKind, pointer_to
+from pointsmith.authoring.guesses import EACH, FromTopic, Guess, GuessedField, Keys, Layout, Rows, RowsKind, pointer_to
 from pointsmith.authoring.guesses.times import UNITS
 from pointsmith.authoring.notes import QUOTED_NOTE, literal, notes_on, packed_note, path_of
 from pointsmith.scripting.walk.naming import point_name
@@ -19,6 +19,15 @@ def draft_parser(guess: Guess) -> str:
     return _Script(guess).text
 
 
+def draft_text_parser(from_topic: FromTopic, note: str) -> str:
+    """A script that makes a point of a message's text."""
+    lines = ["from pointsmith.script import app, input", "", *_split_topic(from_topic)]
+    lines += [*_comment(from_topic.note), f"app.Entity = {from_topic.device}"] if from_topic.device else []
+    lines += [f"app.Tags = {_tags(from_topic)}"] if from_topic.tags else []
+    name = _joined(from_topic.prefix or [literal("status")])
+    return "\n".join([*lines, *_comment(note), f"app.WritePoint({name}, input.Text.strip())", ""])
+
+
 class _Script:
     def __init__(self, guess: Guess) -> None:
         self._lines: list[str] = []
@@ -27,11 +36,13 @@ class _Script:
         self._depth = 0
         """How many loops the next line is in."""
         self._is_bare = guess.is_bare
+        self._from_topic = guess.from_topic
+        self._add(*_split_topic(guess.from_topic))
         root = self._unpack(guess.packed)
         if guess.quoted_numbers:
             self._comment([QUOTED_NOTE])
             self._add("app.NumericStrings = True", "")
-        self._object(guess, root, (), [])
+        self._object(guess, root, (), guess.from_topic.prefix)
         head = f"from pointsmith.script import {', '.join(sorted(self._imports))}"
         self.text = "\n".join([head, "", *self._lines]).rstrip() + "\n"
 
@@ -40,7 +51,7 @@ class _Script:
 
     def _comment(self, notes: Iterable[str]) -> None:
         for note in notes:
-            self._add(*(f"# {line}" for line in textwrap.wrap(note, _COMMENT_WIDTH, break_on_hyphens=False)))
+            self._add(*_comment(note))
 
     def _unpack(self, places: Sequence[Keys]) -> str:
         """Returns the expression for the message."""
@@ -80,7 +91,9 @@ class _Script:
     def _defaults(self, layout: Layout, source: str, path: Keys) -> None:
         for role in "device", "time":
             self._comment(notes := notes_on(role, layout, path))
-            if field := getattr(layout, role):
+            if role == "device" and self._from_topic.device and not path:
+                self._add(f"app.Entity = {self._from_topic.device}")
+            elif field := getattr(layout, role):
                 expression = self._time(field, source) if role == "time" else _value(field, source)
                 self._add(f"app.{_DEFAULTS[role]} = {expression}")
             elif notes and not path:
@@ -91,6 +104,8 @@ class _Script:
             self._add(f"labels = {{{', '.join(pairs)}}}")
             own = "{key: label for key, label in labels.items() if isinstance(label, (str, int, float))}"
             self._add(f"app.Tags = {f'tags{self._depth} | ' if path else ''}{own}")
+        if self._from_topic.tags and not path:
+            self._add(f"app.Tags {'|=' if layout.tags else '='} {_tags(self._from_topic)}")
 
     def _tag_name(self, tag: GuessedField, path: Keys) -> str:
         """Its key, or its whole path if another tag has that key."""
@@ -173,6 +188,19 @@ class _Script:
         self._imports.add(helper)
         options = [] if helper == "GetDate" else filter(None, [field.reader, field.zone])
         return f"{helper}({', '.join([expression, *map(literal, options)])})"
+
+
+def _comment(note: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(note, _COMMENT_WIDTH, break_on_hyphens=False)]
+
+
+def _split_topic(from_topic: FromTopic) -> list[str]:
+    parts = from_topic.device, *from_topic.prefix, *from_topic.tags.values()
+    return ['levels = input.Topic.split("/")'] if any(part.startswith("levels[") for part in parts) else []
+
+
+def _tags(from_topic: FromTopic) -> str:
+    return f"{{{', '.join(f'{literal(name)}: {level}' for name, level in from_topic.tags.items())}}}"
 
 
 def _is_plain(time: GuessedField) -> bool:

@@ -36,13 +36,14 @@ def read_messages(file: Path, framing: Framing) -> Iterator[Decoded]:
             try:
                 if index in batch.faults:
                     raise Reject(batch.faults[index].replace("the source's `encoding:`", "--encoding"))
-                message = Decoded(payload, _decode(payload))
+                message = Decoded(payload, decode_json(payload))
             except Reject as error:
                 message = Decoded(payload, problem=f"{Rejected.place(batch, index)}: {error.reason}")
             yield message
 
 
-def _decode(payload: bytes) -> Any:
+def decode_json(payload: bytes) -> Any:
+    """Raises `Reject` for what a job with the default limits would."""
     data = parse_json(payload)
     level, depth = [data], 0
     while level := [each for each in level if isinstance(each, dict | list)]:

@@ -31,9 +31,12 @@ def diff(
     store: StoreOption = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Worker processes for each side.")] = None,
     format: Annotated[Style, typer.Option("--format", help="For a person, or for a program.")] = Style.text,
+    save_sample: Annotated[
+        bool, typer.Option("--save-sample", help="Save messages that show the differences as test cases.")
+    ] = False,
 ) -> None:
     """Show what today's files would change in the records of past messages."""
-    from pointsmith.cli.console import ConsoleReporter, stop_on_signals
+    from pointsmith.cli.console import ConsoleReporter, say, stop_on_signals
 
     with stop_on_signals() as stop, closing(ConsoleReporter()) as reporter:
         difference = library.diff(job, since=since, store=store, workers=workers, reporter=reporter, stop=stop)
@@ -41,6 +44,8 @@ def diff(
         print(json.dumps(_as_json(difference), indent=2))
     else:
         print(harmless("\n".join(_lines(reporter.name, difference))))
+    if save_sample and (sentences := library.save_differences(job, difference)):
+        say("\n".join([*sentences, "The files hold production data. Read them before you commit them."]))
     raise typer.Exit(0 if difference.is_equal else 1)
 
 

@@ -23,7 +23,9 @@ def _parse_since(text: str) -> int:
     return library.parse_moment(text)
 
 
-JobArgument = Annotated[Path, typer.Argument(metavar="JOB", help="A job file, or its folder.")]
+JobArgument = Annotated[
+    Path, typer.Argument(metavar="JOB", help="A job file, its folder, or its name in user_scripts/.")
+]
 StoreOption = Annotated[
     Path | None,
     typer.Option("--store", envvar="POINTSMITH_STORE", metavar="FILE", help="Default: the nearest pointsmith.duckdb."),

@@ -7,6 +7,7 @@ import typer
 
 from pointsmith import library
 from pointsmith.base.terminal import harmless
+from pointsmith.cli.options import StoreOption
 
 
 def test(
@@ -22,14 +23,15 @@ def test(
     keyword: Annotated[
         str | None, typer.Option("-k", metavar="EXPRESSION", help="Only the cases whose names match, as in pytest.")
     ] = None,
+    store: StoreOption = None,
 ) -> None:
     """Check jobs against their samples' expected records."""
     from pointsmith.cli.console import say
 
     verdicts = library.run_tests(
-        paths or ["."], update=update, coverage=coverage, keyword=keyword, junit=junit, on_case=_print
+        paths or ["."], update=update, coverage=coverage, keyword=keyword, junit=junit, store=store, on_case=_print
     )
-    for line in verdicts.coverage:
+    for line in verdicts.coverage + verdicts.gaps:
         print(harmless(line), flush=True)
     counts = Counter(case.outcome for case in verdicts.cases)
     say(", ".join(f"{counts[name]:,} {name}" for name in ("failed", "updated", "passed") if counts[name]))

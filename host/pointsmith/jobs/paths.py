@@ -11,7 +11,7 @@ _SKIPPED = ("__pycache__", "node_modules")
 
 
 def job_file(path: Path) -> Path:
-    """The job file that a command's JOB argument means: the file itself, or its folder."""
+    """What a command's JOB argument means: a job file, its folder, or that folder's name in user_scripts/."""
     if path.is_file():
         return path
     for name in JOB_FILES:
@@ -19,8 +19,9 @@ def job_file(path: Path) -> Path:
             return path / name
     if path.is_dir():
         raise JobError(f"There is no job.yaml in {path}. Name a job file, or the folder of one.")
-    hint = f" Did you mean user_scripts/{path}?" if not path.is_absolute() and ("user_scripts" / path).is_dir() else ""
-    raise JobError(f"There is no job at {path}.{hint}")
+    if (named := path.parent / "user_scripts" / path.name).is_dir():
+        return job_file(named)
+    raise JobError(f"There is no job at {path}.")
 
 
 def find_jobs(folder: Path) -> list[Path]:

@@ -35,7 +35,7 @@ def status(job: JobReference | None = None, *, store: StorePath = None) -> list[
 
     Here and in the calls on a served job, `job` may also be the job's name.
     """
-    name, found = (None, find_store(store)) if job is None else _find(job, store)
+    name, found = (None, find_store(store)) if job is None else find_job(job, store)
     remote = remote_jobs(found.path)
     if not (name or remote or found.exists):
         raise PointsmithError(f"There is no store at {found.path}. Run a job first, or name one with --store.")
@@ -52,7 +52,7 @@ def status(job: JobReference | None = None, *, store: StorePath = None) -> list[
 @own_errors
 def runs(job: JobReference, *, store: StorePath = None) -> list[dict[str, Any]]:
     """A job's latest 200 runs, newest first: `ended`, `status` and the fields of its summary."""
-    name, found = _find(job, store)
+    name, found = find_job(job, store)
     return past_runs(found.path, name)
 
 
@@ -81,7 +81,7 @@ def recent_log(job: JobReference, *, store: StorePath = None) -> list[dict[str, 
 
 
 def _ask_serve(job: JobReference, store: StorePath, operation: str) -> Any:
-    name, found = _find(job, store)
+    name, found = find_job(job, store)
     if not (remote := remote_jobs(found.path).get(name)):
         raise PointsmithError(
             f"No `pointsmith serve` runs the job {name!r} on the store {found.path}. Start it, or name its --store."
@@ -89,7 +89,8 @@ def _ask_serve(job: JobReference, store: StorePath, operation: str) -> Any:
     return remote.ask(operation)
 
 
-def _find(job: JobReference, store: StorePath) -> tuple[str, Store]:
+def find_job(job: JobReference, store: StorePath) -> tuple[str, Store]:
+    """The name and the store of a job, which may be given by its name."""
     if isinstance(job, Mapping):
         name = job_name(job)
         return name, find_store(store, [name], job)

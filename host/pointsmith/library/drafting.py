@@ -1,28 +1,29 @@
 """Drafts a job or a schema from files of messages."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 from typing import Any
 
-from pointsmith.authoring.drafts import draft_source
+from pointsmith.authoring.new_source import NewSource
 from pointsmith.authoring.reading import framing_of, read_messages
-from pointsmith.authoring.scaffold import source_folders, write_source
+from pointsmith.authoring.scaffold import source_folders
 from pointsmith.authoring.schemas import generate_schema, schema_text
+from pointsmith.authoring.traffic.urls import is_url
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine.report import Summary
-from pointsmith.jobs.paths import literal_pattern
 from pointsmith.library.errors import own_errors
 from pointsmith.library.reporting import Reporter
 from pointsmith.library.trials import review
 
 _PROBLEMS_TOLD = 10
+_SAMPLING_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
 class NewJob:
-    """What `new_job` wrote. `summary` counts what its sample gives."""
+    """What `new_job` wrote. `summary` counts what its samples give."""
 
     folder: Path
     samples: Path
@@ -33,35 +34,36 @@ class NewJob:
 @own_errors
 def new_job(
     name: str,
-    file: str | Path,
+    source: str | Path,
     *,
     each: str | None = None,
     whole: bool = False,
     encoding: str | None = None,
+    count: int | None = None,
+    seconds: float | None = None,
+    settings: Mapping[str, str] | None = None,
     reporter: Reporter | None = None,
+    stop: Event | None = None,
 ) -> NewJob:
-    """Writes user_scripts/NAME/ and samples/NAME/ from a file of messages. Its guesses go to the reporter as advice."""
-    reporter, file = reporter or Reporter(), Path(file)
+    """Writes user_scripts/NAME/ and samples/NAME/ from a file of messages, or from the URL of a live source.
+
+    A broker is sampled for `seconds` (30), or until it has sent `count` messages or `stop` is set. `settings` are the
+    source's, by paths such as `tls.ca_file`. The guesses go to the reporter as advice.
+    """
+    reporter = reporter or Reporter()
     if whole and each is not None:
         raise JobError("--whole and --each contradict each other. Give one.")
-    if not file.is_file():
-        raise JobError(f"{file} is not a regular file, and the job has to read it again. Save the messages in one.")
+    if (count is not None and count < 1) or (seconds is not None and not seconds > 0):
+        raise JobError("--count and --seconds should be more than 0.")
     folder, samples = source_folders(Path(), name)
-    draft = draft_source(file, framing_of(each=each, encoding=encoding), split=not whole)
-    path = os.path.abspath(file)
-    path = os.path.relpath(path, folder) if Path(path).is_relative_to(Path.cwd()) else path
-    files, result = write_source(
-        Path(),
-        name,
-        parser=draft.process.parser,
-        schema=draft.process.schema,
-        sample=draft.sample,
-        sample_name=draft.sample_name,
-        source={"path": literal_pattern(path), **draft.framing.model_dump(mode="json", exclude_defaults=True)},
-    )
-    for note in draft.notes:
-        reporter.advice(note)
-    summary, warnings = review(result.outcomes, reporter)
+    new = NewSource(name, framing_of(each=each, encoding=encoding), whole, settings or {}, reporter.advice)
+    if isinstance(source, str) and is_url(source):
+        files, results = new.from_url(source, count, seconds or _SAMPLING_SECONDS, reporter, stop or Event())
+    elif count or seconds:
+        raise JobError("--count and --seconds are for a URL, and this is a file.")
+    else:
+        files, results = new.from_file(Path(source))
+    summary, warnings = review((outcome for result in results for outcome in result.outcomes), reporter)
     for warning in warnings:
         reporter.advice(warning)
     return NewJob(folder, samples, files, summary)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
@@ -10,9 +11,13 @@ from unittest.mock import patch
 
 import pytest
 
+from pointsmith.authoring.capture.gaps import describe_gaps
 from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.engine.recovery import reading_journal
+from pointsmith.jobs.job import Processing
 from pointsmith.jobs.paths import job_file, shown
 from pointsmith.library.errors import own_errors
+from pointsmith.library.stores import StorePath, find_store
 from pointsmith.testing import plugin
 from pointsmith.testing.collection import OPTIONS, Check, Differs, Options
 from pointsmith.testing.coverage import Coverage
@@ -42,6 +47,8 @@ class Verdicts:
     cases: list[Verdict] = field(default_factory=list)
     coverage: list[str] = field(default_factory=list)
     """The lines of the report on coverage."""
+    gaps: list[str] = field(default_factory=list)
+    """The lines of the report on shapes in the jobs' history that no sample covers."""
     differs: bool = False
     """Whether a case gave other records than expected, which an update would accept."""
     exit_status: int = 0
@@ -96,12 +103,12 @@ def run_tests(
     coverage: bool = False,
     keyword: str | None = None,
     junit: str | Path | None = None,
+    store: StorePath = None,
     on_case: Callable[[Verdict], None] | None = None,
 ) -> Verdicts:
     """Checks jobs against their samples' expected records. `paths` are jobs, samples, or folders of them."""
+    paths = [path if os.path.exists(path) else job_file(Path(path)).parent for path in paths]
     for path in map(Path, paths):
-        if not path.exists():
-            job_file(path)  # It says what may have been meant.
         if path.suffix == ".py" and path.is_file():
             raise JobError(f"{path} is Python. Name a script's job; your own tests run with `pytest`.")
     arguments = [*_ARGUMENTS, f"--rootdir={Path.cwd()}", f"-k={keyword or ''}"]
@@ -116,4 +123,15 @@ def run_tests(
         where = f"that matches {keyword!r} " * bool(keyword) + f"in {', '.join(map(str, paths))}"
         raise PointsmithError(f"There is no job or sample {where}. `pointsmith new NAME --from FILE` makes both.")
     report.verdicts.coverage = list(options.coverage.report()) if options.coverage else []
+    report.verdicts.gaps = [] if keyword else [line for job in options.jobs for line in _gaps(job, store)]
     return report.verdicts
+
+
+def _gaps(job: Processing, store: StorePath) -> list[str]:
+    """It reads only the journal. One that cannot be read, as when it is a service's own, is no concern of a test."""
+    with (
+        suppress(PointsmithError, OSError),
+        reading_journal(find_store(store, None, job.path), job.name) as journal,
+    ):
+        return list(describe_gaps(job, journal.history.newest())) if journal else []
+    return []

@@ -33,6 +33,8 @@ def pointsmith_commands() -> dict[str, str]:
         "test": "pointsmith.cli.test:test",
         "check": "pointsmith.cli.check:check",
         "run": "pointsmith.cli.run:run",
+        "tap": "pointsmith.cli.tap:tap",
+        "capture": "pointsmith.cli.capture:capture",
         "diff": "pointsmith.cli.diff:diff",
         "query": "pointsmith.cli.query:query",
         "plot": "pointsmith.cli.plot:plot",

@@ -37,14 +37,14 @@ class HostedJob:
         return status_of(self.runtime.store.path, self.name, self._live())
 
     def or_shutdown(self, stop: Event) -> Event:
-        return _Stop(stop, self.runtime.shutdown)
+        return AnyOf(stop, self.runtime.shutdown)
 
     @contextmanager
     def turn(self, *, endless: bool) -> Iterator[Event]:
         """For one of the job's own runs. It gives the run's `stop`. An `endless` run is interrupted for other work."""
         with self._changed:
             self._changed.wait_for(lambda: not self._is_alone)
-            self._stop = stop = _Stop(self.runtime.shutdown)
+            self._stop = stop = AnyOf(self.runtime.shutdown)
             self._is_endless, self.interrupted = endless, False
             self.runtime.keeps_listening = bool(self.runtime.unattended)
         try:
@@ -112,7 +112,7 @@ class HostedJob:
                 raise PointsmithError(f"Stopped while waiting for the job {self.name!r}.")
 
 
-class _Stop(Event):
+class AnyOf(Event):
     """It also counts as set once one of the others is."""
 
     def __init__(self, *others: Event | None) -> None:

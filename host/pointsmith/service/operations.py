@@ -1,7 +1,7 @@
 """What a command can ask of a job. Each operation takes and returns JSON values, and runs on a thread of its own."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from threading import Event
 from typing import Any
@@ -13,6 +13,7 @@ from pointsmith.engine.reprocess import Request
 from pointsmith.engine.run import RunOptions, run_in
 from pointsmith.jobs.job import JobDescription
 from pointsmith.jobs.loader import JobReference, describe_job, plain_settings
+from pointsmith.service.control.wire import tapped_as_json
 from pointsmith.service.hosting import HostedJob
 from pointsmith.service.log import recent
 from pointsmith.service.runner import Runner
@@ -80,6 +81,15 @@ def _reprocess(
         return run_in(hosted.runtime, built, RunOptions(**options), reporter, hosted.or_shutdown(stop)).as_json()
 
 
+def _tap(hosted: HostedJob, reporter: Reporter, stop: Event, *, topics: list[str]) -> Iterator[Any]:
+    """Yields lists of messages, and counts of those that were passed over."""
+    with hosted.runtime.taps.opened() as tap:
+        reporter.notice(f"Tapping {hosted.name!r} in process {os.getpid()}. The job is {hosted.status().state}.")
+        for part in tap.read(topics, stop):
+            if part:
+                yield part if isinstance(part, int) else list(map(tapped_as_json, part))
+
+
 def _served(hosted: HostedJob) -> Runner:
     if not isinstance(hosted, Runner):
         raise PointsmithError(f"The job {hosted.name!r} is in a plain `run`. This works only under `pointsmith serve`.")
@@ -92,6 +102,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "pause": _pause,
     "resume": _resume,
     "run_now": _run_now,
+    "tap": _tap,
     "replay": _replay,
     "reprocess": _reprocess,
 }

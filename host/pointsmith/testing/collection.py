@@ -28,6 +28,8 @@ class Options:
     coverage: Coverage | None = None
     samples: dict[Path, Path] = field(default_factory=dict)
     """The samples' folders that have been looked up, by job file."""
+    jobs: list[Processing] = field(default_factory=list)
+    """Those that are tested as a whole."""
 
 
 OPTIONS = pytest.StashKey[Options]()
@@ -62,14 +64,14 @@ class SampleFile(pytest.File):
 
 
 def _items(parent: pytest.File, path: Path, only: Path | None = None) -> Iterator[pytest.Item]:
-    coverage = parent.config.stash.setdefault(OPTIONS, Options()).coverage
+    options = parent.config.stash.setdefault(OPTIONS, Options())
     try:
         job = load_processing(shown(path))
     except PointsmithError as error:
         yield Problem.from_parent(parent, name="job", about=path, error=error)
         return
-    if coverage:
-        coverage.expect(job)
+    if options.coverage:
+        options.coverage.expect(job)
     cases = list_cases(job.samples)
     for case in cases:
         if only is None or Path(os.path.abspath(case.sample)) == only:
@@ -81,6 +83,7 @@ def _items(parent: pytest.File, path: Path, only: Path | None = None) -> Iterato
             else:
                 yield CaseItem.from_parent(parent, name=name, job=job, case=case)
     if only is None:
+        options.jobs.append(job)
         for file in strays(job.samples):
             text = "No sample has this name. Rename the file, or remove it."
             yield Problem.from_parent(parent, name=file.name, about=file, error=PointsmithError(text))

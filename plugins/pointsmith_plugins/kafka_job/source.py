@@ -3,9 +3,10 @@
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
-from pointsmith import Batch, JobContext, PointsmithError, Progress, Run, Source
+from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source, SourceUrl
 from pointsmith.kit import shorten
 from pointsmith.reading.framing import unpack_batch
 from pointsmith_plugins.kafka_job.positions import Partition, Position
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from pointsmith_plugins.kafka_job.reader import Reader
 
 _STALL_TIMEOUTS = 6  # Long enough for a broker to restart, or for a group to give up on a crashed member.
+_SAMPLED_OFFSETS = 500
 
 
 class KafkaSource(Source[KafkaSettings]):
@@ -28,6 +30,18 @@ class KafkaSource(Source[KafkaSettings]):
         self._reader: Reader | None = None
         self._has_ended = False
         self._started = 0
+
+    @classmethod
+    def settings_from_url(cls, url: SourceUrl, *, sampling: bool) -> dict[str, Any] | None:
+        """There is no group, so no offset is committed. The samples start with each partition's latest messages."""
+        if url.scheme != "kafka":
+            return None
+        if not (topic := unquote(url.rest.removeprefix("/"))):
+            raise JobError("The URL names no topic. Write kafka://HOST:PORT/TOPIC.")
+        settings: dict[str, Any] = {"servers": url.address, "topic": topic, "listen": True}
+        if url.username:
+            settings["sasl"] = {"username": url.username, "password": url.password}
+        return settings | ({"offset_reset": "last_n", "last_count": _SAMPLED_OFFSETS} if sampling else {})
 
     def read(self, run: Run) -> Iterator[Batch | None]:
         limit, stalled = _STALL_TIMEOUTS * self.settings.timeout, 0.0

@@ -1,12 +1,14 @@
 """The MQTT source. The broker keeps each message until it is in the inbox."""
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import unquote
 
-from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source
+from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source, SourceUrl
 from pointsmith.reading.framing import unpack_batch
 from pointsmith_plugins.mqtt_job.filters import Subscriptions, unshared, widest
 from pointsmith_plugins.mqtt_job.packets import Received
@@ -55,6 +57,24 @@ class MqttSource(Source[MqttSettings]):
         if retained and setting("retained") != "mark":
             return "retained messages"
         return "empty messages" if empty else None
+
+    @classmethod
+    def settings_from_url(cls, url: SourceUrl, *, sampling: bool) -> dict[str, Any] | None:
+        """A dry run has a session of its own, and joins no shared subscription."""
+        if url.scheme not in ("mqtt", "mqtts"):
+            return None
+        host, *port = re.split(r":(?=\d+$)", url.address)
+        given = {
+            "host": host.strip("[]"),
+            "port": port and int(port[0]),
+            "username": url.username,
+            "password": url.password,
+        }
+        settings: dict[str, Any] = {name: value for name, value in given.items() if value}
+        settings |= {"tls": {}} if url.scheme == "mqtts" else {}
+        settings["topic"] = unquote(url.rest.removeprefix("/")) or "#"
+        # A device's status is often retained, and may not be sent again for days.
+        return settings | ({"retained": "mark"} if sampling else {})
 
     def cannot_read_again(self, run: Run) -> str:
         return "an MQTT broker keeps no message that it has delivered"

@@ -59,12 +59,17 @@ class _Samples:
         return _ENOUGH if self.is_bulk else 1
 
 
-def guess_fields(messages: Sequence[Any], documents: Sequence[Any] = (), each: Keys | None = None) -> Guess:
-    """From decoded messages. If they are the elements at `each` of some `documents`, those may have what they lack."""
+def guess_fields(
+    messages: Sequence[Any], documents: Sequence[Any] = (), each: Keys | None = None, senders: Sequence[Hashable] = ()
+) -> Guess:
+    """From decoded messages. If they are the elements at `each` of some `documents`, those may have what they lack.
+
+    Messages from different `senders` are taken to be of different series.
+    """
     messages, packed = unpack(messages)
     around = _layout(_messages([_without(document, each) for document in documents])) if each else Layout()
     # Elements of documents from different devices, or with different times, do not collide.
-    holders: list[Hashable] = [0] * len(messages)
+    holders: list[Hashable] = list(senders) or [0] * len(messages)
     times: list[Hashable] = [0] * len(messages)
     if each:
         sources = [document for document in documents for _ in rows_in(at(document, each), RowsKind.OBJECTS)]

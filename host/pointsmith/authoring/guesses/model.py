@@ -101,6 +101,18 @@ class Rows:
     """Whether its points' names start with its own."""
 
 
+@dataclass(frozen=True)
+class FromTopic:
+    """What a script takes from a message's topic or key, as Python. The topic's levels are the list `levels`."""
+
+    device: str = ""
+    note: str = ""
+    """On the device."""
+    prefix: list[str] = field(default_factory=list)
+    """The first parts of the points' names."""
+    tags: dict[str, str] = field(default_factory=dict)
+
+
 @dataclass
 class Guess(Layout):
     """The layout of whole messages."""
@@ -111,6 +123,7 @@ class Guess(Layout):
     """Whether all the numbers come as text."""
     is_bare: bool = False
     """Whether some message is a single value."""
+    from_topic: FromTopic = field(default_factory=FromTopic)
 
     @property
     def required(self) -> list[str]:

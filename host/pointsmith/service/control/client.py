@@ -4,13 +4,14 @@ import json
 import os
 import socket
 import time
+from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from pointsmith.base.errors import PointsmithError
+from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine.report import Reporter
 from pointsmith.service.control import wire
 
@@ -32,10 +33,14 @@ class RemoteJob:
         """Returns the operation's result, or raises its error. `stop` cancels it, and its answer is still awaited."""
         try:
             return _request(self.path, [self.name, operation, arguments], reporter or Reporter(), stop or Event())
-        except _Gone:
+        except Gone:
             raise PointsmithError(
                 f"The process that runs {self.name!r} ended before it answered. What it committed stands. Try again."
             ) from None
+
+    def follow(self, operation: str, reporter: Reporter, stop: Event, **arguments: Any) -> Generator[Any, None, Any]:
+        """The parts of a result that has no end of its own. It raises `Gone` if the connection breaks."""
+        return _exchange(self.path, [self.name, operation, arguments], reporter, stop, float("inf"))
 
 
 def remote_jobs(store: Path) -> dict[str, RemoteJob]:
@@ -50,21 +55,32 @@ def remote_jobs(store: Path) -> dict[str, RemoteJob]:
             f"Only the user who runs this store's jobs may open {folder}. Run as that user."
         ) from None
     for path in paths:
-        with suppress(_Gone):
+        with suppress(Gone):
             jobs = _request(path, ["", wire.LIST_JOBS, {}], Reporter(), Event(), time.monotonic() + _ANSWER_SECONDS)
             found += [RemoteJob(name, path, job["holds"], job["takes_work"]) for name, job in jobs.items()]
     return {job.name: job for job in sorted(found, key=lambda job: (job.holds, job.takes_work))}
 
 
-class _Gone(Exception):
+class Gone(Exception):
     """The process has ended, or does not answer."""
 
 
 def _request(path: Path, request: list[Any], reporter: Reporter, stop: Event, deadline: float = float("inf")) -> Any:
     try:
+        next(_exchange(path, request, reporter, stop, deadline))
+    except StopIteration as end:
+        return end.value
+    raise JobError(f"The result of {request[1]!r} comes in parts.")
+
+
+def _exchange(
+    path: Path, request: list[Any], reporter: Reporter, stop: Event, deadline: float
+) -> Generator[Any, None, Any]:
+    """Yields the result's parts, if it has any, and returns the result."""
+    try:
         connection = wire.connect(path, _ANSWER_SECONDS)
     except OSError:
-        raise _Gone from None
+        raise Gone from None
     with connection:
         with suppress(OSError):  # It shows when the answer is read.
             connection.sendall(wire.encode(*request))
@@ -84,8 +100,11 @@ def _request(path: Path, request: list[Any], reporter: Reporter, stop: Event, de
                     return values[0]
                 if event == "failure":
                     raise wire.ERRORS.get(values[0], PointsmithError)(values[1])
-                wire.report(reporter, event, values)
-    raise _Gone
+                if event == "part":
+                    yield values[0]
+                else:
+                    wire.report(reporter, event, values)
+    raise Gone
 
 
 def _receive(connection: socket.socket) -> bytes:
@@ -97,4 +116,4 @@ def _receive(connection: socket.socket) -> bytes:
         return b""
     except OSError:
         pass
-    raise _Gone
+    raise Gone

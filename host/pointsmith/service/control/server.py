@@ -5,8 +5,8 @@ import os
 import secrets
 import selectors
 import socket
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from threading import Event, Lock, Thread
 from typing import Any
@@ -22,6 +22,8 @@ Jobs = Callable[[], Mapping[str, HostedJob]]
 
 _CLIENT_SECONDS = 30.0
 """A client that reads nothing for this long has its work cancelled, so that it cannot hold up a job."""
+_LAST_PARTS_SECONDS = 0.5
+"""How long a process that is ending lets a reader take the parts that are left."""
 _LONGEST_REQUEST = 2**24
 
 
@@ -82,7 +84,7 @@ def _accept(listener: socket.socket, ending: socket.socket, jobs: Jobs) -> None:
     for call in calls:
         call.cancel()
     for call in calls:
-        call.thread.join()
+        call.join()
 
 
 class _Call:
@@ -92,12 +94,20 @@ class _Call:
         connection.settimeout(_CLIENT_SECONDS)
         self._connection, self._jobs = connection, jobs
         self._stop, self._sending = Event(), Lock()
+        self._sends_parts = False
         self.thread = Thread(target=self._attend, name="control request", daemon=True)
         self.thread.start()
 
     def cancel(self) -> None:
         self._stop.set()
         self._shut(socket.SHUT_RD)
+
+    def join(self) -> None:
+        """After `cancel`. Work is waited for, but a reader of parts is not."""
+        self.thread.join(_LAST_PARTS_SECONDS)
+        if self._sends_parts:
+            self._shut(socket.SHUT_RDWR)
+        self.thread.join()
 
     def _attend(self) -> None:
         with self._connection, suppress(OSError):
@@ -119,7 +129,11 @@ class _Call:
 
     def _answer(self, request: bytes) -> None:
         try:
-            self._send("result", self._perform(*json.loads(request)))
+            result = self._perform(*json.loads(request))
+            if isinstance(result, Generator):
+                self._send_parts(result)
+                result = None
+            self._send("result", result)
         except BaseException as error:  # Even a plugin's SystemExit is the failure of one request.
             kind = next((name for name, kind in wire.ERRORS.items() if isinstance(error, kind)), "PointsmithError")
             self._send("failure", kind, redact(wording(error)))
@@ -135,14 +149,24 @@ class _Call:
             raise JobError(f"Process {os.getpid()}, which runs {name!r}, has no {operation!r}. Restart it to upgrade.")
         return OPERATIONS[operation](jobs[name], reporter, jobs[name].or_shutdown(self._stop), **arguments)
 
-    def _send(self, *parts: Any) -> None:
-        line = wire.encode(*parts)
+    def _send_parts(self, parts: Generator[Any, None, None]) -> None:
+        self._sends_parts = True
+        with closing(parts):
+            for part in parts:
+                if not self._send("part", part):
+                    return
+
+    def _send(self, *values: Any) -> bool:
+        """False if the client has gone."""
+        line = wire.encode(*values)
         with self._sending:
             try:
                 self._connection.sendall(line)
             except OSError:
                 self._stop.set()
                 self._shut(socket.SHUT_RDWR)
+                return False
+        return True
 
     def _shut(self, how: int) -> None:
         with suppress(OSError):

@@ -1,7 +1,8 @@
 """The protocol: a JSON array a line, on a connection that carries one request.
 
 The client sends `[job, operation, arguments]`. The server sends `[event, ...]` for each of a reporter's events, and
-ends with `["result", value]` or `["failure", kind, text]`. A client cancels by closing its side.
+ends with `["result", value]` or `["failure", kind, text]`. A client cancels by closing its side. An operation
+that is a generator sends `["part", value]` for each thing that it yields.
 """
 
 import base64
@@ -16,11 +17,13 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from pointsmith.base.errors import JobError, PointsmithError, Unavailable
+from pointsmith.base.exact_json import parse_values, to_json
 from pointsmith.base.secrets import redact
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.store.locks import Locks
 
 if TYPE_CHECKING:
+    from pointsmith.engine.taps import Tapped
     from pointsmith.engine.tasks import Outcome
     from pointsmith.journal.rejects import Rejected
 
@@ -70,8 +73,21 @@ def summary_from(fields: dict[str, Any]) -> Summary:
     return Summary(**values)
 
 
+def tapped_as_json(message: "Tapped") -> dict[str, Any]:
+    """Latin-1 gives every byte a character. The records go as text, which keeps every digit."""
+    raw = {name: value.decode("latin-1") for name, value in vars(message).items() if isinstance(value, bytes)}
+    return vars(message) | raw | {"records": to_json(message.records)}
+
+
+def tapped_from(fields: dict[str, Any]) -> "Tapped":
+    from pointsmith.engine.taps import Tapped
+
+    raw = {name: fields[name].encode("latin-1") for name in ("payload", "key") if fields[name] is not None}
+    return Tapped(**fields | raw | {"records": parse_values(fields["records"])})
+
+
 class SendingReporter(Reporter):
-    def __init__(self, send: Callable[..., None]) -> None:
+    def __init__(self, send: Callable[..., object]) -> None:
         self._send = send
 
     def processed(self, outcome: "Outcome") -> None:

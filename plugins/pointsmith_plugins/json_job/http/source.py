@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source
+from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source, SourceUrl
 from pointsmith.kit.items import load_items
 from pointsmith.kit.placeholders import Scope
 from pointsmith.tables import replaced_tables
@@ -45,6 +45,15 @@ class HttpSource(Source[HttpSettings]):
         self._templates = self._requests.templates + [text for s in self._steps for text in (s.target, s.value)]
         if settings.item_list is None and any("ITEM" in template.uses for template in self._templates):
             raise JobError("it uses ${ITEM}, so it needs an `item_list`.")
+
+    @classmethod
+    def settings_from_url(cls, url: SourceUrl, *, sampling: bool) -> dict[str, Any] | None:
+        if url.scheme not in ("http", "https"):
+            return None
+        settings: dict[str, Any] = {"url": f"{url.scheme}://{url.address}{url.rest}"}
+        if url.username or url.password:
+            settings["auth"] = {"type": "basic", "username": url.username, "password": url.password}
+        return settings | ({"retries": 0} if sampling else {})
 
     def read(self, run: Run) -> Iterator[Batch | None]:
         from pointsmith_plugins.json_job.http.fetch import End

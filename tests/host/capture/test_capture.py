@@ -1,0 +1,150 @@
+import json
+
+import pytest
+
+from pointsmith import Batch, library
+from pointsmith.authoring.capture.redaction import Redactor
+from pointsmith.authoring.capture.shapes import fields_of
+from tests.support.history import PUSH, feed, now
+
+pytestmark = pytest.mark.usefixtures("fakes")
+
+ALARMS = """\
+app.Entity = input.Json["id"]
+if input.Json["v"] > 100:
+    app.WritePoint("alarm", True)
+if input.Json["v"] < 0:
+    app.Reject(f"{input.Json['id']} gives {input.Json['v']}")
+app.WritePoint("v", input.Json["v"])
+"""
+DELTAS = """\
+app.Entity = device = str(input.Json["id"])
+if device in app.State:
+    if input.Json["v"] < app.State[device]:
+        app.WritePoint("reset", True)
+    app.WritePoint("delta", input.Json["v"] - app.State[device])
+app.State[device] = input.Json["v"]
+"""
+
+
+def job_with(project, script, **settings):
+    return project.job(script, name="user_scripts/plant", **{"source": PUSH} | settings)
+
+
+def samples(project):
+    return {file.name: file.read_bytes() for file in (project.folder / "samples/plant").iterdir()}
+
+
+def messages(project):
+    files = (data for name, data in samples(project).items() if ".meta." not in name and ".expected." not in name)
+    return [json.loads(line) for data in files for line in data.splitlines()]
+
+
+def test_it_writes_the_fewest_messages_that_cover_the_job_and_then_only_what_is_new(project):
+    job = job_with(project, ALARMS)
+    plain = [{"id": f"m{number}", "v": number} for number in range(20)]
+    needed = [{"id": "a", "v": 101}, {"id": "b1", "v": -1}, {"id": "c", "v": 1, "rssi": -60}, {"id": "d"}]
+    feed(job, *plain, *needed, {"id": "b2", "v": -7.5})
+
+    said = project.cli("capture", "plant")
+    assert sorted(messages(project), key=str) == needed
+    assert "4 samples added from 25 messages" in said.stderr
+    assert "production data" in said.stderr
+    assert "6 of 6 lines reached" in project.cli("test", "--coverage").stdout
+
+    before = samples(project)
+    assert "nothing new" in project.cli("capture", job).stderr
+    assert samples(project) == before
+
+    start = now()
+    feed(job, {"id": "e", "v": 1, "rssi": None}, {"id": "f", "v": 1, "fw": "2"}, plain[0])
+    tested = project.cli("test")
+    assert "no sample covers 2 shapes seen in the latest 28 messages" in tested.stdout
+    assert "like a sample, but with /fw (text)" in tested.stdout
+    assert "more to cover" in project.cli("capture", job, "--since", start, "--count", 1).stderr
+    assert list(library.capture(job).samples.values()) == ["1 shape"]
+    assert samples(project).items() > before.items()
+    assert library.run_tests().gaps == []
+
+
+def test_a_job_with_state_gets_the_messages_that_lead_up_to_a_line(project):
+    job = job_with(project, DELTAS, source={"type": "file", "path": "../../inbox/*"})
+    readings = [{"id": device, "v": value} for value in (5, 9, 2) for device in range(12)]
+    project.write_lines("inbox/a.jsonl", readings)
+    project.cli("run", job, "--workers", 1)
+
+    project.cli("capture", job)
+    first, second = messages(project)
+    assert first["id"] == second["id"]
+    assert second["v"] < first["v"]
+    assert "6 of 6 lines reached" in project.cli("test", "--coverage").stdout
+
+
+def test_a_redacted_value_is_in_no_file(project):
+    job = job_with(project, 'app.Entity = input.Json["user"]["mail"]\napp.ProcessJson()')
+    feed(job, {"user": {"mail": "ann@example.org", "pin": 123456}, "note": "from ann@example.org", "v": 1.5})
+
+    assert "No message has /user/email" in project.cli("capture", job, "--redact", "/user/email", status=2).stderr
+    assert not (project.folder / "samples").exists()
+    project.cli("capture", job, "--redact", "/user/*")
+    assert messages(project) == [{"user": {"mail": "redacted-1", "pin": 0}, "note": "from redacted-1", "v": 1.5}]
+    assert not any(secret in data for data in samples(project).values() for secret in (b"ann@", b"123456"))
+    project.cli("test")
+    assert "nothing new" in project.cli("capture", job, "--redact", "/user/*").stderr
+
+
+def test_redaction_reaches_topics_keys_and_headers_and_refuses_what_it_cannot_read():
+    redactor = Redactor(["/id"])
+    given = {"origin": "cars/W0L7/gps", "topic": "cars/W0L7/gps", "keys": [b"W0L7"], "headers": [{"car": "is W0L7"}]}
+    redactor.learn(message := Batch(payloads=[b'{"id": "W0L7", "v": 1.10}'], **given))
+
+    safe = redactor.redacted(message)
+    assert safe.payloads == [b'{"id":"redacted-1","v":1.10}']
+    assert "W0L7" not in repr(safe)
+    assert redactor.redacted(Batch(payloads=[b"online"], **given)).topic == "cars/redacted-1/gps"
+    assert redactor.redacted(Batch(payloads=[b'{"id": "other'], **given)) is None
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "are_equal"),
+    [
+        (b'{"a": 1, "b": [1]}', b'{"b": [2.5, 3], "a": 0.5}', True),
+        (b'{"2026-01-01T00:00:00Z": 1}', b'{"1767225600": 2}', True),
+        (b'{"a4:c1:38:00:11:22": 1}', b'{"0x00158d0001a2b3c4": 2}', True),
+        (b'{"a": 1}', b'{"a": "1"}', False),
+        (b'{"temp1": 1}', b'{"temp2": 1}', False),
+        (b'{"a": []}', b'{"a": [1]}', False),
+    ],
+)
+def test_a_shape_is_the_fields_and_their_types(one, other, are_equal):
+    assert (fields_of(one) == fields_of(other)) == are_equal
+
+
+def test_diff_saves_a_difference_as_a_case_once(project):
+    job = job_with(project, "app.WritePoint('temp', input.Json['f'] + 0)")
+    feed(job, {"f": 212}, {"f": 32}, {"f": "50"})
+    project.write("user_scripts/plant/parser.py", "app.WritePoint('temp', (float(input.Json['f']) - 32) * 5 / 9)")
+
+    assert "Saved samples/plant/diff-temp.json" in project.cli("diff", job, "--save-sample", status=1).stderr
+    saved = samples(project)
+    assert json.loads(saved["diff-temp.expected.jsonl"])["value"] == 100
+    assert json.loads(saved["diff-now-passing.json"]) == {"f": "50"}
+    project.cli("test")
+    assert "among the samples already" in project.cli("diff", job, "--save-sample", status=1).stderr
+    assert samples(project) == saved
+
+
+def test_a_damaged_journal_fails_no_test_run(project):
+    job = job_with(project, ALARMS)
+    feed(job, {"id": "a", "v": 1})
+    project.cli("capture", job)
+    [journal] = project.folder.glob("*.journal/*.sqlite")
+    journal.write_bytes(b"not a database" * 1000)
+    assert project.cli("test").stderr == "1 passed\n"
+
+
+def test_without_history_it_says_what_to_do(project):
+    job = job_with(project, ALARMS, history=0)
+    assert "Run it first" in project.cli("capture", job, status=2).stderr
+    feed(job, {"id": "a", "v": 1})
+    assert "history: 7d" in project.cli("capture", job, status=2).stderr
