@@ -70,9 +70,9 @@ def _reporting_commits(commit):
 
 
 def _reporting_inbox(add):
-    def report(inbox, batches):
+    def report(inbox, batches, *also):
         _report("probe_inbox", ids=[json.loads(payload)["id"] for batch in batches for payload in batch.payloads])
-        add(inbox, batches)
+        add(inbox, batches, *also)
 
     return report
 

@@ -58,6 +58,9 @@ class Run(Protocol):
     def reads_json(self) -> bool:
         """Whether the job decodes JSON, so that a file may be cut into messages by its syntax."""
 
+    def reads_json_from(self, topic: str) -> bool:
+        """The same for one topic, since each process block has its own decoder."""
+
     def reads_bytes(self, topic: str) -> bool:
         """Whether the job takes this topic's messages as `bytes`, so that they are not unpacked unasked."""
 
@@ -112,6 +115,11 @@ class Source(Component[S], ABC):
 
     It then runs on a thread of its own, through reloads, pauses and outages. It is acknowledged as soon as its
     messages are in the job's inbox, from where they are processed exactly once.
+    """
+    commits_itself: ClassVar[bool] = False
+    """With `uses_inbox`: the inbox is written only at `run.commit()`, so a crash keeps all of what was yielded or none.
+
+    The source must then commit about every MiB, and before it yields None.
     """
     default_history: ClassVar[float] = 0
     """The job's `history` in seconds, unless it sets one. Give a week if the messages cannot be read again."""

@@ -28,6 +28,9 @@ class SourceRun:
     def reads_json(self) -> bool:
         return self.job.reads_json
 
+    def reads_json_from(self, topic: str) -> bool:
+        return self.job.reads_json_from(topic)
+
     def reads_bytes(self, topic: str) -> bool:
         return self.job.reads_bytes(topic)
 

@@ -73,6 +73,9 @@ class Processing:
     def reads_json(self) -> bool:
         return any(block.reads_json for block in self.blocks)
 
+    def reads_json_from(self, topic: str) -> bool:
+        return any(block.reads_json and block.takes(topic) for block in self.blocks)
+
     def reads_bytes(self, topic: str) -> bool:
         return any(block.decode == "bytes" and block.takes(topic) for block in self.blocks)
 

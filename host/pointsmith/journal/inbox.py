@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pointsmith.api.message import Batch
 from pointsmith.base.times import clock
@@ -21,12 +21,15 @@ class Inbox:
         self._empty_from: int | None = None
         """No row has this id or a higher one. It saves a query each time that a waiting reader wakes."""
 
-    def add(self, batches: Sequence[Batch]) -> None:
+    def add(self, batches: Sequence[Batch], also: Callable[[sqlite3.Connection], object] | None = None) -> None:
+        """`also` writes in the same transaction."""
         blob = pack_messages(batches)
         with self._database.writing() as connection:
             # An id is never used again, although the rows before it are gone, or the journal is an older copy.
             row = max(self._database.value("SELECT max(id) + 1 FROM inbox") or 0, self.position()[0] + 1, clock())
             connection.execute("INSERT INTO inbox VALUES (?, ?, ?)", [row, sum(map(len, batches)), blob])
+            if also:
+                also(connection)
             self._empty_from = None
 
     def position(self) -> tuple[int, int]:

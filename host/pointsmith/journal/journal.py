@@ -2,11 +2,12 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pointsmith.api.message import Batch
 from pointsmith.base.times import clock
 from pointsmith.journal import memory
 from pointsmith.journal.commits import Commit, new_id, pack_commit, unpack_commit
@@ -95,6 +96,17 @@ class Journal:
         commit.number = number
         if commit.history:
             commit.history.period.id = period
+
+    def receive(self, batches: Sequence[Batch], positions: dict[str, str | None]) -> None:
+        """Adds messages to the inbox, and saves the changes of their source's positions, in one transaction."""
+        commit = Commit(memory={memory.POSITION: positions})
+        if not batches:
+            self.commit(commit)
+        elif not positions:
+            self.inbox.add(batches)
+        else:
+            body = pack_commit(commit)
+            self.inbox.add(batches, lambda connection: self._insert(connection, commit, body, {}))
 
     def next_for(self, sink: int, through: int | None = None) -> list[Commit]:
         """The oldest commits that the sink lacks, as many as it can take in one piece, or just those `through` one."""

@@ -29,7 +29,10 @@ def read_batches(
     reads_json: bool = True,
     reads_bytes: bool = False,
 ) -> Iterator[Batch]:
-    """The messages of an input, whose `name` gives the default format. Only a fault that ends it has a receipt."""
+    """The messages of an input, whose `name` gives the default format. Only a fault that ends it has a receipt.
+
+    With the name "-", as for standard input, the default goes by how the input starts.
+    """
     for batch in frame(
         stream, framing, origin=origin, name=name, limits=limits, reads_json=reads_json, reads_bytes=reads_bytes
     ):

@@ -26,6 +26,8 @@ MAGIC_SIZE = 10
 
 
 class Damaged(Exception):
+    """Compressed data is cut off or damaged."""
+
     def __init__(self, codec: str, cause: object) -> None:
         super().__init__(f"the {codec} data is cut off or damaged ({cause})")
 
