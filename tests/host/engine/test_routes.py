@@ -45,6 +45,13 @@ def test_each_sink_gets_its_own_records_and_the_rest_are_named(project):
         assert f"skipped 1: {records}, which no sink takes" in said
 
 
+def test_the_stores_route_holds_for_commits_that_only_add_points(project):
+    project.write_lines("inbox/a.jsonl", [{}] * 3)
+    script, sinks = "app.WritePoint('rpm', 1)\napp.WritePoint('door', 2)", [{"type": "store", "only": {"names": "rpm"}}]
+    project.cli("run", project.job(script, sinks=sinks, batch_size=1))
+    assert project.query("SELECT name FROM points") == [("rpm",)] * 3
+
+
 def test_a_sink_that_names_no_kinds_is_given_no_message(project):
     class Older(Sink[Settings]):
         seen: ClassVar = []

@@ -75,7 +75,7 @@ class StoreDelivery(Delivery):
         journal_id, taken, is_complete = journal.fact("id"), journal.fact("stored"), self._is_complete(commits[-1])
         afterwards = Pairing(journal_id, commits[-1].number, is_complete)
         if all(map(self._only_adds_points, commits)):
-            points = Records.concat([commit.records for commit in commits]).points
+            points = self._route.select(Records.concat([commit.records for commit in commits])).points
             append = Append(job=job, points=points, changes=_changes(commits), after=taken, pairing=afterwards)
             if len(points) <= _MOST_SHARED_POINTS and self._store.append(append):
                 return []
