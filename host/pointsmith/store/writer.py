@@ -59,7 +59,7 @@ class Writer:
         """Kept with no file attached, since starting DuckDB costs as much as a small commit."""
         self._held: ExitStack | None = None
         self._held_since = self._rest_until = 0.0
-        self._is_shared = self._is_current = False
+        self._is_shared = self._is_current = self._is_checkpoint_due = False
         self._commits_in_log = 0
 
     @contextmanager
@@ -112,8 +112,12 @@ class Writer:
             return [each for each, outcome in self._appends.items() if outcome is None]
 
     def checkpoint(self) -> None:
+        """If other threads wait in line, the last of them does it. Many jobs that stop together then need only one."""
         with self._turn() as engine:
-            self._checkpoint(engine)
+            if len(self._line) > 1:
+                self._is_checkpoint_due = True
+            else:
+                self._checkpoint(engine)
 
     @contextmanager
     def _turn(self) -> Iterator["DuckDBPyConnection"]:
@@ -187,7 +191,8 @@ class Writer:
 
         assert self._engine and self._held
         try:
-            if self._commits_in_log >= _LOG_COMMITS or self._log_size() >= _LOG_BYTES:
+            is_due = self._is_checkpoint_due and len(self._line) == 1
+            if is_due or self._commits_in_log >= _LOG_COMMITS or self._log_size() >= _LOG_BYTES:
                 self._checkpoint(self._engine)
             self._engine.execute(f"DETACH {files.DATABASE}")
         except duckdb.Error:
@@ -200,7 +205,7 @@ class Writer:
 
     def _checkpoint(self, engine: "DuckDBPyConnection") -> None:
         engine.execute(f"CHECKPOINT {files.DATABASE}")
-        self._commits_in_log = 0
+        self._commits_in_log, self._is_checkpoint_due = 0, False
 
     def _log_size(self) -> int:
         try:

@@ -14,6 +14,7 @@ import pytest
 from pointsmith import PointsmithError, Unavailable
 from pointsmith.store import files, locks, writer
 from pointsmith.store.database import Store
+from tests.support.servers import wait_for
 
 NOTEBOOK = "import duckdb; held = duckdb.connect(sys.argv[1], read_only={})"
 OURS = "from pointsmith.store.database import Store; held = Store(Path(sys.argv[1])).{}(); held.__enter__()"
@@ -141,6 +142,19 @@ def test_small_commits_go_to_a_private_log_until_a_checkpoint(store, monkeypatch
     add(store, 4)
     store.checkpoint()
     assert not log.exists() and numbers(store.path) == [1, 2, 3, 4]
+
+
+def test_jobs_that_stop_together_share_one_checkpoint(store, monkeypatch):
+    made, checkpoint = [], writer.Writer._checkpoint
+    monkeypatch.setattr(writer.Writer, "_checkpoint", lambda *arguments: made.append(checkpoint(*arguments)))
+    add(store, 1)
+    with ThreadPoolExecutor(6) as pool, store.transaction():
+        calls = [pool.submit(store.checkpoint) for _ in range(5)]
+        wait_for(lambda: len(store._writer._line) == 6, "all to wait")
+        calls.append(pool.submit(add, store, 2))
+        wait_for(lambda: len(store._writer._line) == 7, "a commit behind them")
+    assert not any(call.exception() for call in calls)
+    assert len(made) == 1 and not files.log_of(store.path).exists() and numbers(store.path) == [1, 2]
 
 
 def test_a_full_disk_is_an_outage(store):
