@@ -205,3 +205,11 @@ def test_a_long_outage_keeps_only_the_last_acknowledgement_of_each_stream():
     latest, *whole = waiting.take_before(None)
     assert [(each.batch.sequences[0], each.batch.payloads) for each in latest] == [(1999, [b""]), (2000, [b""])]
     assert [done[0].batch.sequences[0] for done in whole] == list(range(2001, 3001))
+
+
+def test_giving_up_on_a_backlog_tells_of_a_reprocess_in_it(project):
+    project.write_lines("inbox/a.jsonl", [{"v": 1}])
+    project.cli("run", job := project.job(sinks=[{"type": "sqlite", "path": "sink.db"}], retry_for=0))
+    (job / "down").touch()
+    project.cli("run", job, "--reprocess", status=1)
+    assert "A --reprocess was waiting" in project.cli("run", job, "--reject-waiting", "sqlite").stderr

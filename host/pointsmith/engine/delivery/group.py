@@ -83,6 +83,11 @@ class Deliveries:
         # One at a time, so that a staging file which is lost costs only its own commit.
         while number := self._journal.oldest_pending([sink]):
             commits, refused = self._journal.next_for(sink, number), []
+            if commits[0].replaced:
+                context.reporter.warning(
+                    f"A --reprocess was waiting for the sink {name!r}, which does not get its new records. "
+                    "Run the --reprocess again once the sink works."
+                )
             try:
                 refused = files.rejects(refuse_all(context.job.route(name).select(files.records(commits))), commits)
             except StagedFileLost:
