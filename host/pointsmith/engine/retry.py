@@ -10,6 +10,7 @@ from typing import TypeVar
 from pointsmith.base.errors import PointsmithError, Unavailable
 from pointsmith.engine.report import Reporter
 from pointsmith.jobs.job import Job
+from pointsmith.journal.database import NoRoom
 from pointsmith.journal.rejects import printable
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class Retry:
             except Unavailable as error:
                 if reached != (reached := progress()):
                     started, pause = time.monotonic(), min(pause, 2 * _FIRST_PAUSE)
-                problem = f"{who} is not available: {str(error).rstrip('.')}."
+                problem = outage(who, error)
                 asked = min(error.retry_after, _LONGEST_ASKED)
                 left = math.inf if self.seconds is None else started + self.seconds - time.monotonic()
                 if asked > max(left, 0):
@@ -44,6 +45,12 @@ class Retry:
                 if left <= 0 or self.stop.wait(min(max(pause, asked), left)):
                     raise PointsmithError(f"{problem} Nothing is lost: the next run goes on from here.") from error
                 pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+def outage(who: str, error: Unavailable) -> str:
+    """Why a sink, or the store, takes nothing for now."""
+    reason = str(error).rstrip(".")
+    return f"{reason}. {who} waits until then." if isinstance(error, NoRoom) else f"{who} is not available: {reason}."
 
 
 def retry_for(job: Job, reporter: Reporter, stop: Event) -> Retry:

@@ -46,6 +46,10 @@ class Damaged(Exception):
     """Something in the file is not as it was written."""
 
 
+class NoRoom(Unavailable):
+    """The journal's disk is full, which is no fault of whoever wanted to write."""
+
+
 def journal_folder(store: Path) -> Path:
     return store.with_name(f"{store.name}.journal")
 
@@ -147,7 +151,7 @@ class Database:
                     "the file away with its -wal and -shm files to go on without what it holds."
                 ) from error
             if code in _NO_ROOM:
-                raise Unavailable(f"Cannot write to {written or self.path}: {error}. Free some disk space") from error
+                raise NoRoom(f"Cannot write to {written or self.path}: {error}. Free some disk space") from error
             raise PointsmithError(f"Cannot use the journal {self.path}: {error}.") from error
 
     def _check_format(self) -> bool:

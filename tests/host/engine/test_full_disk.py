@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 
 from pointsmith.base.errors import Unavailable
+from pointsmith.journal.database import NoRoom
 from pointsmith.journal.journal import Journal
 from pointsmith.journal.sinks import STORE
 from pointsmith.store.database import Store
@@ -56,11 +57,12 @@ def test_a_sink_gets_no_repeat_because_the_journal_has_no_room_to_note_its_deliv
 
     def no_room_at_first(journal, sink, *arguments):
         if sink != STORE and not next(notes):
-            raise Unavailable("database or disk is full")
+            raise NoRoom("Cannot write to the journal")
         delivered(journal, sink, *arguments)
 
     monkeypatch.setattr(Journal, "delivered", no_room_at_first)
     project.write_lines("inbox/a.jsonl", [{"v": 1}])
     job = project.job(sinks=[{"type": "file", "path": "out.jsonl"}])
-    project.cli("run", job)
+    said = project.cli("run", job).stderr
+    assert "Cannot write to the journal. The sink 'file' waits until then." in said and "not available" not in said
     assert next(notes) == 2 and len((job / "out.jsonl").read_text().splitlines()) == 1

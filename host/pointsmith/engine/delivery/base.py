@@ -13,7 +13,7 @@ from pointsmith.api.sink import Replacement, Sink, SinkRun
 from pointsmith.base.errors import PointsmithError, Unavailable
 from pointsmith.engine.health import Health
 from pointsmith.engine.report import Reporter
-from pointsmith.engine.retry import retry_for
+from pointsmith.engine.retry import outage, retry_for
 from pointsmith.jobs.job import Job
 from pointsmith.journal.commits import Commit, Session
 from pointsmith.journal.journal import Journal
@@ -155,7 +155,7 @@ class Delivery(ABC):
             try:
                 return action()
             except Unavailable as error:
-                self._set_error(f"{self.who} is not available: {str(error).rstrip('.')}.")
+                self._set_error(outage(self.who, error))
                 self.tried.set()
                 raise
             except OSError as error:
