@@ -23,6 +23,7 @@ nav:
       - how-to/browser-download.md
       - how-to/load-tables.md
       - how-to/publish.md
+      - how-to/act-on-time.md
       - how-to/secrets.md
       - how-to/rejects.md
       - how-to/serve.md
@@ -53,6 +54,12 @@ nav:
           - tables: reference/processors/tables.md
           - commands: reference/processors/commands.md
           - skip: reference/processors/skip.md
+      - Transforms:
+          - reference/transforms.md
+          - window: reference/transforms/window.md
+          - rate: reference/transforms/rate.md
+          - deadband: reference/transforms/deadband.md
+          - silence: reference/transforms/silence.md
       - Sinks:
           - store: reference/sinks/store.md
           - postgres: reference/sinks/postgres.md

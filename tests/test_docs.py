@@ -116,7 +116,7 @@ def test_the_expectation_in_the_manual_can_be_read(project):
 def as_job(text):
     """A job file, or some of its top-level settings with the rest added. None for any other YAML."""
     keys = set(YAML(typ="safe").load(text))
-    if not keys <= {"source", "process", "sinks", *models()["job"].model_fields}:
+    if not keys <= {"source", "process", "transforms", "sinks", *models()["job"].model_fields}:
         return None
     required = {"source": "{type: file, path: inbox}", "process": "{script: parser.py}"}
     return text + "".join(f"{key}: {value}\n" for key, value in required.items() if key not in keys)

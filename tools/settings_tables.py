@@ -27,7 +27,7 @@ def models() -> dict[str, type[BaseModel]]:
     found: dict[str, type[BaseModel]] = {"job": JobSettings, "process": ProcessBlock, "sink": SinkBlock, "sample": Meta}
     for plugin in registry().plugins:
         if plugin.distribution == HOST:
-            for kind in "sources", "processors", "sinks":
+            for kind in "sources", "processors", "transforms", "sinks":
                 for name in plugin.adds.get(kind, ()):
                     found[f"{kind}.{name}"] = registry().get(kind, name).settings_model
     return found

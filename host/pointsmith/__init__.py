@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pointsmith.api.settings import JobContext, JobPath, Limits, Settings
     from pointsmith.api.sink import Refusal, Replacement, Sink, SinkRun
     from pointsmith.api.source import Progress, Run, Source, SourceUrl
+    from pointsmith.api.transform import Step, Transform, TransformSettings
     from pointsmith.base.errors import JobError, PointsmithError, Reject, Unavailable
     from pointsmith.library import process, query, run
     from pointsmith.records.batch import Records
@@ -54,7 +55,10 @@ __all__ = [
     "SinkRun",
     "Source",
     "SourceUrl",
+    "Step",
     "TimeZone",
+    "Transform",
+    "TransformSettings",
     "Unavailable",
     "hookimpl",
     "process",

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import delta, history, kafka, mqtt, scale, service, speed, state, store
+from tests.benchmarks import delta, history, kafka, mqtt, scale, service, speed, state, store, windows
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -14,6 +14,7 @@ BENCHMARKS = {
         *(speed.walk, speed.callback, speed.mapping, speed.lorawan, speed.workers),
         *(scale.ten_times, scale.one_array, scale.many_files, scale.start_up),
         state.windows,
+        *(windows.walk_with_windows, windows.quix, windows.many_series),
         *(store.bulk_inserts, store.replacing),
         *(service.one_listener, service.fifty_listeners, service.levelling_off),
         *(kafka.kafka, mqtt.bursts, mqtt.outage),

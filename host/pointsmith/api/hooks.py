@@ -32,6 +32,11 @@ def pointsmith_processors() -> Mapping[str, object] | None:
 
 
 @_hookspec
+def pointsmith_transforms() -> Mapping[str, object] | None:
+    """`Transform` classes, by the `type` of an entry in `transforms`."""
+
+
+@_hookspec
 def pointsmith_sinks() -> Mapping[str, object] | None:
     """`Sink` classes, by the `type` of an entry in `sinks`."""
 

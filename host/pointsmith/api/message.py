@@ -34,6 +34,8 @@ class Batch:
 
     The host moves equal times a microsecond apart.
     """
+    watermark: int | None = None
+    """The host sets it, from `Source.watermark`: these messages move the job's clock no further than this."""
     keys: Sequence[bytes | None] = ()
     headers: Sequence[Mapping[str, str] | None] = ()
     faults: Mapping[int, str] = field(default_factory=dict)

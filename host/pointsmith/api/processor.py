@@ -23,6 +23,8 @@ class Processor(Component[S], ABC):
     """Whether it uses `output.state`. The job then runs in order, on one worker."""
     reads_points: bool = False
     """Whether it uses `output.last_point`. It must be `stateful` too."""
+    uses_timers: bool = False
+    """Whether it uses `output.set_timer` or `output.cancel_timer`. It must be `stateful` too."""
     topics: Collection[str] = ()
     """Those that it is known to publish to, with "..." for what varies. One that the job's source takes is an error."""
 
@@ -38,3 +40,7 @@ class Processor(Component[S], ABC):
     @abstractmethod
     def process(self, message: Message, output: "Output") -> None:
         """Writes the message's records. If it raises, they and its changes of state are undone: it is a reject."""
+
+    def fire(self, name: str, data: Any, time: int, output: "Output") -> None:
+        """As `process`, for a timer that it set, and that is due at `time`."""
+        raise NotImplementedError("the processor has set a timer, and has no method `fire`")

@@ -160,6 +160,14 @@ class Source(Component[S], ABC):
         long outage or a full refresh, it gets only the last progress of each stream, with empty payloads.
         """
 
+    def watermark(self, run: Run) -> int | None:
+        """After each yield, and at the end: the time stamp from which messages may still be waiting. None if none are.
+
+        Timers and transforms wait for it, so that a backlog raises no false alarm. It matters only for a source whose
+        batches have `times`, which are out of order or old, as when partitions take turns.
+        """
+        return None
+
     def keep_alive(self, run: Run) -> None:
         """With `uses_inbox`: called about twice a second or more while the inbox is full, and `read` is not asked."""
 

@@ -35,7 +35,10 @@ class Remark(NamedTuple):
 def why_no_records(outcome: Outcome) -> list[Remark]:
     """A remark for each message that was not rejected, and still gave no record."""
     task = outcome.task
+    if not task.messages:
+        return []
     answered = {reject.message for reject in outcome.rejects}
+    answered.update(outcome.untransformed["message"].to_pylist() if outcome.untransformed else ())
     answered.update(*(table["message"].to_pylist() for table in outcome.records.tables))
     reasons = defaultdict(list)
     for message, reason, count in outcome.skips:
@@ -69,7 +72,9 @@ class Adviser:
         quoted: dict[str, Point] = {}
         if len(self._written) > _MOST_REMEMBERED:
             self._written.clear()
-        for point in read_records("point", outcome.records.points):
+        for point in read_records(
+            "point", outcome.records.points if outcome.untransformed is None else outcome.untransformed
+        ):
             assert isinstance(point, Point)
             key = point.entity, point.name, point.time, *point.tags.items()
             message, value = self._written.get(key, (None, point.value))

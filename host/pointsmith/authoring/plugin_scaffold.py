@@ -42,8 +42,8 @@ def write_plugin(folder: Path) -> list[Path]:
 
 
 def _is_taken(name: str, short: str) -> bool:
-    """`short` names the source, sink and decoder, and the module that scripts import."""
-    ours = [each for kind in ("sources", "sinks", "decoders") for each in built_ins().names(kind)]
+    """`short` names the source, transform, sink and decoder, and the module that scripts import."""
+    ours = [each for kind in ("sources", "transforms", "sinks", "decoders") for each in built_ins().names(kind)]
     is_library = any(distributions(name=name)) and canonical(name) not in map(canonical, installed())
     return (
         is_library

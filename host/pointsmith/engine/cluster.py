@@ -45,10 +45,14 @@ def cluster_for(job: Job, address: str, stop: Event) -> Cluster:
     """Not connected yet. The job's source, and the sinks that can, will use it."""
     if not isinstance(job.source, ClusterSource):
         raise JobError("--cluster runs a job with a `file` source, and no other. Leave it out, or use --input.")
+    if job.transforms:
+        raise JobError(
+            "This job has transforms, which must see every point, in order, on one host. Leave out --cluster."
+        )
     if job.stateful:
         raise JobError(
-            "This job keeps state from one message to the next (app.State, app.ReadPoint or app.TopicInitialization), "
-            "so it has to run in order on one worker. Leave out --cluster."
+            "This job keeps state from one message to the next (app.State, app.ReadPoint, app.TopicInitialization "
+            "or timers), so it has to run in order on one worker. Leave out --cluster."
         )
     cluster: Cluster = registry().get("clusters", "dask")(address, job.settings.retry_for, stop)
     job.source.use_cluster(cluster)

@@ -20,6 +20,7 @@ from pointsmith.engine.report import Reporter
 from pointsmith.engine.retention import Retainer
 from pointsmith.engine.runtime import JobRuntime
 from pointsmith.engine.tasks import Outcome, spans_of
+from pointsmith.engine.ticks import is_tick
 from pointsmith.jobs.job import Job
 from pointsmith.journal import memory
 from pointsmith.journal.commits import Commit, Ending, new_id
@@ -52,7 +53,7 @@ class DryCommitter:
 
     @property
     def state(self) -> Memory:
-        return {kind: self.saved[kind] for kind in (memory.STATE, memory.LAST_POINT)}
+        return {kind: self.saved[kind] for kind in memory.COMPUTED}
 
     def note(self, key: str, text: str | None) -> None:
         """Saves one of the host's notes on the job, with the next commit."""
@@ -211,8 +212,8 @@ class Committer(DryCommitter):
                 changes.setdefault(kind, {}).update(texts)
         # With far more streams than positions, some are gone for good, which is all that `--reprocess` asks.
         is_useful = len(self.saved[memory.STATE_SOURCE]) < 2 * len(self.positions) + _SPARE_STREAMS
-        for span in spans if self.job.stateful and is_useful else ():
-            if span.batch.stream not in self.saved[memory.STATE_SOURCE]:
+        for span in spans if self.job.keeps_state and is_useful else ():
+            if span.batch.stream not in self.saved[memory.STATE_SOURCE] and not is_tick(span.batch):
                 origin = json.dumps(Rejected.place(span.batch, span.start))
                 changes.setdefault(memory.STATE_SOURCE, {}).setdefault(span.batch.stream, origin)
         return Commit(
@@ -309,6 +310,8 @@ def _progress(outcomes: Sequence[Outcome]) -> list[Progress]:
         task, written = outcome.task, outcome.records_by_span()
         failed = Counter(task.span_number(reject.message - task.first) for reject in outcome.rejects)
         for number, span in enumerate(task.spans):
+            if is_tick(span.batch):
+                continue
             new = Progress(span.batch, span.start, span.stop, written[number], failed[number])
             if done and done[-1].batch is span.batch:
                 old = done.pop()

@@ -10,7 +10,7 @@ from typing import Any
 from pointsmith.api.message import Batch
 from pointsmith.api.source import Source
 from pointsmith.base.errors import JobError, PointsmithError
-from pointsmith.base.times import clock
+from pointsmith.base.times import EARLIEST, clock
 from pointsmith.engine.arrivals import Arrivals
 from pointsmith.engine.commit import DryCommitter, Stopped
 from pointsmith.engine.health import Health
@@ -18,8 +18,11 @@ from pointsmith.engine.history.past import PastBatch
 from pointsmith.engine.pool import Pool, Ticket
 from pointsmith.engine.receiver import InboxSource
 from pointsmith.engine.report import Reporter, Summary
+from pointsmith.engine.reprocess import Scope
 from pointsmith.engine.source_run import SourceRun
 from pointsmith.engine.tasks import Outcome, Span, Task
+from pointsmith.engine.ticks import Watermark, is_tick, tick
+from pointsmith.engine.transforms import Transformer
 from pointsmith.engine.unsent import Unsent
 from pointsmith.journal import memory
 from pointsmith.journal.rejects import Rejected
@@ -69,6 +72,10 @@ class Loop:
         self._finished: list[Outcome] = []
         self._forming_since = self._last_commit = time.monotonic()
         self._arrivals = Arrivals(job.context.now)
+        self._watermarks = Watermark(job.context.now, health, listens=job.source.listens)
+        self._transformer: Transformer
+        self._scope: Scope | None = None
+        self._last_tick = EARLIEST
         self._refusals: Counter[Any] = Counter()
         self._unsent = Unsent(job, summary, reporter)
         self._failure: BaseException | None = None
@@ -84,11 +91,15 @@ class Loop:
             dry=committer.dry,
         )
 
-    def read(self, source: Source[Any], arrivals: Arrivals | None = None) -> bool:
-        """Returns whether the source came to its end."""
+    def read(self, source: Source[Any], scope: Scope | None = None) -> bool:
+        """Returns whether the source came to its end. With a `scope`, its messages are past ones."""
         self._source, notes = source, self._committer.saved[memory.JOB]
-        self._arrivals = arrivals or Arrivals(self._job.context.now, notes)
+        self._arrivals = (scope and scope.arrivals) or Arrivals(self._job.context.now, notes)
         self._next_sequence = int(notes.get(memory.NEXT_SEQUENCE, 0))
+        self._scope, self._last_tick = scope, int(notes.get(memory.LAST_TICK, EARLIEST))
+        self._transformer = Transformer(
+            self._job, self._committer.state, warn=self._reporter.warning, replay=self._job.replay
+        )
         batches = source.read(self.run)
         ended = True
         try:
@@ -99,6 +110,9 @@ class Loop:
                 if self._stop.is_set() and (not self._reads_inbox or self._stopped_for() > _STOP_SECONDS):
                     ended = False
                     break
+            if ended and self._job.acts_on_time and not (source.listens or self._summary.errors):
+                with self._host_side():
+                    self._tick_at_end()
         except PointsmithError as error:
             if self._failure is None:
                 self.run.fail(str(error))
@@ -157,13 +171,41 @@ class Loop:
             self._pool = None
 
     def _step(self, batch: Batch | None) -> None:
+        watermark = self._watermark(batch)
         if batch is not None:
             self._add(batch)
+        elif not (self._forming or self._in_flight or self._scope):
+            self._tick_if_due(watermark)
         if batch is None or time.monotonic() - self._forming_since > _TASK_SECONDS:
             self._submit()
         self._collect(leaving=len(self._in_flight))
         self._commit_if_due()
         self._poll()
+
+    def _watermark(self, batch: Batch | None) -> int:
+        stated = self._source.watermark(self.run)
+        if not self._reads_inbox:
+            return self._watermarks.after(batch, stated)
+        if batch and batch.watermark is not None:
+            # So that these messages, run again with no ticks, first fire all that had fired before them.
+            batch.watermark = max(batch.watermark, self._last_tick)
+        return EARLIEST if stated is None else stated
+
+    def _tick_if_due(self, watermark: int) -> None:
+        if (due := self._transformer.due) is not None and due <= watermark:
+            self._tick(tick(watermark))
+
+    def _tick_at_end(self) -> None:
+        self._submit()
+        self._collect(leaving=0)
+        if self._transformer.due is not None:
+            last = tick(self._watermark(None), end=self._job.context.now())
+            self._tick(self._scope.last_tick(last, self._last_tick) if self._scope else last)
+
+    def _tick(self, batch: Batch) -> None:
+        self._last_tick = batch.times[0]
+        self._add(batch)
+        self._submit()
 
     def _poll(self) -> None:
         self._committer.poll(self._source, self.run)
@@ -180,13 +222,14 @@ class Loop:
     def _add(self, batch: Batch) -> None:
         most, start, first_sequence = min(_TASK_MESSAGES, self._batch_size), 0, None
         is_past = isinstance(batch.receipt, PastBatch)
-        times = batch.times if self._reads_inbox or is_past else self._arrivals.times(batch)
+        times = batch.times if self._reads_inbox or is_past or is_tick(batch) else self._arrivals.times(batch)
         if is_past:
             first_sequence = batch.receipt.first_sequence
         elif not batch.stream and self._committer.stream:
             # From the clock, so that a journal which is restored from a backup gives no number twice.
             # The inbox's ids are the clock's too. What waits there gets the same numbers again, and sinks drop it.
-            first_sequence = max(self._next_sequence, sum(batch.receipt) if self._reads_inbox else clock())
+            now = clock() if not self._reads_inbox else times[0] if is_tick(batch) else sum(batch.receipt)
+            first_sequence = max(self._next_sequence, now)
             self._next_sequence = first_sequence + len(batch)
         # A batch a little over the size stays whole: its sliver would cost a task of its own.
         most_at_once = min(2 * most, self._batch_size)
@@ -266,7 +309,7 @@ class Loop:
             self._commit_finished()
 
     def _keep(self, outcome: Outcome) -> None:
-        self._finished.append(outcome)
+        self._finished.append(self._transformer.apply(outcome))
         self._reporter.processed(outcome)
 
     def _stop_at(self, task: Task, reject: Rejected) -> None:
@@ -304,21 +347,26 @@ class Loop:
         for outcome in outcomes:
             self._summary.add(outcome)
             self._unsent.count(outcome, withheld)
-            self.run.health.count_rejects(len(outcome.task), [reject.reason for reject in outcome.rejects])
+            self.run.health.count_rejects(outcome.task.messages, [reject.reason for reject in outcome.rejects])
             for reject in outcome.rejects:
                 self._reporter.rejected(reject)
         self._reporter.committed(self._summary)
 
     def _note_messages(self, spans: list[Span]) -> None:
-        if not spans:
+        for span in spans:
+            if is_tick(span.batch):
+                self._committer.note(memory.LAST_TICK, str(span.times[0]))
+        if numbered := [span for span in spans if span.first_sequence is not None]:
+            self._committer.note(memory.NEXT_SEQUENCE, str(numbered[-1].sequence(numbered[-1].stop)))
+        if ends := [span.sequence(span.stop) for span in numbered if not is_tick(span.batch)]:
+            self._committer.note(memory.ONLY_TICKS_FROM, str(ends[-1]))
+        if not (spans := [span for span in spans if not is_tick(span.batch)]):
             return
         if not self._reads_inbox:
             self.run.health.last_message = clock()
         self._committer.note(memory.LAST_MESSAGE, str(self.run.health.last_message or spans[-1].times[-1]))
         for key, text in self._arrivals.committed(spans).items():
             self._committer.note(key, text)
-        if ends := [span.first_sequence + span.stop for span in spans if span.first_sequence is not None]:
-            self._committer.note(memory.NEXT_SEQUENCE, str(ends[-1]))
 
     @contextmanager
     def _host_side(self) -> Iterator[None]:

@@ -11,12 +11,13 @@ from threading import Event, Thread
 from pointsmith.api.message import Batch
 from pointsmith.api.settings import Settings
 from pointsmith.api.source import Progress, Run, Source
-from pointsmith.base.times import clock
+from pointsmith.base.times import EARLIEST, clock
 from pointsmith.engine.arrivals import Arrivals
 from pointsmith.engine.capacity import INBOX_SHARE, full_message, write_patiently
 from pointsmith.engine.health import Health
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.source_run import SourceRun
+from pointsmith.engine.ticks import Watermark
 from pointsmith.jobs.job import Job
 from pointsmith.journal import memory
 from pointsmith.journal.commits import Commit
@@ -39,6 +40,9 @@ class Receiver:
         self._journal = journal
         self._stop, self._closed = stop, Event()
         self._arrivals = Arrivals(job.context.now)
+        self._watermarks = Watermark(job.context.now, health, listens=True)
+        self.watermark = EARLIEST
+        """All messages that arrived before this are in the inbox."""
         self._taken: list[Batch] = []
         self._taken_bytes = self._taken_messages = 0
         self._taken_since = self._write_took = 0.0
@@ -97,6 +101,7 @@ class Receiver:
         batches, stop_by = self._source.read(self._run), 0.0
         try:
             for batch in batches:
+                watermark = self._watermarks.after(batch, self._source.watermark(self._run))
                 if batch is not None:
                     self._take(batch)
                 # Where writes are slow, larger ones leave the source the time to keep up.
@@ -104,6 +109,8 @@ class Receiver:
                 is_due = time.monotonic() - self._taken_since >= patience
                 if is_due or self._taken_bytes >= _WRITE_BYTES or self._taken_messages >= _WRITE_MESSAGES:
                     self._write()
+                if batch is None and not self._taken:
+                    self.watermark = watermark
                 # What the source has in hand may not come again, so a stop waits a little for it to run dry.
                 if self.stopping:
                     stop_by = stop_by or time.monotonic() + _STOP_SECONDS
@@ -174,6 +181,7 @@ class InboxSource(Source[Settings]):
         self.overlaps, self.max_rejects = job.source.overlaps, job.source.max_rejects
         self.batch_size = job.source.batch_size
         self._inbox, self._receiver, self._stop, self._note = journal.inbox, receiver, stop, note
+        self._watermark = EARLIEST
         self._last_read = self._last_committed = (0, 0)
 
     def read(self, run: Run) -> Iterator[Batch | None]:
@@ -183,7 +191,9 @@ class InboxSource(Source[Settings]):
             receiver = self._receiver
             is_last_look = receiver.ended or (self._stop.is_set() and not receiver.stopping)
             is_idle = self._last_read == self._last_committed and not self._stop.is_set()
+            watermark = receiver.watermark
             rows = self._inbox.rows_from(first, 0 if is_last_look else _IDLE_POLL_SECONDS if is_idle else _POLL_SECONDS)
+            self._watermark = EARLIEST if rows else watermark
             for row in rows:
                 yield from self._batches(row, done if row == first else 0)
                 first, done = row + 1, 0
@@ -192,6 +202,10 @@ class InboxSource(Source[Settings]):
                     raise receiver.failure
                 return
             yield None
+
+    def watermark(self, run: Run) -> int:
+        """For ticks. Each batch has its own already."""
+        return self._watermark
 
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
         if done:

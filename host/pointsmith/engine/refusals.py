@@ -79,8 +79,8 @@ def refuse_all(records: Records) -> list[Refusal]:
     return [Refusal(record, "it was still waiting for the sink at --reject-waiting") for record in records]
 
 
-def records_to_resend(outcome: Outcome, revision: str) -> Records:
-    """Of a replay's records, those that the refusing sink does not have."""
+def records_to_resend(outcome: Outcome, revision: str | None) -> Records:
+    """Of a replay's records, those that the refusing sink does not have. With no `revision`, those that it refused."""
     task = outcome.task
     failed = {reject.message for reject in outcome.rejects if reject.stage != STATE_STAGE}
     need_state = {reject.message for reject in outcome.rejects} - failed
@@ -92,7 +92,7 @@ def records_to_resend(outcome: Outcome, revision: str) -> Records:
         refused = span.batch.receipt.refused
         stored = {(each["label"], each["nth"]): each for each in refused["records"]}
         fresh = dict(_identified(records.get(message, [])))
-        if refused["revision"] != revision and message not in need_state:
+        if revision and refused["revision"] != revision and message not in need_state:
             chosen += [new for key, new in fresh.items() if key in stored or key[1] >= refused["counts"].get(key[0], 0)]
             continue
         # The script is the same, or with today's state it would give other values: send what it gave then.

@@ -34,7 +34,7 @@ from pointsmith.reading.framing import Framing, Packing, unpack_batch, was_left_
 from pointsmith.records.batch import Records
 from pointsmith.store import rejects
 from pointsmith.store.database import Store
-from pointsmith.worker.plan import STATE_STAGE
+from pointsmith.worker.plan import STATE_STAGE, TIMER_STAGE
 
 _PAGE_REJECTS, _PAGE_BYTES = 5_000, 2**25
 _NEEDS_STATE = (
@@ -166,6 +166,9 @@ class _StoredRejects(Source[Settings]):
             )
         elif self.packing and batch.unit in ("message", "offset") and was_left_packed(reject.stage, reject.raw):
             yield from unpack_batch(batch, self.packing, self.job.limits, reads_bytes=run.reads_bytes(batch.topic))
+        elif reject.stage == TIMER_STAGE:
+            run.skip("rejects of timers, which fire once (mend their cause, and dismiss them or --reprocess)")
+            self.unread += 1
         elif reject.stage == "read":
             run.skip("rejects that were never read whole (mend their cause, and run the job or --reprocess)")
             self.unread += 1
@@ -206,7 +209,9 @@ class _ReplayCommitter(Committer):
     def build(self, outcomes: Sequence[Outcome]) -> Commit:
         commit = super().build(outcomes)
         if self.sink:
-            commit.records = Records.concat([records_to_resend(outcome, self.job.revision) for outcome in outcomes])
+            # What transforms and timers made cannot be made again from the message alone.
+            revision = None if self.job.acts_on_time else self.job.revision
+            commit.records = Records.concat([records_to_resend(outcome, revision) for outcome in outcomes])
             commit.for_store = self.sink == self.deliveries.store_sink
             for outcome in outcomes:
                 # Those that use state have not failed: the sink is sent the records that it refused.

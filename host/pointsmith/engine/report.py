@@ -36,7 +36,7 @@ class Summary:
         return 1 if self.errors else 3 if self.rejected else 0
 
     def add(self, outcome: "Outcome") -> None:
-        self.read += len(outcome.task)
+        self.read += outcome.task.messages
         self.written += Counter(dict(zip(KINDS, outcome.counts(), strict=True)))
         for _, reason, count in outcome.skips:
             self.skipped[reason] += count

@@ -277,7 +277,7 @@ class _Run:
             job.source.reset_since(run)
         nothing_since_refresh = memory.REFRESHED in committer.saved[memory.JOB] and not run.positions
         run.from_start = job.full_load or from_start or nothing_since_refresh
-        ended = loop.read(source, scope.arrivals if scope else None)
+        ended = loop.read(source, scope)
         if source.listens:
             return
         if not ended:

@@ -100,8 +100,7 @@ class JobRuntime:
         assert self.journal
         self.journal.drop_staged()
         self.health.sink_errors = {}
-        wanted, reads_again = job.settings.on_duplicate, job.source.overlaps or job.full_load
-        session = Session(full_refresh=full_refresh, replace_duplicates=wanted == "replace" if wanted else reads_again)
+        session = Session(full_refresh=full_refresh, replace_duplicates=job.replaces_duplicates)
         context = DeliveryContext(
             job=job,
             store=self.store,

@@ -7,20 +7,23 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
-from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.api.message import Batch
+from pointsmith.base.errors import JobError, PointsmithError, shorten
+from pointsmith.base.times import iso, to_datetime
 from pointsmith.engine.launcher import WorkerProcess
 from pointsmith.engine.tasks import Causes, Outcome, Task
 from pointsmith.journal.memory import apply_changes
-from pointsmith.journal.rejects import printable
+from pointsmith.journal.rejects import Rejected, printable
 from pointsmith.records.arrays import add_origin
 from pointsmith.records.batch import SCHEMAS, WORKER_SCHEMAS, Records
 from pointsmith.records.schemas import empty_table
 from pointsmith.worker import wire
-from pointsmith.worker.plan import WorkerPlan
+from pointsmith.worker.plan import TIMER_STAGE, WorkerPlan
 from pointsmith.worker.traces import read_traces
 from pointsmith.worker.wire import SavedState
 
@@ -44,7 +47,7 @@ class Supervisor:
     def __init__(self, plan: WorkerPlan, state: SavedState) -> None:
         self._limits = plan.job.limits
         self._plan = pickle.dumps(plan)
-        self._state = {kind: dict(texts) for kind, texts in state.items()}
+        self._state = {kind: dict(state[kind]) for kind in wire.STATE_KINDS if kind in state}
         self._worker: WorkerProcess | None = None
         self._killed = False
         self.layers: dict[str, str | None] = {}
@@ -79,18 +82,24 @@ class Supervisor:
             return
         waiting = [task]
         lethal: dict[int, str] = {}
+        lethal_timers: dict[int, str] = {}
         retried: set[int] = set()
         idle_deaths = 0
         while waiting:
             task = waiting.pop()
             try:
-                outcome = self._exchange(task, lethal)
+                outcome = self._exchange(task, lethal, lethal_timers)
             except _Died as death:
                 if self._killed:
                     return
                 index = 0 if death.doing == wire.BUILDING else death.doing
                 message = task.first + index
-                if death.doing == wire.BUILDING and len(task) > 1:
+                if death.doing >= wire.FIRST_TIMER and death.doing - wire.FIRST_TIMER not in lethal_timers:
+                    if message in retried or not death.crashed:
+                        lethal_timers[death.doing - wire.FIRST_TIMER] = death.reason
+                    retried.add(message)
+                    waiting.append(task)
+                elif death.doing == wire.BUILDING and len(task) > 1:
                     waiting += reversed(task.split(len(task) // 2))
                 elif 0 <= index < len(task) and death.crashed and message not in retried:
                     retried.add(message)
@@ -105,6 +114,7 @@ class Supervisor:
                 continue
             if len(outcome.task) < len(task):
                 waiting.append(task.split(len(outcome.task))[1])
+            lethal_timers.clear()  # They are numbered from the task's start.
             apply_changes(self._state, outcome.state)
             yield outcome
 
@@ -119,11 +129,11 @@ class Supervisor:
             self._worker.end()
             self._worker = None
 
-    def _exchange(self, task: Task, lethal: dict[int, str]) -> Outcome:
+    def _exchange(self, task: Task, lethal: dict[int, str], lethal_timers: dict[int, str]) -> Outcome:
         known = task.faults()
         known |= {at - task.first: ("process", why) for at, why in lethal.items() if 0 <= at - task.first < len(task)}
         worker = self.start()
-        self._send(worker, pickle.dumps(task.for_worker(without=set(known)), pickle.HIGHEST_PROTOCOL))
+        self._send(worker, pickle.dumps((task.for_worker(without=set(known)), lethal_timers), pickle.HIGHEST_PROTOCOL))
         try:
             report = json.loads(self._receive(worker))
             if "error" in report:
@@ -181,7 +191,7 @@ class Supervisor:
 def _read_outcome(task: Task, report: dict[str, Any], frames: list[bytearray | None], known: Causes) -> Outcome:
     """Origins come from the host's own task, so that a worker cannot forge them."""
     count = report["count"]
-    if not 1 <= count <= len(task) or report["state"].keys() - {"state", "last_point"}:
+    if not 1 <= count <= len(task) or report["state"].keys() - {*wire.STATE_KINDS}:
         raise ValueError("it is about other messages")
     if count < len(task):
         task = task.split(count)[0]
@@ -191,7 +201,8 @@ def _read_outcome(task: Task, report: dict[str, Any], frames: list[bytearray | N
         for kind, frame in zip(SCHEMAS, frames, strict=True)
     ]
     fields = ("stage", "reason", "pointer", "file", "line", "column")
-    rejects = [task.reject(each["message"], **{name: each[name] for name in fields}) for each in report["rejects"]]
+    rejects = [_timer_reject(task, each) for each in report["timers"]]
+    rejects += [task.reject(each["message"], **{name: each[name] for name in fields}) for each in report["rejects"]]
     rejects += [task.reject(index, stage=stage, reason=why) for index, (stage, why) in known.items() if index < count]
     return Outcome(
         task,
@@ -203,6 +214,20 @@ def _read_outcome(task: Task, report: dict[str, Any], frames: list[bytearray | N
         state=report["state"],
         traces=read_traces(report["traces"], task.first),
     )
+
+
+def _timer_reject(task: Task, failed: dict[str, Any]) -> Rejected:
+    """It has the place in the stream of the message that fired it, and nothing else of that message."""
+    name, due = printable(failed["name"]), int(failed["due"])
+    batch = Batch(payloads=[f'{{"name":{json.dumps(name)},"data":{failed["data"]}}}'.encode()], origin="a timer")
+    own = Rejected.of(batch, 0, due, stage=TIMER_STAGE, reason="")
+    reject = task.reject(
+        failed["message"], stage=TIMER_STAGE, **{key: failed[key] for key in ("reason", "file", "line")}
+    )
+    span, index = task.locate(failed["message"])
+    reject.stream, reject.sequence = span.batch.stream or task.stream, span.sequence(index)
+    origin = f"the timer {shorten(name)!r}, due at {iso(to_datetime(due))}"
+    return replace(reject, raw=own.raw, metadata=own.metadata, time=due, origin=origin)
 
 
 def _read_table(frame: bytearray, schema: pa.Schema) -> pa.Table:

@@ -12,6 +12,8 @@ import pyarrow as pa
 
 from pointsmith.api.cluster import RemotePayloads, StagedFile
 from pointsmith.api.message import Batch
+from pointsmith.base.times import iso, to_datetime
+from pointsmith.engine.ticks import is_tick
 from pointsmith.journal.rejects import REPLAY_MARK, Rejected
 from pointsmith.records.arrays import compute, from_numbers
 from pointsmith.records.batch import CODED, Records
@@ -70,6 +72,11 @@ class Task:
     def __len__(self) -> int:
         return self.starts[-1]
 
+    @property
+    def messages(self) -> int:
+        """How many are the source's, and no ticks."""
+        return sum(len(span) for span in self.spans if not is_tick(span.batch))
+
     @cached_property
     def size(self) -> int:
         """The payloads' bytes."""
@@ -86,6 +93,8 @@ class Task:
     def origin(self, message: int) -> str:
         """Where users find a message, by its number in the run."""
         span, index = self.locate(message - self.first)
+        if is_tick(span.batch):
+            return f"the clock, at {iso(to_datetime(span.times[index]))}"
         return Rejected.place(span.batch, index)
 
     def reject(self, index: int, **cause: Any) -> Rejected:
@@ -115,11 +124,11 @@ class Task:
         }
 
     def for_worker(self, without: set[int]) -> list[Batch]:
-        """A message that the host has rejected has None for its payload."""
+        """A message that the host has rejected has None for its payload, and so has a tick."""
         batches = [span.messages() for span in self.spans]
         for batch in batches:
             batch.stream = batch.stream.partition(REPLAY_MARK)[0]
-            batch.payloads, batch.places = list(batch.payloads), ()
+            batch.payloads, batch.places = [None] if is_tick(batch) else list(batch.payloads), ()  # type: ignore[list-item]
         for index in without:
             number = self.span_number(index)
             batches[number].payloads[index - self.starts[number]] = None  # type: ignore[index]
@@ -151,6 +160,8 @@ class Outcome:
     logs: list[tuple[int, str]] = field(default_factory=list)
     lines: dict[str, list[int]] = field(default_factory=dict)
     state: StateChanges = field(default_factory=dict)
+    untransformed: pa.Table | None = None
+    """In a job with transforms: the points as its processors wrote them."""
     files: Sequence[StagedFile] = ()
     """Where a cluster's worker has staged the records, if it has."""
     traces: dict[int, Trace] = field(default_factory=dict)

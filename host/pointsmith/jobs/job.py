@@ -10,6 +10,7 @@ from typing import Any, Self
 from pointsmith.api.settings import JobContext
 from pointsmith.api.sink import Sink
 from pointsmith.api.source import Source
+from pointsmith.api.transform import Transform
 from pointsmith.base.times import EARLIEST, LATEST, to_micros
 from pointsmith.jobs.model import JobSettings, Only
 from pointsmith.jobs.paths import find_samples
@@ -31,6 +32,8 @@ class Processing:
     settings: JobSettings
     context: JobContext
     blocks: list[Block]
+    transforms: list[tuple[str, Transform[Any]]]
+    """Each after its type's name. A run works with copies."""
     framing: Framing
     """How the job's source cuts a file into messages."""
     topic: str
@@ -63,11 +66,30 @@ class Processing:
 
     @property
     def stateful(self) -> bool:
+        """Whether its processors keep state, and so run on one worker."""
         return any(block.processor.stateful for block in self.blocks)
+
+    @property
+    def keeps_state(self) -> bool:
+        """Whether its processors or its transforms do, so that its records depend on earlier messages."""
+        return self.stateful or any(transform.stateful for _, transform in self.transforms)
+
+    @property
+    def uses_timers(self) -> bool:
+        return any(block.processor.uses_timers for block in self.blocks)
+
+    @property
+    def acts_on_time(self) -> bool:
+        return bool(self.transforms) or self.uses_timers
 
     @property
     def reads_points(self) -> bool:
         return any(block.processor.reads_points for block in self.blocks)
+
+    @property
+    def replaces_duplicates(self) -> bool:
+        """As far as its settings tell. A `Job` also knows its source."""
+        return self.settings.on_duplicate == "replace"
 
     @property
     def reads_json(self) -> bool:
@@ -144,6 +166,11 @@ class Job(Processing):
     @property
     def full_load(self) -> bool:
         return any(target.mode == "replace" for target in self.settings.targets.values())
+
+    @property
+    def replaces_duplicates(self) -> bool:
+        wanted = self.settings.on_duplicate
+        return wanted == "replace" if wanted else self.source.overlaps or self.full_load
 
 
 @dataclass(frozen=True, kw_only=True)

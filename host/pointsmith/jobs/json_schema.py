@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from pointsmith.base.errors import JobError
-from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock
+from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock, TransformBlock
 from pointsmith.registry.loading import registry
 
 Schema = dict[str, Any]
@@ -61,6 +61,7 @@ def job_schema(warn: Callable[[str], None]) -> Schema:
     schema["properties"] |= {
         "source": block("sources", SourceBlock),
         "process": one_or_many(block("processors", ProcessBlock)),
+        "transforms": one_or_many(block("transforms", TransformBlock)),
         "sinks": one_or_many(block("sinks", SinkBlock)),
     }
     if "decode" in (process := definitions["processors"]["properties"]):

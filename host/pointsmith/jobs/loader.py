@@ -15,7 +15,7 @@ from pointsmith.api.source import Source
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.unsaved import read_bytes, snapshot, unsaved
 from pointsmith.jobs.job import Job, JobDescription, Processing
-from pointsmith.jobs.model import JobSettings, Only, ProcessBlock, SinkBlock, SourceBlock
+from pointsmith.jobs.model import JobSettings, Only, ProcessBlock, SinkBlock, SourceBlock, TransformBlock
 from pointsmith.jobs.paths import find_samples, job_file, literal_pattern
 from pointsmith.jobs.revisions import Revision
 from pointsmith.jobs.routes import check_route, with_tables_of
@@ -28,9 +28,9 @@ from pointsmith.worker.plan import Block
 
 JobReference = str | os.PathLike[str] | Mapping[str, Any]
 """A job file, its folder, or a dict of its settings, whose paths start at the current folder."""
-Header = TypeVar("Header", SourceBlock, ProcessBlock, SinkBlock)
+Header = TypeVar("Header", SourceBlock, ProcessBlock, TransformBlock, SinkBlock)
 
-_BLOCKS = ("source", "process", "sinks")
+_BLOCKS = ("source", "process", "transforms", "sinks")
 # Files that are named on the command line are the user's own: they are read as they are, and never moved.
 _NOT_FOR_INPUT = ("delete", "archive", "file_is_index", "item_list")
 
@@ -66,7 +66,7 @@ def _with_source_and_sinks(document: Document, processing: Processing, input_pat
         else:
             source = {"type": "file", "topic": processing.topic, **processing.framing.model_dump(exclude_unset=True)}
         source["path"] = _as_pattern(input_path)
-    context = replace(processing.context, stateful=processing.stateful)
+    context = replace(processing.context, stateful=processing.keeps_state)
     built = _build(document, "sources", SourceBlock, source, ("source",), context)[1]
     sinks, only = _sinks(document, processing)
     files = [*processing.files, *(file for component in (built, *sinks.values()) for file in component.files)]
@@ -179,8 +179,11 @@ def build_processing(document: Document, *, now: int | None = None) -> Processin
     except ValueError as error:
         raise JobError(document.describe(("targets",), str(error))) from error
 
-    files = list(dict.fromkeys(file for block in blocks for file in block.files))
+    transforms = [_transform(document, values, at, context) for at, values in _listed(document, "transforms", [])]
+    parts = [*blocks, *(transform for _, transform in transforms)]
+    files = list(dict.fromkeys(file for part in parts for file in part.files))
     shaping = [document.values.get(name) for name in ("process", "params", "lookups", "timezone", "valid_times")]
+    shaping += [document.values["transforms"]] if transforms else []
     revision = hashlib.sha256(repr(shaping).encode())
     contents = {file: read_bytes(file) for file in files}
     for data in contents.values():
@@ -192,6 +195,7 @@ def build_processing(document: Document, *, now: int | None = None) -> Processin
         settings=settings,
         context=context,
         blocks=blocks,
+        transforms=transforms,
         framing=source.framing,
         topic=source.topic,
         sample_source=source,
@@ -214,6 +218,11 @@ def _block(
         schema = Schema.read(header.schema_file) if header.schema_file else None
     reads_json = decode.partition("-")[0] == "json"
     return Block(processor, header.topic, decode, registry().reference("decoders", decode), reads_json, schema)
+
+
+def _transform(document: Document, values: dict[str, Any], at: Location, context: JobContext) -> tuple[str, Any]:
+    header, transform = _build(document, "transforms", TransformBlock, values, at, context)
+    return header.type, transform
 
 
 def _sinks(document: Document, processing: Processing) -> tuple[dict[str, Sink[Any]], dict[str, Only]]:

@@ -58,7 +58,7 @@ def _records_alone(value: object) -> object:
 
 
 class JobSettings(Settings):
-    """All but `source`, `process` and `sinks`."""
+    """All but `source`, `process`, `transforms` and `sinks`."""
 
     name: str | None = Field(default=None, min_length=1, description="Default: the folder's name.")
     samples: JobPath | None = Field(
@@ -134,6 +134,10 @@ class Only(Settings):
     @property
     def chosen_kinds(self) -> Sequence[str]:
         return self.kinds or [kind for kind, setting in SELECTORS.items() if getattr(self, setting)]
+
+
+class TransformBlock(Settings):
+    type: str = Field(description="The transform's name: window, rate, deadband, silence or a plugin's.")
 
 
 class SinkBlock(Settings):

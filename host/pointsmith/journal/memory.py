@@ -12,14 +12,15 @@ POSITION = "position"
 """The source's."""
 STATE, LAST_POINT = "state", "last_point"
 """The scripts'."""
+TIMERS, TRANSFORMS = "timers", "transforms"
 STATE_SOURCE = "state_source"
 """The streams whose messages ran with state, and their origins."""
 REPLAYED = "replayed"
 """The streams that replays have written under, each with its message's sequence and arrival time."""
 JOB = "job"
 """The host's own notes on the job, under the keys below."""
-KINDS = (POSITION, STATE, LAST_POINT, STATE_SOURCE, REPLAYED, JOB)
-COMPUTED = (STATE, LAST_POINT)
+KINDS = (POSITION, STATE, LAST_POINT, TIMERS, TRANSFORMS, STATE_SOURCE, REPLAYED, JOB)
+COMPUTED = (STATE, LAST_POINT, TIMERS, TRANSFORMS)
 """What follows from the messages. History saves it, and `--reprocess` takes it back."""
 
 LAST_RUN = "last_run"
@@ -34,6 +35,10 @@ LAST_MESSAGE = "last_message"
 """When it arrived."""
 NEXT_SEQUENCE = "next_sequence"
 """In the journal's own stream, which numbers the messages that have none."""
+ONLY_TICKS_FROM = "only_ticks_from"
+"""The sequence there after the last message that was no tick."""
+LAST_TICK = "last_tick"
+"""Its time."""
 OUTLAST_REFRESH = (LAST_RUN, INBOX, LAST_MESSAGE, NEXT_SEQUENCE)
 
 

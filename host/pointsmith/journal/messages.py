@@ -74,6 +74,8 @@ def _describe(batch: Batch, envelopes: dict[Any, int]) -> dict[str, Any]:
         numbers = getattr(batch, name)
         is_run = isinstance(numbers, range) and numbers.step == 1
         fields[name] = numbers.start if is_run else list(numbers)
+    if batch.watermark is not None:
+        fields["watermark"] = batch.watermark
     if batch.keys:
         fields["keys"] = list(map(key_as_text, batch.keys))
     if batch.headers:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from pointsmith.base.deadlines import Deadlines
     from pointsmith.base.disk import sync_folder
     from pointsmith.base.errors import counted, did_you_mean, encodable, shorten
     from pointsmith.base.json_path.path import JsonPath
@@ -27,12 +28,15 @@ if TYPE_CHECKING:
     from pointsmith.reading.decoding import parse_json
     from pointsmith.reading.settings_file import Document
     from pointsmith.records.batch import read_records
+    from pointsmith.records.series import BySeries
     from pointsmith.records.shapes.flattener import ShapeCache
     from pointsmith.records.values import as_text, to_json
 else:
     __getattr__ = on_first_use(__name__)
 
 __all__ = [
+    "BySeries",
+    "Deadlines",
     "Document",
     "JsonPath",
     "Numeral",

@@ -7,10 +7,12 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pointsmith.api.message import Batch
 from pointsmith.authoring.advice import Adviser, Remark, why_no_records
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.engine.report import Summary
 from pointsmith.engine.tasks import Outcome
+from pointsmith.engine.ticks import tick
 from pointsmith.engine.trial import trial
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.loader import load_processing
@@ -52,8 +54,9 @@ class Trial:
                 reporter.advice("Reading messages from standard input. Ctrl-D ends them.")
             given: dict[str, Any] = {} if self.topic is None else {"topic": self.topic}
             given |= {"params": self.params} if self.params else {}
-            batches = (replace(batch, **given) for case in cases for batch in case.batches(job, given))
-            summary, warnings = review(trial(job, batches), reporter)
+            until = _until(cases[-1]) if cases else None
+            outcomes = trial(job, _batches(job, cases, given), until=self.now if until is None else until)
+            summary, warnings = review(outcomes, reporter)
         except PointsmithError:
             if self._watcher:
                 self._watcher.add_neighbours()
@@ -90,6 +93,17 @@ class Trial:
                 raise JobError(f"There are no samples in {job.samples} to watch. Name a file.")
             self._watcher.add(*(case.meta for case in cases))
         return cases
+
+
+def _batches(job: Processing, cases: Sequence[Case], given: Mapping[str, Any]) -> Iterator[Batch]:
+    for number, case in enumerate(cases, 1):
+        yield from (replace(batch, **given) for batch in case.batches(job, given))
+        if number < len(cases) and (until := _until(case)) is not None:
+            yield tick(until)
+
+
+def _until(case: Case) -> int | None:
+    return case.read_meta().until_micros if case.meta.is_file() else None
 
 
 def review(outcomes: Iterable[Outcome], reporter: Reporter) -> tuple[Summary, list[str]]:

@@ -45,6 +45,7 @@ class Output:
         self.lines: dict[str, set[int]] = {}
         """With coverage on: the lines that have run, by script file."""
         self.last_points: Any = None
+        self.timers: Any = None
 
     def points(
         self,
@@ -135,6 +136,14 @@ class Output:
         """For a processor that `reads_points`: the last point that the job wrote to this series."""
         point: Point | None = self.last_points.read(entity, name, tags_json(tags))
         return point
+
+    def set_timer(self, name: str, after: float, data: Any = None) -> None:
+        """For a processor that `uses_timers`: sets or moves one, `after` seconds from now. `data` is a JSON value."""
+        self.timers.set(as_text(name, "a timer's name"), after, data)
+
+    def cancel_timer(self, name: str) -> None:
+        """Removes the timer, if it is set."""
+        self.timers.cancel(as_text(name, "a timer's name"))
 
     # No part of the public API from here on.
 

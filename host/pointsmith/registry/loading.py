@@ -19,11 +19,27 @@ from pointsmith.registry import disabled
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-KINDS = ("sources", "decoders", "processors", "sinks", "script_helpers", "commands", "importers", "clusters")
+KINDS = (
+    "sources",
+    "decoders",
+    "processors",
+    "transforms",
+    "sinks",
+    "script_helpers",
+    "commands",
+    "importers",
+    "clusters",
+)
 HOST = "pointsmith"
 """The name of the entry-point group, and of the distribution that has the built-ins."""
 
-_BASES = {"sources": "Source", "processors": "Processor", "sinks": "Sink", "importers": "Importer"}
+_BASES = {
+    "sources": "Source",
+    "processors": "Processor",
+    "transforms": "Transform",
+    "sinks": "Sink",
+    "importers": "Importer",
+}
 _redirecting = threading.RLock()
 
 

@@ -1,9 +1,11 @@
 """`app`: what a script acts through. Scripts can name no attribute with an underscore, so those are the host's."""
 
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from functools import reduce
 from typing import Any, NoReturn
 
+from pointsmith.api.setting_types import parse_duration
 from pointsmith.api.settings import JobContext
 from pointsmith.base.errors import did_you_mean, shorten
 from pointsmith.base.exact_json import as_text
@@ -26,7 +28,7 @@ class App(Writer):
 
     __slots__ = (
         *CALLBACKS,
-        *("ExcludePaths", "TopicInitialization", "_passed_over"),
+        *("ExcludePaths", "TimerProcessor", "TopicInitialization", "_on_timer", "_passed_over"),
         *("_fault", "_flattener", "_input", "_lookups", "_own_params", "_params", "_touches_tokens", "_visitor"),
     )
 
@@ -44,6 +46,8 @@ class App(Writer):
     """Names a child from its parent's name and its key or index. The default gives `a.b[0].c`."""
     TopicInitialization: Callable[[str], object] | None
     """If init.py sets it, called with the topic before each topic's first message."""
+    TimerProcessor: Callable[[str, Any], object] | None
+    """init.py sets it, to be called with the name and data of each timer that is due."""
 
     def __init__(
         self,
@@ -65,7 +69,9 @@ class App(Writer):
         """The last error that left a walk, and the pointer of what was being visited."""
         self.Entity, self.Tags, self.NumericStrings, self.ExcludePaths = job.name, {}, False, []
         self.ValueProcessor = self.ObjectProcessor = self.ArrayProcessor = self.PropertyProcessor = None
-        self.PointName, self.TopicInitialization = point_name, None
+        self.PointName, self.TopicInitialization, self.TimerProcessor = point_name, None, None
+        self._on_timer: Callable[[str, Any], object] | None = None
+        """The `TimerProcessor` that init left."""
 
     @property
     def Token(self) -> Any:
@@ -99,6 +105,21 @@ class App(Writer):
             raise ValueError(f"there is no lookup table {table!r}.{hint}")
         entries, text = self._lookups[table], lookup_key(unwrap(key))
         return to_data(entries[text]) if text is not None and text in entries else default
+
+    def SetTimer(self, name: str | int | JValue, after: float | str | timedelta | JValue, data: Any = None) -> None:
+        """Sets or moves a timer, for `after` seconds, or such as "5m", from `input.Time`. `data` is a JSON value."""
+        if self._full_at < 0:
+            raise ValueError("a timer counts from a message's arrival, so set it in the parser or in a callback")
+        if not callable(self._on_timer):
+            raise ValueError(
+                "nothing would run when the timer is due. In init.py, set app.TimerProcessor to a function"
+            )
+        seconds: Any = after.total_seconds() if isinstance(after, timedelta) else parse_duration(unwrap(after))
+        self._output.set_timer(unwrap(name), seconds, data if data is None else to_data(data))
+
+    def CancelTimer(self, name: str | int | JValue) -> None:
+        """Removes a timer, if it is set."""
+        self._output.cancel_timer(unwrap(name))
 
     def Reject(self, reason: object) -> NoReturn:
         """Ends the message as a reject, with no records and no change of state."""
@@ -144,7 +165,8 @@ class App(Writer):
 
     def _start(self, part: Any, prefix: Any) -> tuple[JToken, Node]:
         """The token that a walk starts at, with its name and the exclusions that apply below it."""
-        message, name, rules = self._input.Json, as_text(unwrap(prefix), "a prefix"), parse_rules(self.ExcludePaths)
+        message: Any = self._input.Json if part is None else getattr(self._input, "Json", None)  # A timer has none.
+        name, rules = as_text(unwrap(prefix), "a prefix"), parse_rules(self.ExcludePaths)
         if part is None:
             return message, self._flattener.message_root(name, rules, [*map(unwrap, self.ExcludePaths or ())])
         token = part if isinstance(part, JToken) else token_for(to_data(part))

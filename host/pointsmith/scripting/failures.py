@@ -33,6 +33,8 @@ def explain(error: BaseException, program: Program, app: App, *, starting: bool 
     script = scripts[frame.f_code.co_filename]
     if starting and isinstance(error, AttributeError) and isinstance(error.obj, Input) and _is_unset(error):
         problem = "there is no message yet, so `input` can be used only in functions that the parser calls"
+    elif isinstance(error, AttributeError) and isinstance(error.obj, Input) and error.name == "Json":
+        problem = "a timer has no message, and so no input.Json. Give SetTimer what the callback needs, as `data`"
     elif starting and isinstance(error, Ending) and error.reason is None:
         problem = "there is no message to skip yet"
     else:

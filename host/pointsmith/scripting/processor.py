@@ -40,7 +40,7 @@ class ScriptProcessor(Processor[ScriptSettings]):
         self.files = [Path(script.file) for script in self._program.scripts]
         self.files += [lookup.path for lookup in settings.lookups.values()]
         self.reads_points = "ReadPoint" in self._program.attributes
-        self.stateful = self._program.stateful
+        self.stateful, self.uses_timers = self._program.stateful, self._program.uses_timers
         if "Publish" in self._program.attributes:
             from pointsmith.scripting.topics import published_topics
 
@@ -82,6 +82,9 @@ class ScriptProcessor(Processor[ScriptSettings]):
 
     def process(self, message: Message, output: Output) -> None:
         self._runtime.run(message, output)
+
+    def fire(self, name: str, data: Any, time: int, output: Output) -> None:
+        self._runtime.fire(name, data, time)
 
     def _plugin_module(self, name: str) -> "Module":
         from pointsmith.registry.loading import resolve

@@ -45,7 +45,12 @@ class Program:
     @property
     def stateful(self) -> bool:
         # A topic has one first message only if one worker sees them all.
-        return bool(self.changed_variables or self.attributes & {"State", "ReadPoint", "TopicInitialization"})
+        remembers = self.attributes & {"State", "ReadPoint", "TopicInitialization"}
+        return bool(self.changed_variables or remembers or self.uses_timers)
+
+    @property
+    def uses_timers(self) -> bool:
+        return not self.attributes.isdisjoint({"SetTimer", "CancelTimer", "TimerProcessor"})
 
     @property
     def scripts(self) -> list[Script]:

@@ -3,7 +3,7 @@
 import decimal
 import gc
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import partial
 from types import FunctionType
@@ -11,7 +11,7 @@ from typing import Any
 
 from pointsmith.api.message import Message
 from pointsmith.api.settings import JobContext
-from pointsmith.base.errors import PointsmithError, shorten
+from pointsmith.base.errors import PointsmithError, Reject, shorten
 from pointsmith.records.output import Output
 from pointsmith.scripting import dates
 from pointsmith.scripting.app import App
@@ -72,7 +72,8 @@ class Runtime:
             raise PointsmithError(explain(error, program, self.app, starting=True).reason) from None
 
         self.on_topic = self.app.TopicInitialization
-        self.parser = FunctionType(program.parser.code(), self.variables)
+        self.app._on_timer = self.app.TimerProcessor
+        self.parser: Callable[[], object] = FunctionType(program.parser.code(), self.variables)
         assigned = program.parser.assigned.union(*(vars(modules[name]) for name in program.parser.star_imports))
         self.has_variables = bool(assigned)
         self.temporary = tuple(assigned - self.variables.keys())
@@ -134,6 +135,21 @@ class Runtime:
         """Each message starts from the precision and rounding that init set."""
         with decimal.localcontext(self.decimal_context):
             self.run(message, output)
+
+    def fire(self, name: str, data: Any, time: int) -> None:
+        """Runs the timer's callback in the parser's place, for a message that has only a time."""
+        if (on_timer := self.app._on_timer) is None:
+            raise Reject("the timer is due, and init no longer sets app.TimerProcessor")
+
+        def call() -> None:
+            del self.input.Json
+            on_timer(name, data)
+
+        usual, self.parser, self.on_topic = (self.parser, self.on_topic), call, None
+        try:
+            self.run_with_decimals(Message(time=time), self.output)
+        finally:
+            self.parser, self.on_topic = usual
 
     def _pick(self, earlier: datetime, later: datetime) -> datetime:
         message = getattr(self.input, "_message", None)  # Init has none.

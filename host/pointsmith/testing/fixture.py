@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pointsmith.api.message import Batch
-from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.base.errors import JobError, PointsmithError, counted
 from pointsmith.engine.trial import trial
 from pointsmith.jobs.loader import JobReference, load_processing
 from pointsmith.journal.memory import apply_changes
 from pointsmith.reading.settings_file import Document
 from pointsmith.records.kinds import Point, Publication, Record
 from pointsmith.testing.cases import CLOCK
-from pointsmith.testing.meta import Arrival
+from pointsmith.testing.meta import Meta
 from pointsmith.worker.saved_state import read_state
 from pointsmith.worker.wire import SavedState
 
@@ -65,12 +65,17 @@ def process(
     """Runs a job or a script on the messages, in order and from empty state, as `pointsmith test` would.
 
     Bytes and text are a message as it is, and other values become JSON.
-    `arrival` takes what a sample's settings do: `topic`, `headers`, `key`, `params`, `time` and so on.
+    `arrival` takes what a sample's settings do: `topic`, `headers`, `key`, `params`, `time`, `until` and so on.
+    `times` has an arrival time for each message.
     """
     __tracebackhide__ = True
+    if (times := arrival.pop("times", None)) is not None:
+        if len(times) != len(messages):
+            raise JobError(f"process() has {counted(len(messages), 'message')}, and {counted(len(times), 'time')}.")
+        arrival["messages"] = {number: {"time": time} for number, time in enumerate(times, 1)}
     document = Document(Path("process()"), arrival)
     document.reads_environment = False
-    settings = document.validate(Arrival, arrival, ())
+    settings = document.validate(Meta, arrival, ())
     loaded = load_processing(
         job,
         schema=Path(schema) if schema else None,
@@ -79,7 +84,7 @@ def process(
     )
     places = range(1, len(messages) + 1)
     batch = Batch(payloads=list(map(_payload, messages)), origin="test", places=places, topic=loaded.topic)
-    outcomes = list(trial(loaded, [settings.apply(batch)]))
+    outcomes = list(trial(loaded, settings.apply_all([batch]), until=settings.until_micros))
     saved: SavedState = {}
     skipped: Counter[str] = Counter()
     for outcome in outcomes:

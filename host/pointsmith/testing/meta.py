@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC
+from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,7 @@ class Arrival(Settings):
 
     @property
     def micros(self) -> int | None:
-        return to_micros(self.time.replace(tzinfo=self.time.tzinfo or UTC)) if self.time else None
+        return _micros(self.time)
 
     def apply(self, batch: Batch) -> Batch:
         """The batch with what is set here."""
@@ -56,6 +56,11 @@ class Arrival(Settings):
 class Meta(Arrival):
     format: Format | None = Field(default=None, description="Cuts the sample this way, and not as the source would.")
     messages: dict[int, Arrival] = Field(default_factory=dict, description="Settings for single messages, from 1.")
+    until: Moment | None = Field(default=None, description="The clock runs on to this time after the last message.")
+
+    @property
+    def until_micros(self) -> int | None:
+        return _micros(self.until)
 
     @classmethod
     def read(cls, path: Path) -> "Meta":
@@ -72,6 +77,10 @@ class Meta(Arrival):
             for index in range(len(batch)):
                 own = self.messages.get(next(numbers))
                 yield own.apply(single_message(batch, index)) if own else single_message(batch, index)
+
+
+def _micros(moment: datetime | None) -> int | None:
+    return to_micros(moment.replace(tzinfo=moment.tzinfo or UTC)) if moment else None
 
 
 def meta_of(batch: Batch) -> dict[str, Any]:

@@ -57,8 +57,9 @@ def run_case(job: Processing, case: Case, *, started: Started | None = None) -> 
     """From empty state, with the clock fixed. A sample or settings that cannot be read raise `PointsmithError`."""
     meta = case.read_meta()
     clock = CLOCK if meta.micros is None else meta.micros
-    outcomes = list(trial(job.at(clock), case.batches(job, {"origin": case.sample.name}), started=started))
-    total = sum(len(outcome.task) for outcome in outcomes)
+    batches = case.batches(job, {"origin": case.sample.name})
+    outcomes = list(trial(job.at(clock), batches, started=started, until=meta.until_micros))
+    total = sum(outcome.task.messages for outcome in outcomes)
     if not total:
         raise PointsmithError(f"{case.sample.name} has no messages, so it tests nothing. Add one, or remove the file.")
     if beyond := [number for number in meta.messages if not 1 <= number <= total]:

@@ -53,7 +53,7 @@ def _serve(tasks: IO[bytes], answers: IO[bytes], slot: Any) -> None:
     slot[0] = IDLE
     send(answers, json.dumps({"layers": layers}).encode())
     while True:
-        report, tables = pipeline.run(_receive(tasks))
+        report, tables = pipeline.run(*_receive(tasks))
         report["tables"] = [len(table) > 0 for table in tables]
         send(answers, json.dumps(report).encode(), *(_serialize(table) for table in tables if len(table)))
         del report, tables

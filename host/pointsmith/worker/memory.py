@@ -1,5 +1,7 @@
 """All that a job with state carries from one message to the next. It is kept, undone and saved together."""
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 from pointsmith.api.message import Message
@@ -10,10 +12,12 @@ from pointsmith.scripting.tracking.changes import log
 from pointsmith.scripting.tracking.track import track
 from pointsmith.scripting.tracking.variables import Variables
 from pointsmith.worker.last_points import LastPoints
-from pointsmith.worker.plan import STATE_STAGE, WorkerPlan
-from pointsmith.worker.routing import Process, Untaken
+from pointsmith.worker.plan import STATE_STAGE, Block, WorkerPlan
+from pointsmith.worker.routing import Untaken
 from pointsmith.worker.saved_state import VARIABLE_PREFIX, SavedCopy
 from pointsmith.worker.state import TrackedState
+from pointsmith.worker.timers import IgnoredTimers, Timer, Timers
+from pointsmith.worker.traces import Process
 from pointsmith.worker.wire import SavedState, StateChanges
 
 
@@ -52,9 +56,19 @@ class Memory:
         output.state = self._tracked.state
         if plan.reads_points:
             output.last_points = LastPoints(output, saved.get("last_point", {}))
+        self._timer_owners = [block.processor for block in plan.blocks if block.processor.uses_timers]
+        self._owner_numbers: dict[Process, int] = {}
+        self.timers: Timers | None = None
+        if plan.replay:
+            output.timers = IgnoredTimers()
+        elif self._timer_owners:
+            most_bytes = plan.job.limits.state_size or plan.job.limits.memory // 8
+            output.timers = self.timers = Timers(saved.get("timers", {}), output, plan.job.now(), most_bytes)
 
-    def start(self) -> None:
+    def start(self, blocks: Mapping[Process, Block]) -> None:
         """After the processors have started."""
+        with_timers = (process for process, block in blocks.items() if block.processor.uses_timers)
+        self._owner_numbers = {process: number for number, process in enumerate(with_timers)}
         self._tracked.keep()
         for number, block in enumerate(self._plan.blocks, 1):
             if isinstance(variables := getattr(block.processor, "variables", None), Variables):
@@ -77,6 +91,8 @@ class Memory:
         output = self._output
         for variables in self._variables.values():
             variables.remember()
+        if self.timers:
+            self.timers.owner = self._owner_numbers.get(process, 0)
         if not isinstance(output, ReplayOutput):
             return process(message, output)
         output.state_used = self._always_used
@@ -86,13 +102,24 @@ class Memory:
             if output.state_used or any(id(change[0]) in log.in_state for change in log.changes):
                 raise Untaken(STATE_STAGE, Reject("the message uses state"))
 
+    def fire(self, timer: Timer) -> None:
+        assert self.timers
+        for variables in self._variables.values():
+            variables.remember()
+        self.timers.owner = min(timer.owner, len(self._timer_owners) - 1)  # A block may have been removed since.
+        self._timer_owners[self.timers.owner].fire(timer.name, json.loads(timer.data), timer.due, self._output)
+
     def keep(self) -> None:
         self._tracked.keep()
         if self._output.last_points:
             self._output.last_points.keep()
+        if self.timers:
+            self.timers.keep()
 
     def undo(self) -> None:
         self._tracked.undo()
+        if self.timers:
+            self.timers.undo()
 
     def save(self) -> StateChanges:
         changes = {"state": self._tracked.save()}
@@ -105,4 +132,6 @@ class Memory:
             changes["state"] |= {prefix + name: text for name, text in variables.save(self._output.log).items()}
         if self._output.last_points:
             changes["last_point"] = self._output.last_points.save()
+        if self.timers:
+            changes["timers"] = self.timers.save()
         return changes

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, MutableSequence
+from collections.abc import Iterable, Iterator, Mapping, MutableSequence
 from functools import lru_cache
 from itertools import pairwise, repeat
 from time import monotonic
@@ -20,7 +20,8 @@ from pointsmith.worker.memory import Memory, ReplayOutput
 from pointsmith.worker.plan import WorkerPlan
 from pointsmith.worker.repeats import SKIPPED, is_old_reading
 from pointsmith.worker.routing import Router, Untaken, as_reject
-from pointsmith.worker.wire import BUILDING, SavedState
+from pointsmith.worker.timers import Timer
+from pointsmith.worker.wire import BUILDING, FIRST_TIMER, SavedState
 
 _ENOUGH_RECORDS = 200_000
 """A task that gives this many is reported as far as it got, so that memory does not grow with its yield."""
@@ -38,25 +39,36 @@ class Pipeline:
         for block in plan.blocks:
             block.processor.load()
         self._router = Router(plan.blocks, plan.job.limits.depth)
+        self._fired_before: list[int] = []
+        """For each timer that the task has fired, the index of the message that came next."""
+        self._failed_timers: list[dict[str, Any]] = []
+        self._lethal_timers: Mapping[int, str] = {}
 
     def start(self) -> None:
         """Runs the users' start-up code. Its records go nowhere, and its changes of state go with the first task."""
         for block in self._plan.blocks:
             block.processor.start(self._output)
+        blocks = self._router.start()
         try:
             if self._memory:
-                self._memory.start()
+                self._memory.start(blocks)
         except (TypeError, Reject) as error:
             raise PointsmithError(f"The job's start-up code (init) failed: {as_reject(error).reason}.") from None
         self._output.discard()
 
-    def run(self, batches: list[Batch]) -> tuple[dict[str, Any], list[pa.Table]]:
-        """The report and the tables for the task's first `report["count"]` messages."""
+    def run(self, batches: list[Batch], lethal_timers: Mapping[int, str] = {}) -> tuple[dict[str, Any], list[pa.Table]]:
+        """The report and the tables for the task's first `report["count"]` messages.
+
+        `lethal_timers` has why a worker died of a timer, by its number among those that the task fires.
+        """
         output = self._output
+        self._fired_before, self._failed_timers, self._lethal_timers = [], [], lethal_timers
         unstorable: Failures = {}
         while True:
             count, failures = self._process(batches, unstorable)
             self._slot[0] = BUILDING
+            if self._fired_before:
+                _give_to_messages(output, self._fired_before)
             try:
                 tables = build_tables(output)
                 break
@@ -73,6 +85,7 @@ class Pipeline:
             "rejects": [
                 {"message": index, "stage": stage, **vars(reject)} for index, (stage, reject) in failures.items()
             ],
+            "timers": self._failed_timers,
             "skips": list(output.skips),
             "logs": list(output.logs),
             "lines": {file: sorted(lines) for file, lines in output.lines.items()},
@@ -86,7 +99,7 @@ class Pipeline:
         plan, output, slot = self._plan, self._output, self._slot
         names, others, memory, around = output.names, output.others, self._memory, plan.around
         largest, most_records = plan.job.limits.message_size, plan.job.limits.records
-        targets = plan.job.targets
+        targets, timers = plan.job.targets, memory and memory.timers
         failures: Failures = {}
         index = written = 0
         deadline = monotonic() + plan.report_seconds
@@ -102,6 +115,11 @@ class Pipeline:
             )
             rows = _on_their_clock(_rows(batch), plan.job) if plan.in_the_past else _rows(batch)
             for payload, message.sequence, message.time, message.key, message.headers in rows:
+                if timers:
+                    timers.arrive(message.time, batch.watermark)
+                    while timer := timers.take_due():
+                        self._fire(timer, index)
+                        written = len(names) + len(others)
                 if payload is None or index in unstorable:
                     index += 1
                     continue
@@ -138,6 +156,42 @@ class Pipeline:
                 if written >= _ENOUGH_RECORDS or monotonic() > deadline:
                     return index, failures | {at: failure for at, failure in unstorable.items() if at < index}
         return index, failures | unstorable
+
+    def _fire(self, timer: Timer, index: int) -> None:
+        """All or nothing, as a message is. So it writes under a number of its own, below 0, until the task's end."""
+        plan, output, memory, number = self._plan, self._output, self._memory, len(self._fired_before)
+        assert memory
+        self._fired_before.append(index)
+        self._slot[0], output.message = FIRST_TIMER + number, ~number
+        if plan.around:
+            earliest, latest = plan.window
+            output.window = max(earliest, timer.due - plan.around[0]), min(latest, timer.due + plan.around[1])
+        try:
+            if number in self._lethal_timers:
+                raise Reject(self._lethal_timers[number])
+            memory.fire(timer)
+            _check_storable(output)
+            memory.keep()
+        except MemoryError:
+            raise
+        except Exception as error:
+            output.discard()
+            memory.undo()
+            self._failed_timers.append({"message": index, **timer._asdict(), **vars(as_reject(error))})
+
+
+def _give_to_messages(output: Output, fired_before: list[int]) -> None:
+    """What a timer wrote becomes part of the message whose arrival fired it."""
+    collected: list[tuple[list[Any], int]] = [
+        (output.groups, 1),
+        (output.others, 1),
+        (output.skips, 0),
+        (output.logs, 0),
+    ]
+    for entries, at in collected:
+        entries[:] = [
+            each if each[at] >= 0 else (*each[:at], fired_before[~each[at]], *each[at + 1 :]) for each in entries
+        ]
 
 
 @lru_cache(maxsize=1)

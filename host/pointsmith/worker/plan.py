@@ -11,7 +11,7 @@ from pointsmith.api.processor import Processor
 from pointsmith.api.settings import JobContext
 from pointsmith.reading.schemas import Schema
 
-STATE_STAGE = "state"
+STATE_STAGE, TIMER_STAGE = "state", "timer"
 
 _WILDCARDS = {"/#": "(?:/.*)?", "#": ".*", "+": "[^/]*", "*": ".*"}
 

@@ -38,10 +38,14 @@ class Router:
     def __init__(self, blocks: list[Block], depth: int) -> None:
         self._routes = [_Route(block, depth) for block in blocks]
         self.tracer = Tracer()
-        for number, route in enumerate(self._routes):
-            if route.block.traced:
-                route.process = self.tracer.around(number, route.process)
         self.for_topic = lru_cache(maxsize=4096)(self._for_topic)
+
+    def start(self) -> dict[Process, Block]:
+        """After the processors, which may put a function in the place of `process`. Returns each function's block."""
+        for number, route in enumerate(self._routes):
+            process = route.block.processor.process
+            route.process = self.tracer.around(number, process) if route.block.traced else process
+        return {route.process: route.block for route in self._routes}
 
     def _for_topic(self, topic: str) -> Choose:
         routes = [route for route in self._routes if route.block.takes(topic)]
@@ -80,7 +84,7 @@ class Router:
 class _Route:
     def __init__(self, block: Block, depth: int) -> None:
         self.block = block
-        self.process: Process = block.processor.process
+        self.process: Process
         self._depth = depth
         self.decode = resolve(block.decoder)
         self._validator = block.schema.validator() if block.schema else None

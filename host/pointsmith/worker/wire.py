@@ -17,13 +17,18 @@ WORKER_FILES = 5
 
 # A worker shows what it is doing in one shared integer: the index of a message in its task, or one of these.
 LOADING, STARTING, IDLE, BUILDING = -1, -2, -3, -4
+FIRST_TIMER = 2**40
+"""From here on, the integer counts the timers that the task has fired."""
 SLOT_SIZE = 8
 
 OUT_OF_MEMORY = 86
 """A worker's exit status."""
 
+STATE_KINDS = ("state", "last_point", "timers")
+TIMERS_DUE = "due"
+"""The one key among the timers' that the host reads: a time before which none is due, or null."""
 SavedState = dict[str, dict[str, str]]
-"""JSON texts by key, for each kind of state: "state" and "last_point"."""
+"""JSON texts by key, for each kind of state."""
 StateChanges = dict[str, dict[str, str | None]]
 
 

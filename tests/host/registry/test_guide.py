@@ -31,6 +31,7 @@ def test_every_hook_and_public_name_is_documented():
     [
         ("Sources", ["Source", "Batch", "Run", "Progress"]),
         ("Processors", ["Processor", "Message"]),
+        ("Transforms", ["Transform", "Step"]),
         ("Sinks", ["Sink", "Refusal"]),
         ("Importers", ["Importer", "Imported"]),
     ],
@@ -59,5 +60,5 @@ def test_the_guide_works_in_an_empty_folder_from_an_installed_wheel(tmp_path, tm
             (user.folder / path).parent.mkdir(exist_ok=True)
             with open(user.folder / path, "a" if at_the_end else "w") as file:
                 file.write(text)
-    assert re.search(r"\b1\d passed", outputs[0])
+    assert re.search(r"\b[12]\d passed", outputs[0])
     assert user.plugins() == {}

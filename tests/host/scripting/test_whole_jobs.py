@@ -159,3 +159,9 @@ def test_each_real_file_gives_points_through_a_short_script(project, shared, fil
     project.cli("run", job, status=3 if rejects else 0)
     assert project.query("select count(*) from rejects") == [(rejects,)]
     assert project.query("select count(value) > 0 from points") == [(True,)]
+
+
+def test_in_a_worker_each_message_starts_from_inits_decimal_precision(project):
+    script = "import decimal\napp.WritePoint('digits', decimal.getcontext().prec)\ndecimal.getcontext().prec = 3"
+    tried = project.cli("try", project.job(script), "-", "--format", "jsonl", stdin="{}\n{}\n")
+    assert [record["value"] for record in tried.records] == [28, 28]

@@ -64,7 +64,7 @@ _NAMING = {
     "row": ("table", None, None),
     "message": ("topic", None, None),
 }
-_NOT_COMPARED = ("group", "command", "types", "stream", "sequence")
+_NOT_COMPARED = ("group", "command", "types", "replaces", "stream", "sequence")
 _MOST_WITH_EXAMPLES = 1000
 
 Locate = Callable[[int], tuple[str, Batch]]

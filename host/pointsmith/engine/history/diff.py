@@ -8,18 +8,23 @@ from functools import partial
 from itertools import islice
 from threading import Event
 
+import pyarrow as pa
+
 from pointsmith.api.message import Batch
 from pointsmith.base.errors import JobError, PointsmithError
-from pointsmith.base.times import iso, to_datetime
+from pointsmith.base.times import EARLIEST, clock, iso, to_datetime
 from pointsmith.base.unsaved import unsaved
 from pointsmith.engine.history.comparison import MOST_EXAMPLES, Comparison, Example, SeriesChange
 from pointsmith.engine.history.past import Past, PastBatch
 from pointsmith.engine.pool import Pool, Ticket
 from pointsmith.engine.report import Reporter
 from pointsmith.engine.tasks import Outcome, Span, Task
+from pointsmith.engine.ticks import tick
+from pointsmith.engine.transforms import Transformer
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.loader import load_revision
 from pointsmith.jobs.revisions import Revision
+from pointsmith.journal import memory
 from pointsmith.journal.journal import Journal
 from pointsmith.journal.memory import Memory, apply_changes
 from pointsmith.records.batch import Records
@@ -62,7 +67,7 @@ def diff(
     job: Processing, store: Store, journal: Journal, since: int | None, workers: int, reporter: Reporter, stop: Event
 ) -> Difference:
     """It only reads, so it needs no lock."""
-    with_state = job.stateful or any(period.changes_state for period in journal.history.periods())
+    with_state = job.keeps_state or any(period.changes_state for period in journal.history.periods())
     past = Past(job, store, journal, since, with_state=with_state)
     start = min((extent.earliest for extent in past.extents), default=None)
     difference = Difference()
@@ -77,12 +82,15 @@ def diff(
                 task, counts = in_flight.popleft()
                 before, after = old.collect(stop), new.collect(stop)
                 if counts:
-                    difference.messages += len(task)
-                    comparison.add(before.records, after.records, partial(_locate, task))
+                    difference.messages += task.messages
+                    comparison.add(
+                        old.hold_windows(before.records), new.hold_windows(after.records), partial(_locate, task)
+                    )
                     _compare_rejects(difference, before, after)
-                reporter.progress(task.first + len(task), past.total)
+                reporter.progress(task.first + task.messages, past.total)
 
         revisions: dict[str, Processing] = {}
+        task = None
         for task, revision, counts in _tasks(past, since, reporter, stop):
             if revision not in revisions:
                 revisions[revision] = _as_it_was(job, journal, revision, task.spans[0].times[0], start)
@@ -94,6 +102,15 @@ def diff(
             in_flight.append((task, counts))
             compare(leaving=_TASKS_IN_FLIGHT)
         compare(leaving=0)
+        if task and old.job and (old.job.acts_on_time or job.acts_on_time):
+            latest = int(journal.memory([memory.JOB])[memory.JOB].get(memory.LAST_TICK, EARLIEST))
+            last = tick(max(latest, task.spans[-1].times[-1]), end=clock())
+            task = Task([Span(last, 0, 1, last.times)], task.first + len(task))
+            old.submit(task)
+            new.submit(task)
+            in_flight.append((task, True))
+            compare(leaving=0)
+            comparison.add(old.final_windows(task.first), new.final_windows(task.first), partial(_locate, task))
         _check_not_stopped(stop)
         difference.series = comparison.series
     for notice in past.notices():
@@ -110,12 +127,15 @@ class _Side:
         self._workers = workers
         self._pool: Pool | None = None
         self._tickets: deque[Ticket] = deque()
+        self._transformer: Transformer
+        self._windows: list[pa.Table] = []
 
     def become(self, job: Processing) -> None:
         self.close()
         with unsaved(job.saved_as.files):  # A mapping reads its item lists only now.
             plan = replace(job.plan(), in_the_past=True)
         self.job, self._pool = job, Pool(plan, self._state, self._workers)
+        self._transformer = Transformer(job, self._state)
 
     def submit(self, task: Task) -> None:
         assert self._pool
@@ -128,9 +148,27 @@ class _Side:
             _check_not_stopped(stop)
             parts += islice(ticket.outcomes(wait=True), 1)
         for part in parts:
-            apply_changes(self._state, part.state)
+            apply_changes(self._state, self._transformer.apply(part).state)
         rejects = [reject for part in parts for reject in part.rejects]
         return Outcome(ticket.task, Records.concat([part.records for part in parts]), rejects)
+
+    def hold_windows(self, records: Records) -> Records:
+        """Without the results that may be revised. Those are compared at the end, by their final values."""
+        revisable = records.points["replaces"]
+        if revisable.null_count == len(revisable):
+            return records
+        self._windows.append(records.points.filter(revisable.is_valid()))
+        return replace(records, points=records.points.filter(revisable.is_null()))
+
+    def final_windows(self, message: int) -> Records:
+        """All as those of one message, since the two sides may write a result at different ones."""
+        none = Records.concat([])
+        points = pa.concat_tables([none.points, *self._windows]).unify_dictionaries()
+        numbered = points.append_column("place", pa.arange(0, len(points)))
+        last = numbered.group_by(["entity", "name", "tags", "time"], use_threads=False).aggregate([("place", "max")])
+        points = points.take(last["place_max"])
+        at = points.schema.get_field_index("message")
+        return replace(none, points=points.set_column(at, "message", pa.repeat(message, len(points))))
 
     def close(self) -> None:
         if self._pool:

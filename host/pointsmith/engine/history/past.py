@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from threading import Event
 from typing import Any
 
@@ -78,6 +78,25 @@ def ranges_of(extents: Iterable[Extent]) -> dict[str, range]:
     return ranges
 
 
+class _Partitions:
+    """Streams with time stamps of their own are read again in turns, so the clock must wait for the one behind."""
+
+    def __init__(self, extents: Sequence[Extent]) -> None:
+        by_stream = Extents([extent for extent in extents if not extent.clocked]).by_stream
+        self._reached = {stream: some[0].earliest for stream, some in by_stream.items()}
+        self._following = {one.id: later.earliest for some in by_stream.values() for one, later in pairwise(some)}
+
+    def set_watermark(self, batch: Batch, extent: Extent) -> None:
+        if self._reached.pop(extent.stream, None) is None:
+            return
+        if batch.watermark is None:
+            batch.watermark = min(self._reached.values(), default=None)
+        if batch.sequences[-1] < extent.last:
+            self._reached[extent.stream] = batch.times[-1]
+        elif extent.id in self._following:
+            self._reached[extent.stream] = self._following[extent.id]
+
+
 def clocked_times(extent: Extent, sequences: Sequence[int]) -> range:
     first = extent.earliest + min(sequences[0] - extent.first, extent.count - 1)
     return range(first, first + len(sequences))
@@ -110,6 +129,7 @@ class Past:
         self._found: Counter[int | None] = Counter()
         self._first_found: dict[int | None, tuple[int, int]] = {}
         self._started: set[str] = set()
+        self._partitions = _Partitions([each for each in self.extents if each.stream != journal.stream and with_state])
 
     def batches(self, reporter: Reporter, stop: Event) -> Iterator[PastBatch | Period | None]:
         """In order. A period is given before its messages, unless they come among another's. None while it waits."""
@@ -196,6 +216,7 @@ class Past:
             part = batch.slice(start, stop) if stop - start < len(batch) else batch
             if extent.clocked or not part.times:
                 part.times = clocked_times(extent, part.sequences)
+            self._partitions.set_watermark(part, extent)
             self._found[extent.id] += len(part)
             self._first_found.setdefault(extent.id, (sequences[start], part.times[0]))
             past = PastBatch(part, extent, None if first is None else first + start)

@@ -10,6 +10,7 @@ from itertools import accumulate, pairwise
 from pointsmith.api.message import Batch
 from pointsmith.base.times import clock
 from pointsmith.engine.tasks import Outcome, Span, spans_of
+from pointsmith.engine.ticks import is_tick
 from pointsmith.jobs.job import Job
 from pointsmith.journal import memory
 from pointsmith.journal.blocks import pack_block, shortened
@@ -44,14 +45,14 @@ class Recorder:
 
     def addition(self, outcomes: Sequence[Outcome], packed: bytes | memoryview, before: Memory) -> Addition | None:
         """`packed` holds their messages, if it is not empty. `before` is the job's memory without them."""
-        spans, changes_state = spans_of(outcomes), any(any(outcome.state.values()) for outcome in outcomes)
+        spans, changes_state = _without_ticks(outcomes), any(any(outcome.state.values()) for outcome in outcomes)
         if not (self.is_on and (spans or changes_state)):
             return None
         extents = self.extents(outcomes)
         addition = self._in_period(before, anew=self.keeps_messages and any(map(self._comes_again, extents)))
         addition.changes_state, addition.extents = changes_state, extents
         if self.keeps_messages and spans:
-            if not packed or any(_has_credentials(span.batch) for span in spans):
+            if not packed or any(is_tick(span.batch) or _has_credentials(span.batch) for span in spans_of(outcomes)):
                 packed = pack_messages([without_credentials(span.messages()) for span in spans])
             starts = ((span.sequence(span.start), len(span)) for span in spans if not span.batch.stream)
             addition.block = pack_block(packed, shortened(starts))
@@ -59,7 +60,7 @@ class Recorder:
         return addition
 
     def extents(self, outcomes: Sequence[Outcome]) -> list[Extent]:
-        return _extents(spans_of(outcomes), self._stream, self._job.saved_as.id, are_kept=self.keeps_messages)
+        return _extents(_without_ticks(outcomes), self._stream, self._job.saved_as.id, are_kept=self.keeps_messages)
 
     def new_period(self, before: Memory, *, with_snapshot: bool) -> Addition:
         now = clock()
@@ -82,7 +83,7 @@ class Recorder:
         self._next_trim = time.monotonic() + self._seconds
         periods, now = self._history.periods(), clock()
         sizes, size = self._history.sizes(), self._job.settings.journal.size
-        limit = size * (_SHARE if self.keeps_messages or self._job.stateful else _INDEX_SHARE)
+        limit = size * (_SHARE if self.keeps_messages or self._job.keeps_state else _INDEX_SHARE)
         totals = accumulate(sizes[period.id or 0] for period in reversed(periods))
         count = max(sum(total > limit for total in totals), self._expired(periods, now))
         if count:
@@ -140,6 +141,11 @@ def snapshot(job: Job, saved: Memory) -> bytes | None:
     """None for a state that would crowd out the messages."""
     packed = pack_state({kind: saved[kind] for kind in memory.COMPUTED})
     return packed if len(packed) <= job.settings.journal.size * _SNAPSHOT_SHARE else None
+
+
+def _without_ticks(outcomes: Sequence[Outcome]) -> list[Span]:
+    """When messages run again, their arrivals fire what the ticks between them did."""
+    return [span for span in spans_of(outcomes) if not is_tick(span.batch)]
 
 
 def _extents(spans: Sequence[Span], own_stream: str, revision: str, *, are_kept: bool) -> list[Extent]:

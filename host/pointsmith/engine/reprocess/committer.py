@@ -35,7 +35,9 @@ class ReprocessCommitter(Committer):
             self._addition = self.recorder.new_period(self.saved, with_snapshot=True)
 
     def note(self, key: str, text: str | None) -> None:
-        if self._scope and self._scope.is_rewound:
+        # A last tick takes a new sequence, which no later message may get.
+        is_new = key == memory.NEXT_SEQUENCE and int(text or 0) > int(self.saved[memory.JOB].get(key, 0))
+        if self._scope and (self._scope.is_rewound or is_new):
             super().note(key, text)
 
     def record(self, commit: Commit, outcomes: Sequence[Outcome]) -> None:
@@ -75,7 +77,7 @@ class ReprocessCommitter(Committer):
         changes = self._changes()
         changes[memory.JOB], self._notes = self._notes, {}
         if self._addition:
-            self._addition.changes_state = self.job.stateful
+            self._addition.changes_state = self.job.keeps_state
         commit = Commit(
             session=replace(self.deliveries.session, id=new_id()),
             author=self.author,

@@ -18,6 +18,7 @@ from pointsmith.engine.arrivals import Arrivals
 from pointsmith.engine.history.past import Extents, Past, PastBatch, clocked_times, no_journal
 from pointsmith.engine.history.recorder import snapshot
 from pointsmith.engine.report import Reporter
+from pointsmith.engine.ticks import end_of_run, tick
 from pointsmith.jobs.job import Job
 from pointsmith.journal import memory
 from pointsmith.journal.history import Period, Rewrite
@@ -49,6 +50,14 @@ class Scope(ABC):
     def rewrite(self) -> Rewrite:
         """Of history, after the messages are read."""
 
+    def last_tick(self, usual: Batch, latest: int) -> Batch:
+        """The one after the messages. `usual` ends a finite run, and `latest` is the time of the job's last."""
+        return usual
+
+    def _has_ticks(self, saved: Memory) -> bool:
+        """Whether the journal's own stream has records that time caused, or will have."""
+        return self.job.acts_on_time or memory.LAST_TICK in saved[memory.JOB]
+
 
 def scope_of(
     job: Job, store: Store, journal: Journal | None, since: int | None, reporter: Reporter, stop: Event
@@ -59,7 +68,7 @@ def scope_of(
         return _Rewound(job, journal)
     if journal is None:
         raise no_journal(store)
-    return _Range(job, Past(job, store, journal, since, with_state=job.stateful), journal, reporter, stop)
+    return _Range(job, Past(job, store, journal, since, with_state=job.keeps_state), journal, reporter, stop)
 
 
 class _Rewound(Scope):
@@ -71,27 +80,31 @@ class _Rewound(Scope):
         self._periods = journal.history.periods() if journal else []
         self.arrivals = _FirstArrivals(job, Extents(self._extents))
         self._streams: set[str] = set()
+        self._journal = journal
+        self._ticks: dict[str, range] = {}
 
     def begin(self, saved: Memory, run: Run) -> None:
         self._streams = set(self.job.source.rewind(run))
         gone = [json.loads(text) for stream, text in saved[memory.STATE_SOURCE].items() if stream not in self._streams]
-        if gone and self.job.stateful:
+        if gone and self.job.keeps_state:
             more = f" and {len(gone) - 1:,} more" if len(gone) > 1 else ""
             raise PointsmithError(
                 f"--reprocess starts from empty state, but the job's state came from input that is gone or rewritten "
                 f"({gone[0]}{more}). Put it back, add a later --since, or start afresh with --full-refresh."
             )
+        if self._journal and self._has_ticks(saved):
+            self._ticks = {self._journal.stream: _WHOLE[int(saved[memory.JOB].get(memory.ONLY_TICKS_FROM, 0)) :]}
         saved |= {kind: {} for kind in (*memory.COMPUTED, memory.STATE_SOURCE)}
 
     def replacement(self) -> Replacement:
-        return Replacement(dict.fromkeys(self._streams, _WHOLE), is_latest=False)
+        return Replacement(dict.fromkeys(self._streams, _WHOLE) | self._ticks, is_latest=False)
 
     def rewrite(self) -> Rewrite:
         return Rewrite(
             revision=self.job.saved_as.id,
             files=self.job.saved_as.pack(),
             removed=[extent.id or 0 for extent in self._extents if extent.stream in self._streams],
-            snapshots=dict.fromkeys((period.id or 0 for period in self._periods if self.job.stateful), None),
+            snapshots=dict.fromkeys((period.id or 0 for period in self._periods if self.job.keeps_state), None),
         )
 
 
@@ -121,10 +134,11 @@ class _Range(Scope):
         self._saved = memory.empty()
         self._snapshots: dict[int, bytes | None] = {period.id or 0: None for period in past.periods[1:]}
         self._is_read = False
+        self._listens = job.source.listens
 
     def begin(self, saved: Memory, run: Run) -> None:
         self._saved = saved
-        if self.job.stateful and self._past.periods:
+        if self.job.keeps_state and self._past.periods:
             saved |= self._past.state
 
     def batches(self, run: Run) -> Iterator[Batch | None]:
@@ -138,7 +152,7 @@ class _Range(Scope):
                     self.arrived = min(times), max(times)
                 yield replace(each.batch, receipt=each)
                 continue
-            if isinstance(each, Period) and self.job.stateful and each.snapshot_size and each.id in self._snapshots:
+            if isinstance(each, Period) and self.job.keeps_state and each.snapshot_size and each.id in self._snapshots:
                 run.commit()
                 self._snapshots[each.id or 0] = snapshot(self.job, self._saved)
             yield None
@@ -152,7 +166,21 @@ class _Range(Scope):
         for extent in past.given.values() if self._is_read else past.extents:
             known = ranges.get(extent.stream, range(extent.first, extent.last + 1))
             ranges[extent.stream] = range(min(known.start, extent.first), max(known.stop, extent.last + 1))
+        if past.periods and self._has_ticks(self._saved):
+            own = ranges.get(self._own_stream, _WHOLE[-1:])
+            ranges[self._own_stream] = _WHOLE[min(own.start, self._first_tick()) :]
         return Replacement(ranges, is_latest=True)
+
+    def last_tick(self, usual: Batch, latest: int) -> Batch:
+        """Not the present, since newer messages may be waiting. A listener's windows stay open."""
+        return tick(latest, end=None if self._listens or not self._past.periods else end_of_run(usual))
+
+    def _first_tick(self) -> int:
+        """The sequence from which ticks are in the range: that of its first period that is not cut."""
+        past = self._past
+        is_whole = past.since is None or (self.job.keeps_state and past.periods[0].changes_state)
+        starts = (period.next_sequence for period in past.periods[0 if is_whole else 1 :])
+        return next(starts, int(self._saved[memory.JOB].get(memory.NEXT_SEQUENCE, 0)))
 
     def rewrite(self) -> Rewrite:
         past, revision = self._past, self.job.saved_as
@@ -164,7 +192,7 @@ class _Range(Scope):
                 if given.first > extent.first:
                     count, latest = extent.count - given.count, min(extent.latest, given.earliest - 1)
                     rewrite.added.append(replace(extent, last=given.first - 1, count=count, latest=latest))
-        if self.job.stateful:
+        if self.job.keeps_state:
             rewrite.snapshots, rewrite.changed_state = self._snapshots, [period.id or 0 for period in past.periods]
         return rewrite
 
@@ -178,7 +206,7 @@ class _Range(Scope):
         for notice in past.notices():
             run.notice(notice)
         start = min((extent.earliest for extent in past.given.values()), default=None)
-        if start is not None and past.since is not None and start < past.since and self.job.stateful:
+        if start is not None and past.since is not None and start < past.since and self.job.keeps_state:
             run.notice(f"The job has state, so this starts at its saved state of {iso(to_datetime(start))}.")
 
 

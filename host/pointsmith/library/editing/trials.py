@@ -2,14 +2,19 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pointsmith.api.message import Batch
+from pointsmith.api.setting_types import parse_duration
 from pointsmith.authoring.advice import Adviser, Remark, why_no_records
 from pointsmith.authoring.drafts import draft_process
 from pointsmith.authoring.scaffold import source_files, source_folders
+from pointsmith.base.errors import JobError
+from pointsmith.base.times import LATEST, iso, read_iso, to_datetime, to_micros
 from pointsmith.base.unsaved import unsaved
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome
@@ -17,7 +22,7 @@ from pointsmith.engine.trial import start_up, trial
 from pointsmith.jobs.loader import build_processing
 from pointsmith.library.errors import own_errors
 from pointsmith.reading.settings_file import Document
-from pointsmith.testing.cases import Case, list_cases
+from pointsmith.testing.cases import CLOCK, Case, list_cases
 from pointsmith.testing.meta import meta_of
 from pointsmith.testing.running import CaseResult, draft_case, run_case
 
@@ -56,7 +61,9 @@ class EditedJob:
         """How its source cuts a file into messages."""
         self.topic = job.topic
         """The topic of a message that names none."""
-        self.reads_json, self.stateful = job.reads_json, job.stateful
+        self.reads_json, self.stateful = job.reads_json, job.keeps_state
+        self.acts_on_time = job.acts_on_time
+        """Whether it has timers or transforms."""
         self.samples = job.samples
         """The folder of its test cases."""
         self.files = [path for block in job.blocks for path in block.processor.files if path.suffix == ".py"]
@@ -65,18 +72,22 @@ class EditedJob:
 
     @own_errors
     def try_messages(
-        self, messages: Sequence[Batch], on_outcome: Callable[[Outcome], None], stopper: Stopper | None = None
+        self,
+        messages: Sequence[Batch],
+        on_outcome: Callable[[Outcome], None],
+        stopper: Stopper | None = None,
+        until: str = "",
     ) -> list[str]:
         """Runs batches of one message each, from empty state. With none, it runs only the start-up code.
 
         Returns why messages gave nothing, and what is probably a mistake. It ends at a message that runs out of time,
-        since the others would take as long.
+        since the others would take as long. The clock then runs on `until` a time, or for a length of time.
         """
         if not messages:
             start_up(self._job)
             return []
         stopper, adviser, remarks, since = stopper or Stopper(), Adviser(), [], time.monotonic()
-        for outcome in trial(self._job, messages, started=stopper._watch):
+        for outcome in trial(self._job, messages, started=stopper._watch, until=_read_until(until)):
             on_outcome(outcome)
             remarks += [f"Message {each.message + 1} gave no record: {each.text}." for each in why_no_records(outcome)]
             remarks += map(_sentence, adviser.warnings(outcome))
@@ -97,16 +108,27 @@ class EditedJob:
         return list(islice(messages, most))
 
     @own_errors
+    def until_of(self, case: Case) -> str:
+        """The time that its clock runs on to, or empty text."""
+        until = case.read_meta().until_micros
+        return "" if until is None else iso(to_datetime(until))
+
+    @own_errors
     def run_case(self, case: Case, stopper: Stopper | None = None) -> CaseResult:
         """As `pointsmith test` does. The result has `passed`, `differences`, and the `updated` expectation."""
         return run_case(self._job, case, started=stopper._watch if stopper else None)
 
     @own_errors
-    def draft_case(self, name: str, messages: Sequence[Batch]) -> dict[Path, bytes]:
+    def draft_case(self, name: str, messages: Sequence[Batch], until: str = "") -> dict[Path, bytes]:
         """The files of a new case of these messages, a batch each. A name that is taken gets a number."""
         payloads, arrivals = [batch.payloads[0] for batch in messages], list(map(self._arrival, messages))
         alike = arrivals and all(each == arrivals[0] for each in arrivals)
         meta: dict[str, Any] = arrivals[0] if alike else {"messages": dict(enumerate(arrivals, 1))}
+        if isinstance(end := _read_until(until), timedelta):
+            last = messages[-1].times[0] if messages[-1].times else CLOCK
+            end = min(last + end // timedelta(microseconds=1), LATEST)
+        if end is not None:
+            meta["until"] = iso(to_datetime(end))
         if len(messages) > 1:
             meta["format"] = "document" if any(b"\n" in payload for payload in payloads) else "lines"
             payloads.append(b"")
@@ -135,6 +157,16 @@ def _without_code(document: Document) -> Document:
         case _:
             decode = "json"
     return Document(document.path, kept | {"process": {"type": "skip", "decode": decode}})
+
+
+def _read_until(text: str) -> int | timedelta | None:
+    if not (text := text.strip()):
+        return None
+    with suppress(ValueError, OverflowError):
+        return timedelta(seconds=cast(float, parse_duration(text)))
+    with suppress(ValueError):
+        return to_micros(read_iso(text))
+    raise JobError(f"The clock cannot run until {text!r}. Write a length of time, such as 10m, or an ISO 8601 time.")
 
 
 def _sentence(remark: Remark) -> str:

@@ -1,6 +1,7 @@
-"""Tests that a plugin's author subclasses, to show that a source or sink loses nothing. See docs/plugins.md."""
+"""Tests that a plugin's author subclasses, to show that a source, transform or sink is sound. See docs/plugins.md."""
 
 from pointsmith.testing.contracts.sink import SinkContract
 from pointsmith.testing.contracts.source import SourceContract
+from pointsmith.testing.contracts.transform import TransformContract
 
-__all__ = ["SinkContract", "SourceContract"]
+__all__ = ["SinkContract", "SourceContract", "TransformContract"]

@@ -48,6 +48,10 @@ class MessagePane:
                 self._choice = select("Sample", lambda event: self._open_sample(event.value)).props("prefix=Sample")
                 self._topic = ui.input(placeholder="none", on_change=lambda e: self._change(topic=e.value or ""))
                 self._topic.props("dense borderless prefix=Topic aria-label=Topic").classes("choice topic")
+                self._until = ui.input(placeholder="10m", on_change=lambda e: self._change(until=e.value or ""))
+                self._until.props("dense borderless prefix=Until aria-label=Until").classes("choice topic")
+                self._until.tooltip("The clock runs on after the last message: for so long, or to this time")
+                self._until.set_visibility(False)
                 button("Indent the message", self._tidy, symbol="format_indent_increase", look="bare")
         self._view("Text")
 
@@ -74,6 +78,8 @@ class MessagePane:
             self._view(self._viewed)
 
     def show(self, preview: Preview) -> None:
+        if preview.job:
+            self._until.set_visibility(preview.job.acts_on_time or bool(self.messages.until))
         self._editor.show_faults(
             {}, [each.span for each in preview.problems if each.span and each.span[0] < each.span[1]]
         )
@@ -89,6 +95,7 @@ class MessagePane:
             with telling_errors():
                 case = samples(self._job).get(name)
                 self._batches = await run.io_bound(self._job.read_case, case, MOST_MESSAGES) if case else []
+                self.messages = replace(self.messages, until=self._job.until_of(case) if case else "")
                 # A script with state needs the messages before to make sense of one.
                 self._step(None if self._job.stateful and self._job.reads_json else 0)
 
@@ -99,12 +106,13 @@ class MessagePane:
 
     def _step(self, index: int | None) -> None:
         self._index = index if index is None else index % max(len(self._batches), 1)
-        self._load(Messages.of(self._batches if self._index is None else self._batches[self._index :][:1]))
+        batches = self._batches if self._index is None else self._batches[self._index :][:1]
+        self._load(replace(Messages.of(batches), until=self.messages.until))
 
     def _load(self, messages: Messages) -> None:
         self.messages = messages
         self.set_unsaved(False)
-        self._editor.value, self._topic.value = messages.text, messages.topic
+        self._editor.value, self._topic.value, self._until.value = messages.text, messages.topic, messages.until
         self._hint.set_visibility(not messages.text)
         if not messages.text:
             self._view("Text")

@@ -82,4 +82,4 @@ def new_case(job: EditedJob, name: str, messages: Messages) -> list[OpenFile]:
         raise JobError("There is no message to save. Paste one first.")
     if len(batches) > MOST_MESSAGES:
         raise JobError(f"A case from the page holds up to {MOST_MESSAGES} messages. Copy more into {job.samples}.")
-    return [OpenFile(path, content) for path, content in job.draft_case(name, batches).items()]
+    return [OpenFile(path, content) for path, content in job.draft_case(name, batches, messages.until).items()]

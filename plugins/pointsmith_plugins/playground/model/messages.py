@@ -34,6 +34,8 @@ class Messages:
     topic: str = ""
     loaded: tuple[LocatedMessage, ...] = ()
     """What was opened, with its key, headers and time. It keeps its exact bytes for as long as it is not edited."""
+    until: str = ""
+    """A time, or a length of time, for which the clock runs on after the last."""
 
     @classmethod
     def of(cls, batches: list[Batch]) -> "Messages":

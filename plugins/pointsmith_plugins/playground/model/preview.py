@@ -83,9 +83,8 @@ class PreviewRun:
             located = self._messages.split(job.framing, reads_json=job.reads_json)
             batches = [each.batch for each in located[:MOST_MESSAGES]]
             if not self.stopper.stopped:
-                preview.remarks += map(
-                    printable, job.try_messages(batches, partial(self._add, preview, located), self.stopper)
-                )
+                add = partial(self._add, preview, located)
+                preview.remarks += map(printable, job.try_messages(batches, add, self.stopper, self._messages.until))
             if preview.messages < len(located):
                 preview.remarks.append(f"The messages after number {preview.messages:,} were not tried.")
         except PointsmithError as error:
@@ -99,9 +98,11 @@ class PreviewRun:
         return preview
 
     def _add(self, preview: Preview, located: list[LocatedMessage], outcome: Outcome) -> None:
-        preview.messages += 1
+        preview.messages += outcome.task.messages
         _tabulate(outcome.records, preview.tables)
-        preview.problems += [self._problem(reject, located[reject.message]) for reject in outcome.rejects]
+        preview.problems += [
+            self._problem(reject, located[min(reject.message, len(located) - 1)]) for reject in outcome.rejects
+        ]
         preview.logs += [(at + 1, text.rstrip("\n")) for at, text in outcome.logs[: _MOST_LOGS - len(preview.logs)]]
         for _, reason, count in outcome.skips:
             preview.skips[printable(reason)] += count

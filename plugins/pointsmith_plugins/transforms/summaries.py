@@ -1,0 +1,68 @@
+"""What is saved of one window, and the results that follow from it."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from operator import add, itemgetter
+from typing import Literal, NamedTuple
+
+Function = Literal["count", "sum", "mean", "min", "max", "first", "last", "time_weighted_mean"]
+
+OPEN, REOPENED, CLOSED, FINAL = range(4)
+"""A reopened window has a result already. A final one is kept only for its `last`, and to mark what is too late."""
+
+
+class Summary(NamedTuple):
+    status: int
+    end: int
+    arrival: int
+    """When its latest point came."""
+    chunks: int
+    """How many entries of the state hold its points. Most windows need none."""
+    size: int = 0
+    total: float = 0.0
+    low: float = math.inf
+    high: float = -math.inf
+    first_time: float = math.inf
+    first: float = 0.0
+    last_time: float = -math.inf
+    last: float = 0.0
+
+
+def extended(
+    saved: Sequence[float], times: Sequence[int], values: Sequence[float], status: int, arrival: int, chunks: int
+) -> tuple[float, ...]:
+    """A summary's fields, with more points, which are in the order of their times. This is on every series' path."""
+    _, end, _, _, size, total, low, high, first_time, first, last_time, last = saved
+    if times[0] < first_time:
+        first_time, first = times[0], values[0]
+    if times[-1] >= last_time:
+        last_time, last = times[-1], values[-1]
+    # Not `sum`, which rounds in its own way, so that the total would depend on where the batches were cut.
+    size, total, low, high = size + len(values), reduce(add, values, total), min(low, *values), max(high, *values)
+    return status, end, arrival, chunks, size, total, low, high, first_time, first, last_time, last
+
+
+def results(summary: Summary) -> dict[Function, float]:
+    return {
+        "count": summary.size,
+        "sum": summary.total,
+        "mean": summary.total / summary.size,
+        "min": summary.low,
+        "max": summary.high,
+        "first": summary.first,
+        "last": summary.last,
+    }
+
+
+def results_of_points(
+    points: list[tuple[int, float]], start: int, end: int, before: float | None
+) -> dict[Function, float]:
+    """For the time-weighted mean, a value holds until the next. `before` is the one that held at the start."""
+    times, values = zip(*sorted(points, key=itemgetter(0)), strict=True)
+    found = results(Summary(*extended(Summary(OPEN, end, 0, 0), times, values, OPEN, 0, 0)))  # type: ignore[arg-type]
+    if before is not None:
+        times, values = (start, *times), (before, *values)
+    spans = zip(values, times, (*times[1:], end), strict=True)
+    found["time_weighted_mean"] = sum(value * (until - since) for value, since, until in spans) / (end - times[0])
+    return found

@@ -1,0 +1,269 @@
+"""Sums up each series over windows of its own time stamps.
+
+Points are taken in runs: those of one series that follow each other in time, within one window. So the work for each
+point is Arrow's sorting and the built-in `min` and `max`, and the results do not depend on where a step ends.
+"""
+
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BeforeValidator, Field
+
+from pointsmith import Duration, Step, Transform
+from pointsmith.kit import BySeries, Deadlines, read_iso, to_micros
+from pointsmith_plugins.transforms import summaries
+from pointsmith_plugins.transforms.buckets import Buckets
+from pointsmith_plugins.transforms.common import DAY, LONGEST, SeriesSettings, good_numbers, is_ahead, micros
+from pointsmith_plugins.transforms.summaries import CLOSED, FINAL, OPEN, REOPENED, Function, Summary
+
+_TOO_LATE = "points that came too late for their window (see revise_for and max_windows)"
+_FIRST_TIME, _LAST_TIME = (to_micros(read_iso(f"{year}-01-01T00:00:00Z")) for year in ("0012", "9988"))
+"""The longest window around a time between these lies in the calendar."""
+_NEVER = -(2**62)
+_CHUNK_POINTS = 64
+
+
+class WindowSettings(SeriesSettings):
+    every: Duration = Field(gt=0, le=LONGEST, description="The windows' length. Whole days follow the job's zone.")
+    functions: Annotated[
+        list[Function],
+        BeforeValidator(
+            lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=Function | list[Function]
+        ),
+    ] = Field(default=["mean"], min_length=1, description="What is written for each. Default: the mean.")
+    grace: Duration = Field(default=10.0, le=LONGEST, description="How long a window stays open after its end.")
+    revise_for: Duration = Field(
+        default=3600.0, le=LONGEST, description="How long after that a late point still revises it."
+    )
+    keep_input: bool = Field(default=True, description="With `false`, the raw points are dropped, all but text.")
+    max_windows: int = Field(
+        default=1_000_000, gt=0, description="The most windows in memory. Past it, the oldest cannot be revised."
+    )
+
+
+@dataclass(slots=True)
+class _Series:
+    """All this follows from its saved windows. Pairs are for its plausible times, and for those that are far ahead."""
+
+    key: str
+    starts: list[int] = field(default_factory=list)
+    """Of its windows, in order."""
+    open: dict[int, int] = field(default_factory=dict)
+    """The end of each open window, by its start."""
+    latest: list[int] = field(default_factory=lambda: [_NEVER, _NEVER])
+    final_before: list[int] = field(default_factory=lambda: [_NEVER, _NEVER])
+    arrival: int = _NEVER
+
+
+class _Points:
+    """A step's numbers, sorted by series."""
+
+    def __init__(self, step: Step) -> None:
+        self.by_series = by_series = BySeries(good_numbers(step.points))
+        self.times, self.values, self.rows = map(by_series.numbers, ("time", "value", "row"))
+        self.clocks, self.arrivals, self.messages = map(by_series.numbers, ("clock", "arrival", "message"))
+        times, replaces = by_series.column("time"), by_series.column("replaces")
+        self.turns = [*pc.add(pc.indices_nonzero(pc.less(times[1:], times[:-1])), 1).to_pylist(), len(times)]
+        """The indexes at which time goes back."""
+        self.revisable = replaces.is_valid().to_pylist() if replaces.null_count < len(replaces) else None
+        """Whether each is the result of an earlier window, if any is."""
+
+
+class Window(Transform[WindowSettings]):
+    """Its state has a `Summary` under "START KEY", and where they are needed, the points under "N:START KEY"."""
+
+    def state_version(self) -> str:
+        buckets = Buckets(micros(self.settings.every), self.job.timezone)
+        return f"{buckets.label} {self.job.timezone}" if buckets.in_days else buckets.label
+
+    def start(self) -> None:
+        settings = self.settings
+        self._buckets = Buckets(micros(settings.every), self.job.timezone)
+        self._suffixes = {function: f".{function}_{self._buckets.label}" for function in settings.functions}
+        self._weighs_time = "time_weighted_mean" in settings.functions
+        self._grace, self._silence = micros(settings.grace), micros(settings.every) + micros(settings.grace)
+        self._too_late = self._grace + micros(settings.revise_for)
+        self._series: dict[str, _Series] = {}
+        self._deadlines = Deadlines()
+        for name, saved in self.state.items():
+            start, _, key = name.partition(" ")
+            if ":" not in start:
+                self._restore(self._series.setdefault(key, _Series(key)), int(start), Summary(*saved))
+        for series in self._series.values():
+            self._watch(series)
+
+    def apply(self, step: Step) -> pa.Table:
+        points, passed = _Points(step), list[int]()
+        for key, start, stop in points.by_series:
+            if key not in self._series:
+                if not self.settings.has_room(step, len(self._series), stop - start):
+                    passed += points.rows[start:stop]
+                    continue
+                self._series[key] = _Series(key)
+            series = self._series[key]
+            while start < stop:
+                start = self._take_run(step, series, points, start, stop)
+            self._watch(series)
+        while (silent := self._deadlines.pop(step.clock)) is not None:
+            self._close_all(step, self._series[silent])
+        for series in [self._series[key] for key in self._deadlines] if step.end is not None else ():
+            for start, end in sorted(series.open.items()):
+                if step.end is not None and end <= step.end:
+                    self._close(step, series, start)
+            self._watch(series)
+        if self.settings.keep_input:
+            return step.points
+        is_passed = pc.is_in(step.points["row"], pa.array(passed, pa.int64()))
+        return step.points.filter(pc.or_(step.points["text"].is_valid(), is_passed))
+
+    def due(self) -> int | None:
+        return self._deadlines.earliest()
+
+    def _take_run(self, step: Step, series: _Series, points: _Points, at: int, stop: int) -> int:
+        """Takes the run that starts at `at`, and returns where the next one does."""
+        times, clock = points.times, points.clocks[at]
+        if series.open and clock >= series.arrival + self._silence:
+            self._close_all(step, series)
+        if not _FIRST_TIME <= times[at] < _LAST_TIME:
+            step.skip("points for a window whose times are at the ends of the calendar", warn=True)
+            return at + 1
+        start, end = self._buckets.around(times[at])
+        ahead = is_ahead(start, points.arrivals[at])
+        lateness = series.latest[ahead] - end
+        if stop > at + 1:
+            stop = bisect_left(times, end, at, min(stop, points.turns[bisect_right(points.turns, at)]))
+            stop = bisect_left(points.clocks, clock + self._silence, at, stop)
+            if lateness >= self._grace:  # Each message gives one revision.
+                stop = bisect_right(points.messages, points.messages[at], at, stop)
+        name = f"{start} {series.key}"
+        saved = self.state.get(name)
+        if lateness >= self._too_late or start < series.final_before[ahead] or (saved and saved[0] == FINAL):
+            step.skip(_TOO_LATE, stop - at, warn=True)
+            return stop
+        if not self._add(step, series, name, saved or Summary(OPEN, end, _NEVER, 0), points, at, stop):
+            return stop
+        series.open[start] = end
+        if times[stop - 1] > series.latest[ahead]:
+            series.latest[ahead] = times[stop - 1]
+        if not saved:
+            insort(series.starts, start)
+        if lateness >= self._grace:
+            self._close(step, series, start, row=points.rows[stop - 1])
+        elif len(series.open) > 1:
+            for other, other_end in sorted(series.open.items()):
+                if (passing := bisect_left(times, other_end + self._grace, at, stop)) < stop:
+                    self._close(step, series, other, row=points.rows[passing])
+        if self._weighs_time and start != series.starts[-1] and (not saved or saved[-1] != self.state[name][-1]):
+            self._revise_next(step, series, start, points.rows[stop - 1])
+        if not saved:
+            self._retire(series, ahead)
+        return stop
+
+    def _add(
+        self, step: Step, series: _Series, name: str, saved: Sequence[Any], points: _Points, at: int, stop: int
+    ) -> bool:
+        """False if the window has these very points already."""
+        times, values = points.times[at:stop], points.values[at:stop]
+        status, _, _, chunks, size, *_, last_time, _ = saved
+        # A sum cannot take back a value that is replaced, nor place a late one between two others.
+        replacing = step.replaces_duplicates or bool(points.revisable and points.revisable[at])
+        if chunks and replacing and times[0] <= last_time:
+            known = dict(self._points_of(name, chunks))
+            if all(known.get(time) == value for time, value in zip(times, values, strict=True)):
+                return False
+        if chunks or (not size and (replacing or self._weighs_time)):
+            chunks = self._keep_points(name, chunks, list(times), list(values), replacing)
+        arrival = points.arrivals[at] if stop == at + 1 else max(points.arrivals[at:stop])
+        if arrival > series.arrival:
+            series.arrival = arrival
+        self.state[name] = summaries.extended(saved, times, values, min(status, REOPENED), series.arrival, chunks)
+        return True
+
+    def _keep_points(self, name: str, chunks: int, times: list[int], values: list[float], replacing: bool) -> int:
+        """In small pieces, so that a long window is not saved whole for each new point."""
+        last = self.state.get(f"{chunks - 1}:{name}")
+        if last and len(last[0]) < _CHUNK_POINTS:
+            chunks, times, values = chunks - 1, [*last[0], *times], [*last[1], *values]
+        self.state[f"{chunks}:{name}"] = times, values, replacing
+        return chunks + 1
+
+    def _points_of(self, name: str, chunks: int) -> list[tuple[int, float]]:
+        saved = [self.state[f"{number}:{name}"] for number in range(chunks)]
+        points = [point for times, values, _ in saved for point in zip(times, values, strict=True)]
+        return list(dict(points).items()) if saved[-1][2] else points
+
+    def _close_all(self, step: Step, series: _Series) -> None:
+        for start in sorted(series.open):
+            self._close(step, series, start, due=series.arrival + self._silence)
+
+    def _close(self, step: Step, series: _Series, start: int, row: int | None = None, due: int | None = None) -> None:
+        name = f"{start} {series.key}"
+        summary = Summary(*self.state[name])
+        found = self._results(series, start, summary)
+        entity, point, tags = BySeries.series(series.key)
+        revises = summary.status != OPEN
+        for function, suffix in self._suffixes.items():
+            if function in found:  # A window from before the function was added may lack what it needs.
+                step.write(entity, point + suffix, tags, start, found[function], row=row, due=due, replaces=revises)
+        self.state[name] = CLOSED, *summary[1:]
+        series.open.pop(start, None)
+
+    def _results(self, series: _Series, start: int, summary: Summary) -> dict[Function, float]:
+        if not summary.chunks:
+            return summaries.results(summary)
+        place = bisect_left(series.starts, start)
+        before = self._summary(series, series.starts[place - 1]).last if place else None
+        points = self._points_of(f"{start} {series.key}", summary.chunks)
+        return summaries.results_of_points(points, start, summary.end, before)
+
+    def _revise_next(self, step: Step, series: _Series, start: int, row: int) -> None:
+        """The time-weighted mean of the next window starts with this one's last value."""
+        following = series.starts[bisect_right(series.starts, start)]
+        summary = self._summary(series, following)
+        if summary.status == CLOSED and is_ahead(following, summary.arrival) == is_ahead(start, series.arrival):
+            self._close(step, series, following, row=row)
+
+    def _retire(self, series: _Series, ahead: bool) -> None:
+        """Forgets the windows that no point can revise, and past `max_windows` two more. The last stays as final."""
+        starts, latest = series.starts, series.latest[ahead]
+        first = bisect_right(starts, series.arrival + DAY) if ahead else 0
+        at, spare = first, 2 * (len(self.state) > self.settings.max_windows)
+        while at < len(starts):
+            summary = self._summary(series, starts[at])
+            if summary.status != FINAL:
+                spare -= (is_early := latest - summary.end < self._too_late)
+                if summary.status != CLOSED or summary.end > latest or (is_early and spare < 0):
+                    return
+                name = f"{starts[at]} {series.key}"
+                for number in range(summary.chunks):
+                    del self.state[f"{number}:{name}"]
+                self.state[name] = summary._replace(status=FINAL, chunks=0)
+                series.final_before[ahead] = summary.end
+                for start in starts[first:at]:
+                    del self.state[f"{start} {series.key}"]
+                del starts[first:at]
+                at = first
+            at += 1
+
+    def _summary(self, series: _Series, start: int) -> Summary:
+        return Summary(*self.state[f"{start} {series.key}"])
+
+    def _restore(self, series: _Series, start: int, summary: Summary) -> None:
+        ahead = is_ahead(start, summary.arrival)
+        insort(series.starts, start)
+        series.arrival = max(series.arrival, summary.arrival)
+        series.latest[ahead] = max(series.latest[ahead], int(summary.last_time))
+        if summary.status == FINAL:
+            series.final_before[ahead] = max(series.final_before[ahead], summary.end)
+        elif summary.status != CLOSED:
+            series.open[start] = summary.end
+
+    def _watch(self, series: _Series) -> None:
+        if series.open:
+            self._deadlines.set(series.key, series.arrival + self._silence)
+        else:
+            self._deadlines.discard(series.key)

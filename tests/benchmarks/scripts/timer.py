@@ -1,0 +1,1 @@
+app.SetTimer(input.Json["device"], "1h")

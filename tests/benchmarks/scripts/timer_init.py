@@ -1,0 +1,1 @@
+app.TimerProcessor = lambda name, data: app.WritePoint("silent", True, entity=name)
