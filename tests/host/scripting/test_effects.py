@@ -68,6 +68,41 @@ def test_only_a_change_that_can_show_in_the_records_makes_a_job_stateful(script,
 
 
 @pytest.mark.parametrize(
+    ("init", "parser", "changes"),
+    [
+        ("x = itertools.count()", "numbered = list(zip(x, input.Json))", True),
+        ("x = (n for n in range(9))", "two = list(itertools.islice(x, 2))", True),
+        ("def numbers():\n    yield 1\nx = numbers()", "for n in x: break", True),
+        ("x = zlib.decompressobj()", "x.decompress(input.Bytes)", True),
+        ("x = bytearray()", "x += input.Bytes", True),
+        ("x = bytearray(4)", "struct.pack_into('i', x, 0, 1)", True),
+        ("x = set()", "y = x; y |= input.Headers.keys()", True),
+        ("x = {'a': []}", "y = x['a']; y += input.Json", True),
+        ("x = defaultdict(lambda: len(x))", "x[input.Topic]", True),
+        ("n = itertools.count(); x = defaultdict(lambda: next(n))", "x[input.Topic]", True),
+        ("x = defaultdict(int)", "new = input.Topic not in x; x[input.Topic]", True),
+        ("x = [[1]]", "list(map(lambda row: row.append(1), x))", True),
+        ("x = {'a': {}}", "for row in itertools.chain(x.values()): row['n'] = 1", True),
+        ("x = {}\ndef f(**named): named['d']['n'] = 1", "f(d=x)", True),
+        ("x = {}", "dict(d=x)['d']['n'] = 1", True),
+        ("x = {}", "ChainMap(x)['n'] = 1", True),
+        ("x = namedtuple('X', 'seen')([])", "x.seen.append(1)", True),
+        ("x = 'a,b'.count(',')", "app.WritePoint('n', x)", False),
+        ("x = list(map(str, range(9)))", "for text in x: pass", False),
+        ("pairs = zip('ab', 'cd'); x = dict(pairs)", "x[input.Topic]", False),
+        ("x = bytearray([1, 2])", "app.WritePoint('n', x[0])", False),
+        ("x = defaultdict(lambda: 'unknown', a='A')", "x[input.Topic]", False),
+        ("x = defaultdict(list)\nx['a'].append(1)", "x.get(input.Topic)", False),
+        ("x = defaultdict(list)\nx['a'].append(1)", "y = x[input.Topic]; len(y)", False),
+        ("x = {'a': 1}", "ChainMap({}, x)['n'] = 1", False),
+    ],
+)
+def test_a_change_needs_no_assignment_or_method_that_shows_it(script, init, parser, changes):
+    imports = "import itertools, struct, zlib\nfrom collections import ChainMap, defaultdict, namedtuple\n"
+    assert script(parser, init=imports + init).processor.stateful == changes
+
+
+@pytest.mark.parametrize(
     "parser", ["import helper as h\nh.seen.add(1)", "from helper import *\nnote(1)", "import helper\nhelper.attach()"]
 )
 def test_changes_are_followed_into_helpers_and_callbacks(script, parser):

@@ -84,6 +84,11 @@ COUNTERS_IN_VARIABLES = {
         'seen["a"].append(0)\nn = len(seen["a"])',
         "from collections import defaultdict\nseen = defaultdict(list)",
     ),
+    "a defaultdict that numbers its keys": (
+        "n = ids[input.Time]",
+        "from collections import defaultdict\nids = defaultdict(lambda: len(ids) + 1)",
+    ),
+    "a bytearray that is added to": ("frame += input.Bytes[:1]\nn = len(frame)", "frame = bytearray()"),
     "a set": ("seen.add(len(seen))\nn = len(seen)", "seen = set()"),
     "a deque": ("n = last[-1] + 1\nlast.append(n)", "from collections import deque\nlast = deque([0], 2)"),
     "an OrderedDict": (

@@ -10,6 +10,8 @@ from math import inf
 from typing import Any
 
 from pointsmith.scripting.sandbox.caches import Caches
+from pointsmith.scripting.sandbox.makers import called, is_consumed, is_left_empty, name_of
+from pointsmith.scripting.sandbox.rules import STANDARD_MODULES
 from pointsmith.scripting.sandbox.scopes import Comprehension, Function, Scopes, Variable, bound_by
 
 _CHANGING = frozenset(
@@ -20,9 +22,12 @@ _CHANGING = frozenset(
     """.split()  # noqa: SIM905
 )
 _GIVE_AN_ITEM = frozenset({"get", "max", "min", "next", "pop", "popleft", "setdefault"})
-_GIVE_A_COPY = frozenset({"copy", "dict", "filter", "iter", "list", "reversed", "set", "sorted", "tuple", "values"})
-_GIVE_PAIRS = frozenset({"enumerate", "items", "popitem", "zip"})
-_CLASSES = frozenset({"Counter", "OrderedDict", "defaultdict", "deque", "dict", "list", "set", "type"})
+_GIVE_A_COPY = frozenset(
+    {"copy", "dict", "filter", "iter", "list", "reversed", "set", "sorted", "tuple", "values"}
+    | {"OrderedDict", "chain", "cycle", "deque", "dropwhile", "filterfalse", "islice", "takewhile"}
+)
+_GIVE_PAIRS = frozenset({"enumerate", "items", "pairwise", "popitem", "product", "zip", "zip_longest"})
+_CLASSES = frozenset({"bytearray", "Counter", "OrderedDict", "defaultdict", "deque", "dict", "list", "set", "type"})
 _DISPLAYS = ast.List | ast.Tuple | ast.Set | ast.Dict | Comprehension
 _MOST_WRAPPERS = 3
 
@@ -69,6 +74,9 @@ class _Flow:
         self._init_level = set(scopes.body[init])
         self._containers: set[Variable] = set()
         """Those that `+=` changes in place."""
+        self._left_empty: set[Variable] = set()
+        self._consumed: set[Variable] = set()
+        self._defaultdicts: set[Variable] = set()
         known = None
         while known != (known := self._facts()):
             for runner in [*self._at_start]:
@@ -76,12 +84,27 @@ class _Flow:
             for runner in [*self._for_messages]:
                 self._run(runner, for_message=True)
         self.message_nodes = [node for runner in self._for_messages for node in scopes.body[runner]]
+        self._note_missing_keys()
 
     def functions(self, node: ast.expr) -> list[Function]:
         return [target for kind, target, _ in self._values(node) if kind == "function"]
 
     def _facts(self) -> tuple[int, ...]:
-        return sum(map(len, self._held.values())), len(self._at_start), len(self._for_messages)
+        return sum(map(len, self._held.values())), *map(len, (self._at_start, self._for_messages, self._consumed))
+
+    def _note_missing_keys(self) -> None:
+        """Reading a defaultdict adds the key. That shows if messages also look at which keys it has."""
+        read: dict[Variable, set[ast.AST]] = defaultdict(set)
+        seen_whole = set()
+        for node in self.message_nodes:
+            if isinstance(node, ast.Name | ast.Attribute):
+                for variable in self._parts(node) & self._defaultdicts:
+                    if isinstance(self.scopes.parent_of[node], ast.Subscript):
+                        read[variable].add(node)
+                    elif variable[1] == name_of(node):
+                        seen_whole.add(variable)
+        for variable in seen_whole & read.keys():
+            self.changes[variable] |= read[variable]
 
     def _run(self, runner: ast.AST, *, for_message: bool) -> None:
         for node in self.scopes.body[runner]:
@@ -153,6 +176,9 @@ class _Flow:
                 arguments = [self._values(each) for each in node.args]
                 for function in self.functions(node.func):
                     self._pass(function, arguments, {each.arg: self._values(each.value) for each in node.keywords})
+                if called(node) in ("filter", "map") and node.args:
+                    for function in self.functions(node.args[0]):
+                        self._pass(function, [_wrapped(each, -1) for each in arguments[1:]], {})
                 if isinstance(node.func, ast.Attribute) and node.func.attr in _CHANGING:
                     self._put_in(node.func.value, set().union(*arguments))
         if isinstance(node, Function):
@@ -166,6 +192,8 @@ class _Flow:
             self._held[scope, name] |= values
         if signature.vararg:
             self._held[scope, signature.vararg.arg] |= _wrapped(set().union(*arguments[len(names) :]), 1)
+        if signature.kwarg:
+            self._held[scope, signature.kwarg.arg] |= _wrapped(set().union(*named.values()), 1)
 
     def _assign(self, target: ast.expr, values: set[Value], for_message: bool) -> None:
         match target:
@@ -173,8 +201,11 @@ class _Flow:
                 variable = self.scopes.variable(target.id, target)
                 if variable not in self._temporary or target not in self._init_level:
                     self._held[variable] |= values
-                if self._makes_container(getattr(self.scopes.parent_of[target], "value", target)):
+                maker = getattr(self.scopes.parent_of[target], "value", target)
+                if self._makes_container(maker):
                     self._containers.add(variable)
+                if not for_message:
+                    self._note_maker(variable, maker)
             case ast.Tuple() | ast.List():
                 for each in target.elts:
                     self._assign(each, _wrapped(values, -1), for_message)
@@ -185,6 +216,16 @@ class _Flow:
                 if for_message:  # What init sets on `app` is copied for each message.
                     self._held[target.attr] |= values
 
+    def _note_maker(self, variable: Variable, maker: ast.expr) -> None:
+        functions = self.functions(maker.func) if isinstance(maker, ast.Call) else []
+        nodes = (node for function in functions for node in self.scopes.body[function])
+        if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes) or (is_consumed(maker) and not functions):
+            self._consumed.add(variable)
+        if is_left_empty(maker):
+            self._left_empty.add(variable)
+        if called(maker) == "defaultdict":
+            self._defaultdicts.add(variable)
+
     def _put_in(self, container: ast.expr, values: set[Value]) -> None:
         if isinstance(container, ast.Name):
             self._held[self.scopes.variable(container.id, container)] |= _wrapped(values, 1)
@@ -194,7 +235,7 @@ class _Flow:
             for kind, target, _ in self._values(node):
                 if kind == "function":
                     self._for_messages.add(target)
-                elif kind == "method":
+                elif kind == "method" or (kind == "part" and target in self._consumed and target[1] == name_of(node)):
                     self.changes[target].add(node)
         match node:
             case ast.Subscript(ctx=ast.Store() | ast.Del()):
@@ -202,6 +243,12 @@ class _Flow:
             case ast.AugAssign(target=ast.Name() as target):
                 if self._makes_container(node.value) or self.scopes.variable(target.id, target) in self._containers:
                     self._change(target, node)
+                for variable in self._parts(target) & self._left_empty:
+                    self.changes[variable].add(node)
+            case ast.Call() if called(node) == "pack_into":
+                for buffer in node.args[:2]:  # It follows the format, unless a Struct has that.
+                    if any(variable in self._containers for variable in self._parts(buffer)):
+                        self._change(buffer, node)
             case ast.Call(func=function, args=[first, *_]):
                 if getattr(function, "id", "") == "next" or ("unbound", None, 0) in self._values(function):
                     self._change(first, node)
@@ -218,13 +265,16 @@ class _Flow:
         return isinstance(node, _DISPLAYS) or (isinstance(node, ast.Call) and _CLASS in self._values(node.func))
 
     def _change(self, container: ast.expr, at: ast.AST) -> None:
-        for kind, variable, wrappers in self._values(container):
-            if kind == "part" and not wrappers:
-                self.changes[variable].add(at)
+        for variable in self._parts(container):
+            self.changes[variable].add(at)
+
+    def _parts(self, node: ast.expr) -> set[Variable]:
+        """The lasting variables that the value may be, or be inside."""
+        return {variable for kind, variable, wrappers in self._values(node) if kind == "part" and not wrappers}
 
     def _values(self, node: ast.AST) -> set[Value]:
         match node:
-            case ast.Name() | ast.Attribute() if getattr(node, "id", getattr(node, "attr", "")) in _CLASSES:
+            case ast.Name() | ast.Attribute() if name_of(node) in _CLASSES:
                 return {_CLASS, *self._named(node)}
             case ast.Name() | ast.Attribute():
                 return self._named(node)
@@ -261,15 +311,24 @@ class _Flow:
                 found |= self._held[target, node.attr]
             elif node.attr in _CHANGING and not wrappers and kind in ("part", "class"):
                 found.add(("method" if kind == "part" else "unbound", target, 0))
+            elif kind == "part":  # A named tuple's field.
+                found.add((kind, target, max(wrappers - 1, 0)))
         return found
 
     def _results(self, call: ast.Call) -> set[Value]:
         found = {value for function in self.functions(call.func) for value in self._held[function]}
-        name = getattr(call.func, "id", getattr(call.func, "attr", ""))
+        name = called(call)
         if name == "type":
             found.add(_CLASS)
+        elif name == "defaultdict":  # Whoever reads it runs its factory.
+            found |= {("function", factory, 1) for each in call.args[:1] for factory in self.functions(each)}
+        elif name == "ChainMap":  # It writes to its first dict.
+            found |= self._union(call.args[:1]) | _copied(self._union(call.args[1:]))
         elif name in _GIVE_AN_ITEM | _GIVE_A_COPY | _GIVE_PAIRS:
-            given = self._union([call.func.value] if isinstance(call.func, ast.Attribute) else call.args)
+            owner = getattr(call.func, "value", None)
+            given = self._union([owner] if owner and getattr(owner, "id", "") not in STANDARD_MODULES else call.args)
+            if name == "dict":
+                found |= _wrapped(self._union(each.value for each in call.keywords), 1)
             if name in _GIVE_AN_ITEM:
                 found |= _wrapped(given, -1) | self._union(call.args[1:])
             else:

@@ -146,6 +146,8 @@ def _refilled(current: Any, saved: Any) -> Any:
     elif isinstance(current, list | deque | set) and type(saved) is PLAIN_CLASS.get(type(current)):
         current.clear()
         (current.update if isinstance(current, set) else current.extend)(saved)  # type: ignore[arg-type]
+    elif type(current) is type(saved) is bytearray:
+        current[:] = saved
     else:
         return saved
     return current
