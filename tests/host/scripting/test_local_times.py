@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from pointsmith import JobError
 from pointsmith.base.times import to_micros
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -82,7 +83,17 @@ def test_strptime_does_not_drop_pm(script):
         ("date(2024, 12, 31).strftime('%G-%m-%d')", "write %Y"),
         ("datetime.strftime(input.Time, '%Y-%V')", "write %G"),
         ("input.Time.time().strftime('%H:%m')", "write %M"),
+        ("format(input.Time, '%G-%m-%d')", "write %Y"),
+        ("'{:%Y-%M-%d}'.format(input.Time)", "write %m"),
+        ("pattern = '%I:%M'; f'{input.Time:{pattern}}'", "write %H"),
     ],
 )
 def test_the_datetime_module_refuses_what_the_helpers_do(script, call, words):
     assert words in script(f"from datetime import date, datetime\n{call}").reject().reason
+
+
+def test_a_pattern_in_an_f_string_is_checked_with_the_script(script):
+    with pytest.raises(JobError, match="write %Y"):
+        script("f'{input.Time:%G-%m-%d}'")
+    text = "from datetime import date\nn = 1\nprint(f'{date(2024, 12, 31):%Y-%m-%d} {0.5:.{n}%} {7:%>3d} {7:}')"
+    assert script(text).printed() == ["2024-12-31 50.0% %%7 7"]

@@ -8,6 +8,7 @@ from string import Formatter
 from types import BuiltinMethodType
 from typing import Any
 
+from pointsmith.base.times import check_codes_for_writing
 from pointsmith.scripting.app import App
 from pointsmith.scripting.sandbox.clock import on_job_clock
 from pointsmith.scripting.sandbox.rules import refusal_of
@@ -34,6 +35,17 @@ def read(owner: object, name: str) -> Any:
     return on_job_clock(found)
 
 
+def checked_spec(spec: str) -> str:
+    """A time takes strftime's codes as its format spec. No spec for a number or text looks like a slip in those."""
+    if isinstance(spec, str):
+        check_codes_for_writing(spec)
+    return spec
+
+
+def checking_format(value: object, spec: str = "", /) -> str:
+    return format(value, checked_spec(spec))
+
+
 def _checking_template(method: Callable[..., str]) -> Callable[..., str]:
     def format(template: str, /, *values: object, **named: object) -> str:
         _check_template(template)
@@ -49,4 +61,4 @@ def _check_template(template: str) -> None:
             if reason := refusal_of(attribute):
                 raise ValueError(f"in the format field {{{field}}}, {reason}")
         if spec:
-            _check_template(spec)
+            _check_template(checked_spec(spec))

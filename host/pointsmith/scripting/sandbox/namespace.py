@@ -15,6 +15,7 @@ from pointsmith.scripting.sandbox.rules import (
     EDITOR_MODULE,
     READ_GUARD,
     REAL_APP,
+    SPEC_GUARD,
     STANDARD_MODULES,
     WRITE_GUARD,
 )
@@ -79,9 +80,11 @@ def script_builtins(own: Mapping[str, Any], modules: dict[str, Module], *, state
         **own,
         "type": _type,
         "isinstance": _isinstance,
+        "format": guards.checking_format,
         "__import__": _importer(modules),
         REAL_APP: own["app"],
         READ_GUARD: guards.read,
+        SPEC_GUARD: guards.checked_spec,
         WRITE_GUARD: guards.writable,
     }
     if stateful:

@@ -9,12 +9,14 @@ from typing import Any, NoReturn
 from RestrictedPython import RestrictingNodeTransformer
 
 from pointsmith.base.errors import did_you_mean
+from pointsmith.base.times import check_codes_for_writing
 from pointsmith.scripting import names as script_names
 from pointsmith.scripting.sandbox.rules import (
     EDITOR_MODULE,
     GUARDED_ATTRIBUTES,
     READ_GUARD,
     REAL_APP,
+    SPEC_GUARD,
     STANDARD_MODULES,
     WRITE_GUARD,
     refusal_of,
@@ -68,6 +70,19 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
         if "app" not in self.bound:  # Then `app.Entity = ...` can go straight to the real one, with no guard.
             for write in self._app_writes:
                 write.value = ast.copy_location(ast.Name(REAL_APP, ast.Load()), write)
+        return node
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.FormattedValue:
+        """`f"{time:%H:%M}"` is strftime by another name, and its pattern is checked too."""
+        self._native(node)
+        match node.format_spec:
+            case ast.JoinedStr(values=[ast.Constant(value=str(pattern))]):
+                try:
+                    check_codes_for_writing(pattern)
+                except ValueError as error:
+                    self.error(node, str(error))
+            case ast.JoinedStr(values=[_, *_]) as spec:
+                node.format_spec = ast.JoinedStr([ast.FormattedValue(call(SPEC_GUARD, spec, at=node), -1)])
         return node
 
     # Names

@@ -6,6 +6,7 @@ EDITOR_MODULE = "pointsmith.script"
 
 # The compiler adds these names. They are no identifiers, so a script can neither call nor replace them.
 READ_GUARD, WRITE_GUARD, LINE_COUNTER, REAL_APP = "<read>", "<write>", "<line>", "<app>"
+SPEC_GUARD = "<spec>"
 
 GUARDED_ATTRIBUTES = frozenset(
     {"format", "format_map"}
