@@ -100,6 +100,7 @@ class _Listing:
                 download = self._fetcher.session.download(request)
             except HttpError as error:
                 if paging and paging.counts and error.status in (404, 416) and not opening:
+                    self._after.paging_works = bool(self._settings.since)
                     break
                 if not (self._resumed and count == 0) or error.transient:
                     raise
@@ -111,9 +112,12 @@ class _Listing:
                 return
             page = self._page(request, download)
             try:
-                if paging and paging.counts and download.digest == previous:
-                    notice(f"{page.origin} repeats the page before, so the listing is taken to end there.")
+                # Only a Link header can lead on from a page that is the same as the one before.
+                if paging and (paging.counts or paging.next is not None) and download.digest == previous:
+                    if paging.counts or any(page.batches()):
+                        notice(f"{page.origin} repeats the page before, so the listing is taken to end there.")
                     break
+                self._after.paging_works |= bool(count and self._settings.since)
                 results = count_results(paging, page, first=opening) if paging else None
                 if results == 0:
                     break
@@ -178,8 +182,8 @@ class _Listing:
             # A POST's validators, or those of a redirect's target, say nothing about this URL.
             if request.method == "GET" and not self._paging and download.response.url == request.url:
                 after.request, after.validators = fingerprint(request.url), download.validators
-        if since and self._paging and self._paging.next and not (after.next_found or self._before.next_found):
-            after.next_found = bool(list(page.values_at(self._paging.next)))
+        if since and self._paging and self._paging.next and not (after.paging_works or self._before.paging_works):
+            after.paging_works = any(not token for token in page.values_at(self._paging.next))
         if since and since.field is not None:
             newest = latest(None, page.values_at(since.field, skip_broken=True))
             after.since, page.has_since = latest(after.since, [newest]), newest is not None
@@ -191,7 +195,7 @@ class _Listing:
         memory = Memory(
             since=self._before.since, next_page=token, started=self._scope.now, pending_since=self._after.since
         )
-        memory.next_found = self._after.next_found
+        memory.paging_works = self._after.paging_works
         return End(
             memory,
             f"{redact(request.home)}: stopped at `paging.max_pages`, {self._paging.max_pages:,}, with more to read. "

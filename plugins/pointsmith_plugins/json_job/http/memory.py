@@ -13,6 +13,8 @@ from pointsmith.kit.placeholders import Scope
 KEY_PREFIX = "http:"
 MOST_LOADED = 20_000
 """How many fingerprints of messages a job keeps. Its items share them equally."""
+MOST_LOADED_UNPAGED = 1_000
+"""The same with no `paging`. That is usually right, and every poll saves them again."""
 
 
 def fingerprint(*parts: object) -> str:
@@ -33,9 +35,9 @@ class Memory:
     """The fingerprint of the request that `validators` are for."""
     validators: dict[str, str] = field(default_factory=dict)
 
-    # A wrong `paging.next` loads only first pages, which come again once it is corrected.
-    next_found: bool = False
-    """Whether any response has had something, even null, at `paging.next`."""
+    # Wrong or missing `paging` loads only first pages, which come again once it is corrected.
+    paging_works: bool = False
+    """Whether it has led to another page, or the server has said in its terms that there is none."""
     loaded: list[str] = field(default_factory=list)
     """Until then, the fingerprints of the messages that were loaded."""
     corrected: bool = False
@@ -101,13 +103,13 @@ class Visit:
         before, memory = self.before, self.after
         if memory is None:
             return None
-        next_found = before.next_found or memory.next_found
+        paging_works = before.paging_works or memory.paging_works
         if again := self.cut_off or self.ended_in_reject or before.had_rejects:
             more = memory.next_page is not None
             memory = Memory(since=before.since, next_page=memory.next_page, started=memory.started, had_rejects=more)
-        memory.next_found = next_found
+        memory.paging_works = paging_works
         memory.corrected = before.corrected and (again or memory.next_page is not None)
-        if memory.corrected or (memory.since is not None and not next_found):
+        if memory.corrected or (memory.since is not None and not paging_works):
             memory.loaded = before.loaded + ([] if again or memory.corrected else self.loaded)
         return memory
 

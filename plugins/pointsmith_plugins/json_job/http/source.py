@@ -10,7 +10,15 @@ from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, R
 from pointsmith.kit.items import load_items
 from pointsmith.kit.placeholders import Scope
 from pointsmith.tables import replaced_tables
-from pointsmith_plugins.json_job.http.memory import KEY_PREFIX, MOST_LOADED, Memory, Receipt, Visit, fingerprint
+from pointsmith_plugins.json_job.http.memory import (
+    KEY_PREFIX,
+    MOST_LOADED,
+    MOST_LOADED_UNPAGED,
+    Memory,
+    Receipt,
+    Visit,
+    fingerprint,
+)
 from pointsmith_plugins.json_job.http.ordered import in_order
 from pointsmith_plugins.json_job.http.page import Page
 from pointsmith_plugins.json_job.http.pools import Pool, find_pool
@@ -165,9 +173,10 @@ class HttpSource(Source[HttpSettings]):
                     visits.append(Visit(key=key, scope=step, params=params, before=before))
         except ValueError as error:
             raise PointsmithError(f"Cannot make the requests to {self.settings.url}: {error}.") from None
-        if self.settings.since and self.settings.paging and self.settings.paging.next:
+        if self.settings.since:
+            most = MOST_LOADED if self.settings.paging else MOST_LOADED_UNPAGED
             for visit in visits:
-                visit.room = 0 if visit.before.next_found else MOST_LOADED // len(visits) - len(visit.before.loaded)
+                visit.room = 0 if visit.before.paging_works else most // len(visits) - len(visit.before.loaded)
         return visits
 
     def _batches(self, run: Run, visit: Visit, event: "Event") -> Iterator[Batch]:

@@ -156,13 +156,15 @@ def test_the_fingerprints_kept_for_a_correction_are_limited(poll, web, monkeypat
     assert [len(saved["loaded"]) for saved in poll.positions.values()] == [3, 3]
 
 
-@pytest.mark.parametrize("wrong", [{"type": "cursor", "next": "/next", "param": "after"}, None])
-def test_since_starts_again_once_wrong_paging_is_corrected(poll, web, wrong):
+@pytest.mark.parametrize(
+    "wrong", [{"type": "cursor", "next": "/next", "param": "after"}, {"type": "page"}, {"type": "link"}, None]
+)
+def test_correcting_any_paging_that_gave_first_pages_loads_each_result_once(poll, web, wrong):
     web.routes["/"] = newest_first
     job = {"url": web.url, "each": "/rows", "since": {"field": "/rows/*/id"}}
-    assert len({row["id"] for row in poll(**job, paging=wrong).messages}) == 10
+    assert [row["id"] for row in poll(**job, paging=wrong).messages] == list(range(35, 25, -1))
     right = {"type": "cursor", "next": "/next"}
-    assert len(poll(**job, paging=right).messages) == 35
+    assert [row["id"] for row in poll(**job, paging=right).messages] == list(range(25, 0, -1))
     assert poll(**job, paging=right | {"max_pages": 9, "limit": 5}).messages == []
 
 
