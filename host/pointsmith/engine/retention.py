@@ -16,6 +16,7 @@ _SLACK = 0.05
 class Retainer:
     def __init__(self, job: Job) -> None:
         self._settings = settings = job.settings.retention
+        self._listens = job.source.listens
         self._reject_bytes = settings.rejects_size if job.source.listens else None
         ages = [age for age in (settings.records, settings.rejects) if age]
         self._pause = min(max(_SLACK * min(ages), _SHORTEST_PAUSE), _LONGEST_PAUSE) if ages else math.inf
@@ -26,7 +27,8 @@ class Retainer:
         self._added_bytes += sum(reject.size for reject in rejects)
 
     def take_due(self, *, now: bool = False) -> Expiry | None:
-        """What to remove, if it is time."""
+        """What to remove, if it is time. `now` is at a run's end, where a listener has only new rejects to see to."""
+        now = now and (self._added_bytes > 0 or not self._listens)
         is_old = time.monotonic() - self._last >= (0 if now else self._pause)
         if not (is_old or (self._reject_bytes and self._added_bytes > _SLACK * self._reject_bytes)):
             return None

@@ -2,6 +2,8 @@ import time
 
 import pytest
 
+from pointsmith.engine.retention import Retainer
+from pointsmith.jobs.loader import load_job
 from tests.support.fakes import push
 from tests.support.listeners import Listener
 from tests.support.servers import wait_for
@@ -39,6 +41,11 @@ def test_a_listener_expires_points_as_it_goes(project):
     push(job, {"ts": time.time() - 100, "v": 1}, {"ts": time.time() + 1000, "v": 2})
     wait_for(lambda: listener.values() == [2], "the old point to go")
     listener.stop()
+
+
+def test_a_listeners_stop_costs_the_store_no_transaction_for_retention(project):
+    retainer = Retainer(load_job(project.job(source={"type": "push"}, retention="30d")))
+    assert retainer.take_due() and not retainer.take_due(now=True)
 
 
 def test_a_listener_keeps_its_newest_rejects_within_their_size(project):
