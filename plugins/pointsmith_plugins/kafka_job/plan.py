@@ -10,12 +10,14 @@ from pointsmith_plugins.kafka_job.cluster import Topic
 from pointsmith_plugins.kafka_job.cursor import Cursor
 from pointsmith_plugins.kafka_job.cuts import find_cuts
 from pointsmith_plugins.kafka_job.positions import (
+    STORE_ID,
     Log,
     Partition,
     Position,
     from_host,
     from_tool,
     furthest,
+    is_from_store,
     known_epoch,
     resume,
 )
@@ -80,12 +82,16 @@ class ReadBounds:
     def read_elsewhere(self, partition: Partition, topic_id: str, commit: Any) -> bool:
         """Whether the group's offset is from a host that has read what this one has not."""
         group, own = from_host(commit.offset, known_epoch(commit.leader_epoch), commit.metadata), self._own(partition)
-        if not group or not group.belongs_to(topic_id) or (self._afresh and not own):
+        if not group or not group.belongs_to(topic_id) or (self._afresh and not own) or self._is_own(commit):
             return False
         if not own or not own.belongs_to(topic_id):
             return True
         # After a full refresh, the group has this host's earlier offset until the first commit.
         return not self._afresh and (group.generation, group.offset) > (own.generation, own.offset)
+
+    def _is_own(self, commit: Any) -> bool:
+        """The group gets an offset only after the journal. So a later one means that this store is an older copy."""
+        return is_from_store(commit.metadata, self._run.positions.get(STORE_ID))
 
     def _end(self, partition: Partition, log: Log) -> Position | None:
         end = self._ends.get(partition)
@@ -123,10 +129,31 @@ class ReadBounds:
         if commit:
             epoch = known_epoch(commit.leader_epoch)
             group = from_host(commit.offset, epoch, commit.metadata) or from_tool(commit.offset, epoch, own, log)
+            if group and furthest([own, group], log) is group:
+                group = self._later_in_group(partition, own, group, is_own=self._is_own(commit))
         if own or group:
             return [each for each in (own, group) if each]
         latest = self._latest.get(str(partition))
         return [Position(*latest)] if latest else []  # type: ignore[arg-type]
+
+    def _later_in_group(
+        self, partition: Partition, own: Position | None, group: Position, *, is_own: bool
+    ) -> Position | None:
+        """The group's position, if that is where to go on."""
+        if own and (own.generation, own.offset) >= (group.generation, group.offset):
+            return group
+        if is_own:
+            self._run.notice(
+                f"{partition}: the store is older than when it moved the group to offset {group.offset}, as after a "
+                "restore. What it lacks is read again."
+            )
+            return None
+        if own and group.follows(own):
+            self._run.notice(
+                f"{partition}: another host or tool has moved the group on, so this store will not have offsets "
+                f"{own.offset} to {group.offset - 1}."
+            )
+        return group
 
     def has_stored_backlog(self, partition: Partition) -> bool:
         """Whether the saved position has reached the end that the partition had when the run began."""

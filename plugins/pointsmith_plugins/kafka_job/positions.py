@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 _MARK = "pointsmith"
 NO_EPOCH = -1
+STORE_ID = "store id"
+"""Among the positions. It goes to the group with each offset, so that a store knows its own after a restore."""
 
 
 def known_epoch(epoch: int | None) -> int:
@@ -45,9 +47,9 @@ class Position(NamedTuple):
         """Whether it is in the same log as the other, and not before it."""
         return (self.topic_id, self.generation) == (other.topic_id, other.generation) and self.offset >= other.offset
 
-    def metadata(self) -> str:
+    def metadata(self, store_id: str) -> str:
         """Goes to the group with the offset, so that every host names the log alike."""
-        return f"{_MARK}:{self.topic_id}:{self.generation}"
+        return f"{_MARK}:{self.topic_id}:{self.generation}:{store_id}"
 
 
 class Log(NamedTuple):
@@ -71,9 +73,17 @@ class Resumed(NamedTuple):
 def from_host(offset: int, epoch: int, metadata: str | None) -> Position | None:
     """The group's offset, if Pointsmith committed it."""
     match (metadata or "").split(":"):
-        case [mark, topic_id, generation] if mark == _MARK and generation.isdecimal():
+        case [mark, topic_id, generation, *_] if mark == _MARK and generation.isdecimal():
             return Position(topic_id, int(generation), offset, epoch)
     return None
+
+
+def is_from_store(metadata: str | None, store_id: str | None) -> bool:
+    """Whether the group's offset was committed for the store with that id."""
+    match (metadata or "").split(":"):
+        case [mark, _, _, committer]:
+            return (mark, committer) == (_MARK, store_id)
+    return False
 
 
 def from_tool(offset: int, epoch: int, own: Position | None, log: Log) -> Position | None:

@@ -16,7 +16,7 @@ from pointsmith_plugins.kafka_job.cluster import Cluster, Topic, client, partiti
 from pointsmith_plugins.kafka_job.cursor import Cursor, Fetched, last_epoch
 from pointsmith_plugins.kafka_job.cuts import find_cuts
 from pointsmith_plugins.kafka_job.plan import ReadBounds
-from pointsmith_plugins.kafka_job.positions import Partition, Position
+from pointsmith_plugins.kafka_job.positions import STORE_ID, Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 from pointsmith_plugins.kafka_job.watermarks import Watermarks
 
@@ -53,8 +53,9 @@ class Outdated(Exception):
     """The topics or their logs are not as this reader took them to be. A new one looks again."""
 
 
-def _as_offsets(positions: dict[Partition, Position]) -> list[TopicPartition]:
-    return [TopicPartition(*each, at.offset, at.metadata(), at.epoch) for each, at in positions.items()]
+def _as_offsets(run: Run, positions: dict[Partition, Position]) -> list[TopicPartition]:
+    store_id = run.positions.get(STORE_ID, "")
+    return [TopicPartition(*each, at.offset, at.metadata(store_id), at.epoch) for each, at in positions.items()]
 
 
 def _outside_group(settings: KafkaSettings) -> closing[Consumer]:
@@ -80,7 +81,7 @@ def commit_from_outside(settings: KafkaSettings, run: Run, positions: dict[Parti
     """Moves the group's offsets without joining it."""
     with _outside_group(settings) as consumer:
         try:
-            consumer.commit(offsets=_as_offsets(positions), asynchronous=False)
+            consumer.commit(offsets=_as_offsets(run, positions), asynchronous=False)
         except KafkaException as error:
             run.notice(f"The group did not take the offsets ({error.args[0].str()}). They are safe in the journal.")
 
@@ -261,7 +262,7 @@ class Reader:
 
     def _commit(self, positions: dict[Partition, Position]) -> None:
         """librdkafka lets go of no partition while a commit is unanswered, so there is no need to wait here."""
-        self._consumer.commit(offsets=_as_offsets(positions), asynchronous=True)
+        self._consumer.commit(offsets=_as_offsets(self._run, positions), asynchronous=True)
 
     def _callback(self, action: Callable[[list[Partition]], None]) -> Callable[[Any, list[TopicPartition]], None]:
         """An error must not pass through librdkafka, which would be left in the middle of a rebalance."""

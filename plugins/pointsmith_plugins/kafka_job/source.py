@@ -1,5 +1,6 @@
 """The Kafka source. Offsets go to the journal with their records, and to the group when every sink has those."""
 
+import secrets
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -9,7 +10,7 @@ from urllib.parse import unquote
 from pointsmith import Batch, JobContext, JobError, PointsmithError, Progress, Run, Source, SourceUrl
 from pointsmith.kit import shorten
 from pointsmith.reading.framing import unpack_batch
-from pointsmith_plugins.kafka_job.positions import Partition, Position
+from pointsmith_plugins.kafka_job.positions import STORE_ID, Partition, Position
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
 if TYPE_CHECKING:
@@ -105,6 +106,8 @@ class KafkaSource(Source[KafkaSettings]):
     def advance(self, run: Run, done: Sequence[Progress]) -> None:
         if not self.overlaps:
             run.positions.update({str(partition): position for partition, position in _reached(done).items()})
+            if done and self.settings.uses_group and STORE_ID not in run.positions:
+                run.positions[STORE_ID] = secrets.token_hex(8)
 
     def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
         if self._reader:

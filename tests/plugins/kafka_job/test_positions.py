@@ -42,5 +42,5 @@ def test_the_search_finds_the_first_message_of_a_later_epoch_among_gaps():
 
 def test_another_host_derives_the_same_stream_from_the_group():
     position, partition = Position("id", 2, 30, 7), Partition("pumps", 0)
-    assert from_host(30, 7, position.metadata()) == position
+    assert from_host(30, 7, position.metadata("a")) == from_host(30, 7, "pointsmith:id:2") == position
     assert position.stream(partition) != position._replace(generation=3).stream(partition)

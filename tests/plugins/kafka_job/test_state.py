@@ -6,6 +6,8 @@ from contextlib import closing
 import pytest
 from confluent_kafka import Consumer
 
+from pointsmith import library
+from pointsmith.store.database import Store
 from tests.support.kafka import QUICK_GROUP
 from tests.support.listeners import Listener
 
@@ -49,6 +51,21 @@ def test_state_for_each_host_is_allowed_when_the_job_says_so(project, built_in_k
     topic.send({})
     project.cli("run", job)
     assert counts(project) == [1]
+    assert "will not have offsets 2 to 2" in project.cli("run", job, "--store", "first.duckdb").stderr
+
+
+def test_a_restored_store_reads_again_what_it_had_moved_the_group_past(project, kafka):
+    topic = kafka.topic()
+    job = project.job(COUNT, source=topic.source(group=True))
+    topic.send({})
+    project.cli("run", job)
+    copy = library.backup("monday").store
+    topic.send({}, {})
+    project.cli("run", job)
+    topic.send({})
+    assert "as after a restore" in project.cli("run", job, "--store", copy).stderr
+    assert Store(copy).query("SELECT value FROM points ORDER BY 1")[1] == [(1,), (2,), (3,), (4,)]
+    assert topic.committed() == 4
 
 
 def test_nothing_is_read_beside_a_member_that_has_committed_nothing(project, kafka):
