@@ -48,7 +48,7 @@ def draft(traffic):
         ({"site/north/d1/data": T, "site/south/d2/data": T}, {"site/+/+/data": "levels[2]"}),
         ({"home/hall/temperature": 21, "home/hall/lux": 3, "home/attic/lux": 9}, {"home/+/+": "levels[1]"}),
         ({"temperature/hall": 21, "temperature/attic": 9}, {"temperature/+": "levels[1]"}),
-        ({"plant/gw1/up": {"device_id": "a", "v": 1}}, {"plant/gw1/up": 'input.Json["device_id"]'}),
+        ({"plant/gw1/up": {"device_id": "a", "v": 1}}, {"plant/+/up": 'input.Json["device_id"]'}),
     ],
 )
 def test_topics_are_grouped_and_a_level_is_the_device(traffic, expected):
@@ -102,7 +102,17 @@ def test_it_is_read_however_it_was_saved(project, saved):
     assert read(saved(PRINTED)) == read(PRINTED)
 
 
-@pytest.mark.parametrize("text", ['{"url": "a/b c"}\n', "2026/01/01 12:00 {}\n", "a,b\n1,2\n", "12\n13\n", ""])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"url": "a/b c"}\n',
+        "2026/01/01 12:00 {}\n",
+        "a,b\n1,2\n",
+        "12\n13\n",
+        "",
+        'cut {"v": 0}}\n{"v": 1}\n{"v": 2}\n',
+    ],
+)
 def test_other_files_are_not_taken_for_it(project, text):
     assert read_mosquitto_sub(project.write("a.txt", text), None) is None
 

@@ -6,6 +6,7 @@ from pointsmith import Batch, library
 from pointsmith.authoring.capture.redaction import Redactor
 from pointsmith.authoring.capture.shapes import fields_of
 from tests.support.history import PUSH, feed, now
+from tests.support.kafka import built_in_kafka as built_in_kafka
 
 pytestmark = pytest.mark.usefixtures("fakes")
 
@@ -78,6 +79,31 @@ def test_a_job_with_state_gets_the_messages_that_lead_up_to_a_line(project):
     assert first["id"] == second["id"]
     assert second["v"] < first["v"]
     assert "6 of 6 lines reached" in project.cli("test", "--coverage").stdout
+
+
+def test_kafka_is_read_again_and_odd_messages_pass_at_once_without_their_credentials(project, built_in_kafka):
+    topic = built_in_kafka.topic()
+    odd = [
+        b"\xff\x00",
+        b" ",
+        b"",
+        None,
+        b'{"v":',
+        b'{\n"v": 1\n}',
+        b'\xef\xbb\xbf{"w": 1}',
+        b'{"v": "\\ud800"}',
+        b"[" * 5000,
+    ]
+    topic.send(*odd, key=b"\xfe", headers={"Authorization": "Bearer abcdef", "site": "north"})
+    job = job_with(project, 'app.Entity = input.Headers["site"]\napp.ProcessJson()', source=topic.source(group=True))
+    project.cli("run", job, "--workers", 1, status=3)
+
+    project.cli("capture", job)
+    saved = samples(project)
+    assert {b'{\n"v": 1\n}', b'{"v":', b"\xff\x00"} <= set(saved.values())
+    assert b"abcdef" not in b"".join(saved.values())
+    assert "1 record" in project.cli("test").stdout
+    assert "nothing new" in project.cli("capture", job).stderr
 
 
 def test_a_redacted_value_is_in_no_file(project):

@@ -74,8 +74,8 @@ def capture(
         advise(f"Left out {counted(unreadable, 'sample')}, since what is not JSON cannot be redacted.")
     if waiting or chooser.is_full:
         advise("There is more to cover. Capture again, or raise --count.")
-    elif lines := sorted(trait.which for trait in chooser.seen - covered if trait.kind == "script line"):  # type: ignore[type-var]
-        places = ", ".join(f"{shown(Path(file))}:{line}" for file, line in lines[:_MOST_LINES_NAMED])  # type: ignore[attr-defined]
+    elif lines := sorted(trait.which for trait in chooser.seen - covered if trait.kind == "script line"):
+        places = ", ".join(f"{shown(Path(file))}:{line}" for file, line in lines[:_MOST_LINES_NAMED])
         cause = "a value that is redacted, or state" if redact else "state"
         advise(f"Past messages reach lines that no sample does. They may need {cause} from long before: {places}")
     return captured

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pointsmith.api.message import Batch
 from pointsmith.authoring.capture.shapes import MessageShape, shape_reader
@@ -25,7 +25,7 @@ _QUOTED = re.compile(r"""(?<!\w)('[^']*'|"[^"]*")|\{.*\}|\[.*\]|[\w.:+-]*\d[\w.:
 class Trait(NamedTuple):
     kind: str
     """shape, block, script line or reject reason."""
-    which: Hashable
+    which: Any
 
 
 class Signature(NamedTuple):

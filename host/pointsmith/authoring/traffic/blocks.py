@@ -19,7 +19,7 @@ from pointsmith.authoring.schemas import generate_schema, schema_text
 from pointsmith.authoring.senml import is_senml
 from pointsmith.authoring.traffic.kinds import Kind, find_kinds
 from pointsmith.authoring.traffic.payloads import WORD, Form, recognise
-from pointsmith.authoring.traffic.topics import ANY, names_no_device
+from pointsmith.authoring.traffic.topics import ANY, is_like_an_id, names_no_device
 from pointsmith.base.errors import PointsmithError, counted, encodable, shorten
 from pointsmith.reading.references import ESCAPE
 from pointsmith.worker.plan import topic_matches
@@ -109,7 +109,8 @@ def _with_device(kind: Kind, guess: Guess) -> tuple[Kind, Guess]:
         if any(devices != {level} for level, devices in by_level.items()):
             if is_finer or (is_firm and len(by_level) == 1):
                 levels = list(kind.levels)
-                levels[kind.device] = ANY if len(by_level) > 1 else kind.names_at(kind.device)[0]
+                first, *others = kind.names_at(kind.device)
+                levels[kind.device] = ANY if others or is_like_an_id(first) else first
                 kind = replace(kind, levels=tuple(levels), device=None)
             else:
                 guess = replace(guess, device=None)  # It stays, as a point.
@@ -153,7 +154,7 @@ def _filters(kind: Kind, kinds: Sequence[Kind]) -> list[str]:
 
 
 def _name(kind: Kind, taken: Collection[str]) -> str:
-    fixed = [level for level in kind.levels if level != ANY]
+    fixed = [level for level in kind.levels if re.search("[A-Za-z]", level)]
     fixed = fixed[1:] or fixed
     if kind.form is Form.DOCUMENT:
         devices = [] if kind.device is None else kind.names_at(kind.device)

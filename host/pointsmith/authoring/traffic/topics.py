@@ -54,6 +54,10 @@ def names_no_device(level: str) -> bool:
     return bool(_NO_DEVICE.fullmatch(level)) or is_quantity(level)
 
 
+def is_like_an_id(level: str) -> bool:
+    return bool(_LIKE_AN_ID.fullmatch(level))
+
+
 def connected(items: Sequence[T], links: Iterable[tuple[int, int]]) -> list[list[T]]:
     """The sets of items that these pairs of indexes join, directly or not."""
     leaders = list(range(len(items)))
@@ -98,7 +102,7 @@ def _device_level(group: TopicGroup, are_bare: bool, devices: Collection[str]) -
     for at, column in enumerate(zip(*(topic.split("/") for topic in group.topics), strict=True)):
         names = set(column)
         is_known, differs = any(name in devices for name in names), len(names) > 1
-        are_ids = all(map(_LIKE_AN_ID.fullmatch, names))
+        are_ids = all(map(is_like_an_id, names))
         if not is_known and 2 * sum(map(names_no_device, names)) > len(names):
             continue
         if at == 0 and not (is_known or differs or (are_ids and len(group.levels) > 1)):

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -42,9 +41,10 @@ def source_blocks(text: str, job: str, settings: Mapping[str, str]) -> SourceBlo
     elif url.username:  # Many servers take a token there.
         safe = replace(safe, username=secrets.reference("username", url.username, "the user name"))
     for name in registry().names("sources"):
-        source_class = Source
-        with suppress(JobError):  # A plugin that does not load has no say.
-            source_class = registry().get("sources", name)
+        try:
+            source_class: type[Source[Any]] = registry().get("sources", name)
+        except JobError:  # A plugin that does not load has no say.
+            continue
         if (sampling := source_class.settings_from_url(url, sampling=True)) is None:
             continue
         lasting = source_class.settings_from_url(safe, sampling=False) or {}
