@@ -33,6 +33,7 @@ BREAKAGES = {
 
 _PACKAGES = ["pointsmith.engine", "pointsmith.service", "pointsmith.store", "pointsmith.cli"]
 _PACKAGES += [f"pointsmith_plugins.{name}" for name in ("file_job", "kafka_job", "mqtt_job", "postgres", "delta")]
+_PACKAGES += ["pointsmith_plugins.webhook"]
 
 
 def _replace(owner, name, wrap):

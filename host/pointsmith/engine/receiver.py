@@ -20,7 +20,6 @@ from pointsmith.engine.source_run import SourceRun
 from pointsmith.engine.ticks import Watermark
 from pointsmith.jobs.job import Job
 from pointsmith.journal import memory
-from pointsmith.journal.commits import Commit
 from pointsmith.journal.journal import Journal
 from pointsmith.journal.memory import Positions
 from pointsmith.journal.rejects import printable
@@ -104,6 +103,8 @@ class Receiver:
                 watermark = self._watermarks.after(batch, self._source.watermark(self._run))
                 if batch is not None:
                     self._take(batch)
+                    if self._source.commits_itself:
+                        continue
                 # Where writes are slow, larger ones leave the source the time to keep up.
                 patience = _WRITE_SECONDS if batch is None else max(_WRITE_SECONDS, 5 * self._write_took)
                 is_due = time.monotonic() - self._taken_since >= patience
@@ -134,17 +135,19 @@ class Receiver:
     def _write(self) -> None:
         """The source is acknowledged once its messages are on the disk. What is in hand is written, room or not."""
         taken, self._taken, self._taken_bytes, self._taken_messages = self._taken, [], 0, 0
-        if messages := [batch for batch in taken if len(batch)]:
-            started = time.monotonic()
-            self._patiently(partial(self._journal.inbox.add, messages))
+        done, positions = [Progress(batch, 0, len(batch), 0, 0) for batch in taken], self._run.positions
+        try:
+            if done:
+                self._source.advance(self._run, done)
+        finally:
+            # After a failure, a later write must not save these without their messages.
+            changes, positions.changes = positions.changes, {}
+        messages, started = [batch for batch in taken if len(batch)], time.monotonic()
+        if messages or changes:
+            self._patiently(partial(self._journal.receive, messages, changes))
+        if messages:
             self._write_took = min(time.monotonic() - started, 1)
             self._run.health.last_message = clock()
-        done = [Progress(batch, 0, len(batch), 0, 0) for batch in taken]
-        if done:
-            self._source.advance(self._run, done)
-        if changes := self._run.positions.changes:
-            self._patiently(partial(self._journal.commit, Commit(memory={memory.POSITION: changes})))
-            self._run.positions.changes = {}
         if done:
             self._source.acknowledge(self._run, done)
             self._wait_for_room()
