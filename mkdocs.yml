@@ -20,6 +20,7 @@ nav:
       - how-to/playground.md
       - how-to/testing.md
       - how-to/poll-an-api.md
+      - how-to/webhooks.md
       - how-to/browser-download.md
       - how-to/load-tables.md
       - how-to/publish.md
@@ -48,6 +49,7 @@ nav:
           - http: reference/sources/http.md
           - kafka: reference/sources/kafka.md
           - mqtt: reference/sources/mqtt.md
+          - webhook: reference/sources/webhook.md
       - Processors:
           - script: reference/processors/script.md
           - mapping: reference/processors/mapping.md

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import delta, history, kafka, mqtt, scale, service, speed, state, store, windows
+from tests.benchmarks import delta, history, kafka, mqtt, scale, service, speed, state, store, webhook, windows
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
         *(store.bulk_inserts, store.replacing),
         *(service.one_listener, service.fifty_listeners, service.levelling_off),
         *(kafka.kafka, mqtt.bursts, mqtt.outage),
+        webhook.webhook,
         delta.delta_listener,
         *(history.history_cost, history.diff),
         *(speed.dlt_points, speed.dlt_rows),

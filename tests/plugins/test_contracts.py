@@ -4,7 +4,9 @@
 
 import csv
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from threading import Event
 
 import pyarrow.parquet as pq
 import pytest
@@ -24,14 +26,16 @@ from pointsmith_plugins.kafka_job.source import KafkaSource
 from pointsmith_plugins.mqtt_job.sink import MqttSink
 from pointsmith_plugins.mqtt_job.source import MqttSource
 from pointsmith_plugins.postgres.sink import PostgresSink
+from pointsmith_plugins.webhook.source import WebhookSource
 from tests.support.atsd import atsd_server
 from tests.support.http import Reply, web_server
 from tests.support.influxdb import influx, influxd  # noqa: F401
 from tests.support.kafka import built_in_kafka  # noqa: F401
 from tests.support.mqtt import mqtt  # noqa: F401
 from tests.support.postgres import postgres, postgres_server  # noqa: F401
-from tests.support.servers import library
+from tests.support.servers import free_port, library
 from tests.support.targets import DeltaPlace
+from tests.support.webhooks import post_until_accepted
 
 
 def without_type(block):
@@ -92,6 +96,24 @@ class TestMqttSource(SourceContract):
 
     def send(self, payloads):
         self.broker.send(*payloads)
+
+
+@pytest.mark.slow
+class TestWebhookSource(SourceContract):
+    """A sender that tries again until it gets a 202 stands for the place where messages wait."""
+
+    source_class = WebhookSource
+
+    @pytest.fixture
+    def settings(self):
+        self.port, self.stop = free_port(), Event()
+        with ThreadPoolExecutor(1) as self.sender:
+            yield {"port": self.port, "idempotency_header": "Idempotency-Key"}
+            self.stop.set()
+
+    def send(self, payloads):
+        for body in payloads:
+            self.sender.submit(post_until_accepted, self.port, "/", body, {"Idempotency-Key": body}, stop=self.stop)
 
 
 class TestFileSink(SinkContract):

@@ -96,7 +96,7 @@ class Processing:
         return any(block.reads_json for block in self.blocks)
 
     def reads_json_from(self, topic: str) -> bool:
-        return any(block.reads_json and block.takes(topic) for block in self.blocks)
+        return next((block.reads_json for block in self.blocks if block.takes(topic)), False)
 
     def reads_bytes(self, topic: str) -> bool:
         return any(block.decode == "bytes" and block.takes(topic) for block in self.blocks)
