@@ -187,7 +187,7 @@ class Committer(DryCommitter):
         was_swapped = self.deliveries.session.full_refresh and not self.is_staged
         session = None if was_swapped else self.deliveries.session
         ending: Ending = "finished" if finished else "failed"
-        self.write_as_it_is(Commit(session=session, ending=ending, memory={memory.JOB: notes()}))
+        self.write_to_journal(Commit(session=session, ending=ending, memory={memory.JOB: notes()}))
         self._stop_seen = None  # The store gets its own time, though another sink has used up theirs.
         self.wait(through_outages=True)
         self.deliveries.close()
@@ -254,9 +254,10 @@ class Committer(DryCommitter):
         commit.memory[memory.POSITION], self.positions.changes = self.positions.changes, {}
         if self.is_staged:
             commit.memory = {}
-        self.write_as_it_is(commit, self.sinks_for(commit))
+        self.write_to_journal(commit, self.sinks_for(commit))
 
-    def write_as_it_is(self, commit: Commit, sinks: Mapping[int, int] | None = None) -> None:
+    def write_to_journal(self, commit: Commit, sinks: Mapping[int, int] | None = None) -> None:
+        """Unlike `write`, it adds no session, positions or notes."""
         write = partial(self.journal.commit, commit, sinks)
         write_patiently(write, self._blocked, lambda: self.job.source.listens and not self._stop.is_set())
         self._last = commit.number

@@ -96,14 +96,14 @@ class RefreshCommitter(Committer):
         whole: Changes = {kind: {**texts} for kind, texts in self.saved.items()}
         if self.job.source.uses_inbox:
             del whole[memory.POSITION]  # Its session at the broker stays.
-        self.write_as_it_is(Commit(session=self.deliveries.session, staged=True, ending="swapped", memory=whole))
+        self.write_to_journal(Commit(session=self.deliveries.session, staged=True, ending="swapped", memory=whole))
         self._wait_for_all()
         self.is_staged, self.withheld = False, ()
         del self.saved[memory.JOB][memory.UNSETTLED]
         self._note_now(None)
 
     def _note_now(self, text: str | None) -> None:
-        self.write_as_it_is(Commit(memory={memory.JOB: {memory.UNSETTLED: text}}))
+        self.write_to_journal(Commit(memory={memory.JOB: {memory.UNSETTLED: text}}))
 
     def _wait_for_all(self) -> None:
         self.wait(through_outages=True)

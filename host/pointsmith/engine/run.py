@@ -16,7 +16,7 @@ from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.times import clock, iso, to_datetime
 from pointsmith.engine.cluster import ClusterPool, cluster_for
 from pointsmith.engine.commit import Committer, DryCommitter
-from pointsmith.engine.delivery import another
+from pointsmith.engine.delivery import fresh_sink
 from pointsmith.engine.ending import ending
 from pointsmith.engine.health import Health
 from pointsmith.engine.loop import Loop, StartPool
@@ -97,7 +97,7 @@ def _finish_reprocess(run: "_Run") -> None:
     if run.options.full_refresh or not (request := Request.unfinished(run.runtime.journal)):
         return
     run.reporter.notice("Finishing a --reprocess that was cut short.")
-    sinks = {name: another(sink) for name, sink in run.job.sinks.items()}
+    sinks = {name: fresh_sink(sink) for name, sink in run.job.sinks.items()}
     job = replace(run.job, source=new_source(run.job), sinks=sinks)
     first = _Run(run.runtime, job, run.options, run.reporter, run.stop, None)
     try:
@@ -193,7 +193,7 @@ class _Run:
             deliveries = start(job, full_refresh=refreshes, reject_waiting=options.reject_waiting)
             parts = job, runtime, deliveries, self.reporter, self.stop
             if refreshes:
-                afterwards = replace(job, sinks={name: another(sink) for name, sink in job.sinks.items()})
+                afterwards = replace(job, sinks={name: fresh_sink(sink) for name, sink in job.sinks.items()})
             committer = RefreshCommitter(*parts, partial(start, afterwards)) if refreshes else Committer(*parts)
             # The messages in an inbox are new ones, even in a refresh.
             if (refreshes and not job.source.uses_inbox) or options.reset_since or job.is_backfill:

@@ -69,7 +69,7 @@ class DeliveryContext:
         )
 
 
-def another(sink: S) -> S:
+def fresh_sink(sink: S) -> S:
     """A sink serves one session, so each further one gets a new object."""
     new = type(sink)(sink.settings, sink.job)
     if isinstance(sink, ClusterSink) and isinstance(new, ClusterSink):
@@ -79,7 +79,7 @@ def another(sink: S) -> S:
 
 def ask_sink(model: Sink[Any], store: Store, question: Callable[[Sink[Any]], T]) -> T:
     """Of a sink that begins only for this."""
-    with closing(another(model)) as sink, ExitStack() as held:
+    with closing(fresh_sink(model)) as sink, ExitStack() as held:
         if isinstance(sink, StoreSink):
             sink.connection = held.enter_context(store.transaction())
         sink.begin()

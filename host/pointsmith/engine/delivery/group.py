@@ -9,7 +9,7 @@ from typing import Any
 from pointsmith.api.sink import Sink
 from pointsmith.base.errors import JobError, PointsmithError, counted
 from pointsmith.engine.delivery.base import Delivery, DeliveryContext
-from pointsmith.engine.delivery.outside import SinkDelivery
+from pointsmith.engine.delivery.sink import SinkDelivery
 from pointsmith.engine.delivery.store import StoreDelivery
 from pointsmith.engine.refusals import refuse_all
 from pointsmith.engine.staging import SinkFiles, StagedFileLost

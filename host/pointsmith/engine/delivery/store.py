@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from pointsmith.base.errors import Unavailable, counted
-from pointsmith.engine.delivery.base import Delivery, DeliveryContext, StoreReplaced, another
+from pointsmith.engine.delivery.base import Delivery, DeliveryContext, StoreReplaced, fresh_sink
 from pointsmith.engine.refusals import as_rejects, refuse_all
 from pointsmith.journal.commits import Commit, Expiry, Replaced, Session
 from pointsmith.journal.memory import Changes
@@ -135,7 +135,7 @@ class StoreDelivery(Delivery):
 
     def _replace(self, connection: "DuckDBPyConnection", commit: Commit, replaced: Replaced) -> list[Rejected]:
         assert commit.session
-        job, sink, refused = self._job.name, another(self._model), []
+        job, sink, refused = self._job.name, fresh_sink(self._model), []
         sink.connection, sink.run = connection, self.context.sink_run(commit.session, replaced.replacement)
         if commit.for_store:
             sink.begin()
@@ -166,7 +166,7 @@ class StoreDelivery(Delivery):
             self._sink.connection = connection
             return self._sink
         job = self._job.name
-        self._sink, self._session = another(self._model), session
+        self._sink, self._session = fresh_sink(self._model), session
         self._sink.connection = connection
         if self.context.store_sink:
             self._sink.run = self.context.sink_run(session)

@@ -87,7 +87,7 @@ class ReprocessCommitter(Committer):
             history=self._addition,
             rewrite=scope.rewrite(),
         )
-        self.write_as_it_is(
+        self.write_to_journal(
             commit, {sink: self._records for name, sink in self.deliveries.ids.items() if name in names}
         )
         self.is_decided = True

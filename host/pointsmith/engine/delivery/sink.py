@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from pointsmith.api.sink import Replacement, Sink
-from pointsmith.engine.delivery.base import Delivery, DeliveryContext, another, replaces
+from pointsmith.engine.delivery.base import Delivery, DeliveryContext, fresh_sink, replaces
 from pointsmith.engine.refusals import as_rejects, joined, still_refused
 from pointsmith.engine.staging import SinkFiles
 from pointsmith.journal.commits import Commit, Session
@@ -81,7 +81,7 @@ class SinkDelivery(Delivery):
         self.clean_up()
         is_first = session == self.context.session and not self._model_is_used
         self._model_is_used |= is_first
-        self._sink = sink = self._model if is_first else another(self._model)
+        self._sink = sink = self._model if is_first else fresh_sink(self._model)
         self._session = session
         if session.full_refresh:
             self._before_refresh, self._saved = self._saved.checkpoint, Attempt()
