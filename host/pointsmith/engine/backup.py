@@ -5,6 +5,7 @@ copy of the store lacks too, and one copied earlier may be older than it. So eac
 nothing can be written to the store. Jobs go on committing to their journals meanwhile.
 """
 
+import json
 import os
 import shutil
 import tempfile
@@ -14,7 +15,9 @@ from pathlib import Path
 
 from pointsmith.base.disk import sync_folder
 from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.base.times import clock
 from pointsmith.journal.database import Database, journal_folder
+from pointsmith.journal.journal import Journal
 from pointsmith.store.database import Store
 
 
@@ -49,6 +52,12 @@ def back_up(store: Store, folder: Path) -> Backup:
     return Backup(folder / store.path.name, journals, size)
 
 
+def backup_times(journal: Journal) -> list[int]:
+    """When the backups were made that this journal comes from. After each, the original may have gone on."""
+    times: list[int] = json.loads(journal.fact("backups") or "[]")
+    return times
+
+
 def _refuse_used(folder: Path) -> None:
     if not folder.exists():
         return
@@ -61,10 +70,12 @@ def _refuse_used(folder: Path) -> None:
 def _copy(store: Store, target: Path) -> int:
     """Returns the number of journals. Those that were set aside are among them, as they hold undelivered data."""
     journals: list[Database] = []
+    taken = 0
     with ExitStack() as held:
 
         def take_snapshots() -> None:
-            source = journal_folder(store.path)
+            nonlocal taken
+            taken, source = clock(), journal_folder(store.path)
             # Unlike glob, iterdir does not pass over a folder that this user may not read.
             for path in sorted(source.iterdir()) if source.exists() else ():
                 if path.suffix == ".sqlite":
@@ -79,6 +90,9 @@ def _copy(store: Store, target: Path) -> int:
         for journal in journals:
             journal.copy_to(copies / journal.path.name)
             journal.close()  # Its log grows for as long as the snapshot is held.
+            if not journal.is_new:
+                with closing(Journal(copies / journal.path.name)) as copy:
+                    copy.set_fact("backups", json.dumps([*backup_times(copy), taken]))
     sync_folder(copies)
     sync_folder(target.parent)
     return len(journals)

@@ -120,6 +120,22 @@ def test_a_sink_that_cannot_delete_gets_them_again_or_is_left_out(project):
     assert (values(project), sqlite_points(job / "sink.db")) == ([10], [("v", 1)])
 
 
+def test_after_a_restore_a_sink_keeps_the_records_that_history_lacks(project, postgres, monkeypatch):
+    sinks = [{"type": "store"}, {"type": "postgres", "dsn": postgres.dsn}]
+    job = project.job(TIMES.format(1), source=PUSH, sinks=sinks)
+    feed(job, *readings(1))
+    copy = library.backup("monday").store
+    feed(job, *readings(2))
+    monkeypatch.setenv("POINTSMITH_STORE", str(copy))
+    restored = now()
+    feed(job, *readings(3))
+    project.write("job/parser.py", TIMES.format(10))
+    assert "restored from a backup" in project.cli("run", job, "--reprocess", status=2).stderr
+    project.cli("run", job, "--reprocess", "--since", restored)
+    project.cli("run", job, "--reprocess", "--leave-out", "postgres")
+    assert postgres.query("SELECT value FROM points ORDER BY 1") == [(1,), (2,), (30,)]
+
+
 def test_part_of_a_growing_file_is_replaced_and_its_position_stays(project):
     project.write_lines("inbox/a.jsonl", readings(1, 2))
     project.cli("run", job := project.job(TIMES.format(1)))

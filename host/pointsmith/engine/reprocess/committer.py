@@ -8,7 +8,9 @@ from typing import Any
 
 from pointsmith.api.sink import Replacement
 from pointsmith.api.source import Run, Source
-from pointsmith.base.errors import PointsmithError
+from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.base.times import iso, to_datetime
+from pointsmith.engine.backup import backup_times
 from pointsmith.engine.capacity import write_patiently
 from pointsmith.engine.commit import Committer
 from pointsmith.engine.reprocess.request import Request
@@ -66,6 +68,7 @@ class ReprocessCommitter(Committer):
         scope, self._scope = self._scope, None
         replacement = scope.replacement()
         names = self._request.sinks(self.job, replacement)
+        self._refuse_gap(replacement, [name for name in self.deliveries.ids if name in names])
         ranges = {**replacement.ranges, **self._replays(replacement, scope.arrived)}
         replaced = Replaced(
             ranges={stream: (sequences.start, sequences.stop) for stream, sequences in ranges.items()},
@@ -98,6 +101,18 @@ class ReprocessCommitter(Committer):
                 "The journal is full, since the sinks get the new records only when they are whole. "
                 "Nothing was changed. Use a later --since, or raise journal.size."
             )
+
+    def _refuse_gap(self, replacement: Replacement, sinks: Sequence[str]) -> None:
+        """The journal's own sequences come from the clock, so a range across a restore has the original's too."""
+        own = range(0) if self.job.source_reads_past else replacement.ranges.get(self.stream, range(0))
+        backup = max((time for time in backup_times(self.journal) if time in own), default=None)
+        for name in sinks:
+            if backup and self.job.sinks[name].stages_replacement:
+                raise JobError(
+                    f"The store was restored from a backup of {iso(to_datetime(backup))}. The sink {name!r} may have "
+                    "records from between then and the restore, which could not be made again, so nothing was changed. "
+                    f"Use a --since after the restore, or add --leave-out {name}."
+                )
 
     def _replays(self, replacement: Replacement, arrived: tuple[int, int] | None) -> dict[str, range]:
         """The streams under which `rejects replay` has written the records of some of those messages."""
