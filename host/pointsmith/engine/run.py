@@ -97,6 +97,8 @@ def _finish_reprocess(run: "_Run") -> None:
     if run.options.full_refresh or not (request := Request.unfinished(run.runtime.journal)):
         return
     run.reporter.notice("Finishing a --reprocess that was cut short.")
+    if run.job.source.uses_inbox:  # It may take long, and a broker queues only so much.
+        run.runtime.listen(replace(run.job, source=new_source(run.job)), run.reporter, run.stop)
     sinks = {name: fresh_sink(sink) for name, sink in run.job.sinks.items()}
     job = replace(run.job, source=new_source(run.job), sinks=sinks)
     first = _Run(run.runtime, job, run.options, run.reporter, run.stop, None)

@@ -174,10 +174,11 @@ def test_one_that_is_killed_before_it_decides_shows_nothing_and_the_next_run_fin
     process.send_signal(signal.SIGKILL)
     process.wait()
     assert values(project) == [1, 2, 3]
-    project.write("job/parser.py", TIMES.format(10))
+    project.write("job/parser.py", "print('at', input.Json['v'])\n" + TIMES.format(10))
     listener = Listener(project, job).until_said()
     push(job, *readings(4))
     listener.until(lambda: listener.values() == [10, 20, 30, 40], "the new values").stop()
+    assert listener.log.index("Listening to") < listener.log.index("at 3")
 
 
 def test_readers_see_all_of_the_old_records_or_all_of_the_new(project):
