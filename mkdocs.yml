@@ -19,6 +19,7 @@ nav:
       - how-to/install.md
       - how-to/playground.md
       - how-to/testing.md
+      - how-to/real-traffic.md
       - how-to/poll-an-api.md
       - how-to/webhooks.md
       - how-to/browser-download.md

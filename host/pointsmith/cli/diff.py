@@ -44,7 +44,7 @@ def diff(
         print(json.dumps(_as_json(difference), indent=2))
     else:
         print(harmless("\n".join(_lines(reporter.name, difference))))
-    if save_sample and (sentences := library.save_differences(job, difference)):
+    if save_sample and (sentences := library.save_differences(job, difference, store=store)):
         say("\n".join([*sentences, "The files hold production data. Read them before you commit them."]))
     raise typer.Exit(0 if difference.is_equal else 1)
 

@@ -1,11 +1,12 @@
 """Runs a job's past messages again, to see what they would give, or to make test cases of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from threading import Event
 
 from pointsmith.api.message import Batch
-from pointsmith.authoring.capture import saving
+from pointsmith.authoring.capture import differences, saving
 from pointsmith.authoring.capture.saving import Captured
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.unsaved import unsaved
@@ -14,10 +15,12 @@ from pointsmith.engine.history.diff import Difference
 from pointsmith.engine.history.past import Past, PastBatch, no_journal
 from pointsmith.engine.pool import default_workers
 from pointsmith.engine.recovery import reading_journal
+from pointsmith.jobs.job import Processing
 from pointsmith.jobs.loader import JobReference, load_processing
 from pointsmith.library.errors import own_errors
 from pointsmith.library.reporting import Reporter
 from pointsmith.library.stores import StorePath, find_store
+from pointsmith.store.database import Store
 
 
 @own_errors
@@ -47,13 +50,15 @@ def diff(
 
 
 @own_errors
-def save_differences(job: JobReference, difference: Difference) -> list[str]:
+def save_differences(job: JobReference, difference: Difference, *, store: StorePath = None) -> list[str]:
     """Saves messages that show the differences as test cases, which expect what today's files give.
 
     It saves up to 20, which between them show each name that differs, and rejects that come or go. Returns a sentence
     on what became of each.
     """
-    return saving.save_differences(load_processing(job), difference)
+    processing = load_processing(job)
+    with closing(_past(processing, find_store(store, [processing.name], job), None, Reporter(), Event())) as past:
+        return differences.save_differences(processing, difference, past)
 
 
 @own_errors
@@ -73,27 +78,29 @@ def capture(
     """
     if count < 1:
         raise JobError(f"count should be 1 or more, not {count}.")
-    processing, told, stopped = load_processing(job), reporter or Reporter(), stop or Event()
-    told.started(processing.name, listens=False)
-    found = find_store(store, [processing.name], job)
+    processing, reporter = load_processing(job), reporter or Reporter()
+    reporter.started(processing.name, listens=False)
+    pointers = [redact] if isinstance(redact, str) else redact
+    with closing(
+        _past(processing, find_store(store, [processing.name], job), since, reporter, stop or Event())
+    ) as past:
+        return saving.capture(processing, past, count, pointers, reporter.advice)
 
-    def batches(past: Past) -> Iterator[Batch]:
-        done = 0
-        for each in past.batches(told, stopped):
-            if stopped.is_set():
+
+def _past(
+    job: Processing, store: Store, since: int | None, reporter: Reporter, stop: Event
+) -> Generator[Batch, None, None]:
+    with reading_journal(store, job.name) as journal:
+        if journal is None:
+            raise no_journal(store)
+        past, done = Past(job, store, journal, since, with_state=False), 0  # A case starts from empty state.
+        for each in past.batches(reporter, stop):
+            if stop.is_set():
                 break
             if isinstance(each, PastBatch):
                 yield each.batch
-                told.progress(done := done + len(each.batch), past.total)
-        if stopped.is_set():
+                reporter.progress(done := done + len(each.batch), past.total)
+        if stop.is_set():
             raise PointsmithError("Stopped before the end. Nothing was written.")
         for notice in past.notices():
-            told.notice(notice)
-
-    with reading_journal(found, processing.name) as journal:
-        if journal is None:
-            raise no_journal(found)
-        past = Past(processing, found, journal, since, with_state=False)  # A case starts from empty state.
-        return saving.capture(
-            processing, batches(past), count, [redact] if isinstance(redact, str) else redact, told.advice
-        )
+            reporter.notice(notice)

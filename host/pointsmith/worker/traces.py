@@ -14,21 +14,25 @@ class Trace(NamedTuple):
     block: int
     """The one that took the message, from 0."""
     lines: frozenset[tuple[str, int]]
-    """The scripts' files and lines that ran, if the scripts note them."""
+    """The scripts' files and lines that ran, if the scripts note them, with those of timers that fired before it."""
 
 
 class Tracer:
     def __init__(self) -> None:
         self._messages: dict[Trace, list[int]] = defaultdict(list)
+        self._has_begun = False
 
     def around(self, block: int, process: Process) -> Process:
         def traced(message: Message, output: Output) -> None:
-            output.lines.clear()
+            if not self._has_begun:  # What init ran, it runs for any message.
+                output.lines.clear()
+                self._has_begun = True
             try:
                 process(message, output)
             finally:
                 lines = frozenset((file, line) for file, numbers in output.lines.items() for line in numbers)
                 self._messages[Trace(block, lines)].append(output.message)
+                output.lines.clear()
 
         return traced
 

@@ -81,6 +81,21 @@ def test_a_job_with_state_gets_the_messages_that_lead_up_to_a_line(project):
     assert "6 of 6 lines reached" in project.cli("test", "--coverage").stdout
 
 
+def test_a_timers_lines_are_covered_by_messages_that_are_far_enough_apart(project):
+    project.write(
+        "user_scripts/plant/init.py",
+        "def quiet(name, data):\n    app.WritePoint('quiet', 1)\napp.TimerProcessor = quiet",
+    )
+    process = {"script": "parser.py", "init": "init.py"}
+    settings = {"source": {"type": "file", "path": "../../inbox/*"}, "transforms": [{"type": "silence", "after": "1h"}]}
+    job = job_with(project, "app.SetTimer('quiet', 0.000001)", process=process, **settings)
+    project.write_lines("inbox/a.jsonl", [{"v": 1}, {"v": 2}])
+    project.cli("run", job)
+
+    assert "1 sample added from 2 messages" in project.cli("capture", job).stderr
+    assert "init.py: 3 of 3 lines reached" in project.cli("test", "--coverage").stdout
+
+
 def test_kafka_is_read_again_and_odd_messages_pass_at_once_without_their_credentials(project, built_in_kafka):
     topic = built_in_kafka.topic()
     odd = [
@@ -158,6 +173,16 @@ def test_diff_saves_a_difference_as_a_case_once(project):
     project.cli("test")
     assert "among the samples already" in project.cli("diff", job, "--save-sample", status=1).stderr
     assert samples(project) == saved
+
+
+def test_a_saved_difference_has_the_earlier_message_that_its_state_needs(project):
+    job = job_with(project, DELTAS)
+    feed(job, *({"id": device, "v": value} for value in (5, 9) for device in "abc"))
+    project.write("user_scripts/plant/parser.py", DELTAS.replace("- app.State[device]", "- app.State[device] + 1"))
+
+    project.cli("diff", job, "--save-sample", status=1)
+    assert messages(project) == [{"id": "a", "v": 5}, {"id": "a", "v": 9}]
+    assert json.loads(samples(project)["diff-delta.expected.jsonl"])["value"] == 5
 
 
 def test_a_damaged_journal_fails_no_test_run(project):

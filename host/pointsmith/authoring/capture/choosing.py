@@ -1,20 +1,17 @@
 """Chooses the fewest messages that cover what a stream of them does, in bounded memory."""
 
 import heapq
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
 from pointsmith.api.message import Batch
+from pointsmith.authoring.capture.recent import Recent
 from pointsmith.authoring.capture.traits import Examiner, Signature, Trait
 
 _MOST_CANDIDATES, _MOST_BYTES = 2000, 2**26
 """Past these, a message is kept only for a block, a script line or a reject reason that no other has."""
-_RECENT_MESSAGES, _RECENT_BYTES = 10_000, 2**23
-"""For a job with state: how far back the messages that lead up to one are looked for."""
-_LONGEST_CASE = 100
-_MOST_TRIALS = 50
 
 
 @dataclass
@@ -33,27 +30,28 @@ class Chooser:
         self.seen: set[Trait] = set()
         self.is_full = False
         """Whether there were more shapes than it can hold."""
-        self._bytes = self._recent_bytes = 0
-        self._recent: deque[tuple[Batch, int]] = deque()
+        self._room = _MOST_CANDIDATES + len(self._covered)  # What the samples cover must not crowd out the rest.
+        self._bytes = 0
+        self._recent = Recent()
 
     def add(self, batch: Batch, index: int, signature: Signature) -> None:
         if index in batch.faults or not batch.payloads[index]:  # No sample could stand for it.
             return
         if self._examiner.job.stateful:
-            self._remember(batch, index)
+            self._recent.add(batch, index)
         if known := self.candidates.get(signature):
             known.seen += 1
             return
         traits = signature.traits
         new = {trait for trait in traits - self.seen - self._covered if trait.kind != "shape"}
-        if not new and (len(self.candidates) >= _MOST_CANDIDATES or self._bytes >= _MOST_BYTES):
+        if not new and (len(self.candidates) >= self._room or self._bytes >= _MOST_BYTES):
             self.is_full = True
             return
         self.seen |= traits
         candidate = Candidate([batch.slice(index, index + 1)], traits)
         if self._examiner.job.stateful:  # A case starts from empty state, so the message alone may go another way.
             candidate.traits = frozenset(trait for trait in traits if trait.kind in ("shape", "block"))
-            if new and (messages := self._leading_to(new)):
+            if new and (messages := self._recent.leading_to_latest(lambda some: new <= self._traits_of(some))):
                 candidate = Candidate(messages, self._traits_of(messages))
         self.candidates[signature] = candidate
         self._bytes += sum(len(message.payloads[0]) + len(message.envelope or b"") for message in candidate.messages)
@@ -79,39 +77,6 @@ class Chooser:
                 times.subtract(candidate.traits - self._covered)
         return needed
 
-    def _remember(self, batch: Batch, index: int) -> None:
-        self._recent.append((batch, index))
-        self._recent_bytes += len(batch.payloads[index])
-        while len(self._recent) > _RECENT_MESSAGES or (self._recent_bytes > _RECENT_BYTES and len(self._recent) > 1):
-            oldest, at = self._recent.popleft()
-            self._recent_bytes -= len(oldest.payloads[at])
-
-    def _leading_to(self, wanted: set[Trait]) -> list[Batch]:
-        """The latest message, after as few earlier ones as it needs to have these traits. Empty if none will do."""
-        recent, length = list(self._recent), 1
-        while True:
-            *earlier, last = (batch.slice(index, index + 1) for batch, index in recent[-length:])
-            if wanted <= self._traits_of([*earlier, last]):
-                break
-            if length >= len(recent):
-                return []
-            length *= 4
-        earlier = _shrunk(earlier, lambda some: wanted <= self._traits_of([*some, last]))
-        return [*earlier, last] if len(earlier) < _LONGEST_CASE else []
-
     def _traits_of(self, messages: Sequence[Batch]) -> frozenset[Trait]:
         signatures = {signature for _, _, signature in self._examiner.run(messages)}
         return frozenset(trait for signature in signatures for trait in signature.traits)
-
-
-def _shrunk(messages: list[Batch], is_enough: Callable[[list[Batch]], bool]) -> list[Batch]:
-    """Leaves out halves, then quarters and so on, wherever the rest is enough."""
-    size, trials = len(messages), 0
-    while size > 1 and len(messages) > 1:
-        size, start = (min(size, len(messages)) + 1) // 2, 0
-        while start < len(messages) and len(messages) > size and (trials := trials + 1) <= _MOST_TRIALS:
-            if is_enough(rest := messages[:start] + messages[start + size :]):
-                messages = rest
-            else:
-                start += size
-    return messages

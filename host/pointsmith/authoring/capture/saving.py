@@ -1,7 +1,7 @@
-"""Writes past messages as test cases: those that `capture` chooses, and those in which `diff` finds a difference."""
+"""`capture`: writes the chosen messages as test cases."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,16 +12,13 @@ from pointsmith.authoring.capture.choosing import Chooser
 from pointsmith.authoring.capture.redaction import Redactor
 from pointsmith.authoring.capture.traits import Examiner, Trait
 from pointsmith.base.errors import JobError, PointsmithError, counted
-from pointsmith.engine.history.comparison import Example
-from pointsmith.engine.history.diff import Difference
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.paths import shown
 from pointsmith.journal.messages import without_credentials
 from pointsmith.testing.cases import list_cases
-from pointsmith.testing.running import draft_case, run_case, sample_of, save_case, write_case
+from pointsmith.testing.running import draft_case, run_case, sample_of, write_case
 
 _MOST_LINES_NAMED = 10
-_MOST_DIFFERENCES = 20
 
 
 @dataclass
@@ -79,41 +76,6 @@ def capture(
         cause = "a value that is redacted, or state" if redact else "state"
         advise(f"Past messages reach lines that no sample does. They may need {cause} from long before: {places}")
     return captured
-
-
-def save_differences(job: Processing, difference: Difference) -> list[str]:
-    """One message for each name that differs, unless it is saved for another."""
-    by_name: dict[str, list[Example]] = defaultdict(list)
-    for series in difference.series:
-        by_name[series.name or series.kind] += series.examples
-    for example in difference.rejects:
-        by_name["now passing" if example.old else "now rejected"].append(example)
-    chosen: dict[tuple[str, int], tuple[str, Example]] = {}
-    for name, examples in by_name.items():
-        usable = {
-            (each.origin, each.message.times[0]): each
-            for each in examples
-            if each.message.payloads[0] and not each.message.faults
-        }
-        if usable and chosen.keys().isdisjoint(usable):
-            first = min(usable, key=lambda place: place[1])
-            chosen[first] = name, usable[first]
-    sentences = [_save_example(job, *each) for each in list(chosen.values())[:_MOST_DIFFERENCES]]
-    if len(chosen) > _MOST_DIFFERENCES:
-        sentences.append(f"{counted(len(chosen) - _MOST_DIFFERENCES, 'more difference')} not saved.")
-    if sentences and job.stateful:
-        sentences.append("A case starts from empty state. `pointsmith capture` saves the messages that lead up to one.")
-    return sentences
-
-
-def _save_example(job: Processing, name: str, example: Example) -> str:
-    message = without_credentials(example.message.slice(0, 1))
-    for case in list_cases(job.samples):
-        if case.name.startswith("diff") and case.sample.read_bytes() == message.payloads[0]:
-            return f"{example.origin} is among the samples already, as {shown(case.sample)}."
-    result = save_case(job, case_name("diff", name), *sample_of([message]))
-    now = "is rejected" if result.outcomes[0].rejects else f"gives {counted(len(result.actual), 'record')}"
-    return f"Saved {shown(result.case.sample)}. As the job is now, it {now}, and its test expects that."
 
 
 def case_name(prefix: str, subject: str) -> str:

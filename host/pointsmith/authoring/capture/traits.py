@@ -11,6 +11,7 @@ from pointsmith.api.message import Batch
 from pointsmith.authoring.capture.shapes import MessageShape, shape_reader
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome, Span, Task
+from pointsmith.engine.ticks import is_tick
 from pointsmith.jobs.job import Processing
 from pointsmith.journal.rejects import Rejected
 from pointsmith.scripting.processor import ScriptProcessor
@@ -56,17 +57,23 @@ class Examiner:
         self._shape = shape_reader(job)
         self._wordings: dict[Hashable, set[str]] = defaultdict(set)
 
-    def run(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, int, Signature]]:
+    def outcomes(self, batches: Iterable[Batch]) -> Iterator[Outcome]:
         """In one new worker, from empty state. The batches have their times."""
         with closing(Supervisor(self._plan, {})) as supervisor:
             for task in _tasks(batches):
-                for outcome in supervisor.run(task):
-                    yield from self.signatures(outcome)
+                yield from supervisor.run(task)
+
+    def run(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, int, Signature]]:
+        for outcome in self.outcomes(batches):
+            yield from self.signatures(outcome)
 
     def signatures(self, outcome: Outcome) -> Iterator[tuple[Batch, int, Signature]]:
         """For each message, with its batch and its index there."""
         rejects, number = {reject.message: reject for reject in outcome.rejects}, outcome.task.first
         for span in outcome.task.spans:
+            if is_tick(span.batch):
+                number += len(span)
+                continue
             for index in range(span.start, span.stop):
                 reason = self._reason(rejects[number]) if number in rejects else None
                 yield span.batch, index, Signature(self._shape(span.batch, index), outcome.traces.get(number), reason)

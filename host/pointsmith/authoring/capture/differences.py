@@ -1,0 +1,96 @@
+"""`diff --save-sample`: writes messages on which an edit makes a difference as test cases."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from pointsmith.api.message import Batch
+from pointsmith.authoring.capture.recent import Recent
+from pointsmith.authoring.capture.saving import case_name
+from pointsmith.authoring.capture.traits import Examiner
+from pointsmith.base.errors import counted
+from pointsmith.engine.history.comparison import Example
+from pointsmith.engine.history.diff import Difference
+from pointsmith.engine.transforms import Transformer
+from pointsmith.jobs.job import Processing
+from pointsmith.jobs.paths import shown
+from pointsmith.journal.messages import without_credentials
+from pointsmith.testing.cases import list_cases
+from pointsmith.testing.running import sample_of, save_case
+
+_MOST_CASES = 20
+_NOW_PASSING, _NOW_REJECTED = "now passing", "now rejected"
+
+
+@dataclass
+class _Wanted:
+    name: str
+    """That of the series or table, or what has become of the reject."""
+    example: Example
+    messages: list[Batch]
+
+
+def save_differences(job: Processing, difference: Difference, past: Iterable[Batch]) -> list[str]:
+    """Returns a sentence on each case. `past` is read only for a job with state, up to the last of their messages."""
+    wanted = _choose(difference)
+    if job.keeps_state and wanted:
+        _add_earlier_messages(job, wanted[:_MOST_CASES], past)
+    sentences = [_save(job, each) for each in wanted[:_MOST_CASES]]
+    return sentences + [f"{counted(len(wanted) - _MOST_CASES, 'more name')} not saved."] * (len(wanted) > _MOST_CASES)
+
+
+def _choose(difference: Difference) -> list[_Wanted]:
+    """A message for each name that differs, unless one that shows it is chosen for another."""
+    by_name: dict[str, list[Example]] = defaultdict(list)
+    for series in difference.series:
+        by_name[series.name or series.kind] += series.examples
+    for example in difference.rejects:
+        by_name[_NOW_PASSING if example.old else _NOW_REJECTED].append(example)
+    chosen: dict[tuple[int, str], _Wanted] = {}
+    for name, examples in by_name.items():
+        usable = {(each.message.times[0], each.origin): each for each in examples if _can_be_saved(each.message)}
+        if usable and chosen.keys().isdisjoint(usable):
+            first = min(usable)
+            chosen[first] = _Wanted(name, usable[first], [usable[first].message.slice(0, 1)])
+    return list(chosen.values())
+
+
+def _can_be_saved(message: Batch) -> bool:
+    return bool(message.payloads[0]) and not message.faults
+
+
+def _add_earlier_messages(job: Processing, wanted: list[_Wanted], past: Iterable[Batch]) -> None:
+    """A case starts from empty state, from which the message alone may give nothing."""
+    examiner, recent = Examiner(job), Recent()
+    waiting = {(each.messages[0].times[0], each.messages[0].payloads[0]): each for each in wanted}
+    for batch in past:
+        for index, payload in enumerate(batch.payloads):
+            if payload and index not in batch.faults:
+                recent.add(batch, index)
+            if found := waiting.pop((batch.times[index], payload), None):
+                found.messages = recent.leading_to_latest(partial(_shows, examiner, found)) or found.messages
+            if not waiting:
+                return
+
+
+def _shows(examiner: Examiner, wanted: _Wanted, messages: list[Batch]) -> bool:
+    """Whether the last message goes the way that it does in today's run of the past."""
+    *_, outcome = map(Transformer(examiner.job, {}).apply, examiner.outcomes(messages))
+    last = len(messages) - 1
+    is_rejected = any(reject.message == last for reject in outcome.rejects)
+    if wanted.name in (_NOW_PASSING, _NOW_REJECTED):
+        return is_rejected == (wanted.name == _NOW_REJECTED)
+    records = (record.as_json() for record in outcome.records if record.message == last)
+    return wanted.example.new is None or any(wanted.name in record.values() for record in records)
+
+
+def _save(job: Processing, wanted: _Wanted) -> str:
+    payload, meta = sample_of(list(map(without_credentials, wanted.messages)))
+    for case in list_cases(job.samples):
+        if case.name.startswith("diff") and case.sample.read_bytes() == payload:
+            return f"{wanted.example.origin} is among the samples already, as {shown(case.sample)}."
+    result = save_case(job, case_name("diff", wanted.name), payload, meta)
+    rejects = sum(len(outcome.rejects) for outcome in result.outcomes)
+    gives = counted(len(result.actual) - rejects, "record") + f" and {counted(rejects, 'reject')}" * bool(rejects)
+    return f"Saved {shown(result.case.sample)}. As the job is now, it gives {gives}, and its test expects that."
