@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Literal
 
@@ -104,26 +104,48 @@ _NOT_IN_HEADER = ("messages", "records", "rejects", "history", "rewrite")
 _NESTED = {"session": Session, "replaced": Replaced, "expiry": Expiry}
 
 
+class PackedCommit:
+    """A commit as it is saved. It keeps the records as they are, so that reading it costs next to nothing."""
+
+    def __init__(self, commit: Commit) -> None:
+        header = {each.name: getattr(commit, each.name) for each in fields(commit) if each.name not in _NOT_IN_HEADER}
+        header = {name: value for name, value in header.items() if value}
+        text = json.dumps(header, separators=(",", ":"), default=asdict)
+        rejects = frames.from_table(rejects_to_table(commit.rejects)) if commit.rejects else b""
+        self._head = [memoryview(frame) for frame in (frames.compress(text.encode()), commit.messages, rejects)]
+        self._records = commit.records
+
+    def blob(self) -> bytes:
+        return frames.join([*self._head, *map(frames.from_table, self._records.tables)])
+
+    def unpack(self, number: int, *, by_store: bool) -> Commit:
+        """What `unpack_commit` gives for its blob."""
+        return _unpack(self._head, lambda: self._records, number, by_store)
+
+
 def pack_commit(commit: Commit) -> bytes:
-    header = {each.name: getattr(commit, each.name) for each in fields(commit) if each.name not in _NOT_IN_HEADER}
-    header = {name: value for name, value in header.items() if value}
-    text = json.dumps(header, separators=(",", ":"), default=asdict)
-    rejects = frames.from_table(rejects_to_table(commit.rejects)) if commit.rejects else b""
-    tables = map(frames.from_table, commit.records.tables)
-    return frames.join([frames.compress(text.encode()), commit.messages, rejects, *tables])
+    return PackedCommit(commit).blob()
 
 
 def unpack_commit(blob: bytes, number: int, *, by_store: bool) -> Commit:
     """Only the store needs the rejects, and it may not need the records."""
     text, messages, rejects, *tables = frames.split(blob)
+
+    def records() -> Records:
+        kinds = zip(SCHEMAS, tables, strict=True)
+        return Records(*(frames.to_table(frame) if frame else empty_table(kind) for kind, frame in kinds))
+
+    return _unpack([text, messages, rejects], records, number, by_store)
+
+
+def _unpack(head: Sequence[memoryview], records: Callable[[], Records], number: int, by_store: bool) -> Commit:
+    text, messages, rejects = head
     header = json.loads(frames.decompress(text))
     header |= {name: kind(**header[name]) for name, kind in _NESTED.items() if name in header}
     header["files"] = [StagedFile(**file) for file in header.get("files", ())]
     commit = Commit(**header | {"number": number}, messages=messages)
     if by_store and rejects:
         commit.rejects = rejects_from_table(frames.to_table(rejects))
-    if any(tables) and (commit.for_store or not by_store):
-        commit.records = Records(
-            *(frames.to_table(each) if each else empty_table(kind) for kind, each in zip(SCHEMAS, tables, strict=True))
-        )
+    if commit.for_store or not by_store:
+        commit.records = records()
     return commit

@@ -3,24 +3,27 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pointsmith.api.message import Batch
 from pointsmith.base.times import clock
 from pointsmith.journal import memory
-from pointsmith.journal.commits import Commit, new_id, pack_commit, unpack_commit
+from pointsmith.journal.commits import Commit, PackedCommit, new_id, pack_commit, unpack_commit
 from pointsmith.journal.database import Database
 from pointsmith.journal.history import History
 from pointsmith.journal.inbox import Inbox
 from pointsmith.journal.memory import Changes, Memory
 from pointsmith.journal.parts import Parts
 from pointsmith.journal.sinks import STORE, Sinks
+from pointsmith.records.batch import Records
 
 _MOST_RUNS = 200
 _GROUP_COMMITS, _GROUP_RECORDS, _GROUP_BYTES = 1000, 310_000, 2**23
 """A sink that is behind takes several commits at once."""
+_KEPT_IN_MEMORY = 2
+"""Of the latest commits, until they are delivered. A sink that keeps up does not read them back from the file."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,15 @@ class Journal:
         self.parts = Parts(self.database)
         self.version = 0
         """Changes whenever a sink has taken something."""
+        self._latest: dict[int, tuple[PackedCommit, int]] = {}
+        """By number, each with its size in the file. The database's lock guards it."""
 
     def start(self, job: str, saved: Memory, number: int, checkpoints: Mapping[str, str]) -> None:
         """Begins the journal anew, from what the store remembers after the commit with that number."""
         with self.database.writing() as connection:
             for table in "facts", "memory", "commits", "pending", "sinks", "inbox", "parts", "replacements":
                 connection.execute(f"DELETE FROM {table}")
+            self._latest.clear()
             self.history.clear(connection, had_messages=any(saved.values()))
             _set_facts(connection, id=new_id(), job=job, last=number, stored=number)
             connection.execute("INSERT INTO sinks (id, name) VALUES (?, '')", [STORE])
@@ -85,14 +91,18 @@ class Journal:
 
     def commit(self, commit: Commit, sinks: Mapping[int, int] | None = None) -> None:
         """Sets its number. It then waits for the store, and for those sinks, each for that many of its records."""
-        body = pack_commit(commit)
-        with self.database.writing() as connection:
-            number = self._insert(connection, commit, body, sinks or {})
-            if commit.rewrite:
-                self.history.rewrite(connection, commit.rewrite)
-            period = self.history.add(connection, commit.history) if commit.history else None
-            if commit.ending in ("swapped", "finished"):
-                self.history.swap(connection, is_refresh=commit.ending == "swapped")
+        is_taken = commit.for_store or sinks
+        packed = PackedCommit(commit if is_taken else replace(commit, records=Records.concat([]), messages=b""))
+        body = packed.blob()
+        with self.database.changed:
+            with self.database.writing() as connection:
+                number = self._insert(connection, commit, body, sinks or {})
+                if commit.rewrite:
+                    self.history.rewrite(connection, commit.rewrite)
+                period = self.history.add(connection, commit.history) if commit.history else None
+                if commit.ending in ("swapped", "finished"):
+                    self.history.swap(connection, is_refresh=commit.ending == "swapped")
+            self._latest = dict([*self._latest.items(), (number, (packed, len(body)))][-_KEPT_IN_MEMORY:])
         commit.number = number
         if commit.history:
             commit.history.period.id = period
@@ -116,13 +126,11 @@ class Journal:
         for number, count in self.database.query(f"{select} LIMIT {_GROUP_COMMITS}", sink, through):
             if commits and not through and (records + count > _GROUP_RECORDS or size > _GROUP_BYTES):
                 break
-            body = self.database.value("SELECT body FROM commits WHERE number = ?", number)
-            with self.database.explained():
-                commit = unpack_commit(body, number, by_store=sink == STORE)
+            commit, own_size = self._read(number, by_store=sink == STORE)
             if commits and not _go_together(commits[-1], commit, in_store=sink == STORE):
                 break
             commits.append(commit)
-            records, size = records + count, size + len(body)
+            records, size = records + count, size + own_size
         return commits
 
     def delivered(self, sink: int, through: int, checkpoint: str | None = None, refused: Commit | None = None) -> None:
@@ -136,6 +144,7 @@ class Journal:
                 "AND NOT EXISTS (SELECT 1 FROM pending WHERE sink IN (SELECT id FROM sinks) AND number = ?1)",
                 numbers,
             )
+            self._forget_deleted()
             self.parts.drop_delivered(connection)
             if sink == STORE:
                 _set_facts(connection, stored=through)
@@ -158,6 +167,7 @@ class Journal:
             with self.database.writing() as connection:
                 connection.execute("DELETE FROM pending WHERE number IN (SELECT number FROM commits WHERE staged)")
                 connection.execute("DELETE FROM commits WHERE staged")
+                self._forget_deleted()
                 connection.execute(
                     "UPDATE sinks SET sending = NULL, refused = NULL WHERE sending NOT IN (SELECT number FROM commits)"
                 )
@@ -193,6 +203,20 @@ class Journal:
 
     def close(self) -> None:
         self.database.close()
+
+    def _read(self, number: int, *, by_store: bool) -> tuple[Commit, int]:
+        """A commit, and its size in the file."""
+        with self.database.changed:
+            packed, size = self._latest.get(number, (None, 0))
+        if packed:
+            return packed.unpack(number, by_store=by_store), size
+        body = self.database.value("SELECT body FROM commits WHERE number = ?", number)
+        with self.database.explained():
+            return unpack_commit(body, number, by_store=by_store), len(body)
+
+    def _forget_deleted(self) -> None:
+        is_there = "SELECT 1 FROM commits WHERE number = ?"
+        self._latest = {number: kept for number, kept in self._latest.items() if self.database.value(is_there, number)}
 
     def _insert(self, connection: sqlite3.Connection, commit: Commit, body: bytes, sinks: Mapping[int, int]) -> int:
         number: int = self.fact("last") + 1
