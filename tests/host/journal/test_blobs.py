@@ -59,7 +59,6 @@ def test_a_commit_comes_back_as_it_was():
         records=Records.of(records),
         for_store=True,
         rejects=[Rejected.of(random_batch(random.Random(2)), 0, 17, stage="decode", reason="no")],
-        delete_streams=[],
         expiry=Expiry(records_before=1, rejects_before=None, reject_bytes=2),
     )
     back = unpack_commit(pack_commit(commit), 5, by_store=True)
