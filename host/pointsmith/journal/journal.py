@@ -181,8 +181,11 @@ class Journal:
         return {sink: Backlog(*rest) for sink, *rest in found}
 
     def has_room(self, size: float) -> bool:
-        """Whether it holds less than that. History goes first, unless it is too small to help."""
-        while self.database.used_bytes() >= size:
+        """Whether it holds less than that. History goes first, unless it is too small to help.
+
+        The records of a `--reprocess` do not count: they must not push out the history that they are made from.
+        """
+        while (used := self.database.used_bytes()) >= size and used - self.parts.size() >= size:
             if sum(self.history.sizes().values()) < size / 100 or not self.history.drop_oldest():
                 return False
         return True

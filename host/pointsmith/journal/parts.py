@@ -25,6 +25,9 @@ class Parts:
                 part = unpack_commit(body, commit.number, by_store=by_store)
             yield part
 
+    def size(self) -> int:
+        return self._database.value("SELECT sum(length(body)) FROM parts") or 0
+
     def name(self, connection: sqlite3.Connection, number: int, author: str) -> None:
         connection.execute("INSERT INTO replacements VALUES (?, ?)", [number, author])
 

@@ -101,6 +101,13 @@ def test_history_takes_at_most_half_of_the_journal_and_goes_first(project, journ
     assert 5 < len(kept(journal)) < 20
 
 
+def test_the_records_of_a_reprocess_do_not_push_out_history(project, journal):
+    chance, writer = random.Random(3), recorder.Recorder(load_job(project.job(source=PUSH)), journal)
+    record(writer, journal, [Batch(payloads=[chance.randbytes(100_000)], origin="o", times=[1])], 1)
+    journal.parts.add(Commit(author="a", messages=chance.randbytes(1_000_000)))
+    assert journal.has_room(500_000) and len(kept(journal)) == 1
+
+
 def test_old_messages_go_and_their_range_is_refused_with_the_oldest_time(project):
     job = project.job("app.WritePoint('v', input.Json['v'])", source=PUSH, history="500ms")
     start = now()
