@@ -51,6 +51,8 @@ class Replaced:
     arrived: Sequence[int] | None = None
     """The first and last arrival of the messages that have no stream. Their rejects are known only by that."""
     record_count: int = 0
+    left_out: Sequence[str] = ()
+    """The sinks that do not get the new records. What they have refused stays among the rejects."""
 
     @property
     def replacement(self) -> Replacement:

@@ -94,15 +94,17 @@ def remove_replaced(connection: "DuckDBPyConnection", job: str, replaced: Replac
     columns["stop"] = [each[1] for each in ranges.values()]
     schema = pa.schema({"stream": pa.string(), "start": pa.int64(), "stop": pa.int64()})
     connection.register("replaced", pa.table(columns, schema))
+    may_go = "job = ? AND NOT list_contains(?::VARCHAR[], coalesce(sink, ''))"
+    values = [job, list(replaced.left_out), REPLAY_MARK]
     connection.execute(
-        "DELETE FROM rejects r USING replaced WHERE job = ? AND split_part(r.stream, ?, 1) = replaced.stream "
+        f"DELETE FROM rejects r USING replaced WHERE {may_go} AND split_part(r.stream, ?, 1) = replaced.stream "
         "AND r.sequence >= start AND r.sequence < stop",
-        [job, REPLAY_MARK],
+        values,
     )
     if replaced.arrived:
         connection.execute(
-            "DELETE FROM rejects WHERE job = ? AND split_part(stream, ?, 1) = '' AND epoch_us(time) BETWEEN ? AND ?",
-            [job, REPLAY_MARK, *replaced.arrived],
+            f"DELETE FROM rejects WHERE {may_go} AND split_part(stream, ?, 1) = '' AND epoch_us(time) BETWEEN ? AND ?",
+            [*values, *replaced.arrived],
         )
 
 

@@ -120,6 +120,18 @@ def test_a_sink_that_cannot_delete_gets_them_again_or_is_left_out(project):
     assert (values(project), sqlite_points(job / "sink.db")) == ([10], [("v", 1)])
 
 
+def test_a_sink_that_is_left_out_keeps_its_refusals_and_a_later_repair_finds_its_replays(project):
+    sinks = [{"type": "store"}, {"type": "sqlite", "path": "sink.db", "largest": 5}]
+    project.write_lines("inbox/a.jsonl", readings(9, "1"))
+    project.cli("run", job := project.job("app.WritePoint('v', input.Json['v'] + 0)", sinks=sinks), status=3)
+    project.write("job/parser.py", "app.WritePoint('v', int(input.Json['v']))")
+    project.cli("rejects", "replay", job, status=3)
+    project.cli("run", job, "--reprocess", "--leave-out", "sqlite")
+    assert project.query("SELECT sink FROM rejects") == [("sqlite",)]
+    project.cli("run", job, "--reprocess", status=3)
+    assert sqlite_points(job / "sink.db") == [("v", 1)]
+
+
 def test_after_a_restore_a_sink_keeps_the_records_that_history_lacks(project, postgres, monkeypatch):
     sinks = [{"type": "store"}, {"type": "postgres", "dsn": postgres.dsn}]
     job = project.job(TIMES.format(1), source=PUSH, sinks=sinks)

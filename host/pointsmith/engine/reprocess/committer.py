@@ -75,6 +75,7 @@ class ReprocessCommitter(Committer):
             is_latest=replacement.is_latest,
             arrived=scope.arrived,
             record_count=self._records,
+            left_out=[name for name in self.job.sinks if name not in names],
         )
         self.saved[memory.POSITION] = self.positions.texts
         changes = self._changes()
@@ -126,7 +127,8 @@ class ReprocessCommitter(Committer):
                 is_replaced = arrived is not None and arrived[0] <= time <= arrived[1]
             if is_replaced:
                 found[stream] = range(Replacement.END)
-        apply_changes(self.saved, {memory.REPLAYED: dict.fromkeys(found)})
+        if not self._request.leave_out:  # Such a sink still has them, for a later `--reprocess` to find.
+            apply_changes(self.saved, {memory.REPLAYED: dict.fromkeys(found)})
         return found
 
     def _changes(self) -> Changes:
