@@ -37,7 +37,7 @@ def read_mosquitto_sub(file: Path, encoding: str | None) -> list[Batch] | None:
     sample = Sample()
     for number, (topic, payload) in enumerate(_entries(islice(chain(head, lines), _MOST_LINES)), 1):
         name = topic.decode(errors="replace")
-        if payload not in (b"", b"(null)"):  # That is how it prints an empty one.
+        if payload.strip() not in (b"", b"(null)"):  # That is how it prints an empty one.
             sample.add(Batch(payloads=[payload], origin=name, topic=name, places=[number]))
         if sample.is_full:
             break
