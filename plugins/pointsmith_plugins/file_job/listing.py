@@ -24,7 +24,7 @@ from pointsmith.kit.items import Items, load_items
 from pointsmith.kit.placeholders import Scope, Template, Value
 from pointsmith.tables import replaced_tables
 from pointsmith_plugins.file_job.index import Indexes
-from pointsmith_plugins.file_job.position import FilePositions
+from pointsmith_plugins.file_job.position import FilePositions, name_of
 from pointsmith_plugins.file_job.reading import ListedFile
 from pointsmith_plugins.file_job.settings import FileSettings
 
@@ -51,6 +51,18 @@ def list_files(
     if searched and not by_url and replaced_tables(job.targets):
         _check_emptied(searched, files, run)
     return list(by_url.values()) if settings.file_is_index else _without_aliases(list(by_url.values()), run)
+
+
+def why_out_of_reach(settings: FileSettings, job: JobContext, files: Files, run: Run) -> str | None:
+    """For a `--full-refresh`: why `path` does not lead to what the job has loaded. A missing path fails the read."""
+    patterns = {pattern: is_dated for pattern, _, is_dated in _patterns(settings, job, run)}
+    found = [find(files, pattern, recursive=settings.recursive, exclude=settings.exclude) for pattern in patterns]
+    names = {name_of(file.url) for each in found for file in each.files}
+    if any(patterns.values()) and (left := set(FilePositions(run.positions)) - names):
+        return f"`path` moves with the date, and no longer takes in {min(left)}"
+    if not names and not any(each.missing for each in found) and all(map(files.stat, map(fixed_folder, patterns))):
+        return "`path` matches no file now"
+    return None
 
 
 def check_paths(settings: FileSettings, job: JobContext, files: Files) -> str:

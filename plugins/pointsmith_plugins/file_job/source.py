@@ -14,7 +14,7 @@ from pointsmith.reading.framing import read_pipe
 from pointsmith.tables import replaced_tables
 from pointsmith_plugins.file_job.cleanup import Cleanup, may_delete
 from pointsmith_plugins.file_job.digests import SIZE, LastVersion
-from pointsmith_plugins.file_job.listing import check_paths, list_files
+from pointsmith_plugins.file_job.listing import check_paths, list_files, why_out_of_reach
 from pointsmith_plugins.file_job.moves import Moves
 from pointsmith_plugins.file_job.planning import start_of, survey, take_missing_digests
 from pointsmith_plugins.file_job.position import FilePositions, Position, name_of
@@ -337,7 +337,9 @@ class FileSource(Source[FileSettings], ClusterSource):
     def cannot_read_again(self, run: Run) -> str | None:
         if self.settings.delete:
             return "the job deletes each file that it has loaded"
-        return "the job takes each loaded file off its index" if self.settings.file_is_index else None
+        if self.settings.file_is_index:
+            return "the job takes each loaded file off its index"
+        return None if self.pipe else why_out_of_reach(self.settings, self.job, self._files, run)
 
     def check(self) -> str | None:
         return None if self.pipe else check_paths(self.settings, self.job, self._files)

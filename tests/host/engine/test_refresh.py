@@ -100,6 +100,25 @@ def test_a_job_that_deletes_its_files_is_refused_with_counts(project, everywhere
     assert not good.exists() and everywhere.read("t", "v") == [3]
 
 
+def test_a_path_that_matches_no_file_any_more_is_refused(project):
+    file, job = project.write_lines("inbox/a.jsonl", [{"v": 1}]), project.job()
+    project.cli("run", job)
+    file.unlink()
+    assert "matches no file" in " ".join(project.cli("run", job, "--full-refresh", status=2).stderr.split())
+    assert stored(project) == [1]
+    project.cli("run", job, "--full-refresh", "--discard")
+    assert stored(project) == []
+
+
+def test_a_dated_path_is_refused_once_it_has_left_files_behind(project):
+    job = project.job(source={"type": "file", "path": '../inbox/${TIME("today", "yyyy-MM-dd")}.jsonl'})
+    for day, options in (1, []), (1, ["--full-refresh"]), (2, []):
+        project.write_lines(f"inbox/2025-01-0{day}.jsonl", [{"v": day}])
+        project.cli("run", job, "--now", f"2025-01-0{day}T12:00:00Z", *options)
+    said = project.cli("run", job, "--now", "2025-01-02T12:00:00Z", "--full-refresh", status=2).stderr
+    assert "moves with the date" in " ".join(said.split()) and stored(project) == [1, 2]
+
+
 def test_an_mqtt_job_is_refused_and_with_discard_keeps_its_session(project, mqtt, everywhere):
     job = project.job(source=mqtt.source(), sinks=everywhere.blocks)
     listener = Listener(project, job).until_said()
