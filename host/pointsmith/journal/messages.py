@@ -7,6 +7,7 @@ from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
 from pointsmith.api.message import Batch
+from pointsmith.base.headers import unnumbered
 from pointsmith.base.secrets import SECRET_NAME, redact
 from pointsmith.journal import frames
 from pointsmith.records.kinds import parse_values
@@ -61,6 +62,7 @@ def without_credentials(batch: Batch) -> Batch:
 
 @lru_cache(maxsize=1024)
 def _is_credential(header: str) -> bool:
+    header = unnumbered(header)
     return bool(SECRET_NAME.search(header)) or any(word in header.lower() for word in ("auth", "cookie", "session"))
 
 

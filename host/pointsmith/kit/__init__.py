@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from pointsmith.base.deadlines import Deadlines
     from pointsmith.base.disk import sync_folder
     from pointsmith.base.errors import counted, did_you_mean, encodable, shorten
+    from pointsmith.base.headers import headers_by_name
     from pointsmith.base.json_path.path import JsonPath
     from pointsmith.base.numerals import Numeral, exact, plain, spelt
     from pointsmith.base.secrets import keep_secret, redact
@@ -50,6 +51,7 @@ __all__ = [
     "did_you_mean",
     "encodable",
     "exact",
+    "headers_by_name",
     "iso",
     "keep_secret",
     "parse_iso",

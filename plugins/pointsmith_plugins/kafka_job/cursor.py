@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import Message
 
 from pointsmith import Batch, Run
-from pointsmith.kit import clock
+from pointsmith.kit import clock, headers_by_name
 from pointsmith_plugins.kafka_job.positions import Partition, Position, known_epoch
 from pointsmith_plugins.kafka_job.settings import KafkaSettings
 
@@ -102,4 +102,4 @@ def last_epoch(messages: list[Any]) -> int:
 
 
 def _as_text(headers: list[tuple[str, bytes | None]]) -> dict[str, str]:
-    return {name: (value or b"").decode(errors="backslashreplace") for name, value in headers}
+    return headers_by_name([(name, (value or b"").decode(errors="backslashreplace")) for name, value in headers])

@@ -8,6 +8,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from pointsmith.kit import headers_by_name
+
 PUBLISH, PUBACK = 3, 4
 _ACKNOWLEDGEMENTS = {1: b"\x40\x02", 2: b"\x50\x02"}  # PUBACK and PUBREC, by QoS.
 _USER_PROPERTY, _SUBSCRIPTION_IDENTIFIER = 38, 11
@@ -85,12 +87,11 @@ def read_publish(flags: int, body: bytes, *, is_version_5: bool) -> Received:
 
 def _read_properties(block: bytes, message: Received) -> None:
     """Those that nothing uses are passed over, whatever their values."""
-    reader = _Reader(block)
+    reader, pairs = _Reader(block), []
     while reader.at < len(block):
         identifier = reader.variable_integer()
         if identifier == _USER_PROPERTY:
-            name = reader.text()
-            message.headers[name] = reader.text()
+            pairs.append((reader.text(), reader.text()))
         elif identifier == _SUBSCRIPTION_IDENTIFIER:
             message.subscriptions.append(reader.variable_integer())
         elif identifier in _NUMBER_SIZES:
@@ -99,6 +100,7 @@ def _read_properties(block: bytes, message: Received) -> None:
             reader.text()
         else:
             raise ValueError(f"a message has no property {identifier}")
+    message.headers = headers_by_name(pairs)
 
 
 def write_publish(number: int, topic: str, payload: bytes, retain: bool, headers: Mapping[str, str] | None) -> bytes:
