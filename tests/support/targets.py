@@ -11,8 +11,7 @@ import pyarrow as pa
 import pytest
 
 from pointsmith import JobContext, Records, Row, SinkRun
-from pointsmith.tables import Origins
-from pointsmith.tables.targets import Target
+from pointsmith.tables import Origins, Target
 from tests.support.servers import library
 
 _streams = itertools.count()

@@ -3,23 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar, get_args
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, ValidationInfo
 
+from pointsmith.api.settings_model import Settings as Settings
 from pointsmith.base.times import clock
 
-
-class Settings(BaseModel):
-    """A block of a job file, as a pydantic model. Declare passwords and tokens as `SecretStr`: they never show."""
-
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        defer_build=True,
-        coerce_numbers_to_str=True,
-    )
+if TYPE_CHECKING:
+    from pointsmith.api.tables import Column, Target
 
 
 def _beside_job(path: Path, info: ValidationInfo) -> Path:
@@ -59,9 +52,9 @@ class JobContext:
     """The job file's. A number such as 007 or 1.10 is a `pointsmith.kit.Numeral`, which keeps its spelling."""
     fixed_time: int | None = None
     """Set by `--now` and in tests. Use `now()`."""
-    targets: Mapping[str, Any] = field(default_factory=dict)
+    targets: Mapping[str, "Target"] = field(default_factory=dict)
     """The job file's `targets`: a `pointsmith.tables.Target` by table, with its `mode` and `key`. See `JobTables`."""
-    columns: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, list["Column"]] = field(default_factory=dict)
     """Lists of `pointsmith.tables.Column` by table: processors add them when they are built, and sinks read them."""
     outputs: set[str] = field(default_factory=set)
     """The local files and folders that sinks write: they add them when they are built, and sources pass them over."""

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, ByteSize, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, model_validator
 
 from pointsmith.api.setting_types import Duration, Moment, OneOrMore, TimeZone
 from pointsmith.api.settings import JobPath, Limits, Settings
+from pointsmith.api.tables import Target
 from pointsmith.jobs.schedule import Schedule
 from pointsmith.scripting.lookups import Lookup
-from pointsmith.tables.targets import Target
+from pointsmith.tables.targets import check_target
 
 OnDuplicate = Literal["keep", "replace"]
 
@@ -72,7 +73,9 @@ class JobSettings(Settings):
     params: dict[str, Any] = Field(default_factory=dict, description="Values for app.Params and from: params.")
     lookups: dict[str, Lookup] = Field(default_factory=dict, description="CSV or JSON tables for app.Lookup.")
     valid_times: ValidTimes | None = Field(default=None, description="The window that records' times must be in.")
-    targets: dict[str, Target] = Field(default_factory=dict, description="How each table's rows are loaded.")
+    targets: dict[str, Annotated[Target, AfterValidator(check_target)]] = Field(
+        default_factory=dict, description="How each table's rows are loaded."
+    )
     on_duplicate: OnDuplicate | None = Field(
         default=None, description="Whether the store keeps or replaces a repeated point."
     )

@@ -5,6 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn
 
+from pointsmith.api.tables import Column
 from pointsmith.base.errors import shorten
 from pointsmith.base.exact_json import as_text
 from pointsmith.base.times import occurs_twice, to_datetime
@@ -15,7 +16,7 @@ from pointsmith.scripting import dates
 from pointsmith.scripting.quality import Quality
 from pointsmith.scripting.tokens import JObject, JValue
 from pointsmith.scripting.values import number_or_text, to_data, unwrap
-from pointsmith.tables.columns import Column, convert
+from pointsmith.tables.columns import convert
 
 Value = bool | int | float | Decimal | str | datetime | JValue | None
 When = datetime | int | float | str | JValue

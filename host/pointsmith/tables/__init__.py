@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from pointsmith.api.tables import Column, Columns, Target, type_name
     from pointsmith.records.batch import by_replacing, has_revisions
     from pointsmith.tables.children import ChildColumns, JobTables, Link, RowLander
-    from pointsmith.tables.columns import Column, Columns, convert, show, type_name
+    from pointsmith.tables.columns import convert, show
     from pointsmith.tables.expressions import check_expression, compile_expression, only_selects, plain_keys
     from pointsmith.tables.fields import EXACT_IN_DOUBLE, StoredColumn, text_of, to_notes, with_notes
     from pointsmith.tables.landing import TableSpec, UnusableTable
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from pointsmith.tables.series import SERIES, SeriesTable, holds_series
     from pointsmith.tables.sink import TableSink, TableSinkSettings
     from pointsmith.tables.table import Cells, Table, arrow_type
-    from pointsmith.tables.targets import APPEND, Target, replaced_tables
+    from pointsmith.tables.targets import APPEND, delete_columns, delete_test, replaced_tables
 else:
     __getattr__ = on_first_use(__name__)
 
@@ -47,6 +48,8 @@ __all__ = [
     "check_expression",
     "compile_expression",
     "convert",
+    "delete_columns",
+    "delete_test",
     "has_revisions",
     "holds_series",
     "key_text",

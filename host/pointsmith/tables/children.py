@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 
 from pointsmith.api.settings import JobContext
 from pointsmith.api.sink import Refusal
+from pointsmith.api.tables import Columns
 from pointsmith.base.errors import PointsmithError
 from pointsmith.records.kinds import parse_values
-from pointsmith.tables.columns import Columns
 from pointsmith.tables.fields import cell
 from pointsmith.tables.landing import TableSpec, UnusableTable, refusals
 from pointsmith.tables.layout import Layout, Values

@@ -1,67 +1,22 @@
-"""Declared columns, and the conversion of a JSON value to a declared type. Nothing here rounds."""
+"""The conversion of a JSON value to a declared type. Nothing here rounds."""
 
 import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Context, Decimal
 from typing import Any
 
-from pointsmith.base.errors import did_you_mean, shorten
+from pointsmith.base.errors import shorten
 from pointsmith.base.exact_json import as_text, to_json
 from pointsmith.base.times import NotIso, Pick, in_utc, parse_iso_date, read_text
-
-_ALIASES = {
-    "text": ("varchar",),
-    "integer": ("int",),
-    "decimal": ("dec", "numeric", "float"),
-    "double": (),
-    "boolean": ("bool",),
-    "timestamp": (),
-    "date": (),
-}
-TYPES = {
-    **{alias + of: name + of for name, aliases in _ALIASES.items() for alias in (name, *aliases) for of in ("", "[]")},
-    **{"json": "json", "jsonb": "json", "sql": "sql", "raw": "sql"},
-}
-"""Every spelling of a type, and the name that the code knows it by."""
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,6})?", re.ASCII)
 EXACT = Context(prec=10_000)
 """Python's own context rounds to 28 digits."""
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 _MOST_DIGITS = 1000
-
-
-def type_name(spelling: str) -> str:
-    """A column type's own name, such as integer for int. Raises ValueError for an unknown type."""
-    if name := TYPES.get(spelling.lower()):
-        return name
-    hint = did_you_mean(spelling, TYPES) or f" The types are {', '.join(_ALIASES)}, arrays of those, json and sql."
-    raise ValueError(f"there is no type {spelling!r}.{hint}")
-
-
-@dataclass(frozen=True, slots=True)
-class Column:
-    """A declared column, which a processor puts in `job.columns[table]`. `type` is spelt as in a job file."""
-
-    name: str
-    type: str = "text"
-    expression: str | None = None
-    """For the type `sql`: what the target evaluates. Rows carry no value for such a column."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "type", type_name(self.type))
-        if (self.type == "sql") != bool(self.expression):
-            raise ValueError(f"the column {self.name!r} needs the type sql and an expression together")
-
-
-class Columns(list[Column]):
-    """A table's declared columns, from a processor that may also know that its rows have no other keys than these."""
-
-    row_keys: frozenset[str] | None = None
 
 
 def convert(value: Any, type: str, zone: tzinfo = UTC, pick: Pick | None = None) -> Any:

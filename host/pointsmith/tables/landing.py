@@ -11,15 +11,15 @@ import pyarrow.compute as pc
 import ujson
 
 from pointsmith.api.sink import Refusal
+from pointsmith.api.tables import Column, Target
 from pointsmith.base.errors import PointsmithError
 from pointsmith.records.batch import read_records
 from pointsmith.records.kinds import parse_values
-from pointsmith.tables.columns import Column
 from pointsmith.tables.fields import StoredColumn
 from pointsmith.tables.layout import Layout, Values
 from pointsmith.tables.merge import Winners, merge
 from pointsmith.tables.table import Cells, Table
-from pointsmith.tables.targets import Target
+from pointsmith.tables.targets import delete_columns, delete_test
 
 # A row with no match reads and prints the same in any JSON parser, so a quick one will do.
 _DELICATE = r"[0-9.]{16}|[0-9][eE][-+]|\.[0-9]+0[,}\]]|0\.0000|\\u"
@@ -104,7 +104,7 @@ class _Landing:
         self._deleting: set[int] = set()
         evolves = spec.target.on_change == "evolve"
         # A table that cannot gain a column needs none for the flag that marks deletions.
-        flags = () if table.can_alter else spec.target.delete_columns()
+        flags = () if table.can_alter else delete_columns(spec.target)
         stored = Layout(table, (), evolves=evolves, zone=spec.zone) if flags else None
         self._unstored = {key for key in flags if stored and not stored.name_of(key)}
         self._declared = [column for column in spec.columns if column.name not in self._unstored]
@@ -156,13 +156,13 @@ class _Landing:
 
     def _mark_deletions(self) -> None:
         """Cuts a deletion down to its key and order, and refuses the rows that lack those."""
-        deletes, needed = self._target.deletes(), (*self._target.key, *self._target.order_by)
+        is_deletion, needed = delete_test(self._target), (*self._target.key, *self._target.order_by)
         for index, (place, row) in enumerate(zip(self._places, self._rows, strict=True)):
             try:
                 for key in needed:
                     if row.get(key) is None or isinstance(row[key], dict | list):
                         raise ValueError(f"a merge needs text, a number or a boolean in {key!r}")
-                if deletes(row):
+                if is_deletion(row):
                     self._deleting.add(place)
                     self._rows[index] = {key: value for key, value in row.items() if key in needed}
                 for key in self._unstored:

@@ -5,8 +5,9 @@ from datetime import tzinfo
 from itertools import repeat
 from typing import Any
 
+from pointsmith.api.tables import Column
 from pointsmith.base.errors import did_you_mean, shorten
-from pointsmith.tables.columns import Column, show
+from pointsmith.tables.columns import show
 from pointsmith.tables.fields import StoredColumn, cell, cells, first_typed, widened
 from pointsmith.tables.table import Table
 

@@ -5,7 +5,7 @@ from datetime import UTC
 
 import pyarrow as pa
 
-from pointsmith.tables.columns import Column
+from pointsmith.api.tables import Column
 from pointsmith.tables.landing import TableSpec, UnusableTable
 from pointsmith.tables.table import Cells, Table, arrow_type
 from pointsmith.tables.targets import APPEND

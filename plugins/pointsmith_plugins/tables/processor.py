@@ -62,7 +62,7 @@ def _agreed(links: dict[str, Link], tables: set[str], job: JobContext) -> dict[s
     for child, link in earlier.items():
         if links.get(child) != link and tables & {child, link.parent}:
             unlinked = Columns(job.columns[child])
-            unlinked.row_keys, job.columns[child] = job.columns[child].row_keys, unlinked
+            unlinked.row_keys, job.columns[child] = getattr(job.columns[child], "row_keys", None), unlinked
     return {
         child: link
         for child, link in links.items()

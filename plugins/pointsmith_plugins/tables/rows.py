@@ -9,7 +9,7 @@ from jmespath.exceptions import JMESPathError
 
 from pointsmith import JobContext, Message, Reject
 from pointsmith.kit import exact, shorten
-from pointsmith.tables import APPEND, compile_expression, convert, key_text, plain_keys, show
+from pointsmith.tables import APPEND, compile_expression, convert, delete_columns, key_text, plain_keys, show
 from pointsmith_plugins.tables.inferred import Flattener
 from pointsmith_plugins.tables.settings import AUTO, ColumnSettings, TableSettings
 
@@ -167,5 +167,5 @@ def _flattener(settings: TableSettings, job: JobContext) -> Flattener:
     ]
     omitted = [keys for keys in map(plain_keys, (*settings.omit, *own)) if keys is not None]
     target = job.targets.get(settings.table)
-    mentioned = (*target.key, *target.order_by, *target.delete_columns()) if target else ()
+    mentioned = (*target.key, *target.order_by, *delete_columns(target)) if target else ()
     return Flattener(omitted, [column.name for column in settings.cols], mentioned)

@@ -6,7 +6,7 @@ import pytest
 
 from pointsmith import JobError, PointsmithError, Replacement
 from pointsmith.store.rows.table import StoreTable
-from pointsmith.tables.columns import Column
+from pointsmith.tables import Column
 from tests.support.targets import StorePlace, rows
 
 

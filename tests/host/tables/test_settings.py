@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from pointsmith.base.numerals import numeral
-from pointsmith.tables.columns import Column, convert
-from pointsmith.tables.targets import Target, check_targets
+from pointsmith.tables import Column, Target, targets
+from pointsmith.tables.columns import convert
+from pointsmith.tables.targets import check_target, check_targets
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -78,11 +79,11 @@ def test_an_unknown_type_gets_the_nearest():
 )
 def test_a_target_that_cannot_be_meant_is_refused(settings, said):
     with pytest.raises(ValueError, match=said):
-        Target(**settings)
+        check_target(Target(**settings))
 
 
 def test_delete_when_takes_several_values_and_needs_every_column_to_match():
-    deletes = Target(mode="merge", key="id", delete_when={"op": ["d", "D"], "final": True}).deletes()
+    deletes = targets.delete_test(Target(mode="merge", key="id", delete_when={"op": ["d", "D"], "final": True}))
     assert [deletes(row) for row in ({"op": "D", "final": True}, {"op": "d"}, {"final": True})] == [True, False, False]
 
 
@@ -90,20 +91,20 @@ def test_delete_when_takes_several_values_and_needs_every_column_to_match():
     "condition", ["gone", "gone == `true`", "gone == '1'", "!(!gone)", "gone && id", {"gone": True}]
 )
 def test_a_flag_means_the_same_in_a_column_of_any_type(condition):
-    deletes = Target(mode="merge", key="id", delete_when=condition).deletes()
+    deletes = targets.delete_test(Target(mode="merge", key="id", delete_when=condition))
     assert all(deletes({"id": 7, "gone": value}) for value in (True, "true", "True", 1, "1"))
     assert not any(deletes({"id": 7, "gone": value}) for value in (False, "false", "FALSE", 0, "0", "", None))
 
 
 def test_text_that_is_no_flag_deletes_only_if_it_is_a_time():
-    deletes = Target(mode="merge", key="id", delete_when="gone").deletes()
+    deletes = targets.delete_test(Target(mode="merge", key="id", delete_when="gone"))
     assert deletes({"gone": "2024-05-01T10:00:00Z"})
     with pytest.raises(ValueError, match='whether "N" is true or false'):
         deletes({"gone": "N"})
 
 
 def test_delete_when_orders_numbers_as_numbers_in_a_column_of_any_type():
-    deletes = Target(mode="merge", key="id", delete_when="state >= `9` || abs(score) > `1.1`").deletes()
+    deletes = targets.delete_test(Target(mode="merge", key="id", delete_when="state >= `9` || abs(score) > `1.1`"))
     assert [deletes({"state": state, "score": 0}) for state in (10, "10", "8", None)] == [True, True, False, False]
     assert [deletes({"score": Decimal(score)}) for score in ("1.10", "-1.100000000000000000001")] == [False, True]
     with pytest.raises(ValueError, match='whether "new" is more or less than 9'):
@@ -111,13 +112,13 @@ def test_delete_when_orders_numbers_as_numbers_in_a_column_of_any_type():
 
 
 def test_delete_when_matches_a_code_as_it_is_written():
-    deletes = Target(mode="merge", key="id", delete_when={"op": [numeral("03", 3)]}).deletes()
+    deletes = targets.delete_test(Target(mode="merge", key="id", delete_when={"op": [numeral("03", 3)]}))
     assert [deletes({"op": op}) for op in ("03", 3, "003")] == [True, True, False]
 
 
 def test_delete_when_reads_only_the_first_key_of_a_path_as_a_column():
     target = Target(mode="merge", key="id", delete_when="meta.op == 'D' || contains(tags[].name, kind)")
-    assert target.delete_columns() == {"meta", "tags", "kind"}
+    assert targets.delete_columns(target) == {"meta", "tags", "kind"}
 
 
 def test_targets_are_checked_against_the_jobs_tables():
@@ -131,4 +132,4 @@ def test_targets_are_checked_against_the_jobs_tables():
 
 def test_delete_when_knows_its_functions():
     with pytest.raises(ValueError, match="no function 'lower'"):
-        Target(mode="merge", key="id", delete_when="lower(op) == 'd'")
+        check_target(Target(mode="merge", key="id", delete_when="lower(op) == 'd'"))

@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 
 from pointsmith import Records
-from pointsmith.tables.columns import Column
+from pointsmith.tables import Column
 from tests.support.targets import PostgresPlace, rows, target, unordered  # noqa: F401
 
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from pointsmith.tables.columns import Column
+from pointsmith.tables import Column
 from pointsmith.tables.fields import StoredColumn, cell
 from tests.support.targets import StorePlace, place_of, rows, unordered
 

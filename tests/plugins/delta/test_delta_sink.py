@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from pointsmith import Point, PointsmithError, Records, SinkRun, Unavailable
-from pointsmith.tables.columns import Column
+from pointsmith.tables import Column
 from pointsmith.tables.landing import TableSpec
 from pointsmith.tables.targets import APPEND
 from tests.support.filesystems import minio, s3  # noqa: F401

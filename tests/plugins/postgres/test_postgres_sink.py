@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pointsmith import Point, PointsmithError, Records, Row, SinkRun, Unavailable
-from pointsmith.tables.columns import Column
+from pointsmith.tables import Column
 from tests.support.project import ROOT
 from tests.support.servers import free_port, library, wait_for
 from tests.support.targets import PostgresPlace, rows

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from pointsmith import JobContext, JobError, Unavailable
+from pointsmith.tables import Target
 from pointsmith.tables.children import JobTables
-from pointsmith.tables.targets import Target
 from pointsmith_plugins.tables.processor import TablesProcessor
 from pointsmith_plugins.tables.settings import TablesSettings
 from tests.support.targets import everywhere as everywhere

@@ -8,8 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from pointsmith import JobContext, JobError, Message, Reject
-from pointsmith.tables.columns import Column
-from pointsmith.tables.targets import Target
+from pointsmith.tables import Column, Target
 from pointsmith_plugins.tables.processor import TablesProcessor, decode_exact_json
 from pointsmith_plugins.tables.settings import TablesSettings
 

@@ -90,7 +90,7 @@ class _Flow:
         return [target for kind, target, _ in self._values(node) if kind == "function"]
 
     def _facts(self) -> tuple[int, ...]:
-        return sum(map(len, self._held.values())), *map(len, (self._at_start, self._for_messages, self._consumed))
+        return sum(map(len, self._held.values())), len(self._at_start), len(self._for_messages), len(self._consumed)
 
     def _note_missing_keys(self) -> None:
         """Reading a defaultdict adds the key. That shows if messages also look at which keys it has."""
