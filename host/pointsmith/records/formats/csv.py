@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from pointsmith.records.formats.base import Printer, write_lines
 from pointsmith.records.formats.cells import NUMBERS, cell_text, json_value
-from pointsmith.records.formats.spelling import PointColumns, iso_time, spell_records
+from pointsmith.records.formats.spelling import PointColumns, in_bulk, iso_time, spell_records
 
 if TYPE_CHECKING:
     from pointsmith.records.batch import Records
+    from pointsmith.records.formats.bulk import BulkPoints, Part
     from pointsmith.records.kinds import Record
 
 CSV_COLUMNS = ("kind", "entity", "name", "time", "value", "quality", "tags", "text", "type", "key", "table", "values")
@@ -37,7 +38,7 @@ class RecordPrinter(Printer):
 
 def csv_lines(records: "Records") -> Iterator[str]:
     """A CSV line for each record, with its line end. Text that a spreadsheet would run as a formula is escaped."""
-    return spell_records(records, _points, _other)
+    return spell_records(records, in_bulk(_parts, _points), _other)
 
 
 def print_rows(out: TextIO, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -56,6 +57,18 @@ def _points(points: PointColumns) -> list[str]:
             points.spelt("tags", _cell),
             strict=True,
         )
+    ]
+
+
+def _parts(points: "BulkPoints") -> list["Part"]:
+    return [
+        points.spelt("entity", lambda entity: f"point,{_cell(entity)},"),
+        points.spelt("name", lambda name: f"{_cell(name)},"),
+        points.iso_times(),
+        ",",
+        points.values(_value),
+        points.spelt("quality", lambda quality: f",{quality},"),
+        points.spelt("tags", lambda tags: f"{_cell(tags)},,,,,\n"),
     ]
 
 

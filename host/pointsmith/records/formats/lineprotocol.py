@@ -4,20 +4,21 @@ The value's type chooses the field, which so has one type for ever: no two value
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import ujson
 
 from pointsmith.base.times import to_micros
 from pointsmith.records.formats.base import Inexpressible, Printer
-from pointsmith.records.formats.spelling import PointColumns, spell_records
+from pointsmith.records.formats.spelling import PointColumns, in_bulk, spell_records
 from pointsmith.records.kinds import GOOD, Event, Property, Record
 from pointsmith.records.values import Scalar
 
 if TYPE_CHECKING:
     from pointsmith.records.batch import Records
+    from pointsmith.records.formats.bulk import BulkPoints, Part
 
 _LATEST = (2**63 - 2) // 1000
 _RESERVED = re.compile(r"(?:entity|time|_field|_measurement|value|integer|digits|boolean|text|quality)_*")
@@ -47,7 +48,8 @@ class RecordPrinter(Printer):
 
 def protocol_lines(records: "Records", measurement: str | None = None) -> Iterator[str | Inexpressible]:
     """Each record in InfluxDB's line protocol, or why it has no lines. With a `measurement`, names are its fields."""
-    return spell_records(records, partial(_points, measurement), partial(_other, measurement))
+    points = in_bulk(partial(_parts, measurement), partial(_points, measurement))
+    return spell_records(records, points, partial(_other, measurement))
 
 
 def _points(measurement: str | None, points: PointColumns) -> Iterable[str | Inexpressible]:
@@ -60,6 +62,29 @@ def _points(measurement: str | None, points: PointColumns) -> Iterable[str | Ine
         points.spelt("quality", int),
         points.spelt("time", _time),
     )
+
+
+def _parts(measurement: str | None, points: "BulkPoints") -> list["Part"]:
+    """For points of Good quality, but for large integers."""
+    import pyarrow.compute as pc
+
+    place_of, bare = cache(partial(_place, measurement)), _Place("", "", "")
+
+    def by_name(spell: Callable[[_Place], str]) -> "Part":
+        return points.spelt("name", lambda name: spell(place) if (place := place_of(name)) else None)
+
+    numbers, others = by_name(lambda place: f"{place.number}="), by_name(lambda place: place.prefix)
+    return [
+        by_name(lambda place: place.measurement),
+        points.spelt("entity", _entity),
+        points.spelt("tags", lambda tags: _tags(ujson.loads(tags))),
+        points.spelt("quality", lambda quality: " " if quality == GOOD else None),
+        pc.if_else(points.has_type("float", "integer"), numbers, others),
+        points.values(partial(_field, bare), _field(bare, False), _field(bare, True)),
+        " ",
+        points.nanoseconds(_LATEST),
+        "\n",
+    ]
 
 
 def _other(measurement: str | None, record: Record) -> str | Inexpressible:

@@ -12,21 +12,25 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from pointsmith.records.batch import Records
+    from pointsmith.records.formats.bulk import BulkPoints, Part
     from pointsmith.records.kinds import Record
 
 T = TypeVar("T")
+
+_BULK = 2000
+"""Fewer points are spelt sooner in Python than Arrow's calls take."""
 
 
 class PointColumns:
     """Some consecutive points. A time is in microseconds, and tags are JSON text."""
 
     def __init__(self, chunk: "pa.RecordBatch") -> None:
-        self._chunk = chunk
+        self.chunk = chunk
 
     def spelt(self, name: str, spell: Callable[[Any], T]) -> Iterator[T]:
         from pointsmith.records.arrays import compute
 
-        column = self._chunk[name]
+        column = self.chunk[name]
         if name == "time":
             column = column.view("int64")
         elif hasattr(column, "dictionary") and len(column.dictionary) > len(column):
@@ -37,8 +41,24 @@ class PointColumns:
     def values(self) -> Iterator[Any]:
         from pointsmith.records.batch import point_value
 
-        parts = (self._chunk[name].to_pylist() for name in ("value", "text", "digits"))
+        parts = (self.chunk[name].to_pylist() for name in ("value", "text", "digits"))
         return map(point_value, self.spelt("type", str), *parts)
+
+
+def in_bulk(
+    parts: Callable[["BulkPoints"], Iterable["Part"]], plainly: Callable[[PointColumns], Iterable[T]]
+) -> Callable[[PointColumns], Iterable[str | T]]:
+    """A quicker `plainly`, for many points. `parts` gives the pieces of the same lines."""
+
+    def spell(points: PointColumns) -> Iterable[str | T]:
+        if len(points.chunk) < _BULK:
+            return plainly(points)
+        from pointsmith.records.formats.bulk import BulkPoints
+
+        bulk = BulkPoints(points.chunk)
+        return bulk.lines(parts(bulk), lambda left: plainly(PointColumns(left)))
+
+    return spell
 
 
 def spell_records(

@@ -1,0 +1,63 @@
+"""Many points are spelt in Arrow, and few in Python. The lines are the same."""
+
+import math
+import random
+import struct
+from functools import partial
+
+import pytest
+
+from pointsmith import Point, Records
+from pointsmith.base.times import EARLIEST, LATEST, to_datetime
+from pointsmith.records.formats import csv_lines, json_lines, protocol_lines, spelling
+
+TEXTS = ["pump", "", "a b,c=d", '"', "=1+1", "#x", "\\", "line\nbreak", "\u2028", "zähler ☃", "18", "time", "a_text"]
+EDGES = [0.0, -0.0, 1e-4, 1e9, 1e10, 1e15, 1e16, 1e21, 1e-7, 5e-324, 0.1 + 0.2]
+INFLUX_END = (2**63 - 2) // 1000
+TIMES = [0, -1, 10**6, 1_700_000_000_020_000, EARLIEST, LATEST, INFLUX_END, INFLUX_END + 1, -INFLUX_END - 1]
+
+
+def random_value(chance):
+    sign, edge = chance.choice([1, -1]), chance.choice(EDGES)
+    return chance.choice(
+        [
+            sign * chance.choice([edge, math.nextafter(edge, 0), math.nextafter(edge, math.inf)]),
+            sign * 10 ** chance.uniform(-6, 12),
+            round(chance.uniform(-100, 100), chance.randrange(4)),
+            float(chance.randrange(10 ** chance.randrange(12))),
+            struct.unpack("d", chance.randbytes(8))[0],
+            sign * chance.choice([chance.randrange(3000), 2**53 + chance.randrange(-2, 3), 10 ** chance.randrange(30)]),
+            chance.choice([True, False, None, math.nan]),
+            chance.choice(TEXTS),
+        ]
+    )
+
+
+def random_point(chance):
+    return Point(
+        entity=chance.choice(TEXTS),
+        name=chance.choice(TEXTS),
+        time=to_datetime(chance.choice([chance.choice(TIMES), chance.randrange(EARLIEST, LATEST), 10**15])),
+        value=random_value(chance),
+        quality=chance.choice([192, 192, 192, 0]),
+        tags=chance.choice([{}, {chance.choice(TEXTS): chance.choice(TEXTS)}]),
+    )
+
+
+@pytest.fixture(scope="module")
+def records():
+    chance = random.Random(1)
+    mixed = Records.of([random_point(chance) for _ in range(6000)])
+    alike = [
+        Records.of([Point(entity="e", name="n", time=to_datetime(0), value=value, quality=quality)] * 3)
+        for value, quality in ((1.5, 192), ("on", 192), (None, 0))
+    ]
+    return Records.concat([mixed, Records(mixed.points[4321:4330], *mixed.tables[1:]), *alike])
+
+
+@pytest.mark.parametrize("lines", [json_lines, csv_lines, protocol_lines, partial(protocol_lines, measurement="a b")])
+def test_lines_in_bulk_are_the_plain_ones(lines, records, monkeypatch):
+    monkeypatch.setattr(spelling, "_BULK", math.inf)
+    plain = list(map(repr, lines(records)))
+    monkeypatch.setattr(spelling, "_BULK", 1)
+    assert list(map(repr, lines(records))) == plain
