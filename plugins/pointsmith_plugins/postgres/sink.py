@@ -30,6 +30,8 @@ _INDEXES = {
     "properties": ("entity", "type", "time"),
     "events": ("entity", "time"),
 }
+_BULK = 200
+"""Fewer records go a row at a time, which gives a better reason for one that is refused."""
 
 
 class PostgresSink(TableSink[PostgresSettings]):
@@ -289,11 +291,13 @@ class PostgresSink(TableSink[PostgresSettings]):
             if is_new:
                 table.index(_INDEXES[name])
             for part in prepared.to_batches(16_384):
-                times = part["time"].cast(pa.string()).to_pylist()
-                cells = Cells(range(len(part)), part.drop_columns("time").to_pydict() | {"time": times})
+                part = part.set_column(part.column_names.index("time"), "time", _as_text(part["time"]))
                 if replaces:
-                    table.delete(cells.select(SERIES[name].identity))
-                table.insert(cells)
+                    table.delete(_cells(part.select(SERIES[name].identity)))
+                if table.takes_copy and len(part) >= _BULK:
+                    table.copy_columns(part)
+                else:
+                    table.insert(_cells(part))
         return []
 
     def _may_wait(self, row: pa.Table) -> bool:
@@ -336,3 +340,13 @@ class PostgresSink(TableSink[PostgresSettings]):
             self._database.run(f"WITH {', '.join(together)} SELECT", *values)
         if tables:
             self._database.check_deferred()
+
+
+def _as_text(times: pa.Array) -> pa.Array:
+    """Points share their times, and each is spelt once."""
+    coded = times.dictionary_encode()
+    return coded.dictionary.cast(pa.string()).take(coded.indices)
+
+
+def _cells(records: pa.RecordBatch) -> Cells:
+    return Cells(range(len(records)), records.to_pydict())

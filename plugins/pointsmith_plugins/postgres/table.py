@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+import pyarrow as pa
 from psycopg import DataError
 from psycopg.adapt import PyFormat, Transformer
 
@@ -129,12 +130,27 @@ class PostgresTable(Table):
                 changed[index] = f"the column {field.name!r}: {show(text)} does not fit the type {field.native}"
         return changed
 
+    @property
+    def takes_copy(self) -> bool:
+        """COPY passes over rules, and refuses views and row-level security."""
+        return not (self.traits.has_rules or self.traits.has_policies)
+
+    def copy_columns(self, records: pa.RecordBatch) -> None:
+        """As `insert`, for a table that `takes_copy`, of text and numbers that come with their origins."""
+        from pyarrow import csv
+
+        given = [name for name in records.column_names if name not in self.traits.generated]
+        text = pa.BufferOutputStream()
+        csv.write_csv(records.select(given), text, csv.WriteOptions(include_header=False))  # It quotes all text.
+        statement = f"COPY {self.qualified} ({', '.join(map(quoted, given))}) FROM STDIN (FORMAT csv)"
+        with self._database.connection.cursor().copy(statement) as copy:
+            copy.write(text.getvalue().to_pybytes())
+
     def insert(self, rows: Cells) -> None:
         rows = self._with_origins(rows)
         given = [name for name in rows.columns if name not in self.traits.generated]
         rows = Cells(rows.places, {name: rows.columns[name] for name in given}, rows.computed)
-        # COPY passes over rules, and refuses views and row-level security.
-        if rows.computed or not rows.columns or self.traits.has_rules or self.traits.has_policies:
+        if rows.computed or not rows.columns or not self.takes_copy:
             source, values, texts = self._incoming(rows)
             columns = f"({', '.join(map(quoted, values))}) OVERRIDING SYSTEM VALUE" if values else ""
             self._run(

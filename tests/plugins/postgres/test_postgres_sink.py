@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from pointsmith import Point, PointsmithError, Records, Row, SinkRun, Unavailable
+from pointsmith import Event, Point, PointsmithError, Property, Records, Row, SinkRun, Unavailable
 from pointsmith.tables import Column
+from tests.host.records.formats.awkward import awkward_records, point
 from tests.support.project import ROOT
 from tests.support.servers import free_port, library, wait_for
 from tests.support.targets import PostgresPlace, rows
@@ -104,6 +105,23 @@ def test_a_point_with_nul_is_refused_alone(place):
     ]
     assert [refusal.record.value for refusal in place.load(Records.of(points))] == ["a\0", "c"]
     assert place.values("text", "points") == ["b"]
+
+
+def test_records_copied_by_column_are_stored_as_row_by_row(place, monkeypatch):
+    texts = ["", "\\.", "\n\\.\n", "\\N", "NULL", '"', "a\0"]
+    records = awkward_records(1, kinds=(Point, Property, Event)) + [point(value=text) for text in texts]
+    records += [point(value=value) for value in (-0.0, 5e-324, 1.7e308, 1e21, 0.1 + 0.2)]
+    results = []
+    for job, bulk in ("rows", 10**9), ("columns", 2):
+        monkeypatch.setattr("pointsmith_plugins.postgres.sink._BULK", bulk)
+        refused = place.load(Records.of(records), job=job, origins=False)
+        stored = [
+            place.query(f"SELECT replace(t::text, '({job},', '') FROM {table} t WHERE job = '{job}' ORDER BY ctid")
+            for table in ("points", "properties", "events")
+        ]
+        assert all(stored)
+        results.append((refused, stored))
+    assert results[0] == results[1]
 
 
 def test_tables_go_into_the_schema_that_is_named(place):
