@@ -41,12 +41,21 @@ def as_text(value: object, what: str) -> str:
 
 def to_json(value: Any) -> str:
     """Compact, valid JSON: a `Decimal` keeps its digits, a datetime is ISO text, and NaN and infinity are null."""
-    if type(value) is dict and _is_flat(value):
-        try:
-            return ujson.dumps(value, ensure_ascii=False, escape_forward_slashes=False, allow_nan=False)
-        except OverflowError:
-            pass
-    return ujson.dumps(_jsonable(value), ensure_ascii=False, escape_forward_slashes=False)
+    return flat_json(value) or ujson.dumps(_jsonable(value), ensure_ascii=False, escape_forward_slashes=False)
+
+
+def flat_json(row: Any) -> str | None:
+    """As `to_json`, for a dict of only JSON's own scalars and lists of them, which need no converting. Else None."""
+    if type(row) is not dict:
+        return None
+    for item in row.values():
+        if type(item) not in _PLAIN and not (type(item) is list and _PLAIN.issuperset(map(type, item))):
+            return None
+    try:
+        "".join(row)  # The quickest check that the keys are all text.
+        return ujson.dumps(row, ensure_ascii=False, escape_forward_slashes=False, allow_nan=False)
+    except (TypeError, OverflowError):
+        return None
 
 
 class _Digits:
@@ -61,15 +70,6 @@ class _Digits:
 
 _EXACT = frozenset({str, int, bool, type(None)})
 _PLAIN = _EXACT | {float}
-
-
-def _is_flat(row: dict[Any, Any]) -> bool:
-    """Whether it holds only scalars and lists of them, which need no converting."""
-    for key, item in row.items():
-        kind = type(item)
-        if type(key) is not str or not (kind in _PLAIN or (kind is list and _PLAIN.issuperset(map(type, item)))):
-            return False
-    return True
 
 
 def _jsonable(value: Any) -> Any:

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from operator import add
 from typing import Any
 
 import pyarrow as pa
@@ -26,10 +27,10 @@ _EXACT_BELOW = 2.0**53
 
 def build_tables(output: Output) -> list[pa.Table]:
     """A table for each kind, in `WORKER_SCHEMAS`. Points that it skips are added to `output.skips`."""
-    rows: dict[str, list[tuple[Any, ...]]] = {kind: [] for kind in SCHEMAS if kind != "point"}
-    for index, (kind, message, groups_before, command, *own) in enumerate(output.others):
-        rows[kind].append((*own, message, groups_before + index, command))
-    return [_points(output), *(_from_rows(rows[kind], kind) for kind in rows)]
+    places: dict[str, list[int]] = {kind: [] for kind in SCHEMAS if kind != "point"}
+    for index, other in enumerate(output.others):
+        places[other[0]].append(index)
+    return [_points(output), *(_others(output, kind, places[kind]) for kind in places)]
 
 
 def from_objects(records: Iterable[Record]) -> list[pa.Table]:
@@ -64,11 +65,19 @@ def _write(record: Record, output: Output) -> None:
         output.row(record.table, record.values, types=record.types)
 
 
-def _from_rows(rows: list[tuple[Any, ...]], kind: str) -> pa.Table:
-    if not rows:
+def _others(output: Output, kind: str, places: list[int]) -> pa.Table:
+    """The records of one kind, which are at those places in `output.others`."""
+    if not places:
         return empty_table(kind, of_worker=True)
     schema = WORKER_SCHEMAS[kind]
-    return pa.table([pa.array(*pair) for pair in zip(zip(*rows, strict=True), schema.types, strict=True)], schema)
+    _, messages, groups_before, commands, *own = zip(*map(output.others.__getitem__, places), strict=True)
+    columns = [
+        *(pa.array(*pair) for pair in zip(own, schema.types, strict=False)),
+        from_numbers(messages, pa.int64()),
+        from_numbers(list(map(add, groups_before, places)), pa.int32()),
+        pa.array(commands, TEXT),
+    ]
+    return pa.table(columns, schema)
 
 
 def _points(output: Output) -> pa.Table:
@@ -79,7 +88,7 @@ def _points(output: Output) -> pa.Table:
     count = len(output.names)
     offsets = from_numbers((*firsts, count), pa.int32())
     group = pa.ListArray.from_arrays(offsets, pa.nulls(count)).value_parent_indices()
-    codes = bytes([_CODES[type(value)] for value in output.values])
+    codes = bytes(map(_CODES.__getitem__, map(type, output.values)))
     columns = {
         "entity": pa.array(entities, CODED).take(group),
         "name": pa.array(output.names, CODED),

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from pointsmith.base.errors import Reject, shorten
-from pointsmith.base.exact_json import as_text, to_json
+from pointsmith.base.exact_json import as_text, flat_json, to_json
 from pointsmith.base.times import EARLIEST, LATEST, Pick, by_arrival, iso, to_datetime
 from pointsmith.records.kinds import GOOD, Point
 from pointsmith.records.values import NO_TAGS, Scalar, check_topic, tags_json, types_json
@@ -101,7 +101,10 @@ class Output:
             raise TypeError(f"a table's name must be text, not {shorten(repr(table))}")
         if not isinstance(values, dict):
             raise TypeError(f"a row's values must be a dict, not {shorten(repr(values))}")
-        self._other("row", None, table, to_json(values), types_json(values, types))
+        if not types and (text := flat_json(values)):  # It has no dates.
+            self.others.append(("row", self.message, len(self.groups), None, table, text, None))
+        else:
+            self._other("row", None, table, to_json(values), types_json(values, types))
 
     def publish(
         self,

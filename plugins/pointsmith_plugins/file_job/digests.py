@@ -21,7 +21,12 @@ def digests_of(batch: Batch) -> bytes:
     """The envelope counts, as it may hold the messages' time. Messages past the limit for a file have none."""
     payloads = batch.payloads[: max(MOST_IN_A_FILE - batch.sequences[0], 0)] if batch.payloads else ()
     salt = blake2b(batch.envelope, digest_size=16).digest() if batch.envelope else b""
-    return b"".join([blake2b(salt + payload, digest_size=SIZE).digest() for payload in payloads])
+    salted, digests = blake2b(salt, digest_size=SIZE).copy, []  # A copy takes less time than a new one.
+    for payload in payloads:
+        hasher = salted()
+        hasher.update(payload)
+        digests.append(hasher.digest())
+    return b"".join(digests)
 
 
 class Digests:
