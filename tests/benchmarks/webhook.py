@@ -22,6 +22,12 @@ HEAD = (
     b"POST /uplink/device-%d HTTP/1.1\r\nHost: localhost\r\nUser-Agent: benchmark\r\nAuthorization: Bearer a-token\r\n"
     b"Content-Type: application/json\r\nIdempotency-Key: %d\r\nContent-Length: %d\r\n\r\n"
 )
+CASES = {
+    "to one path": ({}, 1),
+    "to one path, with idempotency keys": ({"idempotency_header": "Idempotency-Key"}, 1),
+    "to 100 paths": ({}, 100),
+}
+"""The source's settings, and the number of paths. Each is a topic, and only messages of one topic share a batch."""
 BARE_SERVER = """
 import asyncio, sys
 from aiohttp import web
@@ -45,9 +51,12 @@ class Load(NamedTuple):
 def webhook(bench):
     """A twentieth of `--count` in each round. The job also runs its script, keeps history and stores the points."""
     count = bench.count // 20
-    for label, settings in ("", {}), (", with idempotency keys", {"idempotency_header": "Idempotency-Key"}):
+    for label, (settings, paths) in CASES.items():
         rounds = [
-            (_ours(bench.folder / f"webhook {len(settings)} {number}", settings, count), _bare(bench.folder, count))
+            (
+                _ours(bench.folder / f"webhook {label} {number}", settings, count, paths),
+                _bare(bench.folder, count, paths),
+            )
             for number in range(bench.rounds)
         ]
         ours, bare = (Load(*map(statistics.median, zip(*side, strict=True))) for side in zip(*rounds, strict=True))
@@ -56,11 +65,11 @@ def webhook(bench):
             f"{ours.processor_us:.0f} µs of processor time each, against {bare.processor_us:.0f}"
         )
         target = f"{TARGET:,}, or half of the bare server's {bare.rate:,.0f}"
-        what = f"Webhook requests from {CONNECTIONS} connections{label}"
+        what = f"Webhook requests from {CONNECTIONS} connections {label}"
         yield Figure(what, measured, target, ours.rate >= min(TARGET, bare.rate / 2))
 
 
-def _ours(folder, settings, count):
+def _ours(folder, settings, count, paths):
     folder.mkdir()
     project, port = Project(folder), free_port()
     project.job(SCRIPT, source={"type": "webhook", "port": port, "path": "/uplink", "token": "a-token"} | settings)
@@ -72,34 +81,34 @@ def _ours(folder, settings, count):
     try:
         served = Served(project)
         wait_for(lambda: "Listening to" in json.dumps(served.events()), "the listener")
-        load = _measure(served.process, port, count, until_stored)
+        load = _measure(served.process, port, count, paths, until_stored)
         served.stop()
     finally:
         project.stop_processes()
     return load
 
 
-def _bare(folder, count):
+def _bare(folder, count, paths):
     port = free_port()
     with server([sys.executable, "-c", BARE_SERVER, str(port)], port, folder / "bare.log") as process:
-        return _measure(process, port, count, lambda total: None)
+        return _measure(process, port, count, paths, lambda total: None)
 
 
-def _measure(process, port, count, until_stored):
+def _measure(process, port, count, paths, until_stored):
     def processor_seconds():
         host = psutil.Process(process.pid)
         return sum(sum(each.cpu_times()[:2]) for each in (host, *host.children(recursive=True)))
 
-    _send(port, range(WARM_UP))
+    _send(port, range(WARM_UP), paths)
     until_stored(WARM_UP)
     before, started = processor_seconds(), time.perf_counter()
-    latencies = _send(port, range(WARM_UP, WARM_UP + count))
+    latencies = _send(port, range(WARM_UP, WARM_UP + count), paths)
     seconds = time.perf_counter() - started
     until_stored(WARM_UP + count)
     return Load(count / seconds, (processor_seconds() - before) / count * 1e6, statistics.median(latencies) * 1e3)
 
 
-def _send(port, numbers):
+def _send(port, numbers, paths):
     """On plain sockets, since a client library would take the processor time that is being measured."""
     left, sent_at, latencies = iter(numbers), {}, []
 
@@ -107,7 +116,7 @@ def _send(port, numbers):
         if (number := next(left, None)) is not None:
             body = b'{"n":%d,"temperature":21.5,"state":"running"}' % number
             sent_at[connection] = time.perf_counter()
-            connection.sendall(HEAD % (number % 100, number, len(body)) + body)
+            connection.sendall(HEAD % (number % paths, number, len(body)) + body)
 
     with ExitStack() as stack, selectors.DefaultSelector() as selector:
         for _ in range(CONNECTIONS):
