@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pointsmith import Batch, JobContext, JobError, Progress, Run, Source
+from pointsmith.kit.publishing import server_address
 from pointsmith_plugins.webhook.bodies import Bodies, joined
 from pointsmith_plugins.webhook.idempotency import SeenKeys, fingerprint
 from pointsmith_plugins.webhook.requests import ACCEPTED, Answer, Refused, Request
@@ -40,6 +41,7 @@ class WebhookSource(Source[WebhookSettings]):
 
     def __init__(self, settings: WebhookSettings, job: JobContext) -> None:
         super().__init__(settings, job)
+        job.inputs.add((server_address("http", settings.host, settings.port), settings.path))
         self._bodies = Bodies(settings, job.limits)
         self._told_at: dict[Answer, float] = {}
         self._certificate_times = self._read_certificate_times()

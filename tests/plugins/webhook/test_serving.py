@@ -56,6 +56,13 @@ def test_two_jobs_share_a_port_through_a_pause_and_reloads(project):
     assert TOKEN not in str((reject, served.events()))
 
 
+def test_a_job_that_would_post_to_its_own_webhook_is_refused(project):
+    port = free_port()
+    sinks = [{"type": "http", "url": f"http://127.0.0.1:{port}/in/again"}]
+    job = project.job(source={"type": "webhook", "port": port, "path": "/in"}, sinks=sinks)
+    assert "consume its own output" in project.cli("check", job, status=None).stderr
+
+
 @pytest.mark.slow
 def test_a_full_journal_is_503_and_unhealthy_until_there_is_room(project):
     port = free_port()
