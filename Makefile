@@ -50,7 +50,8 @@ docs: .venv/ready-dev  ## Rewrite the generated reference, and build the manual 
 
 bench: .venv/ready-dev
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock "dlt[duckdb]"
-	$(BIN)/python -m tests.benchmarks
+	$(BIN)/python -m venv .venv/quix && .venv/quix/bin/pip install --quiet quixstreams
+	QUIX_PYTHON=.venv/quix/bin/python $(BIN)/python -m tests.benchmarks
 
 lock: .venv/ready-dev  ## Pin every dependency, with no registry's address
 	$(BIN)/uv pip compile --quiet --universal --all-extras --no-header --no-annotate --python-version 3.11 pyproject.toml -o requirements.lock

@@ -14,7 +14,7 @@ BENCHMARKS = {
         *(speed.walk, speed.callback, speed.mapping, speed.lorawan, speed.workers),
         *(scale.ten_times, scale.one_array, scale.many_files, scale.start_up),
         state.windows,
-        *(windows.walk_with_windows, windows.quix, windows.many_series),
+        *(windows.walk_with_windows, windows.quix, windows.many_series, windows.alarm_delay),
         *(store.bulk_inserts, store.replacing),
         *(service.one_listener, service.fifty_listeners, service.levelling_off),
         *(kafka.kafka, mqtt.bursts, mqtt.outage),

@@ -3,16 +3,20 @@
 import json
 import math
 import os
+import time
 import uuid
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 
 import duckdb
 from confluent_kafka import Producer
 
-from tests.benchmarks.bench import HERE, SCRIPTS, script
+from tests.benchmarks.bench import HERE, SCRIPTS, Figure, script
 from tests.benchmarks.measure import POINTSMITH, measure
 from tests.support.kafka import JARS, RealBroker
+from tests.support.listeners import Listener
+from tests.support.mqtt import Mosquitto
+from tests.support.project import Project
 
 WINDOW = [{"type": "window", "every": "1m", "functions": ["mean"]}]
 PARTITIONS, FEW, MANY = 4, 1_000, 100_000
@@ -95,6 +99,29 @@ def many_series(bench):
 
     windows = {"process": script("walk.py", schema=None), "transforms": [WINDOW[0] | {"keep_input": False}]}
     timers = {"process": script("timer.py", schema=None) | {"init": str(SCRIPTS / "timer_init.py")}}
+    many = min(MANY, bench.count // 10)
     for what, job, stored in ("series in windows", windows, bench.count // 10), ("timers", timers, 0):
-        sides = partial(run, MANY, **job), partial(run, FEW, **job)
-        yield bench.race(f"{MANY:,} {what}, against {FEW:,}", 0.9, *sides, partial(has_stored, stored))
+        sides = partial(run, many, **job), partial(run, FEW, **job)
+        yield bench.race(f"{many:,} {what}, against {FEW:,}", 0.9, *sides, partial(has_stored, stored))
+
+
+def alarm_delay(bench):
+    """From a timer's due time until its point can be read, on a silent stream. Every other run is killed meanwhile."""
+    (folder := bench.folder / "alarms").mkdir()
+    project, delays = Project(folder), []
+    with closing(Mosquitto(folder / "mosquitto")) as broker, ExitStack() as held:
+        held.callback(project.stop_processes)
+        process = {"script": "parser.py", "init": str(SCRIPTS / "timer_init.py")}
+        job = project.job('app.WritePoint("v", 1); app.SetTimer("a", 5)', source=broker.source(), process=process)
+        listener = Listener(project, job).until_said()
+        for number in range(2 * bench.rounds):
+            broker.send({})
+            listener.until_stored(2 * number + 1)
+            if number % 2:
+                listener.kill()
+                listener = Listener(project, job)
+            listener.until_stored(2 * number + 2)
+            delays.append(time.time() - listener.query("SELECT epoch(max(time)) FROM points")[0][0])
+    yield Figure(
+        "From a timer's due time to a readable alarm", f"{max(delays):.2f} s at worst", "2 s", max(delays) <= 2
+    )

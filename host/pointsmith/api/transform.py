@@ -101,6 +101,12 @@ class Transform(Component[T], ABC):
     def apply(self, step: Step) -> "pa.Table":
         """Returns the points that go on: `step.points`, or some of them, perhaps with other values."""
 
+    def restate(self, step: Step) -> None:
+        """Before the first `apply` of a `--reprocess` that removes revisions: writes again all that could be revised.
+
+        Those took the place of earlier results, and the messages may not give them a second time.
+        """
+
     def due(self) -> int | None:
         """The clock's time at which it next has something to do. It then gets a step, though no message comes."""
         return None

@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 
 from pointsmith.api.transform import TransformSettings
 from pointsmith.base.times import LATEST
+from pointsmith.base.times import clock as present
 from pointsmith.engine.tasks import Task
 from pointsmith.engine.ticks import end_of_run
 from pointsmith.records.arrays import add_origin, from_numbers
 from pointsmith.records.columns import build_tables
 from pointsmith.records.kinds import GOOD
-from pointsmith.records.output import Output, scalar
+from pointsmith.records.output import SCALAR_TYPES, Output, scalar
 from pointsmith.records.schemas import SCHEMAS, TEXT
 
 _POINT = SCHEMAS["point"]
@@ -34,11 +35,13 @@ class Timeline:
     def __init__(self, task: Task, clock: int) -> None:
         self.task = task
         self.end = end_of_run(task.spans[-1].batch)
+        now = present()
         arrivals: list[int] = []
         passed: list[int] = []
         for span in task.spans:
             times, watermark = span.times[span.start : span.stop], span.batch.watermark
-            arrivals += times
+            # A producer's time stamp in 2099 must not put off its device's silence until then.
+            arrivals += times if watermark is None or max(times, default=0) <= now else map(min, times, repeat(now))
             passed += times if watermark is None else map(min, times, repeat(watermark))
         self.clocks = [*accumulate(passed, max, initial=clock)][1:]
         clocks = from_numbers(self.clocks, pa.int64())
@@ -56,7 +59,9 @@ class TransformStep:
         self._timeline, self._given = timeline, given.combine_chunks()
         self.clock, self.end, self.replaces_duplicates = timeline.clocks[-1], timeline.end, replaces_duplicates
         self.skips: Counter[tuple[str, bool]] = Counter()
-        self._written: list[tuple[Any, ...]] = []
+        self._by_rows: list[tuple[Any, ...]] = []
+        self._by_clock: list[tuple[Any, ...]] = []
+        """What it wrote, each after its cause: a row, or a due time."""
         self._messages = pc.subtract(self._given["message"], timeline.task.first)
         points = self._given.append_column("row", pa.arange(0, len(given)))
         for name, column in timeline.columns.items():
@@ -78,7 +83,10 @@ class TransformStep:
         due: int | None = None,
         replaces: bool | None = None,
     ) -> None:
-        self._written.append((row, due, entity, name, tags, time, value, replaces))
+        if row is None:
+            self._by_clock.append((LATEST if due is None else due, entity, name, tags, time, value, replaces))
+        else:
+            self._by_rows.append((row, entity, name, tags, time, value, replaces))
 
     def skip(self, reason: str, count: int = 1, *, warn: bool = False) -> None:
         if count:
@@ -102,42 +110,39 @@ class TransformStep:
 
     def joined(self, points: pa.Table) -> pa.Table:
         """With what the transform wrote, each after the points of the message that caused it."""
-        if not self._written:
+        if not (self._by_rows or self._by_clock):
             return points
-        both = pa.concat_tables([points, self._written_table(points)])
+        written = self._written_table()
+        first_group = max(_FIRST_GROUP, (pc.max(points["group"]).as_py() or 0) + 1)
+        groups = pa.arange(first_group, first_group + len(written)).cast(pa.int32())
+        both = pa.concat_tables([points, written.set_column(_POINT.get_field_index("group"), "group", groups)])
         return both.take(pc.sort_indices(both["message"]))
 
-    def _written_table(self, others: pa.Table) -> pa.Table:
-        written = sorted(self._in_place(), key=itemgetter(0))
+    def _written_table(self) -> pa.Table:
+        """In an order that is the same however the messages were cut into steps."""
+        clocks, count = self._timeline.clocks, len(self._by_clock)
+        self._by_clock.sort(key=itemgetter(0, 1, 2, 3))
+        causes, entities, names, tags, times, values, replaces = zip(*self._by_clock, *self._by_rows, strict=True)
+        messages = [min(bisect_left(clocks, due), len(clocks) - 1) for due in causes[:count]]
+        messages += self._messages.take(from_numbers(causes[count:], pa.int64())).to_pylist()
         output = Output()
-        for (output.message, *_), entity, name, tags, time, value, _ in written:
-            output.open_group(entity, time, GOOD, tags)
-            output.names.append(name)
-            output.values.append(scalar(value, name))
+        for time in min(times), max(times):
+            output.valid(time)
+        output.groups += zip(range(len(times)), messages, entities, times, repeat(GOOD), tags, repeat(None))
+        output.names += names
+        output.values += values if SCALAR_TYPES.issuperset(map(type, values)) else map(scalar, values, names)
         table = build_tables(output)[0]
-        for _, reason, count in output.skips:
-            self.skip(reason, count)
-        first_group = max(_FIRST_GROUP, (pc.max(others["group"]).as_py() or 0) + 1)
-        changed = {
-            "replaces": pa.array([each[-1] for each in written], pa.bool_()).take(table["group"]),
-            "group": pc.add(table["group"], pa.scalar(first_group, pa.int32())),
-        }
-        for name, column in changed.items():
-            table = table.set_column(table.schema.get_field_index(name), name, column)
-        return add_origin(table, *self._timeline.origins, self._timeline.task.first)
-
-    def _in_place(self) -> list[tuple[Any, ...]]:
-        """Each after a key for an order that is the same however the messages were cut into steps."""
-        clocks = self._timeline.clocks
-        rows = pa.array([each[0] for each in self._written], pa.int64())
-        placed = []
-        for message, (row, due, *point) in zip(self._messages.take(rows).to_pylist(), self._written, strict=True):
-            if row is None:
-                due = LATEST if due is None else due
-                placed.append(((min(bisect_left(clocks, due), len(clocks) - 1), -1, due, *point[:3]), *point))
-            else:
-                placed.append(((message, row), *point))
-        return placed
+        for _, reason, skipped in output.skips:
+            self.skip(reason, skipped)
+        places = table["group"]  # Some may have been skipped.
+        rows = from_numbers((*repeat(-1, count), *causes[count:]), pa.int64()).take(places)
+        order = pc.sort_indices(
+            pa.table([table["message"], rows], ["m", "r"]), [("m", "ascending"), ("r", "ascending")]
+        )
+        table = table.set_column(
+            _POINT.get_field_index("replaces"), "replaces", pa.array(replaces, pa.bool_()).take(places)
+        )
+        return add_origin(table.take(order), *self._timeline.origins, self._timeline.task.first)
 
 
 def _matches(column: pa.ChunkedArray, globs: Sequence[str]) -> pa.Array:

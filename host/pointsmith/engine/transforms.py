@@ -15,9 +15,10 @@ from pointsmith.engine.tasks import Outcome
 from pointsmith.jobs.job import Processing
 from pointsmith.journal import memory
 from pointsmith.journal.memory import Changes, Memory
+from pointsmith.records.batch import has_revisions
 from pointsmith.worker import wire
 
-_CLOCK, _OWNERS = "clock", "owners"
+_CLOCK, _OWNERS, _REVISIONS, _RESTATE = "clock", "owners", "revisions", "restate"
 """Keys of the memory. The others are pages, after the number of the transform that owns them."""
 _WARNING_SECONDS = 3600
 
@@ -41,7 +42,7 @@ class Transformer:
         self._left_out = replay and any(transform.stateful for _, transform in job.transforms)
         self._transforms = deepcopy([each for each in job.transforms if not (replay and each[1].stateful)])
         self._states = [Pages({}, "") for _ in self._transforms]
-        self.clock = EARLIEST
+        self.clock, self._revisions, self._restates = EARLIEST, 0, False
         if not replay:
             self._load(saved.get(memory.TRANSFORMS, {}), job.context.now())
             self._load_timers(saved.get(memory.TIMERS, {}), job.uses_timers)
@@ -76,6 +77,8 @@ class Transformer:
         for name, transform in self._transforms:
             given = outcome.untransformed if transform.watches else points
             step = TransformStep(transform.settings, given, timeline, self._replaces_duplicates)
+            if self._restates:
+                _call(name, transform.restate, step)
             kept = _call(name, transform.apply, step)
             points = _call(name, step.joined, points if transform.watches else _call(name, step.with_rest, kept))
             for (reason, warn), number in step.skips.items():
@@ -88,6 +91,11 @@ class Transformer:
         if not self._replay:
             changes = self._unsaved.setdefault(memory.TRANSFORMS, {})
             changes[_CLOCK] = str(self.clock)
+            if has_revisions(points):
+                self._revisions += 1
+                changes[_REVISIONS] = str(self._revisions)
+            if self._restates:
+                self._restates, changes[_RESTATE] = False, None
             for (name, _), state in zip(self._transforms, self._states, strict=True):
                 changes |= _call(name, state.save)
 
@@ -112,6 +120,7 @@ class Transformer:
         if owners != before:
             changes |= {_OWNERS: json.dumps(owners)} if owners else dict.fromkeys(saved)
             self._unsaved[memory.TRANSFORMS] = changes
+        self._revisions, self._restates = int(saved.get(_REVISIONS, 0)), _RESTATE in saved
         self.clock = min(int(saved.get(_CLOCK, EARLIEST)), now)  # The machine's clock may have been put back.
 
     def _load_timers(self, saved: dict[str, str], uses_timers: bool) -> None:
@@ -122,6 +131,14 @@ class Transformer:
             self._unsaved[memory.TIMERS] = dict.fromkeys(saved)
             if due is not None:
                 self._warn("The job's scripts no longer use timers, so those that were set are dropped.")
+
+
+def going_back(present: Memory, earlier: Memory) -> Memory:
+    """The earlier state, for a `--reprocess` that removes all records since."""
+    now, then = present[memory.TRANSFORMS], earlier[memory.TRANSFORMS]
+    if not then or now.get(_REVISIONS) == then.get(_REVISIONS):
+        return earlier
+    return earlier | {memory.TRANSFORMS: then | {_RESTATE: "true"}}
 
 
 def _call(name: str, method: Callable[..., Any], *arguments: Any) -> Any:

@@ -36,7 +36,7 @@ class BySeries:
         """A column, sorted."""
         return self._points[name].combine_chunks().take(self._order)
 
-    def numbers(self, name: str) -> Sequence[Any]:
+    def numbers(self, name: str) -> "memoryview[Any]":
         """A sorted column of numbers with no nulls, to index, slice and bisect. Times are microseconds since 1970."""
         return _as_numbers(self.column(name))
 
@@ -63,7 +63,7 @@ def distinct(columns: Sequence[pa.DictionaryArray]) -> tuple[pa.Array, pa.Array]
     return encoded.indices, pc.index_in(encoded.dictionary, value_set=codes)
 
 
-def _as_numbers(array: pa.Array) -> Sequence[Any]:
+def _as_numbers(array: pa.Array) -> "memoryview[Any]":
     code: Any = {pa.float64(): "d", pa.uint8(): "B", pa.int32(): "i"}.get(array.type, "q")
     width = array.type.byte_width
     return memoryview(array.buffers()[1] or b"")[width * array.offset :][: width * len(array)].cast(code)

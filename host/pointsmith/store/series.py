@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from pointsmith.records import series
 from pointsmith.store.arrow import register
 
 if TYPE_CHECKING:
@@ -85,15 +85,7 @@ def last_id(connection: "DuckDBPyConnection", table: str) -> int:
 
 
 def _distinct(points: pa.Table) -> tuple[pa.Table, pa.Array]:
-    """The series that the points have, and each point's place among them. It compares codes, never text."""
+    """The series that the points have, and each point's place among them."""
     columns = [points[name].combine_chunks() for name in _KEY]
-    codes, size = columns[0].indices.cast(pa.int64()), len(columns[0].dictionary)
-    for column in columns[1:]:
-        if (width := len(column.dictionary)) == 1:
-            continue
-        if size * width >= 2**63:
-            codes, size = codes.dictionary_encode().indices.cast(pa.int64()), len(points)
-        codes, size = pc.add(pc.multiply(codes, width), column.indices), size * width
-    encoded = codes.dictionary_encode()
-    firsts = pc.index_in(encoded.dictionary, value_set=codes)
-    return pa.table([column.take(firsts).dictionary_decode() for column in columns], names=_KEY), encoded.indices
+    places, firsts = series.distinct(columns)
+    return pa.table([column.take(firsts).dictionary_decode() for column in columns], names=_KEY), places

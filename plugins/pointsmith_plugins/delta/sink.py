@@ -21,6 +21,7 @@ from pointsmith.tables import (
     TableSink,
     TableSpec,
     UnusableTable,
+    has_revisions,
     holds_series,
 )
 
@@ -274,7 +275,9 @@ class DeltaSink(TableSink[DeltaSettings], ClusterSink):
             marks = load.marks | landed.marks if self.starts_over else {}
             self._unflushed_loads[name] = replace(load, version=version, marks=marks)
         elif not (log := self._log(name)).holds(self.job.name, self._batch):
-            version = self._version(name, log, with_times=spec is None and self.replaces_duplicates)
+            # Staging files hold no revisions, and reading them here would fetch them.
+            revises = name == "points" and not isinstance(records, StagedRecords) and has_revisions(records.points)
+            version = self._version(name, log, with_times=spec is None and (self.replaces_duplicates or revises))
             landed = self._land(landing(log.marks(self.job.name)), version, records)
             if landed.fresh and version.fields is not None:
                 self._unflushed[name] = log, version, landed.marks

@@ -39,7 +39,11 @@ def extended(
     if times[-1] >= last_time:
         last_time, last = times[-1], values[-1]
     # Not `sum`, which rounds in its own way, so that the total would depend on where the batches were cut.
-    size, total, low, high = size + len(values), reduce(add, values, total), min(low, *values), max(high, *values)
+    size, total = size + len(values), reduce(add, values, total)
+    if (lowest := min(values)) < low:
+        low = lowest
+    if (highest := max(values)) > high:
+        high = highest
     return status, end, arrival, chunks, size, total, low, high, first_time, first, last_time, last
 
 

@@ -64,7 +64,10 @@ class _Points:
 
     def __init__(self, step: Step) -> None:
         self.by_series = by_series = BySeries(good_numbers(step.points))
-        self.times, self.values, self.rows = map(by_series.numbers, ("time", "value", "row"))
+        self.times, self.rows = map(by_series.numbers, ("time", "row"))
+        self.values = by_series.numbers("value").tolist()
+        arrivals = step.points["arrival"]
+        self.arrive_in_order = not pc.any(pc.less(arrivals[1:], arrivals[:-1])).as_py()
         self.clocks, self.arrivals, self.messages = map(by_series.numbers, ("clock", "arrival", "message"))
         times, replaces = by_series.column("time"), by_series.column("replaces")
         self.turns = [*pc.add(pc.indices_nonzero(pc.less(times[1:], times[:-1])), 1).to_pylist(), len(times)]
@@ -120,6 +123,12 @@ class Window(Transform[WindowSettings]):
         is_passed = pc.is_in(step.points["row"], pa.array(passed, pa.int64()))
         return step.points.filter(pc.or_(step.points["text"].is_valid(), is_passed))
 
+    def restate(self, step: Step) -> None:
+        for series in self._series.values():
+            for start in series.starts:
+                if self._summary(series, start).status == CLOSED:
+                    self._close(step, series, start, due=_NEVER)
+
     def due(self) -> int | None:
         return self._deadlines.earliest()
 
@@ -168,7 +177,7 @@ class Window(Transform[WindowSettings]):
     ) -> bool:
         """False if the window has these very points already."""
         times, values = points.times[at:stop], points.values[at:stop]
-        status, _, _, chunks, size, *_, last_time, _ = saved
+        status, _, _, chunks, size, _, _, _, _, _, last_time, _ = saved
         # A sum cannot take back a value that is replaced, nor place a late one between two others.
         replacing = step.replaces_duplicates or bool(points.revisable and points.revisable[at])
         if chunks and replacing and times[0] <= last_time:
@@ -177,7 +186,7 @@ class Window(Transform[WindowSettings]):
                 return False
         if chunks or (not size and (replacing or self._weighs_time)):
             chunks = self._keep_points(name, chunks, list(times), list(values), replacing)
-        arrival = points.arrivals[at] if stop == at + 1 else max(points.arrivals[at:stop])
+        arrival = points.arrivals[stop - 1] if points.arrive_in_order else max(points.arrivals[at:stop])
         if arrival > series.arrival:
             series.arrival = arrival
         self.state[name] = summaries.extended(saved, times, values, min(status, REOPENED), series.arrival, chunks)

@@ -104,3 +104,14 @@ def test_published_messages_have_a_table_of_their_own(project):
     text, binary = PreviewRun(job, Messages('{"n": 1}')).run().tables["Messages"].rows
     assert [text[name][0] for name in ("topic", "payload", "key", "retain")] == ["a/b", '{"n":1}', "", "true"]
     assert [binary[name][0] for name in ("payload", "base64")] == ["/w==", "true"]
+
+
+def test_the_clock_runs_on_for_timers_and_a_saved_case_keeps_that(project):
+    project.write("job/init.py", "app.TimerProcessor = lambda name, data: app.WritePoint(name, 1 / data)")
+    job = opened(project.job("app.SetTimer('a', 60, 1); app.SetTimer('b', 90, 0)", process={"init": "init.py"}))
+    early, late, wrong = (PreviewRun(job, Messages("{}", until=until)).run() for until in ("59s", "90s", "soon"))
+    assert (early.messages, early.records, late.messages, late.records) == (1, 0, 1, 1)
+    assert [(problem.stage, problem.file.path.name) for problem in late.problems] == [("timer", "init.py")]
+    assert "such as 10m" in wrong.problems[0].text
+    _, meta, expected = job.build().draft_case("gap", [Batch(payloads=[b"{}"], origin="editor")], "1m").values()
+    assert b"2025-01-01T00:01:00Z" in meta and b'"name":"a"' in expected

@@ -1,6 +1,8 @@
 """Timers and silence on real brokers: an alarm comes once, on time, and never because of a backlog."""
 
 import json
+import re
+import shutil
 import threading
 import time
 from contextlib import contextmanager
@@ -12,6 +14,8 @@ from tests.support.kafka import kafka as kafka
 from tests.support.kafka import real_kafka as real_kafka
 from tests.support.listeners import Listener
 from tests.support.mqtt import mqtt as mqtt
+from tests.support.project import ROOT
+from tests.support.serving import Served
 
 PARSER = """
 app.WritePoint("v", input.Json["v"], entity=input.Json["d"])
@@ -120,3 +124,33 @@ def test_a_kafka_listener_raises_its_alarm_on_a_silent_topic(project, kafka):
     topic.send({"d": "a", "v": 1})
     listener.until_stored(3).stop()
     assert project.query(ALARMS) == alarms_of("a")
+
+
+@pytest.mark.slow
+def test_the_shipped_alarm_job_publishes_under_serve(project, mqtt):
+    shutil.copytree(ROOT / "user_scripts/alarms", job := project.folder / "user_scripts/alarms")
+    text = (
+        (job / "job.yaml").read_text().replace("host: localhost", "HOST").replace("silent_after: 5m", "silent_after: 2")
+    )
+    text = re.sub(r"( +)HOST", rf"\1host: 127.0.0.1\n\1port: {mqtt.port}", text)
+    (job / "job.yaml").write_text(text)
+    reader = project.job("app.WriteEvent(input.Json['state'])", name="reader", source=mqtt.source(topic="alarms/#"))
+    listener = Listener(project, reader, store="reader.duckdb").until_said()
+    served = Served(project, "user_scripts")
+    listener.until(lambda: "Listening to" in str(served.events()), "the service")
+    mqtt.send(*({"temp": temp} for temp in (-18, -14, -16, -14, -18)), topic="freezers/f1/temp")
+    told = "SELECT text FROM events ORDER BY time"
+    listener.until(lambda: len(listener.query(told)) >= 3, "three alarms").stop()
+    assert listener.query(told) == [("warm",), ("ok",), ("silent",)]
+
+
+def test_a_kafka_time_stamp_in_2099_neither_fires_nor_puts_off_a_silence(project, built_in_kafka):
+    topic = built_in_kafka.topic(1)
+    topic.send({"d": "a", "v": 1})
+    topic.send({"d": "b", "v": 1}, timestamp=4_070_908_800_000)
+    silence = {"type": "silence", "after": "1h"}
+    job = project.job("app.WritePoint('v', 1, entity=input.Json['d'])", source=topic.source(), transforms=silence)
+    project.cli("run", job)
+    assert project.query(ALARMS) == []
+    saved = json.loads(project.query("SELECT value FROM _pointsmith.memory WHERE key LIKE '0.%' ORDER BY key")[-1][0])
+    assert saved["b"][0] <= time.time() * 1e6

@@ -3,12 +3,14 @@
 import json
 import random
 import time
+from datetime import UTC, datetime
 
 import duckdb
 import pyarrow as pa
 import pytest
 
 import pointsmith
+from pointsmith_plugins.transforms.window import Window
 from tests.support.kills import kill
 from tests.support.targets import DeltaPlace, Everywhere
 
@@ -70,6 +72,33 @@ def test_a_replayed_reject_is_stored_as_it_is_and_says_so(project):
     assert (project.query(SUMS), project.query("SELECT count(*) FROM points")) == ([(0, 1)], [(3,)])
     project.cli("run", job, "--reprocess")
     assert (project.query(SUMS), project.query("SELECT count(*) FROM points")) == ([(0, 11)], [(3,)])
+
+
+def test_a_reprocess_keeps_a_window_whose_revision_the_mended_script_does_not_give(project):
+    job = project.job(SCRIPT, transforms=WINDOW)
+    project.write_lines("inbox/1.jsonl", readings((1, 1), (200, 5)))
+    project.cli("run", job)
+    project.write("job/parser.py", SCRIPT + "# A new revision, and so a saved state.")
+    since = datetime.now(UTC).isoformat()
+    project.write_lines("inbox/2.jsonl", readings((2, 99), (201, 5)))
+    project.cli("run", job)
+    assert project.query(SUMS) == [(0, 100), (180, 10)]
+    project.write("job/parser.py", "if input.Json['v'] == 99: app.Skip()" + SCRIPT)
+    found = json.loads(project.cli("diff", job, "--format", "json", status=1).stdout)
+    assert [found[name] for name in ("messages", "changed", "added", "removed")] == [4, 1, 0, 1]
+    for _ in range(2):
+        project.cli("run", job, "--reprocess", "--since", since)
+        assert project.query(SUMS) == [(0, 1), (180, 10)]
+
+
+def test_a_transform_that_fails_ends_the_run_and_commits_nothing_of_its_step(project, monkeypatch):
+    job = project.job(SCRIPT, transforms=WINDOW)
+    project.write_lines("inbox/1.jsonl", readings((1, 1)))
+    with monkeypatch.context() as patch:
+        patch.setattr(Window, "apply", lambda self, step: None)
+        assert "The transform 'window' failed: TypeError: `apply` must" in project.cli("run", job, status=1).stderr
+    project.cli("run", job)
+    assert (project.query(SUMS), project.query("SELECT count(*) FROM points")) == ([(0, 1)], [(2,)])
 
 
 def test_a_stop_at_a_reject_commits_no_later_point_to_a_window(project):

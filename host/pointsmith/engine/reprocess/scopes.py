@@ -19,6 +19,7 @@ from pointsmith.engine.history.past import Extents, Past, PastBatch, clocked_tim
 from pointsmith.engine.history.recorder import snapshot
 from pointsmith.engine.report import Reporter
 from pointsmith.engine.ticks import end_of_run, tick
+from pointsmith.engine.transforms import going_back
 from pointsmith.jobs.job import Job
 from pointsmith.journal import memory
 from pointsmith.journal.history import Period, Rewrite
@@ -139,7 +140,7 @@ class _Range(Scope):
     def begin(self, saved: Memory, run: Run) -> None:
         self._saved = saved
         if self.job.keeps_state and self._past.periods:
-            saved |= self._past.state
+            saved |= going_back(saved, self._past.state)
 
     def batches(self, run: Run) -> Iterator[Batch | None]:
         past, done = self._past, 0
