@@ -107,8 +107,13 @@ def find_job(job: JobReference, store: StorePath) -> tuple[str, Store]:
 
 def _why_broken(job: JobReference | None) -> str | None:
     """The source and sinks are left alone, since their secrets may be set only for the service."""
-    if job is None or not (isinstance(job, Mapping) or os.path.isfile(job) or any(Path(job).glob("job.y*ml"))):
+    if job is None:
         return None
+    if not isinstance(job, Mapping):
+        try:
+            job_file(Path(job))
+        except JobError:  # It is given by its name in the store.
+            return None
     try:
         load_processing(job)
     except JobError as error:
