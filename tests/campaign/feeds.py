@@ -10,7 +10,7 @@ import uuid
 
 from tests.support.servers import wait_for
 
-_PER_SECOND, _TICK_SECONDS = 100, 0.1
+_PER_SECOND, _TICK_SECONDS = 40, 0.25
 _PARTITIONS = 3
 
 

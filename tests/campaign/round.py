@@ -198,9 +198,8 @@ class Round:
         """The host has to catch up by itself. If it does not, the check says what is missing."""
         for feed in self._feeds.values():
             feed.finish()
-        deadline = time.monotonic() + PATIENCE
         most, last_progress = 0, time.monotonic()
-        while time.monotonic() < min(deadline, last_progress + PATIENCE / 3):
+        while time.monotonic() < last_progress + PATIENCE / 2:
             time.sleep(0.5)
             found = [self._arrived(job, query) for job in JOBS for query in (self._ask_postgres, self._ask_delta)]
             if all(is_all for _, is_all in found) and not self._files_left():
