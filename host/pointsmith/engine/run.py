@@ -172,7 +172,7 @@ class _Run:
             with ending(loop, committer, self._notes_at_end if scope.is_rewound else dict):
                 committer.begin()
                 scope.begin(committer.saved, loop.run)
-                request.check_sinks(job, scope.replacement(), runtime.store, retry)
+                request.check_sinks(job, scope.replacement(), runtime.store, committer.journal, retry)
                 committer.stage(request, scope)
                 self._read(loop, committer, job.source, from_start=False, scope=scope)
                 if not self.summary.errors:

@@ -231,3 +231,23 @@ def test_a_fix_that_starts_to_read_points_finds_those_from_before_its_range(proj
     project.write("job/parser.py", step + "app.WritePoint('meter', input.Json['v'])")
     project.cli("run", job, "--reprocess", "--since", since)
     assert (values(project, "meter"), values(project)) == ([100, 110, 125], [10, 15])
+
+
+def test_one_that_was_stopped_is_finished_although_a_sink_is_down_by_then(project, postgres):
+    sinks = [{"type": "store"}, {"type": "postgres", "dsn": postgres.dsn}]
+    project.write_lines("inbox/a.jsonl", readings(1))
+    project.cli("run", job := project.job(TIMES.format(1), sinks=sinks, retry_for=0))
+    project.write("job/parser.py", TIMES.format(10))
+    stop = threading.Event()
+
+    class Stopping(library.Reporter):
+        def progress(self, done, total):
+            stop.set()
+
+    with pytest.raises(library.RunFailed):
+        library.run(job, reprocess=True, reporter=Stopping(), stop=stop)
+    with postgres.down():
+        project.cli("run", job, status=1)
+    assert values(project) == [10]
+    project.cli("run", job)
+    assert postgres.query("SELECT value FROM points") == [(10,)]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from threading import Event
 from typing import Any, Self
@@ -24,6 +24,8 @@ class Request:
     resend: Sequence[str] = ()
     """The sinks that get the new records although they keep the old."""
     leave_out: Sequence[str] = ()
+    checked: Sequence[str] = ()
+    """The sinks that have said that they can do it. One that is down need not hold up a run that finishes it."""
 
     @classmethod
     def unfinished(cls, journal: Journal) -> Self | None:
@@ -33,7 +35,7 @@ class Request:
     @contextmanager
     def noted(self, journal: Journal, stop: Event) -> Iterator[None]:
         """The note outlasts the block only if the process is killed, or the run is stopped before it decides."""
-        journal.set_fact("reprocess", json.dumps(asdict(self)))
+        self._note(journal)
         try:
             yield
         finally:
@@ -58,11 +60,16 @@ class Request:
             )
         return sinks
 
-    def check_sinks(self, job: Job, replacement: Replacement, store: Store, retry: Retry) -> None:
-        for name, sink in self.sinks(job, replacement).items():
+    def check_sinks(self, job: Job, replacement: Replacement, store: Store, journal: Journal, retry: Retry) -> None:
+        sinks = self.sinks(job, replacement)
+        for name, sink in sinks.items():
             ask = partial(ask_sink, sink, store, lambda begun: begun.cannot_replace(replacement))
-            if sink.stages_replacement and (reason := retry(f"The sink {name!r}", ask)):
+            if sink.stages_replacement and name not in self.checked and (reason := retry(f"The sink {name!r}", ask)):
                 raise JobError(
                     f"The sink {name!r} cannot replace those records, so nothing was changed: {reason.rstrip('.')}. "
                     f"To leave it as it is, add --leave-out {name}."
                 )
+        replace(self, checked=list(sinks))._note(journal)
+
+    def _note(self, journal: Journal) -> None:
+        journal.set_fact("reprocess", json.dumps(asdict(self)))
