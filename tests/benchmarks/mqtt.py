@@ -110,9 +110,9 @@ def _settled(project, served):
 
 
 def _waiting(served):
-    yield served.metric("pointsmith_inbox_messages", job="job")
+    yield served.metric("pointsmith_inbox_messages", name="job") > 0
     for sink in "store", "postgres":
-        yield served.metric("pointsmith_sink_lag_records", job="job", sink=sink)
+        yield served.metric("pointsmith_sink_lag_records", name="job", sink=sink)
 
 
 def _pss_mb(served):

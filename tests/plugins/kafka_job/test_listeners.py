@@ -66,7 +66,7 @@ def test_query_works_beside_a_listener_that_outlives_a_broker_restart(project, k
     listener.until_stored(1)
     assert project.cli("query", "SELECT value FROM points", "--format=jsonl").records == [{"value": 1}]
     with kafka.down():
-        listener.until_said("not available")
+        listener.until_said("Trying again")
     topic.send_to_each({0: [{"v": 2}], 1: [{"v": 3}]})
     listener.until_stored(3).stop()
     assert listener.values() == [1, 2, 3]
@@ -192,7 +192,7 @@ def test_a_finite_run_moves_the_group_once_a_late_sink_has_the_records(project, 
     topic = real_kafka.topic()
     topic.send({"v": 1}, {"v": 2})
     with sink_that_is_down() as (sinks, up, _):
-        run = Listener(project, project.job(source=topic.source(group=True), sinks=sinks))
+        run = Listener(project, project.job(source=topic.source(group=True), sinks=sinks, retry_for=300))
         run.until_said("is not available", times=3)
         assert not topic.committed()
         up.set()
@@ -214,7 +214,7 @@ def test_health_and_lag_follow_the_broker(project, built_in_kafka):
     topic = built_in_kafka.topic()
     project.job(source=topic.source(group=True, listen=True))
     served = Served(project)
-    wait_for(lambda: served.metric("pointsmith_source_lag_messages", job="job") == 0, "the lag")
+    wait_for(lambda: served.metric("pointsmith_source_lag_messages", name="job") == 0, "the lag")
     with built_in_kafka.down():
         wait_for(lambda: served.get("/health/job").status_code == 503, "the outage to show", 30)
     wait_for(lambda: served.get("/health/job").status_code == 200, "the outage to end")
