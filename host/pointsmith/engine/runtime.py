@@ -29,6 +29,8 @@ class JobRuntime:
         """Ends the connection, where a run's own `stop` is not to."""
         self.keeps_listening = bool(unattended)
         """Whether the connection outlasts the run that is under way."""
+        self.runs_again_soon = False
+        """Whether the runs leave the store's checkpoint to whoever set this."""
         self.store = store
         self.health = Health()
         self.taps = Taps()
@@ -109,6 +111,7 @@ class JobRuntime:
             health=self.health,
             reporter=reporter,
             unattended=bool(self.unattended),
+            runs_again_soon=self.runs_again_soon,
             accept_loss=accept_loss,
             reject_waiting=reject_waiting,
         )

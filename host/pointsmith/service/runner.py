@@ -21,6 +21,8 @@ from pointsmith.service.timing import first_start, is_on, next_after, timing
 from pointsmith.store.database import Store
 
 _FIRST_DELAY, _LONGEST_DELAY, _LONGEST_RECONNECT_DELAY = 1.0, 60.0, 10.0
+_SOON = timedelta(minutes=5)
+"""A job that runs more often leaves its commits in the store's log, as a listener does."""
 _STEADY_SECONDS, _STEADY_CONNECTED_SECONDS = 60, 10
 """A restarted listener that gets no messages shows that it is well by staying up."""
 _CLOCK_CHECK = 5.0
@@ -154,6 +156,9 @@ class Runner(HostedJob):
                             self._run(job, stop)
                     self._plan_next(job, stop, time.monotonic() - started)
             self.watch_health()
+        if self.runtime.runs_again_soon:
+            with suppress(PointsmithError):  # The commits stand in the store's log all the same.
+                self.runtime.store.checkpoint()
         with self._changed:
             self._changed.wait_for(lambda: self._is_idle)
             self.runtime.close()
@@ -213,6 +218,7 @@ class Runner(HostedJob):
         reporter, summary = RunReporter(self.name, self.activity, stop, listens=job.listens), None
         try:
             built = self._within_schedule(job.build())
+            self.runtime.runs_again_soon = bool((due := self._due) and not job.listens and due < _now() + _SOON)
             self._connect(job, built, stop)
             summary = run_in(self.runtime, built, self._options, reporter, stop)
         except BaseException as error:  # Even a plugin's SystemExit is the failure of one run.

@@ -37,6 +37,19 @@ def test_the_shipped_job_polls_a_local_server(project):
     assert served.events()[-1]["event"] == "stopped"
 
 
+@pytest.mark.parametrize(("schedule", "runs", "keeps_log"), [("300ms", 2, True), ("1h", 1, False)])
+def test_only_frequent_runs_leave_the_stores_checkpoint_until_the_stop(project, schedule, runs, keeps_log):
+    log = project.store.with_name(f"{project.store.name}.wal")
+    with web_server({"/": {"v": 1}}) as web:
+        job = project.job(**polling(web, schedule=schedule))
+        served = Served(project)
+        served.wait("run_finished", runs)
+        library.pause(job, store=project.store)
+        assert log.exists() == keeps_log
+        assert served.stop() == 0
+    assert not log.exists()
+
+
 def test_a_sink_that_is_down_does_not_hold_up_the_schedule(project, fakes):
     with web_server({"/": {"v": 1}}) as web:
         job = project.job(

@@ -43,6 +43,8 @@ class DeliveryContext:
     """What sinks have refused, until it is reported: under None, unless the commits' author has asked for its own."""
     unattended: bool
     """Whether a sink that cannot even begin is tried again, where a person would rather see the error."""
+    runs_again_soon: bool
+    """Whether the store is spared the checkpoint at the end, which writes far more than a small run does."""
     accept_loss: bool
     reject_waiting: frozenset[str]
     """The sinks whose backlog from earlier runs is to become rejects."""

@@ -59,6 +59,7 @@ class StoreDelivery(Delivery):
             self.succeeded()
             if commits[-1].ending:
                 self.clean_up()
+            if commits[-1].ending and not self.context.runs_again_soon:
                 with suppress(Unavailable):  # The commits stand in the store's log all the same.
                     self._store.checkpoint()
 
