@@ -22,6 +22,7 @@ EXACT_IN_DOUBLE = 2**53
 """A double holds every integer up to this one."""
 
 _INTEGERS = ("int53", "integer", "decimal")
+_TYPES_OF = {bool: "boolean", float: "double", str: "text", NoneType: "null"}
 _GIVEN_TYPES = ("timestamp", "date", "decimal")
 _NOTED = ("name", "key", "type", "origin", "whole", "scale")
 
@@ -87,7 +88,7 @@ def widened(field: StoredColumn, value: Any) -> StoredColumn:
             for number in numbers if isinstance(numbers, list) else [numbers]:
                 field = field if number is None else _with_room(field, number)
         return field
-    wider = _joined(field.type, _type_of(value))
+    wider = _joined(field.type, type_of(value))
     if wider == field.type:
         return field
     whole, scale = (DECIMAL_DIGITS, 0) if wider == "decimal" else (0, None)
@@ -132,7 +133,7 @@ def text_of(value: Any) -> str:
     if type(value) is str:
         return value
     if isinstance(value, Decimal):
-        if _type_of(value) != "double":
+        if type_of(value) != "double":
             return str(value)
         value = float(value)
     if isinstance(value, float):
@@ -155,14 +156,15 @@ def _holds_unchanged(field: StoredColumn, types: set[type], values: list[Any]) -
     return False
 
 
-def _type_of(value: Any) -> str:
+def type_of(value: Any) -> str:
+    """All that an inferred column goes by."""
     if type(value) is int:
         if abs(value) <= EXACT_IN_DOUBLE:
             return "int53"
         return "integer" if -(2**63) <= value < 2**63 else "decimal" if abs(value) < 10**DECIMAL_DIGITS else "text"
     if type(value) is Decimal:
         return "double" if Decimal(repr(float(value))) == value else "text"
-    return {bool: "boolean", float: "double", str: "text"}.get(type(value), "json")
+    return _TYPES_OF.get(type(value), "json")
 
 
 def _joined(one: str, other: str) -> str:

@@ -25,6 +25,7 @@ from pointsmith.tables.targets import delete_columns, delete_test
 _DELICATE = r"[0-9.]{16}|[0-9][eE][-+]|\.[0-9]+0[,}\]]|0\.0000|\\u"
 _NUL = re.compile(r"(?<!\\)(\\\\)*\\u0000")
 _ADDED_AT_ONCE = 8192
+_PLAIN_AT_ONCE = 32_768  # While the target parses them itself, and they take little memory here.
 _MERGED_AT_ONCE = 65_536  # Each step searches the table.
 
 
@@ -59,13 +60,16 @@ class TableSpec:
         refused: dict[int, str] = {}
         table.landing = rows.select(["stream", "sequence"])
         step = _MERGED_AT_ONCE if self.target.mode == "merge" else _ADDED_AT_ONCE
-        for start in range(0, len(rows), step):
-            texts = rows["values"].slice(start, step).combine_chunks()
+        start, was_plain = 0, False
+        while start < len(rows):
+            texts = rows["values"].slice(start, _PLAIN_AT_ONCE if was_plain else step).combine_chunks()
             if not table.holds_nul:
                 for index in pc.indices_nonzero(pc.match_substring(texts, "\\u0000")).to_pylist():
                     if _NUL.search(texts[index].as_py()):
                         refused[start + index] = "it holds a NUL character (\\u0000), which this target cannot store"
-            _Landing(table, self, refused, before_merge).write(range(start, start + len(texts)), texts, rows["types"])
+            places = range(start, start + len(texts))
+            was_plain = _Landing(table, self, refused, before_merge).write(places, texts, rows["types"])
+            start = places.stop
         where = f"the table {rows['table'][0].as_py()!r}" if refused else ""
         return refusals("row", rows, {place: f"{where}: {reason}" for place, reason in refused.items()})
 
@@ -119,16 +123,21 @@ class _Landing:
         if not self._is_shaped:
             self._table.reshape(list(self._layout.fields.values()), self._computed)
 
-    def write(self, places: range, texts: pa.Array, types: pa.ChunkedArray) -> None:
+    def write(self, places: range, texts: pa.Array, types: pa.ChunkedArray) -> bool:
+        """Returns whether the table took the texts as they are."""
         delicate = pc.match_substring_regex(texts, _DELICATE)
         is_plain = not delicate.true_count and self._target.mode != "merge"
         if is_plain and self._is_shaped and self._table.insert_plain(texts, places):
-            return
+            return True
         self._places, self._rows = places, _parse(texts, delicate)
+        self._write_parsed(types, has_decimals=delicate.true_count > 0)
+        return False
+
+    def _write_parsed(self, types: pa.ChunkedArray, *, has_decimals: bool) -> None:
         if self._target.mode == "merge":
             self._mark_deletions()
         self._refuse_nulls()
-        columns = self._typed(types, has_decimals=delicate.true_count > 0)
+        columns = self._typed(types, has_decimals=has_decimals)
         if not self._rows:
             return
         self.reshape()

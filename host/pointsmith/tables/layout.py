@@ -8,7 +8,7 @@ from typing import Any
 from pointsmith.api.tables import Column
 from pointsmith.base.errors import did_you_mean, shorten
 from pointsmith.tables.columns import show
-from pointsmith.tables.fields import StoredColumn, cell, cells, first_typed, widened
+from pointsmith.tables.fields import StoredColumn, cell, cells, first_typed, type_of, widened
 from pointsmith.tables.table import Table
 
 MOST_COLUMNS = 1000
@@ -52,7 +52,12 @@ class Layout:
         `types` has each row's `Row.types`.
         """
         refused = {}
+        fitting: set[tuple[str, ...]] = set()
         for index, row in enumerate(rows):
+            # After a row that fits inferred columns as they are, so does any with the same keys and types.
+            outline = None if types[index] else (*row, *map(type_of, row.values()))
+            if outline in fitting:
+                continue
             try:
                 changed = self._changes(row, types[index])
             except ValueError as error:
@@ -60,6 +65,10 @@ class Layout:
                 continue
             for field in changed:
                 self._set(field)
+            if changed:
+                fitting.clear()
+            elif outline and all(self.fields[self.name_of(key) or key].origin == "inferred" for key in row):
+                fitting.add(outline)
             self._settled = self._settled or bool(row)
         return refused
 

@@ -1,5 +1,6 @@
 """The `tables` processor: several tables from one pass over the input."""
 
+from functools import partial
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -42,18 +43,18 @@ class TablesProcessor(Processor[TablesSettings]):
     def process(self, message: Message, output: "Output") -> None:
         records = self._current.start(message)
         held: list[tuple[tuple[int, ...], str, dict[str, Any]]] = []
-
-        def hold(table: str, row: dict[str, Any]) -> None:
-            held.append((self._current.indexes, table, row))
-
+        write_row = partial(self._hold, held) if self._has_links else output.row
         for table in self._tables:
             if table.exclude and table.exclude.search(message.origin):
                 output.skip(f"messages from files that the table {table.name!r} excludes")
             else:
-                table.write(records, hold if self._has_links else output.row, output)
+                table.write(records, write_row, output)
         # A target knows a row's parent as the last row of that table before it.
-        for _, name, row in sorted(held, key=itemgetter(0)):
+        for _, name, row in sorted(held, key=itemgetter(0)) if held else ():
             output.row(name, row)
+
+    def _hold(self, held: list[Any], table: str, row: dict[str, Any]) -> None:
+        held.append((self._current.indexes, table, row))
 
 
 def _agreed(links: dict[str, Link], tables: set[str], job: JobContext) -> dict[str, Link]:
