@@ -12,6 +12,8 @@ PAGE = ROOT / "docs/reference/plugin-api.md"
 MODULES = (
     "pointsmith",
     "pointsmith.kit",
+    "pointsmith.kit.binary",
+    "pointsmith.kit.schema_registry",
     "pointsmith.kit.http",
     "pointsmith.kit.tls",
     "pointsmith.kit.publishing",

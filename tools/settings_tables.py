@@ -30,6 +30,9 @@ def models() -> dict[str, type[BaseModel]]:
             for kind in "sources", "processors", "transforms", "sinks":
                 for name in plugin.adds.get(kind, ()):
                     found[f"{kind}.{name}"] = registry().get(kind, name).settings_model
+            for name in plugin.adds.get("decoders", ()):
+                if model := getattr(registry().get("decoders", name), "settings_model", None):
+                    found[f"decoders.{name}"] = model
     return found
 
 

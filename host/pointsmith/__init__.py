@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from pointsmith.api.decoder import Decoder, Decoding, Presence, Several
     from pointsmith.api.hooks import API_VERSION, hookimpl
     from pointsmith.api.importer import Imported, Importer
     from pointsmith.api.message import Batch, Message
-    from pointsmith.api.processor import Decoder, Processor
+    from pointsmith.api.processor import Processor
     from pointsmith.api.setting_types import Duration, TimeZone
     from pointsmith.api.settings import JobContext, JobPath, Limits, Settings
     from pointsmith.api.sink import Refusal, Replacement, Sink, SinkRun
@@ -27,6 +28,7 @@ __all__ = [
     "GOOD",
     "Batch",
     "Decoder",
+    "Decoding",
     "Duration",
     "Event",
     "Imported",
@@ -39,6 +41,7 @@ __all__ = [
     "Output",
     "Point",
     "PointsmithError",
+    "Presence",
     "Processor",
     "Progress",
     "Property",
@@ -51,6 +54,7 @@ __all__ = [
     "Row",
     "Run",
     "Settings",
+    "Several",
     "Sink",
     "SinkRun",
     "Source",

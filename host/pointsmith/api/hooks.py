@@ -23,7 +23,7 @@ def pointsmith_sources() -> Mapping[str, object] | None:
 
 @_hookspec
 def pointsmith_decoders() -> Mapping[str, object] | None:
-    """Functions from a message's bytes to JSON-like data, by the `decode` of a `process` block."""
+    """`Decoder` classes, or functions from a payload to JSON-like data, by the `decode` of a `process` block."""
 
 
 @_hookspec

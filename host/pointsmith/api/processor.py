@@ -1,7 +1,7 @@
-"""Decoders and processors turn a message into records, in a locked-down worker process."""
+"""Processors turn a decoded message into records, in a locked-down worker process."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pointsmith.api.message import Message
@@ -10,15 +10,12 @@ from pointsmith.api.settings import Component, S
 if TYPE_CHECKING:
     from pointsmith.records.output import Output
 
-Decoder = Callable[[bytes], Any]
-"""A module-level function from a payload to dicts, lists and scalars. Whatever it raises rejects the message."""
-
 
 class Processor(Component[S], ABC):
     """Built in the host, where it may read files; then pickled, and copied to each worker."""
 
-    decode: str = "json"
-    """The decoder for a block that names none."""
+    decode: str | Mapping[str, Any] = "json"
+    """The decoder for a block that names none: its name, or its `type` and settings."""
     stateful: bool = False
     """Whether it uses `output.state`. The job then runs in order, on one worker."""
     reads_points: bool = False

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequenc
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
+from pointsmith.api.decoder import Presence
 from pointsmith.api.message import Batch
 from pointsmith.api.settings import Component, S
 from pointsmith.base.errors import JobError
@@ -67,6 +68,10 @@ class Run(Protocol):
     @property
     def revision(self) -> str:
         """A hash of the job's scripts, schemas and `process` settings."""
+
+    @property
+    def presence(self) -> Presence | None:
+        """What the job's decoder wants announced to the senders. None in a dry run."""
 
     def commit(self) -> None:
         """From inside `read`: processes and commits all that was yielded so far, then returns.
@@ -170,6 +175,12 @@ class Source(Component[S], ABC):
 
     def keep_alive(self, run: Run) -> None:
         """With `uses_inbox`: called about twice a second or more while the inbox is full, and `read` is not asked."""
+
+    def reply(self, topic: str, payload: bytes) -> None:
+        """Sends a decoder's request to the messages' senders, if it can. It must not wait, and may drop it.
+
+        With `uses_inbox`, this alone is called from another thread.
+        """
 
     def rewind(self, run: Run) -> list[str]:
         """For `--reprocess`: moves `run.positions` back to the start of the streams that can still be read whole.

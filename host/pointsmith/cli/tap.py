@@ -49,7 +49,7 @@ def _as_text(message: "Tapped") -> str:
 
 def _lines(message: "Tapped") -> Iterator[str]:
     marks = " (retained)" * message.retained + (f" key {_text(message.key)}" if message.key else "")
-    payload = re.sub(r"\s*\n\s*", " ", _text(message.payload[:_LONGEST_LINE]).strip())
+    payload = re.sub(r"\s*\n\s*", " ", (message.decoded or _text(message.payload[:_LONGEST_LINE])).strip())
     yield f"{message.time} {message.topic or message.origin}{marks} {payload}"
     yield from (f"  printed: {text}" for text in message.logs)
     yield from (f"  {_record(record)}" for record in message.records[:_MOST_RECORDS])

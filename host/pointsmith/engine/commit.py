@@ -55,6 +55,10 @@ class DryCommitter:
     def state(self) -> Memory:
         return {kind: self.saved[kind] for kind in memory.COMPUTED}
 
+    @property
+    def is_tapped(self) -> bool:
+        return False
+
     def note(self, key: str, text: str | None) -> None:
         """Saves one of the host's notes on the job, with the next commit."""
         self._notes[key] = text
@@ -105,6 +109,10 @@ class Committer(DryCommitter):
         self._version = -1
         self._last: int = self.journal.fact("last")
         """The number of the latest commit that this run waits for."""
+
+    @property
+    def is_tapped(self) -> bool:
+        return bool(self._taps)
 
     def begin(self) -> None:
         """A person is told of a sink's wrong settings before anything is read. One that is down holds up nothing."""

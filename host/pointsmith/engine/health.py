@@ -33,6 +33,8 @@ class Health:
     """Whether the source has said so. Not every source does."""
     source_error: str | None = None
     """Why the source is away."""
+    decoder_error: str | None = None
+    """Why the job waits for something that a decoder needs."""
     source_lag: int | None = None
     """The messages that wait at the source, if it can tell."""
     last_message: int | None = None

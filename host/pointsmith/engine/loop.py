@@ -13,12 +13,14 @@ from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.times import EARLIEST, clock
 from pointsmith.engine.arrivals import Arrivals
 from pointsmith.engine.commit import DryCommitter, Stopped
+from pointsmith.engine.fetching import Fetcher
 from pointsmith.engine.health import Health
 from pointsmith.engine.history.past import PastBatch
 from pointsmith.engine.pool import Pool, Ticket
 from pointsmith.engine.receiver import InboxSource
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.engine.reprocess import Scope
+from pointsmith.engine.retry import retry_for
 from pointsmith.engine.source_run import SourceRun
 from pointsmith.engine.tasks import Outcome, Span, Task
 from pointsmith.engine.ticks import Watermark, is_tick, tick
@@ -249,13 +251,23 @@ class Loop:
     def _submit(self) -> None:
         if not self._forming:
             return
-        task = Task(self._forming, self._next_message, self._committer.stream)
+        task = Task(self._forming, self._next_message, self._committer.stream, self._committer.is_tapped)
         self._next_message += len(task)
         self._forming, self._forming_messages, self._forming_bytes = [], 0, 0
-        self._pool = self._pool or self._start_pool(self._committer.state)
+        self._pool = self._pool or self._new_pool()
         self._in_flight.append(self._pool.submit(task))
         crowded = sum(ticket.task.size for ticket in self._in_flight) > self._pool.most_bytes
         self._collect(leaving=self._pool.size * (1 if crowded else _TASKS_IN_FLIGHT))
+
+    def _new_pool(self) -> Pool:
+        pool, retry = self._start_pool(self._committer.state), retry_for(self._job, self._reporter, self._stop)
+        kept = self._committer.saved[memory.FETCHED]
+        pool.fetcher = Fetcher(kept, retry=retry, health=self.run.health, is_live=self._is_live)
+        return pool
+
+    @property
+    def _is_live(self) -> bool:
+        return not (self._scope or self._job.replay)
 
     def _collect(self, leaving: int) -> None:
         """Takes the outcomes that are ready, in order, and waits for more while over `leaving` tasks are in flight."""
@@ -276,7 +288,13 @@ class Loop:
         if not self._stop.is_set() or self._stopped_for() < _STOP_SECONDS:
             return
         spans = (span for ticket in self._in_flight for span in ticket.task.spans)
-        if self._reads_inbox or self._source.overlaps or all(span.batch.stream or not len(span) for span in spans):
+        may_never_end = self.run.health.decoder_error
+        if (
+            may_never_end
+            or self._reads_inbox
+            or self._source.overlaps
+            or all(span.batch.stream or not len(span) for span in spans)
+        ):
             self._drop_in_flight()
             self._commit_finished()
             raise Stopped
@@ -318,7 +336,7 @@ class Loop:
         self._commit_finished()
         head = task.split(reject.message - task.first)[0]
         if head.spans:
-            with closing(self._start_pool(self._committer.state)) as pool:
+            with closing(self._new_pool()) as pool:
                 ticket = pool.submit(head)
                 while not ticket.finished:
                     for outcome in ticket.outcomes(wait=True):
@@ -347,6 +365,9 @@ class Loop:
         for outcome in outcomes:
             self._summary.add(outcome)
             self._unsent.count(outcome, withheld)
+            if self._is_live and not self.run.dry:
+                for topic, payload in outcome.replies:
+                    self._source.reply(topic, payload)
             self.run.health.count_rejects(outcome.task.messages, [reject.reason for reject in outcome.rejects])
             for reject in outcome.rejects:
                 self._reporter.rejected(reject)

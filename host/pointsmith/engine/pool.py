@@ -9,8 +9,10 @@ from queue import Empty, SimpleQueue
 from threading import Condition, Thread
 from typing import Protocol
 
+from pointsmith.engine.fetching import Fetcher
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome, Task
+from pointsmith.journal.memory import FETCHED
 from pointsmith.worker.plan import WorkerPlan
 from pointsmith.worker.wire import SavedState
 
@@ -91,6 +93,7 @@ class Pool:
     def __init__(self, plan: WorkerPlan, state: SavedState, size: int) -> None:
         self._plan = replace(plan, report_seconds=_REPORT_SECONDS)
         self._state = state
+        self.fetcher = Fetcher(state.get(FETCHED, {}))
         self.size = 1 if plan.stateful else size
         self._queue: SimpleQueue[Ticket | None] = SimpleQueue()
         self._open: set[Ticket] = set()
@@ -138,7 +141,7 @@ class Pool:
         return None
 
     def _new_supervisor(self) -> Runner:
-        return Supervisor(self._plan, self._state)
+        return Supervisor(self._plan, self._state, self.fetcher)
 
     def _feed(self, supervisor: Runner, is_extra: bool) -> None:
         while (ticket := self._next_ticket(is_extra)) and not self._closed:

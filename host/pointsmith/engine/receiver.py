@@ -70,11 +70,14 @@ class Receiver:
     def can_serve(self, job: Job) -> bool:
         old, new = self._source, job.source
         is_same = (type(old), old.settings, old.job.limits) == (type(new), new.settings, new.job.limits)
-        return is_same and not self.ended and not self.stopping
+        return is_same and self._run.job.presence == job.presence and not self.ended and not self.stopping
 
     def serve(self, job: Job) -> None:
         """Goes on with a newer version of the job."""
         self._run.job = job
+
+    def reply(self, topic: str, payload: bytes) -> None:
+        self._source.reply(topic, payload)
 
     def hand_over(self, summary: Summary) -> None:
         """Adds what the source has skipped, and its errors, since the last call."""
@@ -215,6 +218,9 @@ class InboxSource(Source[Settings]):
             row, offset = done[-1].batch.receipt
             self._last_committed = row, offset + done[-1].stop
             self._note(memory.INBOX, json.dumps(self._last_committed))
+
+    def reply(self, topic: str, payload: bytes) -> None:
+        self._receiver.reply(topic, payload)
 
     def _batches(self, row: int, done: int) -> Iterator[Batch]:
         offset = 0

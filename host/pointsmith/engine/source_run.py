@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from pointsmith.api.decoder import Presence
 from pointsmith.engine.health import Health
 from pointsmith.engine.report import Reporter, Summary
 from pointsmith.jobs.job import Processing
@@ -37,6 +38,10 @@ class SourceRun:
     @property
     def revision(self) -> str:
         return self.job.revision
+
+    @property
+    def presence(self) -> Presence | None:
+        return None if self.dry else self.job.presence
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         return self.store.query(sql)[1]

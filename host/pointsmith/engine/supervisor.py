@@ -5,19 +5,22 @@ import pickle
 import select
 import signal
 import time
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from threading import Event
 from typing import Any
 
 import pyarrow as pa
 
 from pointsmith.api.message import Batch
-from pointsmith.base.errors import JobError, PointsmithError, shorten
+from pointsmith.base.errors import JobError, PointsmithError, Reject, shorten
 from pointsmith.base.times import iso, to_datetime
+from pointsmith.engine.fetching import Fetcher, kept_as
 from pointsmith.engine.launcher import WorkerProcess
 from pointsmith.engine.tasks import Causes, Outcome, Task
-from pointsmith.journal.memory import apply_changes
+from pointsmith.journal.memory import FETCHED, apply_changes
 from pointsmith.journal.rejects import Rejected, printable
 from pointsmith.records.arrays import add_origin
 from pointsmith.records.batch import SCHEMAS, WORKER_SCHEMAS, Records
@@ -44,12 +47,15 @@ class _Died(Exception):
 
 
 class Supervisor:
-    def __init__(self, plan: WorkerPlan, state: SavedState) -> None:
+    def __init__(self, plan: WorkerPlan, state: SavedState, fetcher: Fetcher | None = None) -> None:
         self._limits = plan.job.limits
-        self._plan = pickle.dumps(plan)
+        self._plan = pickle.dumps(plan.for_worker())
+        self._decoders, self._fetcher = plan.decoders, fetcher or Fetcher()
+        self._fetched: dict[str, str | None] = {}
+        """What the worker was given since its last outcome."""
         self._state = {kind: dict(state[kind]) for kind in wire.STATE_KINDS if kind in state}
         self._worker: WorkerProcess | None = None
-        self._killed = False
+        self._killed = Event()
         self.layers: dict[str, str | None] = {}
         """The sandbox's layers: None for an active one, else why it is not."""
 
@@ -59,14 +65,14 @@ class Supervisor:
             return self._worker
         for may_retry in True, False:
             self._worker = worker = WorkerProcess()
-            if self._killed:
+            if self._killed.is_set():
                 worker.kill()
             try:
                 self._send(worker, self._plan, pickle.dumps(self._state))
                 greeting = json.loads(self._receive(worker))
                 break
             except _Died as death:
-                if self._killed or not (may_retry and death.crashed):
+                if self._killed.is_set() or not (may_retry and death.crashed):
                     who = "The job's start-up code (init)" if death.doing == wire.STARTING else "Starting a worker"
                     raise PointsmithError(f"{who} failed: {death.reason}.") from None
         if "error" in greeting:
@@ -90,7 +96,7 @@ class Supervisor:
             try:
                 outcome = self._exchange(task, lethal, lethal_timers)
             except _Died as death:
-                if self._killed:
+                if self._killed.is_set():
                     return
                 index = 0 if death.doing == wire.BUILDING else death.doing
                 message = task.first + index
@@ -116,11 +122,13 @@ class Supervisor:
                 waiting.append(task.split(len(outcome.task))[1])
             lethal_timers.clear()  # They are numbered from the task's start.
             apply_changes(self._state, outcome.state)
+            if self._fetched:
+                outcome.state[FETCHED], self._fetched = self._fetched, {}
             yield outcome
 
     def kill(self) -> None:
         """From another thread: makes `run` return soon."""
-        self._killed = True
+        self._killed.set()
         if worker := self._worker:
             worker.kill()
 
@@ -133,9 +141,11 @@ class Supervisor:
         known = task.faults()
         known |= {at - task.first: ("process", why) for at, why in lethal.items() if 0 <= at - task.first < len(task)}
         worker = self.start()
-        self._send(worker, pickle.dumps((task.for_worker(without=set(known)), lethal_timers), pickle.HIGHEST_PROTOCOL))
+        work = task.for_worker(without=set(known)), lethal_timers, task.shows_decoded
+        self._send(worker, pickle.dumps(work, pickle.HIGHEST_PROTOCOL))
         try:
-            report = json.loads(self._receive(worker))
+            while "fetch" in (report := json.loads(self._receive(worker))):
+                self._send(worker, pickle.dumps(self._fetch(*map(str, report["fetch"]))))
             if "error" in report:
                 self.close()
                 raise PointsmithError(report["error"])
@@ -144,6 +154,18 @@ class Supervisor:
         except (ValueError, TypeError, LookupError, pa.ArrowException) as error:
             self.close()
             raise _Died(wire.BUILDING, f"its worker's answer was not valid ({error})") from error
+
+    def _fetch(self, name: str, key: str) -> dict[str, str]:
+        """The worker's time limit does not run meanwhile."""
+        decoder = self._decoders[name]
+        try:
+            self._fetched[kept_as(decoder, key)] = text = self._fetcher.get(name, decoder, key, self._killed)
+        except Reject as reject:
+            return {"reject": printable(reject.reason)}
+        except PointsmithError:
+            self.close()  # It is waiting for the answer.
+            raise
+        return {"text": text}
 
     def _send(self, worker: WorkerProcess, *frames: bytes) -> None:
         with suppress(BrokenPipeError):  # The next read finds out why.
@@ -213,6 +235,8 @@ def _read_outcome(task: Task, report: dict[str, Any], frames: list[bytearray | N
         lines=report["lines"],
         state=report["state"],
         traces=read_traces(report["traces"], task.first),
+        decoded={task.first + index: printable(text) for index, text in report["decoded"]},
+        replies=[(str(topic), b64decode(payload)) for topic, payload in report["replies"]],
     )
 
 

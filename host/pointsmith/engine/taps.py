@@ -41,6 +41,8 @@ class Tapped:
     headers: dict[str, str]
     retained: bool
     payload: bytes
+    decoded: str | None = None
+    """What a binary payload was decoded to: a line of JSON for each value."""
     records: list[dict[str, Any]] = field(default_factory=list)
     """The first 1,000, as `--format jsonl` prints them."""
     more_records: int = 0
@@ -96,6 +98,9 @@ class Taps:
 
     def __init__(self) -> None:
         self._open: list[Tap] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._open)
 
     def offer(self, outcomes: Sequence[Outcome]) -> None:
         for tap in self._open.copy():
@@ -161,4 +166,5 @@ def _message(outcome: Outcome, number: int) -> Tapped:
         headers=dict(batch.headers[0] or {}) if batch.headers else {},
         retained=batch.retained,
         payload=bytes(batch.payloads[0]),
+        decoded=outcome.decoded.get(number),
     )

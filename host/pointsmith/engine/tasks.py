@@ -63,6 +63,8 @@ class Task:
     """The number of its first message in the run."""
     stream: str = ""
     """The one that records get whose messages have none, so that sinks can drop their repeats too."""
+    shows_decoded: bool = False
+    """Whether its outcomes are to have `decoded`."""
 
     @cached_property
     def starts(self) -> list[int]:
@@ -166,6 +168,10 @@ class Outcome:
     """Where a cluster's worker has staged the records, if it has."""
     traces: dict[int, Trace] = field(default_factory=dict)
     """By message, of those that a traced block took."""
+    decoded: dict[int, str] = field(default_factory=dict)
+    """By message, if the task asks: a binary payload's data, as a line of JSON for each value. It may be cut."""
+    replies: list[tuple[str, bytes]] = field(default_factory=list)
+    """The topics and payloads that decoders ask the source to send."""
 
     def counts(self) -> Sequence[int]:
         """Of each kind of record."""

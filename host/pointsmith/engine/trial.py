@@ -9,6 +9,7 @@ from itertools import groupby
 from pointsmith.api.message import Batch
 from pointsmith.base.times import EARLIEST, LATEST
 from pointsmith.engine.arrivals import Arrivals
+from pointsmith.engine.fetching import Fetcher
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome, Span, Task
 from pointsmith.engine.ticks import is_tick, tick
@@ -30,7 +31,7 @@ def trial(
     """
     arrivals, fixed = Arrivals(job.context.now), job.context.fixed_time
     transformer = Transformer(job, {})
-    with closing(Supervisor(job.plan(), {})) as supervisor:
+    with closing(Supervisor(job.plan(), {}, Fetcher(job.kept()))) as supervisor:
         if started:
             started(supervisor)
         first, last_arrival = 0, EARLIEST
@@ -40,7 +41,7 @@ def trial(
             why_skipped = (lambda _: None) if is_tick(batch) else partial(job.why_skipped, batch.retained)
             for reason, alike in groupby(batch.payloads, why_skipped):
                 count = len(list(alike))
-                task = Task([Span(batch, start, start + count, times)], first)
+                task = Task([Span(batch, start, start + count, times)], first, shows_decoded=True)
                 if reason:
                     yield Outcome(task, Records.concat([]), [], skips=[(first + at, reason, 1) for at in range(count)])
                 else:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from pointsmith.api.decoder import Presence
 from pointsmith.api.settings import JobContext
 from pointsmith.api.sink import Sink
 from pointsmith.api.source import Source
 from pointsmith.api.transform import Transform
 from pointsmith.base.times import EARLIEST, LATEST, to_micros
+from pointsmith.jobs.fetched import FETCHED, read_fetched
 from pointsmith.jobs.model import JobSettings, Only
 from pointsmith.jobs.paths import find_samples
 from pointsmith.jobs.revisions import Revision
@@ -44,6 +46,8 @@ class Processing:
     revision: str
     saved_as: Revision
     """What history keeps of it."""
+    fetched: dict[str, str] = field(default_factory=dict)
+    """What its decoders have fetched before, beside what its samples have."""
 
     @property
     def name(self) -> str:
@@ -66,8 +70,8 @@ class Processing:
 
     @property
     def stateful(self) -> bool:
-        """Whether its processors keep state, and so run on one worker."""
-        return any(block.processor.stateful for block in self.blocks)
+        """Whether its decoders or processors keep state, and so run on one worker."""
+        return any(block.stateful for block in self.blocks)
 
     @property
     def keeps_state(self) -> bool:
@@ -95,6 +99,10 @@ class Processing:
     def reads_json(self) -> bool:
         return any(block.reads_json for block in self.blocks)
 
+    @property
+    def presence(self) -> Presence | None:
+        return next((block.presence for block in self.blocks if block.presence), None)
+
     def reads_json_from(self, topic: str) -> bool:
         return next((block.reads_json for block in self.blocks if block.takes(topic)), False)
 
@@ -104,6 +112,11 @@ class Processing:
     def why_skipped(self, retained: bool, payload: bytes) -> str | None:
         """Why the job's source would pass over a sample message, if it would."""
         return self.sample_source.why_skipped(retained=retained, empty=not payload and self.reads_json)
+
+    def kept(self) -> dict[str, str]:
+        """All that its decoders need not fetch in a trial."""
+        fetches = any(getattr(block.decoder, "fetches_from", "") for block in self.blocks)
+        return read_fetched(sorted(self.samples.rglob(f"*{FETCHED}")) if fetches else ()) | self.fetched
 
     def at(self, now: int) -> Self:
         """A copy whose clock is fixed at that time."""

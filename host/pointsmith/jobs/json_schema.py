@@ -1,11 +1,13 @@
 """The JSON Schema of a job file, for editors. It has the settings of every installed plugin."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from pointsmith.api.settings import Settings
 from pointsmith.base.errors import JobError
 from pointsmith.jobs.model import JobSettings, ProcessBlock, SinkBlock, SourceBlock, TransformBlock
 from pointsmith.registry.loading import registry
@@ -65,7 +67,21 @@ def job_schema(warn: Callable[[str], None]) -> Schema:
         "sinks": one_or_many(block("sinks", SinkBlock)),
     }
     if "decode" in (process := definitions["processors"]["properties"]):
-        process["decode"] = {"enum": registry().names("decoders"), "description": process["decode"]["description"]}
+        names, choices = registry().names("decoders"), []
+        for number, name in enumerate(names):
+            with suppress(JobError, TypeError, RuntimeError):
+                own = describe(
+                    getattr(registry().get("decoders", name), "settings_model", Settings), f"decoders{number}"
+                )
+                own["properties"]["type"] = True
+                choices.append({"if": {"properties": {"type": {"const": name}}}, "then": own})
+        with_settings = {
+            "type": "object",
+            "required": ["type"],
+            "properties": {"type": {"enum": names}},
+            "allOf": choices,
+        }
+        process["decode"] = {"anyOf": [{"enum": names}, with_settings], "description": process["decode"]["description"]}
     head = {"title": "Pointsmith job", "description": "A job file.", "required": ["source", "process"]}
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema, **head, "definitions": definitions}
 

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pointsmith.api.settings import JobContext, Limits
+from pointsmith.api.decoder import Decoder
+from pointsmith.api.settings import JobContext, Limits, Settings
 from pointsmith.api.sink import Sink
 from pointsmith.api.source import Source
 from pointsmith.base.errors import JobError, PointsmithError
@@ -171,7 +172,11 @@ def build_processing(document: Document, *, now: int | None = None) -> Processin
         fixed_time=now,
         targets=settings.targets,
     )
-    blocks = [_block(document, values, at, context, settings.lookups) for at, values in _listed(document, "process")]
+    blocks: list[Block] = []
+    for at, values in _listed(document, "process"):
+        blocks.append(_sharing_decoder(_block(document, values, at, context, settings.lookups), blocks))
+        if len({block.presence for block in blocks} - {None}) > 1:
+            raise JobError(document.describe(at, "an earlier block announces the job under another name. Keep one."))
     try:
         only_tables = all(values.get("type") in ("tables", "skip") for _, values in _listed(document, "process"))
         check_targets(settings.targets, context.columns, complete=only_tables)
@@ -210,14 +215,36 @@ def _block(
 ) -> Block:
     if values.get("type", "script") == "script" and isinstance(own := values.get("lookups", {}), dict):
         values = values | {"lookups": {**lookups, **own}}
+    with_settings = values["decode"] if isinstance(values.get("decode"), dict) else None
+    values = values | {"decode": None} if with_settings else values
     header, processor = _build(document, "processors", ProcessBlock, values, at, context)
-    decode = header.decode or processor.decode
-    with _blame(document, (*at, "decode")):
-        registry().get("decoders", decode)
+    decode, decoder = _decoder(document, with_settings or header.decode or processor.decode, (*at, "decode"), context)
     with _blame(document, (*at, "schema")):
         schema = Schema.read(header.schema_file) if header.schema_file else None
     reads_json = decode.partition("-")[0] == "json"
-    return Block(processor, header.topic, decode, registry().reference("decoders", decode), reads_json, schema)
+    return Block(processor, header.topic, decode, decoder, reads_json, schema)
+
+
+def _decoder(document: Document, decode: str | Mapping[str, Any], at: Location, context: JobContext) -> tuple[str, Any]:
+    """Its name, and what a `Block` holds of it."""
+    values = {"type": decode} if isinstance(decode, str) else dict(decode)
+    if not isinstance(name := values.pop("type", None), str):
+        raise JobError(document.describe(at, "the block needs the decoder's name, as in {type: avro}."))
+    with _blame(document, at):
+        found = registry().get("decoders", name)
+    is_class = isinstance(found, type) and issubclass(found, Decoder)
+    settings = document.validate(found.settings_model if is_class else Settings, values, at, also=["type"])
+    with _blame(document, at):
+        return name, found(settings, context) if is_class else registry().reference("decoders", name)
+
+
+def _sharing_decoder(block: Block, earlier: list[Block]) -> Block:
+    """A decoder with state must see the messages of all its blocks."""
+    namesakes = {each.decoder_name: each.decoder for each in earlier if each.decode == block.decode}
+    for name, decoder in namesakes.items():
+        if getattr(decoder, "settings", None) == getattr(block.decoder, "settings", None):
+            return replace(block, decoder=decoder, decoder_name=name)
+    return replace(block, decoder_name=f"{block.decode}-{len(namesakes) + 1}" if namesakes else block.decode)
 
 
 def _transform(document: Document, values: dict[str, Any], at: Location, context: JobContext) -> tuple[str, Any]:

@@ -106,7 +106,10 @@ class SourceBlock(Settings):
 class ProcessBlock(Settings):
     type: str = Field(default="script", description="The processor's name: script, mapping, tables, commands, skip...")
     topic: Topics = Field(default_factory=list, description="The topics that this block takes, with + # or *.")
-    decode: str | None = Field(default=None, description="json, text, bytes or a plugin's decoder.")
+    decode: str | dict[str, Any] | None = Field(
+        default=None,
+        description="The decoder: a name such as json, text, bytes or avro, or a block with `type` and its settings.",
+    )
     schema_file: JobPath | None = Field(
         default=None, alias="schema", description="A JSON Schema that messages must pass."
     )

@@ -13,14 +13,17 @@ POSITION = "position"
 STATE, LAST_POINT = "state", "last_point"
 """The scripts'."""
 TIMERS, TRANSFORMS = "timers", "transforms"
+DECODERS = "decoders"
+FETCHED = "fetched"
+"""What the host has fetched for decoders, such as schemas. It is never taken back."""
 STATE_SOURCE = "state_source"
 """The streams whose messages ran with state, and their origins."""
 REPLAYED = "replayed"
 """The streams that replays have written under, each with its message's sequence and arrival time."""
 JOB = "job"
 """The host's own notes on the job, under the keys below."""
-KINDS = (POSITION, STATE, LAST_POINT, TIMERS, TRANSFORMS, STATE_SOURCE, REPLAYED, JOB)
-COMPUTED = (STATE, LAST_POINT, TIMERS, TRANSFORMS)
+KINDS = (POSITION, STATE, LAST_POINT, TIMERS, TRANSFORMS, DECODERS, FETCHED, STATE_SOURCE, REPLAYED, JOB)
+COMPUTED = (STATE, LAST_POINT, TIMERS, TRANSFORMS, DECODERS)
 """What follows from the messages. History saves it, and `--reprocess` takes it back."""
 
 LAST_RUN = "last_run"

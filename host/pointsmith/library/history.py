@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -17,6 +18,7 @@ from pointsmith.engine.pool import default_workers
 from pointsmith.engine.recovery import reading_journal
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.loader import JobReference, load_processing
+from pointsmith.journal.memory import FETCHED
 from pointsmith.library.errors import own_errors
 from pointsmith.library.reporting import Reporter
 from pointsmith.library.stores import StorePath, find_store
@@ -57,8 +59,9 @@ def save_differences(job: JobReference, difference: Difference, *, store: StoreP
     on what became of each.
     """
     processing = load_processing(job)
-    with closing(_past(processing, find_store(store, [processing.name], job), None, Reporter(), Event())) as past:
-        return differences.save_differences(processing, difference, past)
+    found = find_store(store, [processing.name], job)
+    with closing(_past(processing, found, None, Reporter(), Event())) as past:
+        return differences.save_differences(_with_fetched(processing, found), difference, past)
 
 
 @own_errors
@@ -81,10 +84,14 @@ def capture(
     processing, reporter = load_processing(job), reporter or Reporter()
     reporter.started(processing.name, listens=False)
     pointers = [redact] if isinstance(redact, str) else redact
-    with closing(
-        _past(processing, find_store(store, [processing.name], job), since, reporter, stop or Event())
-    ) as past:
-        return saving.capture(processing, past, count, pointers, reporter.advice)
+    found = find_store(store, [processing.name], job)
+    with closing(_past(processing, found, since, reporter, stop or Event())) as past:
+        return saving.capture(_with_fetched(processing, found), past, count, pointers, reporter.advice)
+
+
+def _with_fetched(job: Processing, store: Store) -> Processing:
+    with reading_journal(store, job.name) as journal:
+        return replace(job, fetched=journal.memory([FETCHED])[FETCHED]) if journal else job
 
 
 def _past(

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from pointsmith.api.message import Batch
 from pointsmith.authoring.advice import Adviser, Remark, why_no_records
-from pointsmith.base.errors import JobError, PointsmithError
+from pointsmith.base.errors import JobError, PointsmithError, shorten
 from pointsmith.engine.report import Summary
 from pointsmith.engine.tasks import Outcome
 from pointsmith.engine.ticks import tick
 from pointsmith.engine.trial import trial
+from pointsmith.jobs.fetched import read_fetched
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.loader import load_processing
 from pointsmith.jobs.paths import shown
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from pointsmith.authoring.watching import Watcher
 
 _STANDARD_INPUT = Case(Path("-"))
-_MOST_EXPLAINED = 10
+_MOST_EXPLAINED, _LONGEST_DECODED = 10, 2000
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Trial:
         try:
             job = load_processing(self.target, schema=self.schema, init=self.init, now=self.now)
             cases = self._cases(job)
+            job = replace(job, fetched=read_fetched(case.fetched for case in cases if case != _STANDARD_INPUT))
             reporter.started(job.name, listens=False)
             if _STANDARD_INPUT in cases and sys.stdin.isatty():
                 reporter.advice("Reading messages from standard input. Ctrl-D ends them.")
@@ -111,6 +113,8 @@ def review(outcomes: Iterable[Outcome], reporter: Reporter) -> tuple[Summary, li
     summary, adviser = Summary(), Adviser()
     for outcome in outcomes:
         summary.add(outcome)
+        for message, text in outcome.decoded.items():
+            reporter.advice(f"Decoded {outcome.task.origin(message)}: {shorten(text, _LONGEST_DECODED)}")
         reporter.processed(outcome)
         for reject in outcome.rejects:
             reporter.rejected(reject)

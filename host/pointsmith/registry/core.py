@@ -9,6 +9,7 @@ def pointsmith_decoders() -> dict[str, str]:
         "json": "pointsmith.reading.decoding:parse_json",
         "text": "pointsmith.reading.decoding:parse_text",
         "bytes": "builtins:bytes",
+        "jsonschema": "pointsmith.kit.schema_registry.decoder:JsonSchemaDecoder",
     }
 
 

@@ -173,7 +173,8 @@ def _is_standard_module(kind: str, name: str) -> bool:
 
 
 def _checked(kind: str, value: object) -> object:
-    if base := _BASES.get(kind):
+    is_decoder = kind == "decoders" and isinstance(value, type) and issubclass(value, import_module(HOST).Decoder)
+    if base := "Decoder" if is_decoder else _BASES.get(kind):
         if not (isinstance(value, type) and issubclass(value, getattr(import_module(HOST), base))):
             raise TypeError(f"{value!r} is not a subclass of {HOST}.{base}")
         if missing := sorted(getattr(value, "__abstractmethods__", ())):

@@ -113,6 +113,7 @@ def status_of(store: Path, name: str, live: Live | None = None, broken: str | No
     causes = {
         "files": broken,
         "source": health.source_error,
+        "decoder": health.decoder_error,
         "journal": saved.error or health.inbox_blocked or health.commits_blocked,
         **{
             f"sink {sink.name}": sink.error

@@ -1,6 +1,7 @@
 """A test case on disk: a sample file, its NAME.expected.jsonl, and an optional NAME.meta.yaml."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -8,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pointsmith.api.message import Batch
+from pointsmith.base.errors import JobError
 from pointsmith.base.times import to_micros
+from pointsmith.jobs.fetched import FETCHED
 from pointsmith.jobs.job import Processing
 from pointsmith.reading.framing import Framing, read_file
 
@@ -41,6 +44,10 @@ class Case:
     def meta(self) -> Path:
         return self.sample.with_name(self.name + META)
 
+    @property
+    def fetched(self) -> Path:
+        return self.sample.with_name(self.name + FETCHED)
+
     def read_meta(self) -> "Meta":
         from pointsmith.testing.meta import Meta
 
@@ -59,8 +66,17 @@ class Case:
         read = read_file(
             self.sample, framing, limits=job.context.limits, reads_json=reads_json, reads_bytes=reads_bytes
         )
+        if meta and meta.base64:
+            read = map(_from_base64, read)
         batches = (replace(batch, **{"topic": job.topic, **defaults}) for batch in read)
         return meta.apply_all(batches) if meta else batches
+
+
+def _from_base64(batch: Batch) -> Batch:
+    try:
+        return replace(batch, payloads=[b64decode(line.strip(), validate=True) for line in batch.payloads])
+    except ValueError as error:
+        raise JobError(f"{batch.origin} has `base64: true`, and a message that is not Base64 ({error}).") from None
 
 
 def list_cases(folder: Path) -> list[Case]:
@@ -70,12 +86,12 @@ def list_cases(folder: Path) -> list[Case]:
 
 def is_sample(file: Path) -> bool:
     """Whether a file of this name in a job's samples would be one."""
-    return not file.name.endswith((EXPECTED, META)) and not _NOT_SAMPLES.fullmatch(file.name)
+    return not file.name.endswith((EXPECTED, META, FETCHED)) and not _NOT_SAMPLES.fullmatch(file.name)
 
 
 def strays(folder: Path) -> list[Path]:
     """The expectations and settings whose sample is gone, or spelt differently."""
-    owned = {file for case in list_cases(folder) for file in (case.sample, case.expected, case.meta)}
+    owned = {file for case in list_cases(folder) for file in (case.sample, case.expected, case.meta, case.fetched)}
     return [file for file in _files(folder) if file not in owned]
 
 

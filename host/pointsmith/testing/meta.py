@@ -55,6 +55,7 @@ class Arrival(Settings):
 
 class Meta(Arrival):
     format: Format | None = Field(default=None, description="Cuts the sample this way, and not as the source would.")
+    base64: bool = Field(default=False, description="Each message is in Base64, so that binary ones fit on lines.")
     messages: dict[int, Arrival] = Field(default_factory=dict, description="Settings for single messages, from 1.")
     until: Moment | None = Field(default=None, description="The clock runs on to this time after the last message.")
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64encode
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,9 @@ from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.yaml_text import to_yaml
 from pointsmith.engine.tasks import Outcome
 from pointsmith.engine.trial import Started, trial
+from pointsmith.jobs.fetched import fetched_text, read_fetched
 from pointsmith.jobs.job import Processing
+from pointsmith.journal.memory import FETCHED
 from pointsmith.testing.cases import CLOCK, Case
 from pointsmith.testing.diff import Difference, compare, stated_rejects
 from pointsmith.testing.expectations import Line, expected_text, lines_of, read_expected
@@ -44,6 +47,12 @@ class CaseResult:
         """The expectation that it would pass. A reject that was stated loosely, and still holds, stays as it was."""
         return expected_text(stated_rejects(self.expected or [], self.actual, as_actual=False))
 
+    @property
+    def fetched(self) -> dict[Path, bytes]:
+        """The file that lets the case run with no server at hand, if its decoder fetched anything."""
+        texts = {key: text or "" for each in self.outcomes for key, text in each.state.get(FETCHED, {}).items()}
+        return {self.case.fetched: fetched_text(texts)} if texts else {}
+
     def diff(self, most: int = _MOST_SHOWN) -> str:
         """A count of the differences, and the first of them, a line each."""
         counts = Counter(each.change for each in self.differences)
@@ -58,6 +67,7 @@ def run_case(job: Processing, case: Case, *, started: Started | None = None) -> 
     meta = case.read_meta()
     clock = CLOCK if meta.micros is None else meta.micros
     batches = case.batches(job, {"origin": case.sample.name})
+    job = replace(job, fetched=job.fetched | read_fetched([case.fetched]))
     outcomes = list(trial(job.at(clock), batches, started=started, until=meta.until_micros))
     total = sum(outcome.task.messages for outcome in outcomes)
     if not total:
@@ -76,6 +86,8 @@ def run_case(job: Processing, case: Case, *, started: Started | None = None) -> 
 
 def update_case(result: CaseResult) -> bool:
     """Makes what the case gave its expectation, and returns whether that is a change."""
+    for path, content in result.fetched.items():
+        path.write_bytes(content)
     if not result.passed:
         result.case.expected.write_bytes(result.updated)
     return not result.passed
@@ -99,13 +111,13 @@ def draft_case(
     extension = "jsonl" if meta["format"] == "lines" else "json"
     topic = meta.get("topic", job.topic)
     reads_json = next((block.reads_json for block in job.blocks if block.takes(topic)), job.reads_json)
-    case = Case(job.samples / f"{free}.{extension if reads_json else 'raw'}")
+    case = Case(job.samples / f"{free}.{extension if reads_json else 'base64' if meta.get('base64') else 'raw'}")
     files = {case.sample: payload, case.meta: to_yaml(meta).encode()}
     with TemporaryDirectory() as scratch:
         for path, content in files.items():
             Path(scratch, path.name).write_bytes(content)
         result = replace(run_case(job, Case(Path(scratch, case.sample.name))), case=case)
-    return files | {case.expected: result.updated}, result
+    return files | {case.expected: result.updated} | result.fetched, result
 
 
 def save_case(job: Processing, name: str, payload: bytes, meta: Mapping[str, Any] | None = None) -> CaseResult:
@@ -128,14 +140,22 @@ def sample_of(messages: Sequence[Batch]) -> tuple[bytes, dict[str, Any]]:
 
     Several go on a line each. If one cannot, because its line breaks matter, the last message stands alone.
     """
-    lines = [_on_one_line(message.payloads[0]) for message in messages]
+    are_text = all(is_text(message.payloads[0]) for message in messages)
+    lines = [(_on_one_line if are_text else b64encode)(message.payloads[0]) for message in messages]
     if len(messages) == 1 or not all(lines):
         return messages[-1].payloads[0], meta_of(messages[-1])
     metas = list(map(meta_of, messages))
     shared = {name: value for name, value in metas[-1].items() if all(name in meta for meta in metas)}
     own = ({name: value for name, value in meta.items() if shared.get(name) != value} for meta in metas)
     settings = {"format": "lines", **shared, "messages": {number: each for number, each in enumerate(own, 1) if each}}
-    return b"".join(line + b"\n" for line in lines), settings
+    return b"".join(line + b"\n" for line in lines), settings if are_text else {"base64": True} | settings
+
+
+def is_text(payload: bytes) -> bool:
+    try:
+        return not re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", payload.decode())
+    except UnicodeDecodeError:
+        return False
 
 
 def _on_one_line(payload: bytes) -> bytes:

@@ -41,7 +41,12 @@ def _serve(tasks: IO[bytes], answers: IO[bytes], slot: Any) -> None:
     plan, saved = _receive(tasks), _receive(tasks)
     # The messages' depth is limited; a script's own recursion needs room beyond it.
     sys.setrecursionlimit(1100 + 5 * plan.job.limits.depth)
-    pipeline = Pipeline(plan, saved, slot)
+
+    def ask(decoder: str, key: str) -> Any:
+        send(answers, json.dumps({"fetch": [decoder, key]}).encode())
+        return _receive(tasks)
+
+    pipeline = Pipeline(plan, saved, slot, ask)
     del saved
     layers = lock_down(plan.job.limits.memory, private=[plan.job.folder, Path(folder)])
     # Parsed messages hold no cycles, so frequent collections would find nothing.

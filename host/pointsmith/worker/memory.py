@@ -67,8 +67,8 @@ class Memory:
 
     def start(self, blocks: Mapping[Process, Block]) -> None:
         """After the processors have started."""
-        with_timers = (process for process, block in blocks.items() if block.processor.uses_timers)
-        self._owner_numbers = {process: number for number, process in enumerate(with_timers)}
+        numbers = {id(processor): number for number, processor in enumerate(self._timer_owners)}
+        self._owner_numbers = {process: numbers.get(id(block.processor), 0) for process, block in blocks.items()}
         self._tracked.keep()
         for number, block in enumerate(self._plan.blocks, 1):
             if isinstance(variables := getattr(block.processor, "variables", None), Variables):

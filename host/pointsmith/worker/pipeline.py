@@ -16,6 +16,7 @@ from pointsmith.base.errors import PointsmithError, Reject
 from pointsmith.base.numerals import as_numerals, numeral
 from pointsmith.records.columns import build_tables
 from pointsmith.records.output import Output
+from pointsmith.worker.decoders import Ask, Decoders
 from pointsmith.worker.memory import Memory, ReplayOutput
 from pointsmith.worker.plan import WorkerPlan
 from pointsmith.worker.repeats import SKIPPED, is_old_reading
@@ -31,14 +32,15 @@ Failures = dict[int, tuple[str, Reject]]
 
 
 class Pipeline:
-    def __init__(self, plan: WorkerPlan, saved: SavedState, slot: MutableSequence[int]) -> None:
+    def __init__(self, plan: WorkerPlan, saved: SavedState, slot: MutableSequence[int], ask: Ask) -> None:
         self._plan = plan
         self._slot = slot
         self._output = (ReplayOutput if plan.replay else Output)(plan.window)
         self._memory = Memory(plan, saved, self._output) if plan.stateful else None
         for block in plan.blocks:
             block.processor.load()
-        self._router = Router(plan.blocks, plan.job.limits.depth)
+        self._decoders = Decoders(plan, saved, self._output, ask)
+        self._router = Router(plan.blocks, plan.job.limits.depth, self._decoders)
         self._fired_before: list[int] = []
         """For each timer that the task has fired, the index of the message that came next."""
         self._failed_timers: list[dict[str, Any]] = []
@@ -56,13 +58,16 @@ class Pipeline:
             raise PointsmithError(f"The job's start-up code (init) failed: {as_reject(error).reason}.") from None
         self._output.discard()
 
-    def run(self, batches: list[Batch], lethal_timers: Mapping[int, str] = {}) -> tuple[dict[str, Any], list[pa.Table]]:
+    def run(
+        self, batches: list[Batch], lethal_timers: Mapping[int, str] = {}, shows_decoded: bool = False
+    ) -> tuple[dict[str, Any], list[pa.Table]]:
         """The report and the tables for the task's first `report["count"]` messages.
 
         `lethal_timers` has why a worker died of a timer, by its number among those that the task fires.
         """
         output = self._output
         self._fired_before, self._failed_timers, self._lethal_timers = [], [], lethal_timers
+        self._decoders.shows = shows_decoded
         unstorable: Failures = {}
         while True:
             count, failures = self._process(batches, unstorable)
@@ -90,7 +95,8 @@ class Pipeline:
             "logs": list(output.logs),
             "lines": {file: sorted(lines) for file, lines in output.lines.items()},
             "traces": self._router.tracer.report(),
-            "state": state,
+            "state": state | self._decoders.save(),
+            **self._decoders.report(),
         }
         output.clear()
         return report, tables

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from pointsmith.api.decoder import Several
 from pointsmith.api.message import Message
 from pointsmith.base.errors import Reject
 from pointsmith.reading.schemas import failure
-from pointsmith.registry.loading import resolve
-from pointsmith.worker.plan import Block
+from pointsmith.records.output import Output
+from pointsmith.worker.decoders import Decode, Decoders, UsesState
+from pointsmith.worker.plan import STATE_STAGE, Block
 from pointsmith.worker.traces import Process, Tracer
 
 Choose = Callable[[Message], Process]
@@ -35,8 +37,8 @@ def as_reject(error: Exception) -> Reject:
 
 
 class Router:
-    def __init__(self, blocks: list[Block], depth: int) -> None:
-        self._routes = [_Route(block, depth) for block in blocks]
+    def __init__(self, blocks: list[Block], depth: int, decoders: Decoders) -> None:
+        self._routes = [_Route(block, depth, decoders.decode_of(block)) for block in blocks]
         self.tracer = Tracer()
         self.for_topic = lru_cache(maxsize=4096)(self._for_topic)
 
@@ -45,7 +47,9 @@ class Router:
         for number, route in enumerate(self._routes):
             process = route.block.processor.process
             route.process = self.tracer.around(number, process) if route.block.traced else process
-        return {route.process: route.block for route in self._routes}
+            each = _for_each(process)
+            route.process_each = self.tracer.around(number, each) if route.block.traced else each
+        return {process: route.block for route in self._routes for process in (route.process, route.process_each)}
 
     def _for_topic(self, topic: str) -> Choose:
         routes = [route for route in self._routes if route.block.takes(topic)]
@@ -54,14 +58,19 @@ class Router:
             failures: tuple[Exception, ...] = ()
             for route in routes:
                 try:
-                    message.data = data = route.decode(payload := message.payload)
-                    if len(payload) > route.surely_shallow:
+                    message.data = data = route.decode(message)
+                    if type(data) is Several:
+                        message.data = route.checked(message.payload, data)
+                        return route.process_each
+                    if len(payload := message.payload) > route.surely_shallow:
                         route.check_depth(payload, data)
                     if route.is_valid is None or route.is_valid(data):
                         return route.process
                     failures += (_FailsSchema(data),)
                 except MemoryError:
                     raise
+                except UsesState:
+                    raise Untaken(STATE_STAGE, Reject("the message uses state")) from None
                 except Exception as error:
                     failures += (error,)
             raise self._untaken(topic, dict(zip(routes, failures, strict=True)))
@@ -81,12 +90,27 @@ class Router:
         return Untaken("schema" if any(each.stage == "schema" for each in tried) else tried[0].stage, reject)
 
 
+def _for_each(process: Process) -> Process:
+    def process_each(message: Message, output: Output) -> None:
+        """The values arrive a microsecond apart, so that those with no time of their own stay distinct."""
+        values, arrival = message.data, message.time
+        try:
+            for index, message.data in enumerate(values):
+                message.time = arrival + index
+                process(message, output)
+        finally:
+            message.time = arrival
+
+    return process_each
+
+
 class _Route:
-    def __init__(self, block: Block, depth: int) -> None:
+    def __init__(self, block: Block, depth: int, decode: Decode) -> None:
         self.block = block
         self.process: Process
+        self.process_each: Process
         self._depth = depth
-        self.decode = resolve(block.decoder)
+        self.decode = decode
         self._validator = block.schema.validator() if block.schema else None
         self.is_valid = self._validator and self._validator.is_valid
         # JSON takes two bytes for each level.
@@ -101,6 +125,14 @@ class _Route:
             except (ValueError, TypeError) as unreadable:
                 return Untaken("schema", as_reject(unreadable))
         return Untaken("decode", as_reject(error))
+
+    def checked(self, payload: bytes, several: Several) -> list[Any]:
+        values = list(several.values)
+        for data in values:
+            self.check_depth(payload, data)
+            if self.is_valid and not self.is_valid(data):
+                raise _FailsSchema(data)
+        return values
 
     def check_depth(self, payload: bytes, data: Any) -> None:
         if self.block.reads_json and payload.count(b"{") + payload.count(b"[") <= self._depth:

@@ -2,6 +2,7 @@
 
 A frame is its length and its bytes. The host sends its folder and module path, the plan and the state, and the worker
 answers with a greeting. Then, for each task, the worker answers with a report and the tables that the report lists.
+Before that it may ask the host to `fetch` something for a decoder, and waits for the answer.
 
 To get a worker, the host sends the fork server one byte with five open files: a control socket, the pipes for tasks and
 answers, a file for errors, and the shared integer. The server keeps the control socket. It kills the worker when the
@@ -24,7 +25,8 @@ SLOT_SIZE = 8
 OUT_OF_MEMORY = 86
 """A worker's exit status."""
 
-STATE_KINDS = ("state", "last_point", "timers")
+DECODER_STATE = "decoders"
+STATE_KINDS = ("state", "last_point", "timers", DECODER_STATE)
 TIMERS_DUE = "due"
 """The one key among the timers' that the host reads: a time before which none is due, or null."""
 SavedState = dict[str, dict[str, str]]

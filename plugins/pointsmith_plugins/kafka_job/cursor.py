@@ -102,4 +102,10 @@ def last_epoch(messages: list[Any]) -> int:
 
 
 def _as_text(headers: list[tuple[str, bytes | None]]) -> dict[str, str]:
-    return headers_by_name([(name, (value or b"").decode(errors="backslashreplace")) for name, value in headers])
+    return headers_by_name([(name, _header_text(name, value or b"")) for name, value in headers])
+
+
+def _header_text(name: str, value: bytes) -> str:
+    """Escapes would not give a schema's id back, since it may hold a backslash."""
+    is_schema_id = name in ("__value_schema_id", "__key_schema_id")
+    return value.hex() if is_schema_id else value.decode(errors="backslashreplace")

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from pointsmith_plugins.mqtt_job.subscriber import Subscriber
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
+_MOST_REPLIES = 10_000
 
 
 class _Kind(NamedTuple):
@@ -41,6 +43,7 @@ class MqttSource(Source[MqttSettings]):
 
     def __init__(self, settings: MqttSettings, job: JobContext) -> None:
         super().__init__(settings, job)
+        self._replies: deque[tuple[str, bytes]] = deque(maxlen=_MOST_REPLIES)
         job.inputs.update((settings.server, unshared(topic)) for topic in settings.topic)
         if settings.client_id:
             job.inputs.add(settings.session(settings.client_id))
@@ -88,9 +91,10 @@ class MqttSource(Source[MqttSettings]):
         while True:
             started = time.monotonic()
             try:
-                with closing(Subscriber(self.settings, client_id, expiry)) as self._connection:
+                with closing(Subscriber(self.settings, client_id, expiry, run.presence)) as self._connection:
                     self._connection.open()
                     yield from self._subscribe(run, self._connection)
+                    self._connection.announce(is_subscribed=self._subscriptions.taking)
                     ever_connected = True
                     run.connected()
                     while True:
@@ -113,6 +117,9 @@ class MqttSource(Source[MqttSettings]):
             # An empty batch stands for messages that were skipped.
             connection.acknowledge(messages[progress.start : progress.stop] if len(progress.batch) else messages)
         self.keep_alive(run)  # This sends them.
+
+    def reply(self, topic: str, payload: bytes) -> None:
+        self._replies.append((topic, payload))
 
     def keep_alive(self, run: Run) -> None:
         if self._connection:
@@ -159,6 +166,8 @@ class MqttSource(Source[MqttSettings]):
         run.notice(f"Listening to {', '.join(subscriptions.filters)}.")
 
     def _receive(self, run: Run, connection: "Subscriber") -> Iterator[Batch | None]:
+        while self._replies and connection.subscribed:  # Else the answer could be missed.
+            connection.send(*self._replies.popleft())
         messages = connection.receive()
         for kind, alike in groupby(messages, lambda each: self._kind(run, each)):
             yield from self._batches(run, connection, list(alike), kind)

@@ -1,7 +1,8 @@
 """A connection that receives messages. A message can be acknowledged only through the one that delivered it."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from paho.mqtt.client import Client
@@ -9,7 +10,8 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from pointsmith import PointsmithError
+from pointsmith import PointsmithError, Presence
+from pointsmith.kit import clock
 from pointsmith_plugins.mqtt_job.connection import TURN_SECONDS, Connection, Disconnected
 from pointsmith_plugins.mqtt_job.packets import PUBLISH, Received, read_publish
 from pointsmith_plugins.mqtt_job.settings import Broker
@@ -19,11 +21,16 @@ _SMALL_WINDOW = 10
 _IDLE_SECONDS, _IDLE_TURN_SECONDS = 0.2, 0.5
 """After a silence, it waits longer for a first message, which saves an idle listener's processor time."""
 
+_ANNOUNCE_SECONDS = 1.0
+"""Two hosts with one name would otherwise correct each other as fast as they can."""
+
 
 class Subscriber(Connection):
     _OWN_PACKET = PUBLISH
 
-    def __init__(self, settings: Broker, client_id: str, session_expiry: float | None = None) -> None:
+    def __init__(
+        self, settings: Broker, client_id: str, session_expiry: float | None = None, presence: Presence | None = None
+    ) -> None:
         super().__init__(settings, client_id, session_expiry)
         self._messages: list[Received] = []
         self._bytes = 0
@@ -33,6 +40,11 @@ class Subscriber(Connection):
         self._granted: dict[str, ReasonCode] = {}
         self._in_flight = self._most_in_flight = 0
         self._client.on_subscribe = self._on_subscribe
+        self._presence, self._opened = presence, clock()
+        self._announced: float | None = None
+        self._is_contradicted = self._hides_presence = False
+        if presence:
+            self._client.will_set(presence.topic, presence.payload(False, self._opened), qos=1, retain=True)
 
     @property
     def has_identifiers(self) -> bool:
@@ -66,8 +78,27 @@ class Subscriber(Connection):
                 )
         return [topic for topic, answer in self._granted.items() if answer.value < qos]
 
+    def announce(self, is_subscribed: Callable[[str], object]) -> None:
+        """Says that the job is online, if it has a presence. It watches that topic, to correct what others say."""
+        if self._presence:
+            if not is_subscribed(self._presence.topic):
+                self._hides_presence = True
+                self._client.subscribe(self._presence.topic, 0)
+            self._say(online=True)
+
+    def send(self, topic: str, payload: bytes) -> None:
+        with suppress(ValueError):  # A topic that MQTT does not allow.
+            self._client.publish(topic, payload)
+
+    def close(self) -> None:
+        if self._announced is not None:  # The broker drops the will at a clean end.
+            self._say(online=False)
+        super().close()
+
     def receive(self) -> list[Received]:
         """The messages of a tenth of a second, or of less if the broker may be waiting for their acknowledgement."""
+        if self._is_contradicted and self._announced and time.monotonic() - self._announced >= _ANNOUNCE_SECONDS:
+            self._say(online=True)
         is_idle = time.monotonic() - self._last_message > _IDLE_SECONDS
         deadline = time.monotonic() + (_IDLE_TURN_SECONDS if is_idle else TURN_SECONDS)
         while len(self._messages) < _MOST_MESSAGES and self._bytes < _MOST_BYTES:
@@ -95,6 +126,11 @@ class Subscriber(Connection):
                 self._client.buffer.send(message.acknowledgement)
                 self._in_flight -= 1
 
+    def _say(self, *, online: bool) -> None:
+        assert self._presence
+        self._client.publish(self._presence.topic, self._presence.payload(online, self._opened), qos=1, retain=True)
+        self._announced, self._is_contradicted = time.monotonic(), False
+
     def _may_be_waiting(self) -> bool:
         """A broker whose window is full sends no more, and does not say so.
 
@@ -111,6 +147,10 @@ class Subscriber(Connection):
 
     def _take(self, flags: int, body: bytes) -> None:
         message = read_publish(flags, body, is_version_5=self.is_version_5)
+        if self._presence and message.topic == self._presence.topic:
+            self._is_contradicted = message.payload != self._presence.payload(True, self._opened)
+            if self._hides_presence and not message.acknowledgement:
+                return
         self._messages.append(message)
         self._bytes += len(body)
         self._in_flight += bool(message.acknowledgement)

@@ -20,12 +20,12 @@ def describe_gaps(job: Processing, latest: Iterable[Batch]) -> Iterator[str]:
     """Lines for a person, or none. `latest` has the newest messages first, and only some are read."""
     shape_of, seen, origins = shape_reader(job), Counter[MessageShape](), dict[MessageShape, str]()
     for batch, index in _first(latest):
-        seen[shape := shape_of(batch, index)] += 1
+        seen[shape := shape_of(batch, index, None)] += 1
         origins.setdefault(shape, batch.topic or batch.origin)
     covered: set[MessageShape] = set()
     for case in list_cases(job.samples) if seen else ():
         with suppress(PointsmithError):  # Its test says why.
-            covered |= {shape_of(batch, index) for batch in case.batches(job) for index in range(len(batch))}
+            covered |= {shape_of(batch, index, None) for batch in case.batches(job) for index in range(len(batch))}
     if not (gaps := [(shape, count) for shape, count in seen.most_common() if shape not in covered]):
         return
     shapes, messages = counted(len(gaps), "shape"), counted(seen.total(), "message")

@@ -25,14 +25,18 @@ class MessageShape(NamedTuple):
     fields: Fields
 
 
-def shape_reader(job: Processing) -> Callable[[Batch, int], MessageShape]:
-    """A function from a batch and a message's index in it."""
+def shape_reader(job: Processing) -> Callable[[Batch, int, str | None], MessageShape]:
+    """A function from a batch, a message's index in it, and what a binary one was decoded to."""
 
     @lru_cache(maxsize=4096)
     def blocks(topic: str) -> tuple[int, ...]:
         return tuple(number for number, block in enumerate(job.blocks) if block.takes(topic))
 
-    return lambda batch, index: MessageShape(blocks(batch.topic), fields_of(batch.payloads[index]))
+    def shape(batch: Batch, index: int, decoded: str | None) -> MessageShape:
+        payload = decoded.partition("\n")[0].encode() if decoded else batch.payloads[index]
+        return MessageShape(blocks(batch.topic), fields_of(payload))
+
+    return shape
 
 
 def fields_of(payload: bytes) -> Fields:

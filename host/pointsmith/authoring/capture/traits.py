@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from pointsmith.api.message import Batch
 from pointsmith.authoring.capture.shapes import MessageShape, shape_reader
+from pointsmith.engine.fetching import Fetcher
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome, Span, Task
 from pointsmith.engine.ticks import is_tick
@@ -59,7 +60,7 @@ class Examiner:
 
     def outcomes(self, batches: Iterable[Batch]) -> Iterator[Outcome]:
         """In one new worker, from empty state. The batches have their times."""
-        with closing(Supervisor(self._plan, {})) as supervisor:
+        with closing(Supervisor(self._plan, {}, Fetcher(self.job.kept()))) as supervisor:
             for task in _tasks(batches):
                 yield from supervisor.run(task)
 
@@ -76,7 +77,8 @@ class Examiner:
                 continue
             for index in range(span.start, span.stop):
                 reason = self._reason(rejects[number]) if number in rejects else None
-                yield span.batch, index, Signature(self._shape(span.batch, index), outcome.traces.get(number), reason)
+                shape = self._shape(span.batch, index, outcome.decoded.get(number))
+                yield span.batch, index, Signature(shape, outcome.traces.get(number), reason)
                 number += 1
 
     def traits(self, outcomes: Iterable[Outcome]) -> set[Trait]:
@@ -100,7 +102,7 @@ def _tasks(batches: Iterable[Batch]) -> Iterator[Task]:
         spans.append(Span(batch, 0, len(batch), batch.times))
         messages, size = messages + len(batch), size + spans[-1].size
         if messages >= _TASK_MESSAGES or size >= _TASK_BYTES:
-            yield Task(spans, first)
+            yield Task(spans, first, shows_decoded=True)
             spans, first, messages, size = [], first + messages, 0, 0
     if spans:
-        yield Task(spans, first)
+        yield Task(spans, first, shows_decoded=True)

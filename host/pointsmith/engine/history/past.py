@@ -110,10 +110,11 @@ class Past:
         self._with_state = with_state
         with journal.database.reading():
             periods, extents = journal.history.periods(), journal.history.extents()
+            fetched = journal.memory([memory.FETCHED])
             known_from = journal.history.start
             self.periods, self.extents = self._choose(periods, extents, known_from)
             state = journal.history.state(self.periods[0]) if self.periods and with_state else None
-        self.state: Memory = {kind: {} for kind in memory.COMPUTED} | (state or {})
+        self.state: Memory = {kind: {} for kind in memory.COMPUTED} | (state or {}) | fetched
         """What the job had before these messages."""
         if job.reads_points and self.periods and not self.state[memory.LAST_POINT]:
             self._recall_points()

@@ -45,7 +45,8 @@ class Recorder:
 
     def addition(self, outcomes: Sequence[Outcome], packed: bytes | memoryview, before: Memory) -> Addition | None:
         """`packed` holds their messages, if it is not empty. `before` is the job's memory without them."""
-        spans, changes_state = _without_ticks(outcomes), any(any(outcome.state.values()) for outcome in outcomes)
+        spans = _without_ticks(outcomes)
+        changes_state = any(outcome.state.get(kind) for outcome in outcomes for kind in memory.COMPUTED)
         if not (self.is_on and (spans or changes_state)):
             return None
         extents = self.extents(outcomes)

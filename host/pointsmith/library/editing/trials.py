@@ -26,6 +26,8 @@ from pointsmith.testing.cases import CLOCK, Case, list_cases
 from pointsmith.testing.meta import meta_of
 from pointsmith.testing.running import CaseResult, draft_case, run_case
 
+_PLAIN = ("json", "text")
+
 
 class Stopper:
     """Ends trials from another thread, even in an endless loop: pass it to them, and call `stop()`."""
@@ -152,8 +154,10 @@ def _without_code(document: Document) -> Document:
     values = document.values
     kept = {name: values[name] for name in ("name", "samples", "source", "limits") if name in values}
     match values.get("process"):
-        case {"decode": str(decode)} | [{"decode": str(decode)}, *_]:
+        case {"decode": str(decode)} | [{"decode": str(decode)}, *_] if decode.partition("-")[0] in _PLAIN:
             pass
+        case {"decode": _} | [{"decode": _}, *_]:
+            decode = "bytes"  # It reads samples alike, and needs no settings.
         case _:
             decode = "json"
     return Document(document.path, kept | {"process": {"type": "skip", "decode": decode}})
