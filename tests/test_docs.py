@@ -108,6 +108,12 @@ def test_the_testing_page_works_on_the_shipped_jobs(project):
     assert (project.folder / "report.xml").is_file()
 
 
+@pytest.mark.slow
+def test_the_page_on_time_works_word_for_word(project):
+    follow(DOCS / "how-to/act-on-time.md", project.folder)
+    assert project.query("SELECT count(*) FROM points") == [(2,)]
+
+
 def test_the_expectation_in_the_manual_can_be_read(project):
     [text] = blocks(DOCS / "how-to/testing.md", "json")
     assert [line["kind"] for line in read_expected(project.write("a", text))] == ["point", "point", "reject"]

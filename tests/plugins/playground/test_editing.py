@@ -324,3 +324,13 @@ def test_a_job_opens_on_a_sample_that_is_not_meant_to_be_rejected(project, visit
     for part in "user_scripts/meters", "user_scripts/lib", "samples/meters":
         shutil.copytree(ROOT / part, project.folder / part)
     visit().sees(".status.good", "11 records")
+
+
+@slow
+def test_until_runs_the_clock_on_for_a_timer(project, visit):
+    project.write("user_scripts/kiln/init.py", "app.TimerProcessor = lambda name, data: app.WriteEvent('went cold')")
+    project.job("app.SetTimer('t', '5m')", name="user_scripts/kiln", process={"init": "init.py"})
+    user = visit()
+    user.paste("message", MESSAGE)
+    user.page.get_by_label("Until").fill("10m")
+    user.sees(".grid tr", "went cold")

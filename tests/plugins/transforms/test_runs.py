@@ -2,7 +2,9 @@
 
 import json
 import random
+import sqlite3
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import duckdb
@@ -99,6 +101,19 @@ def test_a_transform_that_fails_ends_the_run_and_commits_nothing_of_its_step(pro
         assert "The transform 'window' failed: TypeError: `apply` must" in project.cli("run", job, status=1).stderr
     project.cli("run", job)
     assert (project.query(SUMS), project.query("SELECT count(*) FROM points")) == ([(0, 1)], [(2,)])
+
+
+def test_results_that_a_sink_refused_are_sent_as_they_were_by_a_replay(project, fakes):
+    def job(script, largest):
+        sink = {"type": "sqlite", "path": "out.db", "largest": largest}
+        return project.job(script, transforms=WINDOW | {"keep_input": False}, sinks=[sink])
+
+    project.write_lines("inbox/1.jsonl", readings((1, 20), (70, 30)))  # A message closes one, and the last tick one.
+    assert "2 rejected" in project.cli("run", job(SCRIPT, 10), status=3).stderr
+    project.cli("rejects", "replay", job(SCRIPT + "# Another revision.", 100))
+    with closing(sqlite3.connect(project.folder / "job/out.db")) as database:
+        assert database.execute("SELECT name, value FROM points").fetchall() == [("v.sum_1m", 20), ("v.sum_1m", 30)]
+    assert project.query("SELECT count(*) FROM rejects") == [(0,)]
 
 
 def test_a_stop_at_a_reject_commits_no_later_point_to_a_window(project):
