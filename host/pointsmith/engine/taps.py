@@ -14,6 +14,7 @@ import pyarrow as pa
 from pointsmith.base.errors import PointsmithError
 from pointsmith.base.times import iso, to_datetime
 from pointsmith.engine.tasks import Outcome
+from pointsmith.engine.ticks import is_tick
 from pointsmith.journal.messages import without_credentials
 from pointsmith.journal.rejects import printable
 from pointsmith.records.arrays import compute, from_numbers
@@ -152,7 +153,16 @@ def _describe(outcome: Outcome, numbers: list[int]) -> list[Tapped]:
     for number, text in outcome.logs:
         if number in messages:
             messages[number].logs.append(text)
-    return list(messages.values())
+    # A tick is no message, so it is shown only for what time has caused.
+    return [
+        each
+        for number, each in messages.items()
+        if each.records or each.reject or each.logs or not _is_tick(outcome, number)
+    ]
+
+
+def _is_tick(outcome: Outcome, number: int) -> bool:
+    return is_tick(outcome.task.locate(number - outcome.task.first)[0].batch)
 
 
 def _message(outcome: Outcome, number: int) -> Tapped:

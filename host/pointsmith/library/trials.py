@@ -17,7 +17,7 @@ from pointsmith.engine.trial import trial
 from pointsmith.jobs.fetched import read_fetched
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.loader import load_processing
-from pointsmith.jobs.paths import shown
+from pointsmith.jobs.paths import job_file, shown
 from pointsmith.library.errors import own_errors
 from pointsmith.library.reporting import Reporter
 from pointsmith.testing.cases import Case, list_cases
@@ -71,7 +71,9 @@ class Trial:
         """Yields at once, and then each time that a file is saved which the last `run` used."""
         from pointsmith.authoring.watching import Watcher
 
-        named = [Path(path) for path in (self.target, self.schema, self.init, *self.files) if path]
+        target = Path(self.target)
+        target = target if target.suffix or target.exists() else job_file(target).parent
+        named = [Path(path) for path in (target, self.schema, self.init, *self.files) if path]
         if missing := [path for path in named if not path.exists()]:
             raise JobError(f"There is no file {missing[0]} to watch.")
         self._watcher, job = Watcher(named[0], named[1:]), None

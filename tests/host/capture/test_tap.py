@@ -5,9 +5,10 @@ from contextlib import contextmanager
 import pytest
 
 from pointsmith import Batch, Records, library
-from pointsmith.engine.taps import Taps
+from pointsmith.engine.taps import Taps, describe
 from pointsmith.engine.tasks import Outcome, Span, Task
-from pointsmith.service.control import wire
+from pointsmith.engine.ticks import tick
+from pointsmith.service.control import server, wire
 from tests.support.fakes import push
 from tests.support.history import PUSH
 from tests.support.kafka import built_in_kafka as built_in_kafka
@@ -35,7 +36,7 @@ def running(project, start, target):
         ended = pool.submit(start, target, stop=stop, workers=1)
         try:
             wait_for(lambda: list(wire.socket_folder(project.store).glob("*.sock")), "the control socket")
-            wait_for(lambda: library.status("job")[0].state == "running", "the job")
+            wait_for(lambda: project.store.exists() and library.status("job")[0].state == "running", "the job")
             yield pool
         finally:
             stop.set()
@@ -78,7 +79,8 @@ def test_it_lasts_through_a_reload_under_serve(project):
     assert len(tap.messages) == len(values(project))
 
 
-def test_a_tap_that_reads_nothing_holds_up_neither_the_job_nor_its_end(project):
+def test_a_tap_that_reads_nothing_holds_up_neither_the_job_nor_its_end(project, monkeypatch):
+    monkeypatch.setattr(server, "_CLIENT_SECONDS", 3600)  # Waiting for the tap would then time the test out.
     job = project.job("app.WritePoint('v', input.Json['v'])", source=PUSH)
     with running(project, library.run, job):
         [socket] = wire.socket_folder(project.store).glob("*.sock")
@@ -103,6 +105,13 @@ def test_a_tap_that_falls_behind_keeps_the_newest_and_counts_the_rest():
     shown = [message for part in parts for message in part]
     assert (missed, len(shown)) == (25, 8)
     assert {(message.topic, str(message.headers)) for message in shown} == {("t/1", "{'site': 'north'}")}
+
+
+def test_a_tick_shows_only_if_time_has_caused_something():
+    idle, late = (Task([Span(tick(now), 0, 1, [now])], 0) for now in (1, 2))
+    assert list(describe(Outcome(idle, Records.concat([]), []), [])) == [[]]
+    [[shown]] = describe(Outcome(late, Records.concat([]), [], logs=[(0, "fired")]), [])
+    assert shown.origin.startswith("the clock")
 
 
 def test_a_job_that_is_not_running_is_shown_in_a_dry_run_with_harmless_escapes(project, built_in_kafka):
