@@ -111,6 +111,10 @@ class HttpSource(Source[HttpSettings]):
             except ValueError as error:
                 raise PointsmithError(f"Cannot make the request to {self.settings.url}: {error}.") from None
 
+    def cannot_read_again(self, run: Run) -> str | None:
+        is_dated = any(template.uses & {"TIME", "DATE_ITEM"} for template in self._templates)
+        return "its request moves with the date" if is_dated else None
+
     def reset_since(self, run: Run) -> None:
         if self.settings.since is None:
             super().reset_since(run)

@@ -106,3 +106,12 @@ def test_an_append_table_has_each_row_once_after_next_is_corrected(project, web)
         source["paging"] = {"type": "cursor", "next": pointer}
         project.cli("run", project.job("app.WriteRow('things', input.Json)", source=source))
     assert project.query("SELECT count(*), count(DISTINCT id) FROM things") == [(35, 35)]
+
+
+def test_a_refresh_of_a_request_that_moves_with_the_date_needs_discard(project, web):
+    web.routes["*"] = in_turn(ROWS[0], ROWS[1])
+    job = project.job(SCRIPT, source={"type": "http", "url": web.url + '/${TIME("now", "yyyy-MM-dd")}'})
+    project.cli("run", job)
+    assert "moves with the date" in project.cli("run", job, "--full-refresh", status=2).stderr
+    project.cli("run", job, "--full-refresh", "--discard")
+    assert project.query("SELECT value FROM points") == [(1,)]
