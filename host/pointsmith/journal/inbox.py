@@ -62,6 +62,11 @@ class Inbox:
             row, done = self.position()
             return self._database.value("SELECT sum(count - (id = ?) * ?) FROM inbox", row, done) or 0
 
+    def oldest(self) -> int | None:
+        """When the first of them was written, in microseconds since 1970."""
+        written: int | None = self._database.value("SELECT min(id) FROM inbox")
+        return written
+
     def trim(self, connection: sqlite3.Connection, position: str) -> None:
         row, done = json.loads(position)
         connection.execute("DELETE FROM inbox WHERE id < ?1 OR (id = ?1 AND count <= ?2)", [row, done])

@@ -49,7 +49,7 @@ class JobStatus:
     error: str | None
     """The first of the `problems`."""
     problems: dict[str, str]
-    """Why it is unhealthy, by cause: `files`, `source`, `journal`, `sink NAME`, `run` or `rejects`."""
+    """Why it is unhealthy, by cause: `files`, `source`, `journal`, `inbox`, `sink NAME`, `run` or `rejects`."""
     last_message: str | None
     inbox: int
     """The messages that wait to be processed."""
@@ -88,6 +88,7 @@ class _Saved:
     """What the journal says."""
 
     inbox: int = 0
+    inbox_since: int | None = None
     backlogs: dict[int, Backlog] = field(default_factory=dict)
     last_message: int | None = None
     last_run: dict[str, Any] | None = None
@@ -115,6 +116,7 @@ def status_of(store: Path, name: str, live: Live | None = None, broken: str | No
         "source": health.source_error,
         "decoder": health.decoder_error,
         "journal": saved.error or health.inbox_blocked or health.commits_blocked,
+        "inbox": _inbox_behind(saved) if live and live.state == "running" else None,
         **{
             f"sink {sink.name}": sink.error
             or _far_behind(sink, live)
@@ -186,6 +188,7 @@ def _read(store: Path, name: str) -> _Saved:
             last_message = journal.note(memory.LAST_MESSAGE)
             return _Saved(
                 inbox=journal.inbox.count(),
+                inbox_since=journal.inbox.oldest(),
                 backlogs=journal.backlogs(),
                 last_message=int(last_message) if last_message else None,
                 last_run=next(iter(journal.runs(1)), None),
@@ -209,6 +212,12 @@ def _far_behind(sink: SinkStatus, live: Live | None) -> str | None:
     if not sink.behind or sink.behind_seconds <= most_seconds:
         return None
     return f"{_who(sink)} is {sink.behind_seconds:,.0f} s behind, with {counted(sink.behind, 'record')} waiting for it."
+
+
+def _inbox_behind(saved: _Saved) -> str | None:
+    if not saved.inbox_since or (seconds := (clock() - saved.inbox_since) / 1e6) <= _BEHIND_SECONDS:
+        return None
+    return f"The job is {seconds:,.0f} s behind, with {counted(saved.inbox, 'message')} waiting in its inbox."
 
 
 def _who(sink: SinkStatus) -> str:

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from pointsmith import library
+from pointsmith import Batch, library
 from pointsmith.engine.runtime import JobRuntime
 from pointsmith.journal import journal as journal_module
 from pointsmith.journal.database import journal_path
@@ -135,3 +135,12 @@ def test_a_sink_that_has_no_error_but_takes_nothing_is_far_behind(runtime, liste
 def test_the_manual_lists_every_metric_and_no_other():
     documented = set(re.findall(r"`pointsmith_(\w+?)(?:_total)?`", (ROOT / "docs/how-to/monitoring.md").read_text()))
     assert documented == {family.name.removeprefix("pointsmith_") for family in metrics.JobMetrics(dict).collect()}
+
+
+@pytest.mark.parametrize(("seconds", "is_behind"), [(200, False), (400, True)])
+def test_a_running_job_whose_inbox_is_old_is_unhealthy(runtime, monkeypatch, seconds, is_behind):
+    monkeypatch.setattr("pointsmith.journal.inbox.clock", lambda: journal_module.clock() - seconds * 10**6)
+    with closing(Journal(journal_path(runtime.store.path, "job"))) as journal:
+        journal.start("job", {}, 0, {})
+        journal.inbox.add([Batch(payloads=[b"{}"], origin="o", times=[1])])
+    assert ("1 message waiting in its inbox" in problems(runtime).get("inbox", "")) == is_behind
