@@ -230,12 +230,16 @@ class Committer(DryCommitter):
             files=[file for outcome in outcomes for file in outcome.files],
             for_store=bool(self.deliveries.store_sink),
             rejects=[reject for outcome in outcomes for reject in outcome.rejects],
-            messages=pack_messages([span.messages() for span in spans]) if len(records) or self.job.replay else b"",
+            messages=pack_messages([span.messages() for span in spans]) if self._may_be_refused(records) else b"",
             first_message=outcomes[0].task.first if outcomes else 0,
             read_from={
                 span.batch.stream: span.batch.sequences[span.start] for span in reversed(spans) if span.batch.stream
             },
         )
+
+    def _may_be_refused(self, records: Records) -> bool:
+        """A refused record's reject needs its message. The store takes every point."""
+        return bool(self.job.replay) or len(records) > (0 if self.deliveries.ids else len(records.points))
 
     def record(self, commit: Commit, outcomes: Sequence[Outcome]) -> None:
         """Has the commit add its messages to the job's history."""

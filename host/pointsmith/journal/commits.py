@@ -76,7 +76,7 @@ class Commit:
     revision: str = ""
     first_message: int = 0
     messages: bytes | memoryview = b""
-    """The raw messages, from `pack_messages`."""
+    """The raw messages, from `pack_messages`, if a sink may refuse a record."""
     records: Records = field(default_factory=lambda: Records.concat([]))
     files: list[StagedFile] = field(default_factory=list)
     """From a cluster: the staging files that hold the records and raw messages, in place of this commit."""

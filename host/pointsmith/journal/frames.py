@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +11,7 @@ from pointsmith.journal.database import Damaged
 
 _LENGTH, _CHECKSUM = struct.Struct("<Q"), struct.Struct("<I")
 _CODEC = "lz4"
+_JOINED_AT_ONCE = 1024
 
 
 def join(frames: Iterable[Any]) -> bytes:
@@ -38,12 +39,23 @@ def compress(data: bytes, codec: str = _CODEC) -> bytes:
     return _LENGTH.pack(len(data)) + packed
 
 
+def compress_joined(pieces: Sequence[bytes]) -> bytes:
+    """As `compress` of them all joined. That copy, and the room for its result, would each be as large as a commit."""
+    if len(pieces) <= _JOINED_AT_ONCE:
+        return compress(b"".join(pieces))
+    packed, size = pa.BufferOutputStream(), 0
+    with pa.CompressedOutputStream(packed, _CODEC) as stream:
+        for start in range(0, len(pieces), _JOINED_AT_ONCE):
+            size += stream.write(b"".join(pieces[start : start + _JOINED_AT_ONCE]))
+    return b"".join([_LENGTH.pack(size), packed.getvalue()])
+
+
 def decompress(frame: memoryview, codec: str = _CODEC) -> bytes:
     data: bytes = pa.decompress(frame[_LENGTH.size :], *_LENGTH.unpack_from(frame), codec, asbytes=True)
     return data
 
 
-def from_table(table: pa.Table) -> bytes:
+def from_table(table: pa.Table) -> bytes | memoryview:
     """As an Arrow IPC stream, compressed. An empty table takes no room."""
     if not len(table):
         return b""
@@ -51,8 +63,7 @@ def from_table(table: pa.Table) -> bytes:
     options = pa.ipc.IpcWriteOptions(compression=_CODEC, use_threads=False)
     with pa.ipc.new_stream(buffer, table.schema, options=options) as stream:
         stream.write_table(table)
-    data: bytes = buffer.getvalue().to_pybytes()
-    return data
+    return memoryview(buffer.getvalue()).cast("B")
 
 
 def to_table(frame: memoryview) -> pa.Table:

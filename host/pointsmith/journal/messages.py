@@ -27,7 +27,7 @@ def pack_messages(batches: Sequence[Batch]) -> bytes:
         "batches": [_describe(batch, envelopes) for batch in batches],
     }
     text = json.dumps(header, separators=(",", ":"))
-    return frames.join([frames.compress(text.encode()), frames.compress(b"".join(pieces))])
+    return frames.join([frames.compress(text.encode()), frames.compress_joined(pieces)])
 
 
 def unpack_messages(blob: bytes | memoryview) -> list[Batch]:

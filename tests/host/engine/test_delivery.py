@@ -213,3 +213,16 @@ def test_giving_up_on_a_backlog_tells_of_a_reprocess_in_it(project):
     (job / "down").touch()
     project.cli("run", job, "--reprocess", status=1)
     assert "A --reprocess was waiting" in project.cli("run", job, "--reject-waiting", "sqlite").stderr
+
+
+def test_giving_up_on_the_stores_backlog_keeps_every_record_as_a_point_or_a_reject(project):
+    script = 'v = input.Json["v"]\napp.WritePoint("v", v)\nif v == 2:\n    app.WriteEvent("two")\n'
+    job = project.job(script=script, retry_for=0, batch_size=1)
+    project.write_lines("inbox/a.jsonl", numbered(0))
+    project.cli("run", job)
+    project.write_lines("inbox/b.jsonl", numbered(1, 2, 3))
+    with duckdb.connect(project.store, read_only=True):
+        project.cli("run", job, status=1)
+    project.cli("run", job, "--reject-waiting", "store", status=3)
+    assert stored(project) == [0, 1, 3]
+    assert project.query("SELECT raw FROM rejects") == [(b'{"v": 2}',)]

@@ -45,6 +45,14 @@ def test_messages_come_back_as_they_were():
         assert list(map(fields, unpack_messages(pack_messages(batches)))) == list(map(fields, batches))
 
 
+def test_many_messages_come_back_too():
+    chance = random.Random(1)
+    for count in 1024, 1025, 5000:
+        for most in 1, 300:
+            batch = Batch(payloads=[chance.randbytes(chance.randrange(most)) for _ in range(count)], origin="a")
+            assert unpack_messages(pack_messages([batch]))[0].payloads == batch.payloads
+
+
 def test_a_commit_comes_back_as_it_was():
     time, origin = datetime(2024, 1, 1, tzinfo=UTC), {"stream": "s", "sequence": 3}
     records = [

@@ -62,6 +62,7 @@ class StoreDelivery(Delivery):
             if commits[-1].ending and not self.context.runs_again_soon:
                 with suppress(Unavailable):  # The commits stand in the store's log all the same.
                     self._store.checkpoint()
+            del commits  # Their memory can serve the next ones.
 
     def clean_up(self) -> None:
         """What an unfinished session has staged is dropped when the next one begins."""
@@ -111,14 +112,16 @@ class StoreDelivery(Delivery):
         first, job = commits[0], self._job.name
         if first.replaced:
             return self._replace(connection, first, first.replaced)
-        records = self._route.select(Records.concat([commit.records for commit in commits]))
         refusals = []
         if first.session:
             sink = self._sink_for(connection, first.session)
+            taken = commits
             if first.session != self.context.session and self.name in self.context.reject_waiting:
-                refusals = refuse_all(records)
-            elif len(records):
-                refusals = sink.write(records)
+                # A commit without its messages has only points, which the store can always take.
+                refusals = refuse_all(self._records_of([commit for commit in commits if commit.messages]))
+                taken = [commit for commit in commits if not commit.messages]
+            if len(records := self._records_of(taken)):
+                refusals += sink.write(records)
         refused = as_rejects(self.name, refusals, commits)
         owner = rejects.staged_name(job) if first.staged else job
         rejects.remove(connection, owner, [each for commit in commits for each in commit.replayed])
@@ -133,6 +136,9 @@ class StoreDelivery(Delivery):
         if expiry := commits[-1].expiry:
             self._expire(connection, expiry)
         return refused
+
+    def _records_of(self, commits: list[Commit]) -> Records:
+        return self._route.select(Records.concat([commit.records for commit in commits]))
 
     def _replace(self, connection: "DuckDBPyConnection", commit: Commit, replaced: Replaced) -> list[Rejected]:
         assert commit.session
