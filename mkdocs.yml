@@ -51,11 +51,18 @@ nav:
           - kafka: reference/sources/kafka.md
           - mqtt: reference/sources/mqtt.md
           - webhook: reference/sources/webhook.md
+      - Decoders:
+          - reference/decoders.md
+          - avro: reference/decoders/avro.md
+          - protobuf: reference/decoders/protobuf.md
+          - jsonschema: reference/decoders/jsonschema.md
+          - sparkplug: reference/decoders/sparkplug.md
       - Processors:
           - script: reference/processors/script.md
           - mapping: reference/processors/mapping.md
           - tables: reference/processors/tables.md
           - commands: reference/processors/commands.md
+          - sparkplug: reference/processors/sparkplug.md
           - skip: reference/processors/skip.md
       - Transforms:
           - reference/transforms.md

@@ -93,7 +93,7 @@ class NewSource:
         files, results = write_job(Path(), self.name, settings, draft.files, draft.samples)
         for note in draft.notes:
             self.advise(note)
-        tried = messages[:: -(-len(messages) // _MOST_TRIED)]
+        tried = draft.plain[:: -(-len(draft.plain) // _MOST_TRIED) or 1]
         if rejects := [each for outcome in trial(load_processing(files[0]), tried) for each in outcome.rejects]:
             first = f"{rejects[0].origin}: {rejects[0].reason}"
             self.advise(f"The job rejects {len(rejects):,} of {counted(len(tried), 'message')} tried, such as {first}")

@@ -81,7 +81,7 @@ def _find(kept: Mapping[str, str], full: str, key: str) -> str | None:
     """A sample or a past message may be from a time, or a machine, at which the server had another address."""
     if full in kept:
         return kept[full]
-    found = {text for name, text in kept.items() if name.partition(" ")[2] == key}
+    found = {text for name, text in list(kept.items()) if name.partition(" ")[2] == key}
     return found.pop() if len(found) == 1 else None
 
 

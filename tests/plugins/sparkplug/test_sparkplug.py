@@ -274,3 +274,29 @@ def test_on_a_broker_through_a_kill_as_a_primary_host(project, mqtt):
     project.cli("capture", job)
     project.cli("test", job)
     assert '"name":"temp"' in project.cli("try", job, status=None).stderr
+
+
+def test_new_recognises_it_beside_a_registrys_messages(project):
+    from pointsmith.authoring.scaffold import write_job
+    from pointsmith.authoring.traffic.blocks import draft_traffic
+
+    sent = {
+        topic("NBIRTH"): TAHU["birth"],
+        topic("NDATA"): TAHU["data"],
+        "a": b"\0\0\0\0\1\2a",
+        "b": b"\0\0\0\0\2\0\x08\1",
+    }
+    draft = draft_traffic(
+        [pointsmith.Batch(payloads=[each], origin=name, topic=name, times=[1]) for name, each in sent.items()]
+    )
+    assert draft.blocks[0] == {"topic": "spBv1.0/#", "type": "sparkplug"}
+    assert [block["decode"]["type"] for block in draft.blocks[1:]] == ["avro", "protobuf"]
+    settings = {"source": {"type": "mqtt", "host": "127.0.0.1", "topic": "#"}, "process": draft.blocks}
+    files, [case] = write_job(project.folder, "plant", settings, draft.files, draft.samples)
+    assert [len(outcome.records) for outcome in case.outcomes] == [16, 2]
+
+    from pointsmith.library.editing import EditedJob
+
+    edited = EditedJob(files[0], {})
+    saved = edited.draft_case("again", edited.read_case(edited.cases()[0], 5))
+    assert saved[edited.samples / "again.expected.jsonl"].count(b"\n") == 18

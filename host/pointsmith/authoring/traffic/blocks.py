@@ -17,6 +17,7 @@ from pointsmith.authoring.notes import describe_guess, literal
 from pointsmith.authoring.parsers import draft_parser, draft_text_parser
 from pointsmith.authoring.schemas import generate_schema, schema_text
 from pointsmith.authoring.senml import is_senml
+from pointsmith.authoring.traffic.formats import SCRIPT, Recognised, find_formats
 from pointsmith.authoring.traffic.kinds import Kind, find_kinds
 from pointsmith.authoring.traffic.payloads import WORD, Form, recognise
 from pointsmith.authoring.traffic.topics import ANY, is_like_an_id, names_no_device
@@ -36,15 +37,18 @@ class TrafficDraft:
     """The scripts and schemas, by name."""
     samples: dict[str, list[Batch]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    plain: list[Batch] = field(default_factory=list)
+    """The messages that need no decoder's settings or state, and so can be tried in any selection."""
 
 
 def draft_traffic(messages: Sequence[Batch]) -> TrafficDraft:
     """From messages that have their times, a batch each."""
-    kinds = find_kinds(recognise(message) for message in messages if message.payloads[0] and not message.faults)
-    if not kinds:
+    formats, plain = find_formats(messages)
+    kinds = find_kinds(recognise(message) for message in plain if message.payloads[0] and not message.faults)
+    if not (kinds or formats):
         example = messages[0].faults.get(0) or repr(shorten(messages[0].payloads[0].decode(errors="replace")))
         raise PointsmithError(f"None of the {counted(len(messages), 'message')} can be read. The first: {example}")
-    draft = TrafficDraft()
+    draft = TrafficDraft(plain=plain)
     if len(kinds) > _MOST_KINDS:
         kept = sorted(range(len(kinds)), key=lambda number: -len(kinds[number].payloads))[:_MOST_KINDS]
         draft.notes.append(
@@ -66,7 +70,28 @@ def draft_traffic(messages: Sequence[Batch]) -> TrafficDraft:
         seen = f"{counted(len(kind.payloads), 'message')} on {counted(len(kind.topics), 'topic')}"
         draft.notes += [f"{shorten(', '.join(topics))}: {seen}, for {block.get('script', 'a skip block')}"]
         draft.notes += [f"  {note}" for note in notes]
+    for found in formats:
+        _add_format(draft, found)
     return draft
+
+
+def _add_format(draft: TrafficDraft, found: Recognised) -> None:
+    """Its block comes last, since its filter may be wider than the others'."""
+    topics = [topic.replace("${", ESCAPE) for topic in found.topics]
+    block: dict[str, Any] = {"topic": topics[0] if len(topics) == 1 else topics} if all(topics) else {}
+    name = f"{found.name}_messages"
+    if found.needs_script:
+        decode = {"type": found.name, **found.settings} if found.settings else found.name
+        block, draft.files[f"{name}.py"] = block | {"decode": decode, "script": f"{name}.py"}, SCRIPT
+    else:
+        block |= {"type": found.name, **found.settings}
+    draft.blocks.append(block)
+    draft.notes.append(f"{shorten(', '.join(topics))}: {counted(len(found.messages), 'message')} in {found.name}")
+    if found.settings:  # They are guesses, so nothing is decoded or fetched by them.
+        names = ", ".join(f"`{name}`" for name in found.settings)
+        draft.notes.append(f"  Correct the decoder's {names}. After a run, `pointsmith capture` saves samples.")
+    elif some := [replace(each, retained=False) for each in found.messages if each.payloads[0] and not each.faults]:
+        draft.samples[name] = some[:_MOST_SAVED]
 
 
 def _draft(kind: Kind) -> tuple[Kind, dict[str, str], list[str]]:

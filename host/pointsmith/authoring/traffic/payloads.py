@@ -54,8 +54,7 @@ def _as_text(message: Batch) -> Payload | None:
 
 
 _RECOGNISERS: list[Callable[[Batch], Payload | None]] = [_as_json, _as_text]
-"""The first that knows a message has it. One for a binary format gives a DOCUMENT, with the decoded `data` and its
-`decode`, and is then grouped and drafted as JSON is."""
+"""The first that knows a message has it."""
 
 
 def recognise(message: Batch) -> Payload:

@@ -1,6 +1,7 @@
 """Builds a job from unsaved texts, and runs it on messages and test cases in the sandbox."""
 
 import time
+from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -24,7 +25,7 @@ from pointsmith.library.errors import own_errors
 from pointsmith.reading.settings_file import Document
 from pointsmith.testing.cases import CLOCK, Case, list_cases
 from pointsmith.testing.meta import meta_of
-from pointsmith.testing.running import CaseResult, draft_case, run_case
+from pointsmith.testing.running import CaseResult, draft_case, is_text, run_case
 
 _PLAIN = ("json", "text")
 
@@ -131,6 +132,8 @@ class EditedJob:
             end = min(last + end // timedelta(microseconds=1), LATEST)
         if end is not None:
             meta["until"] = iso(to_datetime(end))
+        if len(messages) > 1 and not all(map(is_text, payloads)):
+            meta["base64"], payloads = True, list(map(b64encode, payloads))
         if len(messages) > 1:
             meta["format"] = "document" if any(b"\n" in payload for payload in payloads) else "lines"
             payloads.append(b"")

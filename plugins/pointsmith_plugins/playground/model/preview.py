@@ -14,7 +14,7 @@ from pointsmith.records.formats import cell_text
 from pointsmith_plugins.playground.model.files import OpenFile
 from pointsmith_plugins.playground.model.job import OpenJob
 from pointsmith_plugins.playground.model.messages import MOST_MESSAGES, LocatedMessage, Messages
-from pointsmith_plugins.playground.model.outline import JsonNode, kind_of
+from pointsmith_plugins.playground.model.outline import JsonNode, kind_of, outline
 
 MOST_ROWS = 1000
 _MOST_LOGS = 200
@@ -56,7 +56,7 @@ class Preview:
     job: EditedJob | None = None
     messages: int = 0
     tree: JsonNode | None = None
-    """The first message's."""
+    """The first message's, decoded if it is binary."""
     tables: dict[str, RecordGrid] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     logs: list[tuple[int, str]] = field(default_factory=list)
@@ -94,11 +94,13 @@ class PreviewRun:
             fault = f"{type(error).__name__}: {error}\nThis is a fault in Pointsmith or a plugin."
             preview.problems.append(Problem("job", printable(fault)))
         located = located or self._messages.split(Framing())
-        preview.tree = located[0].outline() if located else None
+        preview.tree = preview.tree or (located[0].outline() if located else None)
         return preview
 
     def _add(self, preview: Preview, located: list[LocatedMessage], outcome: Outcome) -> None:
         preview.messages += outcome.task.messages
+        if decoded := outcome.decoded.get(0):
+            preview.tree = outline(decoded.partition("\n")[0], 0)
         _tabulate(outcome.records, preview.tables)
         preview.problems += [
             self._problem(reject, located[min(reject.message, len(located) - 1)]) for reject in outcome.rejects
