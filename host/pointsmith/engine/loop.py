@@ -208,6 +208,7 @@ class Loop:
         self._last_tick = batch.times[0]
         self._add(batch)
         self._submit()
+        self._collect(leaving=0)  # A silent source may not yield again for a while.
 
     def _poll(self) -> None:
         self._committer.poll(self._source, self.run)

@@ -187,7 +187,7 @@ class InboxSource(Source[Settings]):
         self.overlaps, self.max_rejects = job.source.overlaps, job.source.max_rejects
         self.batch_size = job.source.batch_size
         self._inbox, self._receiver, self._stop, self._note = journal.inbox, receiver, stop, note
-        self._watermark = EARLIEST
+        self._watermark, self._acts_on_time = EARLIEST, job.acts_on_time
         self._last_read = self._last_committed = (0, 0)
 
     def read(self, run: Run) -> Iterator[Batch | None]:
@@ -197,9 +197,11 @@ class InboxSource(Source[Settings]):
             receiver = self._receiver
             is_last_look = receiver.ended or (self._stop.is_set() and not receiver.stopping)
             is_idle = self._last_read == self._last_committed and not self._stop.is_set()
-            watermark = receiver.watermark
             rows = self._inbox.rows_from(first, 0 if is_last_look else _IDLE_POLL_SECONDS if is_idle else _POLL_SECONDS)
-            self._watermark = EARLIEST if rows else watermark
+            if self._acts_on_time:
+                watermark = receiver.watermark  # After the wait, to be fresh, and before a last look, to be true.
+                rows = rows or self._inbox.rows_from(first, 0)
+                self._watermark = EARLIEST if rows else watermark
             for row in rows:
                 yield from self._batches(row, done if row == first else 0)
                 first, done = row + 1, 0
