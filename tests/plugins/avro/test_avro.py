@@ -21,6 +21,9 @@ from pointsmith.testing.contracts import DecoderContract, DecoderRig
 from tests.support.decoders import schema_registry
 from tests.support.http import Reply
 from tests.support.kafka import built_in_kafka as built_in_kafka
+from tests.support.mqtt import mqtt as mqtt
+from tests.support.servers import wait_for
+from tests.support.serving import Served
 
 
 def record(name, **fields):
@@ -218,3 +221,37 @@ def test_the_script_runs_for_each_value_of_a_file(project):
     job = project.job(process={"script": "parser.py", "decode": "avro"})
     assert "cut short" in project.cli("run", job, status=3).stderr
     assert project.query("SELECT value FROM points WHERE name = 'v' ORDER BY time") == [(0,), (1,), (2,)]
+
+
+@pytest.mark.slow
+def test_under_serve_an_outage_is_unhealthy_and_costs_nothing(project, mqtt, registry):
+    payload, answer = serialize(registry, SMALL, {"device": "a", "v": 7}), registry.routes["*"]
+    registry.routes["*"] = Reply(status=503)
+    process = {"script": "parser.py", "decode": {"type": "avro", "registry": registry.url}}
+    job = project.job(source=mqtt.source(), process=process, samples="../samples")
+
+    def waits(served):
+        wait_for(lambda: "the decoder 'avro' needs" in served.get("/health/job").text, "the outage in its health", 90)
+
+    served = Served(project)
+    wait_for(lambda: "Listening to" in str(served.events()), "the subscription", 90)
+    mqtt.send(payload)
+    waits(served)
+    assert served.stop() == 0
+    waits(served := Served(project))
+    registry.routes["*"] = answer
+    wait_for(lambda: project.query("SELECT value FROM points WHERE name = 'v'") == [(7,)], "the point", 90)
+    assert served.get("/health/job").status_code == 200
+    assert project.query("SELECT count(*) FROM rejects") == [(0,)]
+
+    tap = project.spawn("tap", job, "--count", 3)
+    wait_for(lambda: mqtt.send(payload) or tap.poll() is not None, "the tap", 90)
+    assert '{"device":"a","v":7}' in tap.stdout.read()
+    assert served.stop() == 0
+
+
+def test_decimals_reach_a_table_with_every_digit(project):
+    schema = record("Price", price=logical("bytes", "decimal", precision=38, scale=9))
+    fastavro.writer(file := io.BytesIO(), schema, [{"price": PRICE}])
+    job = project.job("app.WriteRow('prices', input.Json)", process={"script": "parser.py", "decode": "avro"})
+    assert str(PRICE) in project.cli("try", job, project.write("a.avro", file.getvalue()), "--format", "jsonl").stdout

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from base64 import b64encode
 from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +15,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from pointsmith import JobError, Message, Reject
 from pointsmith.testing.contracts import DecoderContract, DecoderRig
 from tests.support.decoders import schema_registry
+from tests.support.http import web_server
 
 FILES = {
     "acme_site.proto": "message Site { string name = 1; Site parent = 2; }",
@@ -137,3 +139,18 @@ def test_a_sample_is_decoded_in_the_sandbox_and_keeps_its_schema(project, readin
         project.cli("test", job, "--update")
     project.cli("test", job)
     assert f'"value":{2**64 - 1}' in (project.folder / "samples/one.expected.jsonl").read_text().replace(" ", "")
+
+
+def test_the_types_that_a_registry_takes_as_known():
+    """Confluent's serializer lists no reference for these."""
+    from confluent_kafka.schema_registry.confluent.types.decimal_pb2 import Decimal as Packed
+    from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+    imports = ["confluent/meta.proto", "confluent/type/decimal.proto"]
+    field = {"name": "price", "number": 1, "type": "TYPE_MESSAGE", "type_name": ".confluent.type.Decimal"}
+    file = FileDescriptorProto(dependency=imports, syntax="proto3", message_type=[{"name": "Bill", "field": [field]}])
+    price = Packed(value=(-(10**30) - 1).to_bytes(14, signed=True), scale=2).SerializeToString()
+    with web_server({"*": {"schemaType": "PROTOBUF", "schema": b64encode(file.SerializeToString()).decode()}}) as web:
+        message = Message(payload=b"\0\0\0\0\1\0\n" + bytes([len(price)]) + price)
+        data = DecoderRig({"type": "protobuf", "registry": web.url}).decode(message)
+    assert data == {"price": Decimal("-1" + "0" * 28 + ".01")}
