@@ -36,6 +36,7 @@ from pointsmith.worker.wire import SavedState
 _TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
 _COMMIT_RECORDS, _COMMIT_BYTES = 310_000, 2**25
 _TASKS_IN_FLIGHT = 8
+_TRICKLE = 20
 _DUE = 0.8
 """Of `commit_interval`. The loop looks only now and then, and messages that come at that interval would pile up."""
 _STOP_SECONDS = 3.0
@@ -252,7 +253,9 @@ class Loop:
     def _submit(self) -> None:
         if not self._forming:
             return
-        task = Task(self._forming, self._next_message, self._committer.stream, self._committer.is_tapped)
+        # A tap also gets the messages that were under way when it opened. In a trickle, decoding them for it is cheap.
+        shows_decoded = self._committer.is_tapped or (self._source.listens and self._forming_messages <= _TRICKLE)
+        task = Task(self._forming, self._next_message, self._committer.stream, shows_decoded)
         self._next_message += len(task)
         self._forming, self._forming_messages, self._forming_bytes = [], 0, 0
         self._pool = self._pool or self._new_pool()

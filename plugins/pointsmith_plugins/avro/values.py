@@ -74,8 +74,12 @@ class ValueReader:
             self._schema = fastavro.parse_schema(holder, defined)
         except fastavro.schema.UnknownType as error:
             raise Reject(f"the type {shorten(str(error))} is not defined") from None
-        except (fastavro.schema.SchemaParseException, LookupError, TypeError, ValueError, AttributeError) as error:
-            raise Reject(f"{type(error).__name__}: {shorten(str(error), 200)}") from None
+        except (fastavro.schema.SchemaParseException, ValueError) as error:
+            raise Reject(shorten(str(error), 200)) from None
+        except KeyError as error:
+            raise Reject(f"a type or a field lacks its {error}") from None
+        except (TypeError, AttributeError):
+            raise Reject("a type or a field is not written as a name, a list or an object") from None
 
     def next(self, stream: BytesIO) -> Any:
         try:

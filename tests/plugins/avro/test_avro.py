@@ -244,9 +244,9 @@ def test_under_serve_an_outage_is_unhealthy_and_costs_nothing(project, mqtt, reg
     assert served.get("/health/job").status_code == 200
     assert project.query("SELECT count(*) FROM rejects") == [(0,)]
 
-    tap = project.spawn("tap", job, "--count", 3)
-    wait_for(lambda: mqtt.send(payload) or tap.poll() is not None, "the tap", 90)
-    assert '{"device":"a","v":7}' in tap.stdout.read()
+    with (shown := project.folder / "tap.txt").open("w") as file:
+        project.spawn("tap", job, stdout=file)
+    wait_for(lambda: mqtt.send(*[payload] * 50) or shown.read_text().count('{"device":"a","v":7}') > 200, "the tap", 90)
     assert served.stop() == 0
 
 

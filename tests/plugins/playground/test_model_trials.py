@@ -115,3 +115,10 @@ def test_the_clock_runs_on_for_timers_and_a_saved_case_keeps_that(project):
     assert "such as 10m" in wrong.problems[0].text
     _, meta, expected = job.build().draft_case("gap", [Batch(payloads=[b"{}"], origin="editor")], "1m").values()
     assert b"2025-01-01T00:01:00Z" in meta and b'"name":"a"' in expected
+
+
+def test_a_binary_message_is_shown_decoded(project):
+    project.write("job/s.avsc", {"type": "record", "name": "R", "fields": [{"name": "v", "type": "long"}]})
+    job = project.job(process={"script": "parser.py", "decode": {"type": "avro", "schema": "s.avsc"}})
+    preview = PreviewRun(opened(job), Messages.of([Batch(payloads=[b"\xff\x01"], origin="a sample")])).run()
+    assert (preview.tree.nearest("/v").token, preview.records) == ("-128", 1)
