@@ -5,13 +5,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import delta, history, kafka, mqtt, scale, service, speed, state, store, webhook, windows
+from tests.benchmarks import delta, history, kafka, mqtt, outputs, scale, service, speed, state, store, webhook, windows
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
     function.__name__: function
     for function in (
         *(speed.walk, speed.callback, speed.mapping, speed.lorawan, speed.workers),
+        *(outputs.file_outputs, outputs.postgres),
         *(scale.ten_times, scale.one_array, scale.many_files, scale.start_up),
         state.windows,
         *(windows.walk_with_windows, windows.quix, windows.many_series, windows.alarm_delay),

@@ -20,8 +20,8 @@ def ten_times(bench):
         small, large = (bench.pointsmith(file, process) for file in (bench.workload(), tenfold))
         time, memory = large.seconds / small.seconds, large.peak_mb / small.peak_mb
         measured = f"{time:.1f} times the time, {memory:.2f} times the memory; {large.peak_mb:.0f} MB"
-        met = time <= 11 and memory <= 1.2 and large.peak_mb < 600
-        yield Figure(f"{name} on ten times the input", measured, "11 and 1.2 times; 600 MB", met)
+        met = time <= 11 and memory <= 1.2 and large.peak_mb < 350
+        yield Figure(f"{name} on ten times the input", measured, "11 and 1.2 times; 350 MB", met)
     tenfold.unlink()
 
 

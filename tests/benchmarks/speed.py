@@ -36,11 +36,11 @@ def _against_plain(bench, what, target, process, file=None, plain="baseline", ta
 
 
 def walk(bench):
-    yield _against_plain(bench, "`walk.py` against `baseline.py`", 2.5, script("walk.py"))
+    yield _against_plain(bench, "`walk.py` against `baseline.py`", 2.9, script("walk.py"))
 
 
 def callback(bench):
-    yield _against_plain(bench, "`callback.py` against `baseline.py`", 1.5, script("callback.py"))
+    yield _against_plain(bench, "`callback.py` against `baseline.py`", 1.8, script("callback.py"))
 
 
 def mapping(bench):
@@ -63,7 +63,7 @@ def workers(bench):
         partial(bench.pointsmith, bench.workload(), script("walk.py"), "--workers", n, sinks=[]) for n in (2, 1)
     )
     yield bench.race(
-        "Two workers against one, records discarded", 1.7, two, one, lambda: not fingerprint(bench.ours)[0]
+        "Two workers against one, records discarded", 1.8, two, one, lambda: not fingerprint(bench.ours)[0]
     )
 
 
@@ -74,7 +74,7 @@ def dlt_points(bench):
     def same():
         return fingerprint(bench.ours) == fingerprint(bench.theirs, "loaded.points")
 
-    yield bench.race("`walk.py` against dlt, the same points", 20, ours, theirs, same, rounds=1)
+    yield bench.race("`walk.py` against dlt, the same points", 25, ours, theirs, same, rounds=1)
 
 
 def dlt_rows(bench):
@@ -88,4 +88,4 @@ def dlt_rows(bench):
 
     file = bench.workload()
     ours, theirs = partial(bench.pointsmith, file, TABLES), partial(bench.plain, "with_dlt", file, "rows")
-    yield bench.race("`tables` against dlt, the same rows", 5, ours, theirs, same, rounds=1)
+    yield bench.race("`tables` against dlt, the same rows", 7, ours, theirs, same, rounds=1)
