@@ -11,7 +11,8 @@ from typing import Any
 from pointsmith.api.message import Batch
 from pointsmith.authoring.drafts import SourceDraft, draft_source
 from pointsmith.authoring.scaffold import write_job, write_source
-from pointsmith.authoring.traffic.blocks import draft_traffic
+from pointsmith.authoring.traffic.blocks import TrafficDraft, draft_traffic
+from pointsmith.authoring.traffic.formats import has_own_format
 from pointsmith.authoring.traffic.mosquitto_sub import filter_for, read_mosquitto_sub
 from pointsmith.authoring.traffic.sampling import sample_source
 from pointsmith.authoring.traffic.urls import SourceBlocks, source_blocks
@@ -52,9 +53,14 @@ class NewSource:
             raise JobError(f"{file} is not a regular file, and the job has to read it again. Save the messages in one.")
         if self.settings:
             raise JobError("--set is for a live source, and this is a file.")
-        draft, path = draft_source(file, self.framing, split=not self.whole), os.path.abspath(file)
+        path = os.path.abspath(file)
         if Path(path).is_relative_to(Path.cwd()):
             path = os.path.relpath(path, Path("user_scripts", self.name))
+        if has_own_format(file):
+            message = Batch(payloads=[file.read_bytes()], origin=file.name)
+            source = {"type": "file", "path": literal_pattern(path)}
+            return self._write_traffic(draft_traffic([message]), source)
+        draft = draft_source(file, self.framing, split=not self.whole)
         return self._write(draft, source={"path": literal_pattern(path), **_own_settings(draft.framing)})
 
     def from_url(self, url: str, count: int | None, seconds: float, reporter: Reporter, stop: Event) -> Written:
@@ -88,17 +94,20 @@ class NewSource:
 
     def _from_messages(self, messages: Sequence[Batch], blocks: SourceBlocks) -> Written:
         draft = draft_traffic(messages)
-        process = draft.blocks[0] if len(draft.blocks) == 1 else draft.blocks
-        settings = {"source": blocks.for_job, "process": process}
-        files, results = write_job(Path(), self.name, settings, draft.files, draft.samples)
-        for note in draft.notes:
-            self.advise(note)
+        files, results = self._write_traffic(draft, blocks.for_job)
         tried = draft.plain[:: -(-len(draft.plain) // _MOST_TRIED) or 1]
         if rejects := [each for outcome in trial(load_processing(files[0]), tried) for each in outcome.rejects]:
             first = f"{rejects[0].origin}: {rejects[0].reason}"
             self.advise(f"The job rejects {len(rejects):,} of {counted(len(tried), 'message')} tried, such as {first}")
         self._name_variables(blocks)
         return files, results
+
+    def _write_traffic(self, draft: TrafficDraft, source: Mapping[str, Any]) -> Written:
+        process = draft.blocks[0] if len(draft.blocks) == 1 else draft.blocks
+        written = write_job(Path(), self.name, {"source": source, "process": process}, draft.files, draft.samples)
+        for note in draft.notes:
+            self.advise(note)
+        return written
 
     def _write(self, draft: SourceDraft, **parts: Any) -> Written:
         texts = {"parser": draft.process.parser, "schema": draft.process.schema}

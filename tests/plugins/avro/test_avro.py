@@ -255,3 +255,10 @@ def test_decimals_reach_a_table_with_every_digit(project):
     fastavro.writer(file := io.BytesIO(), schema, [{"price": PRICE}])
     job = project.job("app.WriteRow('prices', input.Json)", process={"script": "parser.py", "decode": "avro"})
     assert str(PRICE) in project.cli("try", job, project.write("a.avro", file.getvalue()), "--format", "jsonl").stdout
+
+
+def test_new_drafts_a_job_from_a_container_file(project):
+    project.cli("new", "meters", "--from", project.write("a.avro", container([{"device": "a\n", "v": 7}])))
+    project.cli("test")
+    project.cli("run", "user_scripts/meters")
+    assert project.query("SELECT value FROM points WHERE name = 'v'") == [(7,)]

@@ -86,7 +86,8 @@ def _add_format(draft: TrafficDraft, found: Recognised) -> None:
     else:
         block |= {"type": found.name, **found.settings}
     draft.blocks.append(block)
-    draft.notes.append(f"{shorten(', '.join(topics))}: {counted(len(found.messages), 'message')} in {found.name}")
+    where = shorten(", ".join(topics)) or found.messages[0].origin
+    draft.notes.append(f"{where}: {counted(len(found.messages), 'message')} in {found.name}")
     if found.settings:  # They are guesses, so nothing is decoded or fetched by them.
         names = ", ".join(f"`{name}`" for name in found.settings)
         draft.notes.append(f"  Correct the decoder's {names}. After a run, `pointsmith capture` saves samples.")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pointsmith.api.decoder import Decoder
@@ -11,6 +12,7 @@ from pointsmith.api.message import Batch, Message
 from pointsmith.base.errors import JobError
 from pointsmith.registry.loading import registry
 
+_START_BYTES = 4096
 SCRIPT = "# `pointsmith try` shows each sample decoded. This stores every value of it.\napp.ProcessJson()\n"
 
 
@@ -47,6 +49,13 @@ def find_formats(messages: Sequence[Batch]) -> tuple[list[Recognised], list[Batc
         if answer := chosen[batch.topic]:
             found.setdefault(answer[0], Recognised(*answer, [])).messages.append(batch)
     return list(found.values()), [batch for batch in messages if not chosen[batch.topic]]
+
+
+def has_own_format(file: Path) -> bool:
+    """Whether a decoder knows it by its first bytes, and needs no settings for it."""
+    with file.open("rb") as stream:
+        start = Message(payload=stream.read(_START_BYTES))
+    return any(decoder.recognise(start) == {} for _, decoder in _decoders())
 
 
 def _decoders() -> Iterator[tuple[str, type[Decoder[Any]]]]:
