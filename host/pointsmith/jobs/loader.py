@@ -215,6 +215,7 @@ def _block(
 ) -> Block:
     if values.get("type", "script") == "script" and isinstance(own := values.get("lookups", {}), dict):
         values = values | {"lookups": {**lookups, **own}}
+    # A decoder's settings go straight to its own model, so that their references are filled in only once.
     with_settings = values["decode"] if isinstance(values.get("decode"), dict) else None
     values = values | {"decode": None} if with_settings else values
     header, processor = _build(document, "processors", ProcessBlock, values, at, context)
