@@ -1,13 +1,13 @@
 """Spells many points at once, in Arrow. It leaves the unusual ones, as nulls, to the format's own plain way."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 T = TypeVar("T")
-Part = pa.Array | str
+Part: TypeAlias = pa.Array | str
 """A piece of each line, or one that all share."""
 
 _TEXT = pa.large_string()
