@@ -160,6 +160,16 @@ def test_only_the_registrys_own_word_rejects_a_message(registry, reply):
         decode({"registry": registry.url}, b"\0\0\0\0\1\0")
 
 
+@pytest.mark.parametrize("prefix", [b"\0\x80\0\0\0", b"\1" * 17])
+def test_a_stray_prefix_that_the_registry_has_no_path_for_does_not_hold_up_the_job(registry, prefix):
+    registry.routes["*"] = Reply({"error_code": 404, "message": "HTTP 404 Not Found"}, 404)
+    registry.routes[f"/schemas/ids/{2**31 - 1}"] = Reply({"error_code": 40403, "message": "Schema not found"}, 404)
+    with pytest.raises(Reject, match="has no schema with the"):
+        decode({"registry": registry.url}, prefix + b"\0")
+    with pytest.raises(PointsmithError, match="not available"):
+        decode({"registry": f"{registry.url}/wrong"}, b"\1" * 18)
+
+
 @pytest.mark.parametrize("codec", ["null", "deflate", "bzip2"])
 def test_a_container_file_gives_its_values(codec):
     values = [{"device": "a", "v": number} for number in range(3)]

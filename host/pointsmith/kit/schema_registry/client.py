@@ -2,7 +2,7 @@
 
 import json
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -17,6 +17,8 @@ from pointsmith.kit.http.settings import Connection, HttpUrl
 
 _KEY = re.compile(r"ids/[0-9]{1,10}|guids/[0-9a-f-]{36}")
 _MOST_REFERENCES, _LARGEST_ANSWER = 500, 2**24
+_HIGHEST_ID = 2**31 - 1
+"""A registry answers a higher one as it does a wrong URL."""
 _NOT_FOUND = re.compile(r"\b4040[1-3]\b")
 """A registry's own codes. Any other 404 is from a wrong URL or a proxy, and says nothing of the message."""
 
@@ -50,6 +52,9 @@ def fetch_schema(registry: Registry, key: str) -> Registered:
 
     if not _KEY.fullmatch(key):
         raise Reject("the message names no schema")
+    named = f"schema with the {key.replace('s/', ' ')}"
+    if key.startswith("ids/") and int(key.removeprefix("ids/")) > _HIGHEST_ID:
+        raise Reject(f"the registry has no {named}")
     base, references, seen = registry.url.rstrip("/"), dict[str, str](), set[str]()
 
     def get(path: str, query: str) -> Any:
@@ -78,10 +83,14 @@ def fetch_schema(registry: Registry, key: str) -> Registered:
             return Registered(kind, follow(answer, query), references)
     except HttpError as error:
         if error.status == 404 and _NOT_FOUND.search(str(error).partition(" answered ")[2]):
-            named = f"schema with the {key.replace('s/', ' ')}"
             raise Reject(
                 f"the registry lacks a part of the {named}" if seen else f"the registry has no {named}"
             ) from None
+        if error.status == 404 and key.startswith("guids/") and not seen:
+            # Many registries have no path for GUIDs. An answer about an id shows that the URL is right.
+            with suppress(Reject):
+                fetch_schema(registry, f"ids/{_HIGHEST_ID}")
+            raise Reject(f"the registry has no {named}, and may know schemas only by their ids") from None
         raise Unavailable(str(error), retry_after=error.retry_after) from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise Unavailable(f"{redact(base)} does not answer as a schema registry does. Check the URL.") from error
