@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from pointsmith import Reject
 from pointsmith.kit import as_text, shorten
@@ -86,8 +87,13 @@ def _converter(descriptor: Any, known: dict[str, _Convert]) -> _Convert:
     if found := _SPECIAL.get(descriptor.full_name) or known.get(descriptor.full_name):
         return found
     fields: list[tuple[str, bool, _Convert | None]] = []
+    # The library sets aside a value of the wrong type, and its field reads as 0. It does so for an unknown enum too.
+    names = {field.number: field.full_name for field in descriptor.fields if not _may_be_unknown(field)}
 
     def convert(message: Any) -> dict[str, Any]:
+        for unknown in UnknownFieldSet(message):
+            if unknown.field_number in names:
+                raise Reject(f"{names[unknown.field_number]} was sent as another type than its descriptor has")
         data = {}
         for name, may_be_absent, inner in fields:
             if not may_be_absent or message.HasField(name):
@@ -99,6 +105,12 @@ def _converter(descriptor: Any, known: dict[str, _Convert]) -> _Convert:
         known[descriptor.full_name] = lambda message: convert(message)["value"]
     fields += [(field.name, field.has_presence, _of_field(field, known)) for field in descriptor.fields]
     return known[descriptor.full_name]
+
+
+def _may_be_unknown(field: Any) -> bool:
+    """Whether it is an enum, or a map of them."""
+    is_map = field.message_type and field.message_type.GetOptions().map_entry
+    return bool((field.message_type.fields_by_name["value"] if is_map else field).enum_type)
 
 
 def _of_field(field: Any, known: dict[str, _Convert]) -> _Convert | None:

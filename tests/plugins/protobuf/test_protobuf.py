@@ -1,5 +1,6 @@
 """Payloads come from protoc's classes and Confluent's serializer. The registry is a stand-in."""
 
+import struct
 import subprocess
 import sys
 from base64 import b64encode
@@ -119,6 +120,13 @@ def test_a_cut_or_foreign_message_is_rejected(local, meter, reading):
         rig.decode(Message(payload=reading.SerializeToString()[:-1]))
     with pytest.raises(Reject, match="another type"):
         rig.decode(Message(payload=meter.Other(note="n").SerializeToString()))
+
+
+def test_a_field_that_was_sent_as_another_type_is_not_read_as_zero(local):
+    rig, count = DecoderRig(local), b"\x08\x01"
+    assert rig.decode(Message(payload=count + b"\xa0\x06\x01"))["count"] == 1  # With a new field, number 100.
+    with pytest.raises(Reject, match=r"acme\.Reading\.level was sent as another type"):
+        rig.decode(Message(payload=count + b"\x19" + struct.pack("<d", 21.3)))
 
 
 def test_wrong_settings_are_found_at_load(local, meter):
