@@ -1,10 +1,13 @@
 import json
+import re
 
 import pytest
 
 from pointsmith import Batch, library
 from pointsmith.authoring.capture.redaction import Redactor
+from pointsmith.authoring.capture.saving import capture
 from pointsmith.authoring.capture.shapes import fields_of
+from pointsmith.jobs.loader import load_processing
 from tests.support.history import PUSH, feed, now
 from tests.support.kafka import built_in_kafka as built_in_kafka
 
@@ -144,6 +147,24 @@ def test_redaction_reaches_topics_keys_and_headers_and_refuses_what_it_cannot_re
     assert "W0L7" not in repr(safe)
     assert redactor.redacted(Batch(payloads=[b"online"], **given)).topic == "cars/redacted-1/gps"
     assert redactor.redacted(Batch(payloads=[b'{"id": "other'], **given)) is None
+
+
+def test_redaction_reaches_equal_numbers_and_a_short_number_in_the_topic():
+    redactor, payload = Redactor(["/id", "/pin"]), b'{"id": 17, "pin": "123456", "copy": [123456], "v": 17}'
+    redactor.learn(message := Batch(payloads=[payload], origin="cars/17", topic="cars/17"))
+
+    safe = redactor.redacted(message)
+    assert json.loads(safe.payloads[0]) == {"id": 0, "pin": "redacted-2", "copy": [0], "v": 17}
+    assert safe.topic == "cars/redacted-1"
+
+
+def test_a_redacted_id_leaves_the_topic_of_a_device_whose_data_is_not_among_the_samples(project):
+    job = load_processing(job_with(project, "app.ProcessJson()"))
+    sent = {"cars/W0L7/gps": b'{"id": "W0L7"}', "cars/K9X2/state": b'{"on": true}', "cars/K9X2/gps": b'{"id": "K9X2"}'}
+    batches = [Batch(payloads=[payload], origin=topic, topic=topic, times=[0]) for topic, payload in sent.items()]
+
+    assert len(capture(job, batches, 50, ["/id"], print).samples) == 2
+    assert not re.search("k9x2|w0l7", repr(samples(project)), re.IGNORECASE)
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,15 @@ class Redactor:
             if raw and (data := _parsed(raw)):
                 self._replace_pointed(data[0])
 
+    def learn_names(self, message: Batch) -> None:
+        """For one that is not saved: only the values that are in its topic or key, which a saved one may share."""
+        own = Redactor(list(self._pointers))
+        own.learn(message)
+        address = " ".join([message.topic, *(key.decode(errors="replace") for key in message.keys if key)])
+        for text in own._stand_ins:
+            if text in address:
+                self._text_for(text)
+
     def redacted(self, message: Batch) -> Batch | None:
         """None if it is neither JSON nor a plain word, since it may then hold the values anywhere."""
         if not self._pointers:
@@ -85,8 +94,7 @@ class Redactor:
             return value and self._text_for(value)
         if isinstance(value, bool) or value is None:
             return value and False
-        if len(text := str(value)) >= _SHORTEST_INSIDE:  # An id may be a number here, and text in the topic.
-            self._text_for(text)
+        self._text_for(str(value))  # An id may be a number here, and text in the topic.
         return 0.0 if isinstance(value, Decimal | float) else 0
 
     def _text_for(self, text: str) -> str:
@@ -95,11 +103,13 @@ class Redactor:
         return self._stand_ins[text]
 
     def _everywhere(self, value: Any, change: Callable[[str], str]) -> Any:
-        """Of the texts in it, and of the keys."""
+        """Of the texts in it, and of the keys and numbers."""
         if isinstance(value, dict):
             return {self._key(key): self._everywhere(item, change) for key, item in value.items()}
         if isinstance(value, list):
             return [self._everywhere(item, change) for item in value]
+        if type(value) in (int, float, Decimal) and self._key(str(value)) != str(value):
+            return self._stand_in(value)
         return change(value) if isinstance(value, str) else value
 
     def _key(self, key: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +19,7 @@ from pointsmith.testing.cases import list_cases
 from pointsmith.testing.running import draft_case, run_case, sample_of, write_case
 
 _MOST_LINES_NAMED = 10
+_MOST_SENDERS = 20_000
 
 
 @dataclass
@@ -41,7 +42,13 @@ def capture(
         with suppress(PointsmithError):  # It covers nothing, and `test` says why.
             covered |= examiner.traits(run_case(examiner.job, case).outcomes)
     chooser = Chooser(examiner, covered)
+    senders: set[Hashable] = set()
     for batch, index, signature in examiner.run(batches):
+        if redact and len(senders) < _MOST_SENDERS:
+            sender = batch.topic, batch.keys[index] if batch.keys else None, signature.shape
+            if sender not in senders:
+                senders.add(sender)
+                redactor.learn_names(batch.slice(index, index + 1))
         chooser.add(batch, index, signature)
         captured.messages += 1
     for candidate in chooser.candidates.values() if redact else ():
