@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 from pointsmith import Batch, library
 from pointsmith.authoring.traffic.blocks import draft_traffic
 from pointsmith.authoring.traffic.mosquitto_sub import read_mosquitto_sub
+from pointsmith.authoring.traffic.urls import source_blocks
 from tests.support.http import Reply, web_server
 from tests.support.kafka import built_in_kafka as built_in_kafka
 from tests.support.mqtt import PASSWORD, USER
@@ -144,6 +145,12 @@ def test_a_silent_broker_and_a_wrong_url_write_nothing(project, mqtt):
     assert "names no topic" in refused("kafka://127.0.0.1:1", 2)
     assert "hunter" not in refused("mqtt://ann:hunter/2@127.0.0.1/#", 2)
     assert not Path("user_scripts").exists()
+
+
+@pytest.mark.parametrize("address", ["localhost", "127.0.0.1:1"])
+def test_an_at_sign_in_a_query_does_not_change_the_host(address):
+    source = source_blocks(f"http://{address}?token=k3y-text&to=ann@127.0.0.2", "plant", {}).for_job
+    assert source == {"type": "http", "url": f"http://{address}?token=${{ENV.PLANT_TOKEN}}&to=ann@127.0.0.2"}
 
 
 def test_kafka_kinds_are_told_apart_by_their_fields_and_the_key_is_the_device(project, built_in_kafka):

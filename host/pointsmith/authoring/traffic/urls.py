@@ -14,7 +14,9 @@ from pointsmith.base.secrets import SECRET_NAME, keep_secret
 from pointsmith.reading.references import ESCAPE, REFERENCE
 from pointsmith.registry.loading import registry
 
-_URL = re.compile(r"(?P<scheme>[a-zA-Z][\w+.-]*)://(?:(?P<user>[^/]*)@)?(?P<address>[^/?]*)(?P<rest>.*)", re.DOTALL)
+# A password may hold a `?`, but an `@` after HOST? or HOST:PORT? belongs to the query.
+_USER = r"(?![^/:@]*(?::\d+)?\?)(?P<user>[^/]*)@"
+_URL = re.compile(rf"(?P<scheme>[a-zA-Z][\w+.-]*)://(?:{_USER})?(?P<address>[^/?]*)(?P<rest>.*)", re.DOTALL)
 _ADDRESS = re.compile(r"(\[[\da-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?")
 _PARAMETER = re.compile(r"(?<=[?&])([\w.-]+)=([^&#]+)")
 
