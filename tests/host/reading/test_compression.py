@@ -102,7 +102,7 @@ def test_payloads_are_recoded_after_they_are_decompressed():
 
 
 def test_a_batch_that_unpacks_to_much_comes_in_parts():
-    parts = unpack([gzip.compress(b" " * 2**22)] * 4 + [b"\x1f\x8b"])
+    parts = unpack([gzip.compress(b" " * 2**22)] * 4 + [b"\x1f\x8b\x08"])
     assert [part.receipt for part in parts] == [range(2), range(2, 4), range(4, 5)]
     assert [list(part.sequences) for part in parts] == [list(part.times) for part in parts] == [[0, 1], [2, 3], [4]]
     assert [list(part.faults) for part in parts] == [[], [], [0]]
@@ -112,3 +112,9 @@ def test_a_replay_unpacks_only_what_is_still_as_it_came():
     assert was_left_packed("read", b"{}")
     assert was_left_packed("decode", '"°C"'.encode("latin-1"))
     assert not was_left_packed("decode", '"°C'.encode())
+
+
+def test_a_binary_value_with_only_gzips_first_two_bytes_is_left_alone():
+    double = b"\x1f\x8b\xcc\xcc\xcc\x4c\x35\x40"
+    [batch] = unpack([double])
+    assert (list(batch.payloads), dict(batch.faults)) == ([double], {})

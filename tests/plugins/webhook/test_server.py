@@ -36,7 +36,7 @@ def test_requests_wait_for_the_write_and_those_that_came_meanwhile_share_the_nex
 
 def test_a_key_counts_for_one_topic_and_only_once_its_request_is_stored(listen):
     hook, key = listen(idempotency_header="X-Id"), {"X-Id": "1"}
-    assert hook.post("/a", b"\x1f\x8b cut", key).status == 400
+    assert hook.post("/a", b"\x1f\x8b\x08 cut", key).status == 400
     for path, body, headers in (
         ("/a", b"1", key),
         ("/a", b"2", key),

@@ -15,7 +15,7 @@ _PADDING = b"\0\r\n"
 """Tar and some web servers add these after a member."""
 
 _MAGIC = {
-    "gzip": rb"\x1f\x8b",
+    "gzip": rb"\x1f\x8b\x08",  # With its method: one bare Avro double in 65,536 starts with the first two.
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # A frame, or one to skip, with which pzstd starts.
     "bzip2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
     "xz": rb"\xfd7zXZ\x00",
