@@ -5,6 +5,7 @@ import json
 from abc import ABC
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TypeVar
 
 from pointsmith.api.settings import S
@@ -40,6 +41,19 @@ def _outcomes(items: Sequence[T], send: Callable[[Sequence[T]], Failure | None])
         yield from _outcomes(items[len(items) // 2 :], send)
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _look_ahead(batches: Iterable[Sequence[T]], count: int) -> tuple[T | None, Iterable[Sequence[T]]]:
+    """The last of the first `count` items, if there are so many, and all the batches again."""
+    rest, seen = iter(batches), []
+    while count > 0 and (batch := next(rest, None)) is not None:
+        seen.append(batch)
+        count -= len(batch)
+    return seen[-1][count - 1] if seen and count <= 0 else None, chain(seen, rest)
+
+
 class BatchingSink(Sink[S], ABC):
     """A sink that sends from `write`, and so has nothing to flush."""
 
@@ -49,11 +63,14 @@ class BatchingSink(Sink[S], ABC):
         """Calls `send` for each batch, and for halves of one that fails. Yields the items at fault, and why.
 
         Call it once in `write`, with batches that follow from the records and the settings alone. After `Unavailable`
-        it notes in `checkpoint` how far it came, and the next `write` goes on from there.
+        it notes in `checkpoint` how far it came, and the next `write` goes on from there, if the item before that place
+        has the same `repr`. After `--reject-waiting` or a change of `only`, it gets other records, and sends them all.
         """
-        settings = hashlib.sha256(self.settings.model_dump_json().encode()).hexdigest()[:16]
+        settings = _digest(self.settings.model_dump_json())
         saved = json.loads(self.checkpoint or "{}")
-        done, refused = (saved["done"], dict(saved["refused"])) if saved.get("settings") == settings else (0, {})
+        last, batches = _look_ahead(batches, saved.get("done", 0))
+        goes_on = (saved.get("settings"), saved.get("last")) == (settings, _digest(repr(last)))
+        done, refused = (saved["done"], dict(saved["refused"])) if goes_on else (0, {})
         self.checkpoint, start = None, 0
         try:
             for batch in batches:
@@ -65,8 +82,10 @@ class BatchingSink(Sink[S], ABC):
                         refused |= dict.fromkeys(range(done, done + count), reason)
                         yield from ((item, reason) for item in batch[done - start : done - start + count])
                     done += count
+                    last = batch[done - start - 1]
                 start = stop
         except Unavailable:
             if done:
-                self.checkpoint = json.dumps({"settings": settings, "done": done, "refused": list(refused.items())})
+                place = {"settings": settings, "done": done, "last": _digest(repr(last))}
+                self.checkpoint = json.dumps(place | {"refused": list(refused.items())})
             raise
