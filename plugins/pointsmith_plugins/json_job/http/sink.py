@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby, takewhile
 from typing import Annotated, Literal, Self
 from urllib.parse import quote, urlsplit
@@ -81,7 +82,7 @@ class HttpSink(PublishingSink[HttpSinkSettings], PostingSink[HttpSinkSettings]):
                 self._check_fits_batch(record.payload)
         if not self.settings.url.uses:
             return self.settings.fixed_part
-        url = self.settings.url.render(self.scope(record), _in_url)
+        url = self.settings.url.render(self.scope(record), partial(_in_url, record))
         if not {".", ".."}.isdisjoint(urlsplit(url).path.split("/")):
             raise ValueError("a . or .. in the URL's path would name another place")
         if len(url) > _LONGEST_URL:
@@ -147,9 +148,10 @@ class HttpSink(PublishingSink[HttpSinkSettings], PostingSink[HttpSinkSettings]):
         return b"\n".join([*payloads, b""]), _TYPES.get("jsonl" if is_json else format or "", _TEXT)
 
 
-def _in_url(value: Value) -> str:
-    """In the path, a topic's slashes stay."""
-    return value if value.encoded else quote(value, safe="" if "?" in value.before else "/")
+def _in_url(record: Record, value: Value) -> str:
+    """In the path, a topic's slashes stay. Those of an entity or a key would let the data name another place."""
+    has_levels = isinstance(record, Publication) and value == record.topic and "?" not in value.before
+    return value if value.encoded else quote(value, safe="/" if has_levels else "")
 
 
 def _check_headers(record: Publication) -> None:

@@ -53,6 +53,13 @@ def test_a_record_cannot_steer_the_request(project, server):
     assert all(target.startswith("/in/") for target in server.targets)
 
 
+def test_an_entity_stays_one_level_of_the_path(project, server):
+    point = Point(entity="a/reboot", name="v", time=datetime(2025, 1, 1, tzinfo=UTC), value=1)
+    with built(project, server.url + "/devices/${entity}", format="jsonl") as sink:
+        assert refused(sink, point) == []
+    assert server.targets == ["/devices/a%2Freboot"]
+
+
 @pytest.mark.parametrize(
     "url", ["${topic}", "http://${topic}/", "http://127.0.0.1${topic}", "http://127.0.0.1:${key}/"]
 )
@@ -128,3 +135,22 @@ def test_files_in_the_place_of_a_live_source_are_a_backfill(project, server):
     job = project.job("app.Publish('alarm', 'hot')", source=source, sinks=[{"type": "http", "url": server.url}])
     assert "--resend http" in project.cli("run", job, "--input", project.write_lines("old.jsonl", [{}])).stderr
     assert server.asked == []
+
+
+@pytest.mark.parametrize("way_out", ["--reject-waiting", "only"])
+def test_getting_past_a_message_that_is_never_taken_costs_no_other(project, server, way_out):
+    def job(**settings):
+        sinks = [{"type": "http", "url": server.url, **settings}]
+        return project.job(
+            "app.Publish('odd' if input.Json['n'] % 2 else 'even', input.Json['n'])", sinks=sinks, retry_for=0
+        )
+
+    server.routes["*"] = lambda asked: Reply(status=500 if asked.body == b"5" else 204)
+    project.write_lines("inbox/a.jsonl", [{"n": n} for n in (1, 3, 5, 2, 4, 6)])
+    project.cli("run", job(), status=1)
+    if way_out == "only":
+        project.cli("run", job(only={"topics": "even"}))
+    else:
+        project.write_lines("inbox/b.jsonl", [{"n": n} for n in (2, 4, 6)])
+        project.cli("run", job(), "--reject-waiting", "http", status=3)
+    assert [int(asked.body) for asked in server.asked] == [1, 3, 5, 2, 4, 6]
