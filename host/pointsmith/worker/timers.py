@@ -10,6 +10,7 @@ from pointsmith.base.errors import Reject, shorten
 from pointsmith.base.exact_json import to_json
 from pointsmith.base.pages import Pages
 from pointsmith.base.times import EARLIEST, LATEST
+from pointsmith.base.times import clock as present
 from pointsmith.records.output import Output
 from pointsmith.worker.wire import TIMERS_DUE
 
@@ -50,6 +51,8 @@ class Timers:
     def arrive(self, time: int, watermark: int | None) -> None:
         """Moves the clock on, for a message."""
         self._clock = max(self._clock, time if watermark is None else min(time, watermark))
+        if watermark is not None:  # A producer's time stamp in 2099 must not put off its timer until then.
+            time = min(time, present())
         self._arrival, self._overdue = max(time, self._clock), 0
 
     def take_due(self) -> Timer | None:

@@ -5,6 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import pointsmith
+from pointsmith.base.times import clock, to_micros
+from pointsmith.records.output import Output
+from pointsmith.worker.timers import Timers
 
 ZERO = datetime(2025, 3, 1, tzinfo=UTC)
 WATCHDOG = """
@@ -135,3 +138,12 @@ def test_a_timer_goes_to_the_script_that_set_it_and_any_script_may_cancel_it(pro
     printed = project.cli("try", job, "job/samples/two.jsonl", "--format", "jsonl")
     assert [(each["name"], each["value"]) for each in printed.records] == [("y", "a"), ("z", "b")]
     assert "3 messages read" in printed.stderr
+
+
+def test_a_producers_time_stamp_in_2099_does_not_put_off_its_timer():
+    timers = Timers({}, Output(), clock(), 2**20)
+    timers.arrive(to_micros(ZERO.replace(year=2099)), watermark=clock())
+    timers.set("device", 60, None)
+    timers.keep()
+    timers.arrive(clock() + 61_000_000, watermark=None)
+    assert timers.take_due().name == "device"
