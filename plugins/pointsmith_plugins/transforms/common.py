@@ -1,5 +1,8 @@
 """What the four transforms share."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
@@ -7,6 +10,10 @@ from pydantic import Field
 from pointsmith import GOOD, Step, TransformSettings
 
 DAY = 86_400_000_000
+ON_TIME, AHEAD, FAR_AHEAD = TRACKS = range(3)
+"""A series' times are followed apart by how far they are ahead of their arrival, or a stray one would make all later
+ones late. With three, a device whose clock is always some hours ahead is not harmed by a point from 2099."""
+_TOLERANCE = 60_000_000
 LONGEST = 3660 * 86_400
 """For a setting that is a length of time, in seconds."""
 
@@ -28,9 +35,22 @@ def micros(seconds: float) -> int:
     return max(round(seconds * 1_000_000), int(seconds > 0))
 
 
-def is_ahead(time: int, arrival: int) -> bool:
-    """Such times are followed apart from a series' others, or one point from 2099 would make all later ones late."""
-    return time > arrival + DAY
+def track_of(lead: int) -> int:
+    """`lead` is how far a time is ahead of its arrival."""
+    return ON_TIME if lead <= _TOLERANCE else AHEAD if lead <= DAY else FAR_AHEAD
+
+
+def previous(latest: Sequence[Any], track: int, lead: int) -> Any:
+    """The point to compare with, or None. `latest` has one for each track, which starts with its time and its lead.
+
+    A clock at the border of two tracks is now in one and now in the other, so a point with a like lead counts too.
+    """
+    found = latest[track]
+    if latest[AHEAD] or track != ON_TIME:
+        for other in latest:
+            if other and abs(other[1] - lead) < _TOLERANCE / 2 and (not found or other[0] > found[0]):
+                found = other
+    return found
 
 
 def good_numbers(points: pa.Table) -> pa.Table:

@@ -1,6 +1,8 @@
 """Drops the points that say nothing new."""
 
 import math
+from bisect import bisect_right, insort
+from operator import itemgetter
 from typing import Annotated, Any
 
 import pyarrow as pa
@@ -9,7 +11,9 @@ from pydantic import AfterValidator, Field
 
 from pointsmith import Duration, JobContext, Step, Transform
 from pointsmith.kit import BySeries
-from pointsmith_plugins.transforms.common import LONGEST, SeriesSettings, is_ahead, micros
+from pointsmith_plugins.transforms.common import LONGEST, TRACKS, SeriesSettings, micros, previous, track_of
+
+_MOST_EARLIER = 256
 
 
 def _check_change(text: str) -> str:
@@ -33,7 +37,10 @@ class DeadbandSettings(SeriesSettings):
 
 
 class Deadband(Transform[DeadbandSettings]):
-    """Its state is the time, value and quality of the last point that each series kept."""
+    """Its state is the time, lead, value and quality of the last point that each series kept in each track.
+
+    Where points come again, as in overlapping polls, it also has the ones kept before, to judge those as it did.
+    """
 
     def __init__(self, settings: DeadbandSettings, job: JobContext) -> None:
         super().__init__(settings, job)
@@ -47,30 +54,36 @@ class Deadband(Transform[DeadbandSettings]):
         columns += [by_series.numbers(name) for name in ("time", "quality", "arrival", "row")]
         dropped = []
         for key, start, stop in by_series:
-            kept = self.state.get(key)
-            if kept is None and not self.settings.has_room(step, len(self.state), stop - start):
+            saved = self.state.get(key)
+            if saved is None and not self.settings.has_room(step, len(self.state), stop - start):
                 continue
-            kept, changed = kept or [None, None], False
+            kept: list[Any] = saved[0] if saved else [None] * len(TRACKS)
+            earlier: list[Any] = saved[1] if saved else []
+            changed = False
             for value, revises, time, quality, arrival, row in zip(
                 *(each[start:stop] for each in columns), strict=True
             ):
-                ahead = is_ahead(time, arrival)
-                last = kept[ahead]
-                if last and time < last[0]:
-                    continue  # There is no telling what came before it.
+                track = track_of(lead := time - arrival)
+                last = previous(kept, track, lead)
+                if is_old := last and time < last[0]:
+                    place = bisect_right(earlier, time, key=itemgetter(0))
+                    last = earlier[place - 1] if place else None
                 if last and not revises and self._is_same(last, time, value, quality):
                     dropped.append(row)
-                else:
-                    kept[ahead], changed = (time, value, quality), True
+                elif not is_old:
+                    kept[track], changed = (time, lead, value, quality), True
+                    if step.replaces_duplicates:
+                        insort(earlier, kept[track], key=itemgetter(0))
+                        del earlier[:-_MOST_EARLIER]
             if changed:
-                self.state[key] = kept
+                self.state[key] = kept, earlier if step.replaces_duplicates else []
         step.skip("points within their deadband", len(dropped))
         if not dropped:
             return step.points
         return step.points.filter(pc.invert(pc.is_in(step.points["row"], pa.array(dropped, pa.int64()))))
 
-    def _is_same(self, last: tuple[int, Any, int], time: int, value: Any, quality: int) -> bool:
-        since, before, quality_before = last
+    def _is_same(self, last: tuple[int, int, Any, int], time: int, value: Any, quality: int) -> bool:
+        since, _, before, quality_before = last
         if quality != quality_before or time - since >= self._heartbeat:
             return False
         if type(value) is float and type(before) is float:

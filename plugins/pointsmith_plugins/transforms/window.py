@@ -17,7 +17,17 @@ from pointsmith import Duration, Step, Transform
 from pointsmith.kit import BySeries, Deadlines, read_iso, to_micros
 from pointsmith_plugins.transforms import summaries
 from pointsmith_plugins.transforms.buckets import Buckets
-from pointsmith_plugins.transforms.common import DAY, LONGEST, SeriesSettings, good_numbers, is_ahead, micros
+from pointsmith_plugins.transforms.common import (
+    AHEAD,
+    DAY,
+    LONGEST,
+    ON_TIME,
+    TRACKS,
+    SeriesSettings,
+    good_numbers,
+    micros,
+    track_of,
+)
 from pointsmith_plugins.transforms.summaries import CLOSED, FINAL, OPEN, REOPENED, Function, Summary
 
 _TOO_LATE = "points that came too late for their window (see revise_for and max_windows)"
@@ -47,15 +57,15 @@ class WindowSettings(SeriesSettings):
 
 @dataclass(slots=True)
 class _Series:
-    """All this follows from its saved windows. Pairs are for its plausible times, and for those that are far ahead."""
+    """All this follows from its saved windows. `latest` and `final_before` have a time for each track."""
 
     key: str
     starts: list[int] = field(default_factory=list)
     """Of its windows, in order."""
     open: dict[int, int] = field(default_factory=dict)
     """The end of each open window, by its start."""
-    latest: list[int] = field(default_factory=lambda: [_NEVER, _NEVER])
-    final_before: list[int] = field(default_factory=lambda: [_NEVER, _NEVER])
+    latest: list[int] = field(default_factory=lambda: [_NEVER] * len(TRACKS))
+    final_before: list[int] = field(default_factory=lambda: [_NEVER] * len(TRACKS))
     arrival: int = _NEVER
 
 
@@ -141,23 +151,25 @@ class Window(Transform[WindowSettings]):
             step.skip("points for a window whose times are at the ends of the calendar", warn=True)
             return at + 1
         start, end = self._buckets.around(times[at])
-        ahead = is_ahead(start, points.arrivals[at])
-        lateness = series.latest[ahead] - end
+        track = track_of(start - points.arrivals[at])
+        lateness = series.latest[track] - end
         if stop > at + 1:
             stop = bisect_left(times, end, at, min(stop, points.turns[bisect_right(points.turns, at)]))
             stop = bisect_left(points.clocks, clock + self._silence, at, stop)
+            if track != ON_TIME:
+                stop = next((i for i in range(at, stop) if track_of(start - points.arrivals[i]) != track), stop)
             if lateness >= self._grace:  # Each message gives one revision.
                 stop = bisect_right(points.messages, points.messages[at], at, stop)
         name = f"{start} {series.key}"
         saved = self.state.get(name)
-        if lateness >= self._too_late or start < series.final_before[ahead] or (saved and saved[0] == FINAL):
+        if lateness >= self._too_late or start < series.final_before[track] or (saved and saved[0] == FINAL):
             step.skip(_TOO_LATE, stop - at, warn=True)
             return stop
         if not self._add(step, series, name, saved or Summary(OPEN, end, _NEVER, 0), points, at, stop):
             return stop
         series.open[start] = end
-        if times[stop - 1] > series.latest[ahead]:
-            series.latest[ahead] = times[stop - 1]
+        if times[stop - 1] > series.latest[track]:
+            series.latest[track] = times[stop - 1]
         if not saved:
             insort(series.starts, start)
         if lateness >= self._grace:
@@ -169,7 +181,8 @@ class Window(Transform[WindowSettings]):
         if self._weighs_time and start != series.starts[-1] and (not saved or saved[-1] != self.state[name][-1]):
             self._revise_next(step, series, start, points.rows[stop - 1])
         if not saved:
-            self._retire(series, ahead)
+            for each in TRACKS[: track + 1]:  # A window's later points may be less far ahead than its first.
+                self._retire(series, each)
         return stop
 
     def _add(
@@ -233,13 +246,13 @@ class Window(Transform[WindowSettings]):
         """The time-weighted mean of the next window starts with this one's last value."""
         following = series.starts[bisect_right(series.starts, start)]
         summary = self._summary(series, following)
-        if summary.status == CLOSED and is_ahead(following, summary.arrival) == is_ahead(start, series.arrival):
+        if summary.status == CLOSED and track_of(following - summary.arrival) == track_of(start - series.arrival):
             self._close(step, series, following, row=row)
 
-    def _retire(self, series: _Series, ahead: bool) -> None:
+    def _retire(self, series: _Series, track: int) -> None:
         """Forgets the windows that no point can revise, and past `max_windows` two more. The last stays as final."""
-        starts, latest = series.starts, series.latest[ahead]
-        first = bisect_right(starts, series.arrival + DAY) if ahead else 0
+        starts, latest = series.starts, series.latest[track]
+        first = bisect_right(starts, _retires_after(series, track))
         at, spare = first, 2 * (len(self.state) > self.settings.max_windows)
         while at < len(starts):
             summary = self._summary(series, starts[at])
@@ -251,7 +264,7 @@ class Window(Transform[WindowSettings]):
                 for number in range(summary.chunks):
                     del self.state[f"{number}:{name}"]
                 self.state[name] = summary._replace(status=FINAL, chunks=0)
-                series.final_before[ahead] = summary.end
+                series.final_before[track] = max(series.final_before[track], summary.end)
                 for start in starts[first:at]:
                     del self.state[f"{start} {series.key}"]
                 del starts[first:at]
@@ -262,12 +275,12 @@ class Window(Transform[WindowSettings]):
         return Summary(*self.state[f"{start} {series.key}"])
 
     def _restore(self, series: _Series, start: int, summary: Summary) -> None:
-        ahead = is_ahead(start, summary.arrival)
+        track = track_of(start - summary.arrival)
         insort(series.starts, start)
         series.arrival = max(series.arrival, summary.arrival)
-        series.latest[ahead] = max(series.latest[ahead], int(summary.last_time))
+        series.latest[track] = max(series.latest[track], int(summary.last_time))
         if summary.status == FINAL:
-            series.final_before[ahead] = max(series.final_before[ahead], summary.end)
+            series.final_before[track] = max(series.final_before[track], summary.end)
         elif summary.status != CLOSED:
             series.open[start] = summary.end
 
@@ -276,3 +289,11 @@ class Window(Transform[WindowSettings]):
             self._deadlines.set(series.key, series.arrival + self._silence)
         else:
             self._deadlines.discard(series.key)
+
+
+def _retires_after(series: _Series, track: int) -> int:
+    """Times that are ahead must leave the windows that the series' other points may yet reach."""
+    if track == AHEAD:
+        on_time = series.latest[ON_TIME]
+        return on_time + DAY if on_time + DAY > series.arrival else on_time
+    return _NEVER if track == ON_TIME else series.arrival + DAY

@@ -95,3 +95,22 @@ def test_a_changed_silence_keeps_its_entities_but_those_that_it_no_longer_takes(
     first = Transforms({"type": "silence", "after": "1m"}).send((0, 1)).send((0, 1), entity="b")
     rig = Transforms({"type": "silence", "after": "2m", "entities": "a"}, saved=first.saved).end()
     assert (rig.written("silent"), rig.written("silent", "b")) == ([(120, True)], [])
+
+
+def test_a_point_that_is_hours_ahead_costs_no_other_its_rate():
+    rig = Transforms({"type": "rate"}).send((0, 0)).send((8 * 3600, 5), arrival=5).send((10, 10), (30_000, 30_000))
+    assert (rig.written("v.rate"), rig.skipped) == ([(10, 1), (30_000, 1)], {})
+
+
+def test_a_clock_that_is_about_a_minute_ahead_is_one_series():
+    rig = Transforms({"type": "rate"}, {"type": "deadband", "names": "v"})
+    for time, value, lead in (0, 0, 59), (10, 10, 61), (20, 0, 59), (30, 10, 61):
+        rig.send((time, value), arrival=time - lead)
+    assert (rig.written("v.rate"), len(rig.written("v"))) == ([(10, 1), (20, 0), (30, 1)], 4)
+
+
+def test_a_deadband_drops_again_what_an_overlapping_poll_repeats_but_keeps_a_correction():
+    poll = (0, 5), (1, 5), (2, 9), (3, 9), (4, 1)
+    rig = Transforms({"type": "deadband"}, on_duplicate="replace").send(*poll, arrival=5)
+    rig.restart()
+    assert rig.send(*poll, (3, 7), arrival=6).written("v") == [(0, 5), (2, 9), (4, 1), (3, 7)]

@@ -191,3 +191,24 @@ def test_another_length_drops_the_state_and_says_so():
 def test_wrong_settings_are_named(settings, said):
     with pytest.raises(JobError, match=said):
         window(**settings)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_points_that_are_hours_ahead_cost_only_themselves(restarts):
+    rig, hour = window(every="10m", revise_for="10m").send((0, 1)), 3600
+    rig.send((2 * hour, 100), (8 * hour, 100), arrival=1)
+    for time in range(600, 9 * hour, 600):
+        if restarts:
+            rig.restart()
+        rig.send((time, 1))
+    assert rig.end().stored("v.sum_10m") == dict.fromkeys(range(0, 9 * hour, 600), 1) | {2 * hour: 101, 8 * hour: 101}
+    assert rig.skipped == {}
+
+
+@pytest.mark.parametrize("lead", [70, 7200])
+def test_a_clock_that_is_always_ahead_gets_its_windows_in_bounded_state_despite_2099(lead):
+    rig = window(revise_for="2m").send((FUTURE, 1), arrival=-lead)
+    for time in range(0, 1800, 30):
+        rig.send((time, 1), arrival=time - lead)
+    assert [rig.end().stored("v.sum_1m")[time] for time in range(0, 1800, 60)] == [2] * 30
+    assert sum(map(len, rig.saved["transforms"].values())) < 2000
