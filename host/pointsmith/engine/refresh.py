@@ -21,8 +21,9 @@ from pointsmith.engine.tasks import Outcome
 from pointsmith.jobs.job import Job
 from pointsmith.journal import memory
 from pointsmith.journal.commits import Commit
-from pointsmith.journal.memory import Changes, Memory
+from pointsmith.journal.memory import Changes, Memory, apply_changes
 from pointsmith.store import rejects
+from pointsmith.worker.timers import without_fired
 
 
 def was_cut_short(saved: Memory) -> bool:
@@ -91,6 +92,10 @@ class RefreshCommitter(Committer):
             self._wait_for_all()
             self.finish_sinks()
             self._wait_for_all()
+        if self.withheld and not self.job.source.listens:
+            # Old messages have arrived anew, and the timers that they set would send their alarms a second time.
+            before = self.journal.memory([memory.TIMERS])[memory.TIMERS]
+            apply_changes(self.saved, {memory.TIMERS: without_fired(self.saved[memory.TIMERS], before)})
         self.saved[memory.POSITION] = self.positions.texts
         self.saved[memory.JOB] |= {memory.REFRESHED: "true", memory.UNSETTLED: "null"}
         whole: Changes = {kind: {**texts} for kind, texts in self.saved.items()}

@@ -1,8 +1,10 @@
 """All that a job with state carries from one message to the next. It is kept, undone and saved together."""
 
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
+from zlib import crc32
 
 from pointsmith.api.message import Message
 from pointsmith.base.errors import PointsmithError, Reject
@@ -56,8 +58,10 @@ class Memory:
         output.state = self._tracked.state
         if plan.reads_points:
             output.last_points = LastPoints(output, saved.get("last_point", {}))
-        self._timer_owners = [block.processor for block in plan.blocks if block.processor.uses_timers]
-        self._owner_numbers: dict[Process, int] = {}
+        self._timer_owners = {
+            _owner(block, plan): block.processor for block in plan.blocks if block.processor.uses_timers
+        }
+        self._owner_names: dict[Process, str] = {}
         self.timers: Timers | None = None
         if plan.replay:
             output.timers = IgnoredTimers()
@@ -67,8 +71,8 @@ class Memory:
 
     def start(self, blocks: Mapping[Process, Block]) -> None:
         """After the processors have started."""
-        numbers = {id(processor): number for number, processor in enumerate(self._timer_owners)}
-        self._owner_numbers = {process: numbers.get(id(block.processor), 0) for process, block in blocks.items()}
+        names = {id(processor): name for name, processor in self._timer_owners.items()}
+        self._owner_names = {process: names.get(id(block.processor), "") for process, block in blocks.items()}
         self._tracked.keep()
         for number, block in enumerate(self._plan.blocks, 1):
             if isinstance(variables := getattr(block.processor, "variables", None), Variables):
@@ -92,7 +96,7 @@ class Memory:
         for variables in self._variables.values():
             variables.remember()
         if self.timers:
-            self.timers.owner = self._owner_numbers.get(process, 0)
+            self.timers.owner = self._owner_names.get(process, "")
         if not isinstance(output, ReplayOutput):
             return process(message, output)
         output.state_used = self._always_used
@@ -106,8 +110,17 @@ class Memory:
         assert self.timers
         for variables in self._variables.values():
             variables.remember()
-        self.timers.owner = min(timer.owner, len(self._timer_owners) - 1)  # A block may have been removed since.
+        self.timers.owner = timer.owner if timer.owner in self._timer_owners else self._changed_owner(timer.owner)
         self._timer_owners[self.timers.owner].fire(timer.name, json.loads(timer.data), timer.due, self._output)
+
+    def _changed_owner(self, old: str) -> str:
+        """The block that still has its files, or else its topics."""
+        files, _, topics = old.partition(".")
+        alike = [name for name in self._timer_owners if name.startswith(f"{files}.")]
+        alike += [name for name in self._timer_owners if name.endswith(f".{topics}")]
+        if not alike:
+            raise Reject("the job no longer has the script that set this timer")
+        return alike[0]
 
     def keep(self) -> None:
         self._tracked.keep()
@@ -135,3 +148,9 @@ class Memory:
         if self.timers:
             changes["timers"] = self.timers.save()
         return changes
+
+
+def _owner(block: Block, plan: WorkerPlan) -> str:
+    """A name for the block that does not depend on its position. It is short, since each timer is saved with it."""
+    files = [os.path.relpath(file, plan.job.folder) for file in block.processor.files]
+    return ".".join(f"{crc32(ascii(sorted(part)).encode()):x}" for part in (files, block.topics))

@@ -25,7 +25,7 @@ _MOST_OVERDUE = 10_000
 class Timer(NamedTuple):
     name: str
     due: int
-    owner: int
+    owner: str
     """Which of the processors that use timers set it."""
     data: str
     """JSON."""
@@ -40,12 +40,12 @@ class Timers:
         for name, (due, _, data) in self._saved.items():
             self._deadlines.set(name, due)
             self._bytes += _TIMER_BYTES + len(name) + len(data)
-        self._changes: dict[str, tuple[int, int, str] | None] = {}
+        self._changes: dict[str, tuple[int, str, str] | None] = {}
         self._growth = self._overdue = 0
         self._clock = min(int(saved.get(_CLOCK, EARLIEST)), now)  # The machine's clock may have been put back.
         self._arrival: int | None = None
         self._firing: Timer | None = None
-        self.owner = 0
+        self.owner = ""
         """Of the timers that are set now."""
 
     def arrive(self, time: int, watermark: int | None) -> None:
@@ -102,7 +102,7 @@ class Timers:
     def save(self) -> dict[str, str | None]:
         return self._saved.save() | {_CLOCK: str(self._clock), TIMERS_DUE: json.dumps(self._deadlines.earliest())}
 
-    def _change(self, name: str, timer: tuple[int, int, str] | None) -> None:
+    def _change(self, name: str, timer: tuple[int, str, str] | None) -> None:
         name.encode()  # Half a surrogate pair could not be saved.
         growth = _size(name, timer) - _size(name, self._changes.get(name, self._saved.get(name)))
         if growth > 0 and self._bytes + self._growth + growth > self._most_bytes:
@@ -122,5 +122,15 @@ class IgnoredTimers:
     def cancel(self, name: str) -> None: ...
 
 
-def _size(name: str, timer: tuple[int, int, str] | None) -> int:
+def without_fired(saved: Mapping[str, str], before: Mapping[str, str]) -> dict[str, str | None]:
+    """The changes that leave only the timers which were pending `before`, if the job had used any by then."""
+    if not (saved and before):
+        return {}
+    timers, pending = Pages(saved, _PAGE_PREFIX), Pages(before, _PAGE_PREFIX)
+    for name in [name for name in timers if name not in pending]:
+        del timers[name]
+    return timers.save() | {TIMERS_DUE: json.dumps(min((due for due, _, _ in timers.values()), default=None))}
+
+
+def _size(name: str, timer: tuple[int, str, str] | None) -> int:
     return _TIMER_BYTES + len(name) + len(timer[2]) if timer else 0
