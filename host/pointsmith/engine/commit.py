@@ -13,6 +13,7 @@ from pointsmith.api.sink import Sink
 from pointsmith.api.source import Progress, Run, Source
 from pointsmith.base.errors import PointsmithError, Unavailable
 from pointsmith.engine.acknowledgements import Acknowledgements
+from pointsmith.engine.backfill import Backfill
 from pointsmith.engine.capacity import full_message, write_patiently
 from pointsmith.engine.delivery import Deliveries, Delivery
 from pointsmith.engine.history.recorder import Recorder
@@ -43,6 +44,7 @@ class DryCommitter:
     """The one in which messages are numbered that have none of their own, so that sinks can drop their repeats."""
     withheld: Collection[str] = ()
     """The sinks that publish, if these messages are from the past."""
+    backfill: Backfill | None = None
 
     def __init__(self, job: Job, saved: Memory) -> None:
         self.job = job
@@ -53,7 +55,15 @@ class DryCommitter:
 
     @property
     def state(self) -> Memory:
-        return {kind: self.saved[kind] for kind in memory.COMPUTED}
+        state = {kind: self.saved[kind] for kind in memory.COMPUTED}
+        return state | self.backfill.state(self.saved) if self.backfill else state
+
+    def begin_backfill(self, backfill: Backfill) -> None:
+        self.backfill = backfill
+        if self.stream:  # A `--reprocess` of the live job replaces all that time has caused in the journal's own.
+            self.stream += "-backfill"
+        if not backfill.resumes(self.saved):
+            self.write(Commit(memory=backfill.deletion(self.saved)))
 
     @property
     def is_tapped(self) -> bool:
@@ -244,7 +254,8 @@ class Committer(DryCommitter):
     def record(self, commit: Commit, outcomes: Sequence[Outcome]) -> None:
         """Has the commit add its messages to the job's history."""
         self.recorder.staged = self.is_load
-        commit.history = self.recorder.addition(outcomes, commit.messages, self.saved)
+        # A backfill's messages must not run again with the live job's timers and transforms.
+        commit.history = self.recorder.addition(outcomes, commit.messages, self.saved, with_messages=not self.backfill)
 
     def sinks_for(self, commit: Commit) -> dict[int, int]:
         """Those that have to take it, beside the store, and how many of its records each gets."""

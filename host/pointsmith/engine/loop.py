@@ -332,6 +332,8 @@ class Loop:
 
     def _keep(self, outcome: Outcome) -> None:
         self._finished.append(self._transformer.apply(outcome))
+        if self._committer.backfill:
+            self._committer.backfill.set_apart(outcome)
         self._reporter.processed(outcome)
 
     def _stop_at(self, task: Task, reject: Rejected) -> None:
@@ -379,7 +381,7 @@ class Loop:
 
     def _note_messages(self, spans: list[Span]) -> None:
         for span in spans:
-            if is_tick(span.batch):
+            if is_tick(span.batch) and not self._committer.backfill:
                 self._committer.note(memory.LAST_TICK, str(span.times[0]))
         if numbered := [span for span in spans if span.first_sequence is not None]:
             self._committer.note(memory.NEXT_SEQUENCE, str(numbered[-1].sequence(numbered[-1].stop)))

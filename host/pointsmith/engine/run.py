@@ -14,6 +14,7 @@ from pointsmith.api.sink import Replacement
 from pointsmith.api.source import Source
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.times import clock, iso, to_datetime
+from pointsmith.engine.backfill import Backfill
 from pointsmith.engine.cluster import ClusterPool, cluster_for
 from pointsmith.engine.commit import Committer, DryCommitter
 from pointsmith.engine.delivery import fresh_sink
@@ -25,7 +26,7 @@ from pointsmith.engine.receiver import InboxSource
 from pointsmith.engine.recovery import read_memory, reading_journal
 from pointsmith.engine.refresh import RefreshCommitter, refuse_loss, was_cut_short
 from pointsmith.engine.report import Reporter, Summary
-from pointsmith.engine.reprocess import ReprocessCommitter, Request, Scope, scope_of
+from pointsmith.engine.reprocess import ReprocessCommitter, Request, Scope, rewinds, scope_of
 from pointsmith.engine.retry import retry_for
 from pointsmith.engine.runtime import JobRuntime
 from pointsmith.engine.source_run import SourceRun
@@ -84,7 +85,9 @@ def run_in(runtime: JobRuntime, job: Job, options: RunOptions, reporter: Reporte
         if options.dry_run:
             run.dry()
         elif options.reprocess:
-            run.reprocess(options.reprocess)
+            _publish_new_messages(run, options.reprocess)
+            if not run.summary.errors:
+                run.reprocess(options.reprocess)
         else:
             _finish_reprocess(run)
             run.for_real()
@@ -99,15 +102,29 @@ def _finish_reprocess(run: "_Run") -> None:
     run.reporter.notice("Finishing a --reprocess that was cut short.")
     if run.job.source.uses_inbox:  # It may take long, and a broker queues only so much.
         run.runtime.listen(replace(run.job, source=new_source(run.job)), run.reporter, run.stop)
-    sinks = {name: fresh_sink(sink) for name, sink in run.job.sinks.items()}
-    job = replace(run.job, source=new_source(run.job), sinks=sinks)
-    first = _Run(run.runtime, job, run.options, run.reporter, run.stop, None)
+    first = run.another()
     try:
-        first.reprocess(request)
+        _publish_new_messages(first, request)
+        if not first.summary.errors:
+            first.reprocess(request)
     except JobError as error:
         run.reporter.warning(f"The --reprocess is given up. {error}")
     run.summary = first.summary
     run.summary.errors.clear()  # They were reported, and this run tries the sinks again.
+
+
+def _publish_new_messages(run: "_Run", request: Request) -> None:
+    """A source that is rewound also gives what no run has read, and a reprocess would never publish that."""
+    job = run.job
+    if job.backfill_path or not (rewinds(job, request.since) and withheld_sinks(job, request.resend)):
+        return
+    if run.another().can_rewind(request):
+        run.reporter.notice("Reading what is new first, so that it is published.")
+        plain = run.another()
+        plain.for_real()
+        if plain.summary.errors:
+            run.summary = plain.summary
+            run.reporter.notice("The --reprocess was not started.")
 
 
 def _check_options(job: Job, options: RunOptions) -> None:
@@ -135,6 +152,23 @@ class _Run:
     def __post_init__(self) -> None:
         self.summary = Summary()
         self._started = time.monotonic()
+
+    def another(self) -> "_Run":
+        """With a source and sinks that no run has used."""
+        sinks = {name: fresh_sink(sink) for name, sink in self.job.sinks.items()}
+        return replace(self, job=replace(self.job, source=new_source(self.job), sinks=sinks), cluster=None)
+
+    def can_rewind(self, request: Request) -> bool:
+        """Changes nothing. If it cannot, `reprocess` says why."""
+        runtime = self.runtime
+        assert runtime.journal
+        committer = DryCommitter(self.job, runtime.journal.memory())
+        with suppress(PointsmithError), closing(self.job.source):
+            scope = scope_of(self.job, runtime.store, runtime.journal, None, self.reporter, self.stop)
+            scope.begin(committer.saved, self._loop(committer).run)
+            request.sinks(self.job, scope.replacement())
+            return not was_cut_short(committer.saved)
+        return False
 
     def dry(self) -> None:
         store, job = self.runtime.store, self.job
@@ -198,7 +232,7 @@ class _Run:
                 afterwards = replace(job, sinks={name: fresh_sink(sink) for name, sink in job.sinks.items()})
             committer = RefreshCommitter(*parts, partial(start, afterwards)) if refreshes else Committer(*parts)
             # The messages in an inbox are new ones, even in a refresh.
-            if (refreshes and not job.source.uses_inbox) or options.reset_since or job.is_backfill:
+            if (refreshes and not job.source.uses_inbox) or options.reset_since or job.backfill_path:
                 committer.withheld = withheld_sinks(job, options.resend)
             loop = self._loop(committer)
             with ending(loop, committer, self._notes_at_end), self._source(committer, loop.run, cut_short) as source:
@@ -279,11 +313,15 @@ class _Run:
             job.source.reset_since(run)
         nothing_since_refresh = memory.REFRESHED in committer.saved[memory.JOB] and not run.positions
         run.from_start = job.full_load or from_start or nothing_since_refresh
+        if job.backfill_path and job.acts_on_time and not scope:
+            committer.begin_backfill(Backfill(job.backfill_path))
         ended = loop.read(source, scope)
         if source.listens:
             return
         if not ended:
             run.fail("Stopped before the end. Nothing is lost: the next run goes on from here.")
+        if committer.backfill and not summary.errors:
+            committer.write(Commit(memory=committer.backfill.deletion(committer.saved)))
         only_rejects = summary.rejected and not (summary.written.total() or summary.errors)
         if only_rejects and (from_start or job.full_load or scope) and not run.dry:
             run.fail("The load gave nothing but rejects, so the old data stays. Mend the cause, and run again.")

@@ -155,8 +155,8 @@ class Job(Processing):
     """By the name that rejects use."""
     only: dict[str, Only] = field(default_factory=dict)
     """Of the sinks that have that setting."""
-    is_backfill: bool = False
-    """Whether it reads files in the place of a source of another type."""
+    backfill_path: str | None = None
+    """The files that it reads in the place of a source of another type."""
     replay: bool = False
     """Whether its messages are rejects, and so older than its state."""
     in_the_past: bool = False

@@ -72,7 +72,7 @@ def _with_source_and_sinks(document: Document, processing: Processing, input_pat
     sinks, only = _sinks(document, processing)
     files = [*processing.files, *(file for component in (built, *sinks.values()) for file in component.files)]
     fields: dict[str, Any] = vars(processing) | {"files": files}
-    return Job(**fields, source=built, sinks=sinks, only=only, is_backfill=is_backfill)
+    return Job(**fields, source=built, sinks=sinks, only=only, backfill_path=source["path"] if is_backfill else None)
 
 
 def _as_pattern(path: str) -> str:

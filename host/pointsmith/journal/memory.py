@@ -13,6 +13,8 @@ POSITION = "position"
 STATE, LAST_POINT = "state", "last_point"
 """The scripts'."""
 TIMERS, TRANSFORMS = "timers", "transforms"
+BACKFILLS = "backfills"
+"""The timers and transform state of each backfill that has not ended."""
 DECODERS = "decoders"
 FETCHED = "fetched"
 """What the host has fetched for decoders, such as schemas. It is never taken back."""
@@ -22,7 +24,7 @@ REPLAYED = "replayed"
 """The streams that replays have written under, each with its message's sequence and arrival time."""
 JOB = "job"
 """The host's own notes on the job, under the keys below."""
-KINDS = (POSITION, STATE, LAST_POINT, TIMERS, TRANSFORMS, DECODERS, FETCHED, STATE_SOURCE, REPLAYED, JOB)
+KINDS = (POSITION, STATE, LAST_POINT, TIMERS, TRANSFORMS, BACKFILLS, DECODERS, FETCHED, STATE_SOURCE, REPLAYED, JOB)
 COMPUTED = (STATE, LAST_POINT, TIMERS, TRANSFORMS, DECODERS)
 """What follows from the messages. History saves it, and `--reprocess` takes it back."""
 

@@ -43,13 +43,15 @@ class Recorder:
             with journal.database.writing() as connection:
                 self._history.clear(connection, had_messages=True)
 
-    def addition(self, outcomes: Sequence[Outcome], packed: bytes | memoryview, before: Memory) -> Addition | None:
+    def addition(
+        self, outcomes: Sequence[Outcome], packed: bytes | memoryview, before: Memory, *, with_messages: bool
+    ) -> Addition | None:
         """`packed` holds their messages, if it is not empty. `before` is the job's memory without them."""
-        spans = _without_ticks(outcomes)
+        spans = _without_ticks(outcomes) if with_messages else []
         changes_state = any(outcome.state.get(kind) for outcome in outcomes for kind in memory.COMPUTED)
         if not (self.is_on and (spans or changes_state)):
             return None
-        extents = self.extents(outcomes)
+        extents = self.extents(outcomes) if with_messages else []
         addition = self._in_period(before, anew=self.keeps_messages and any(map(self._comes_again, extents)))
         addition.changes_state, addition.extents = changes_state, extents
         if self.keeps_messages and spans:

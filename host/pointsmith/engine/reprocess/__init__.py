@@ -6,6 +6,6 @@ again if this one is killed. After it, each sink takes all the parts in one tran
 
 from pointsmith.engine.reprocess.committer import ReprocessCommitter
 from pointsmith.engine.reprocess.request import Request
-from pointsmith.engine.reprocess.scopes import Scope, scope_of
+from pointsmith.engine.reprocess.scopes import Scope, rewinds, scope_of
 
-__all__ = ["ReprocessCommitter", "Request", "Scope", "scope_of"]
+__all__ = ["ReprocessCommitter", "Request", "Scope", "rewinds", "scope_of"]

@@ -60,12 +60,16 @@ class Scope(ABC):
         return self.job.acts_on_time or memory.LAST_TICK in saved[memory.JOB]
 
 
+def rewinds(job: Job, since: int | None) -> bool:
+    """Rewinding needs no history, and follows a change in how the source cuts its input into messages."""
+    return since is None and not (job.history or job.source.listens or type(job.source).rewind is Source.rewind)
+
+
 def scope_of(
     job: Job, store: Store, journal: Journal | None, since: int | None, reporter: Reporter, stop: Event
 ) -> Scope:
-    """Rewinding needs no history, and follows a change in how the source cuts its input into messages."""
-    source, job = job.source, replace(job, in_the_past=job.context.fixed_time is None)
-    if since is None and not (job.history or source.listens or type(source).rewind is Source.rewind):
+    job = replace(job, in_the_past=job.context.fixed_time is None)
+    if rewinds(job, since):
         return _Rewound(job, journal)
     if journal is None:
         raise no_journal(store)
