@@ -11,7 +11,7 @@ from pointsmith import Decoding, JobContext, JobError, JobPath, Message, Reject,
 from pointsmith.kit import read_bytes, require, shorten
 from pointsmith.kit.schema_registry import Reader, Registered, RegistryDecoder, RegistrySettings
 from pointsmith_plugins.avro.container import MAGIC, read_container
-from pointsmith_plugins.avro.values import ValueReader
+from pointsmith_plugins.avro.values import ValueReader, check_logical_types
 
 
 class AvroSettings(RegistrySettings):
@@ -45,6 +45,11 @@ class AvroDecoder(RegistryDecoder[AvroSettings]):
                 ValueReader(self._schemas)
         except Reject as error:
             raise JobError(f"{settings.schema_file} is not an Avro schema: {error.reason}.") from None
+        for path, schema in zip(self.files, self._schemas, strict=True):
+            try:
+                check_logical_types(schema)
+            except Reject as error:
+                raise JobError(f"{path}: {error.reason}.") from None
 
     @classmethod
     def recognise(cls, message: Message) -> Mapping[str, Any] | None:

@@ -18,7 +18,9 @@ _PLAIN = {"bytes": "base64", "fixed": "base64", "float": "shortest"}
 _TYPES = {"int", "long", "float", "bytes", "fixed", "enum", "array", "map", "record", "error"}
 """Those whose definition says more than their name."""
 _UNITS = {"millis": 3, "micros": 6, "nanos": 9}
+_SIZES: dict[Any, int] = {"uuid": 16, "duration": 12}
 _MOST_SCALE = 1000
+_SCALE_NEEDED = f"a scale from 0 to {_MOST_SCALE}, written with no quotes or decimal point"
 
 _Convert = Callable[[Any, Any, Any], Any]
 """Takes the value, the writer's schema and the reader's."""
@@ -54,6 +56,8 @@ _CONVERSIONS: dict[tuple[str, str], _Convert] = {
     **{("long", f"timestamp-{unit}"): _timestamp(digits, "Z") for unit, digits in _UNITS.items()},
     **{("long", f"local-timestamp-{unit}"): _timestamp(digits, "") for unit, digits in _UNITS.items()},
 }
+_DECLARED = [("string", "uuid"), *(pair for pair in _CONVERSIONS if pair[1] not in _PLAIN.values())]
+"""The logical types of the specification, each with a type that it goes with."""
 
 
 class ValueReader:
@@ -97,6 +101,25 @@ class ValueReader:
         return value
 
 
+def check_logical_types(schema: Any, where: str = "the schema") -> None:
+    """For a local schema that `ValueReader` takes. Its author can mend a wrongly declared type. Raises `Reject`."""
+    if isinstance(schema, list):
+        for each in schema:
+            check_logical_types(each, where)
+    elif isinstance(schema, dict):
+        kind, logical = schema.get("type"), schema.get("logicalType")
+        kinds = [each for each, name in _DECLARED if name == logical]
+        if kinds and kind not in kinds:
+            raise Reject(f"in {where}, the logical type {logical} goes with the type {' or '.join(kinds)}")
+        if kinds and kind != "string" and not _is_known(schema):
+            needs = f"a size of {_SIZES[logical]}" if logical in _SIZES else _SCALE_NEEDED
+            raise Reject(f"in {where}, the logical type {logical} needs {needs}")
+        for part in "type", "items", "values":
+            check_logical_types(schema.get(part), where)
+        for field in schema.get("fields", ()):
+            check_logical_types(field["type"], f"the field {field['name']!r}")
+
+
 def _rewritten(schema: Any) -> Any:
     if isinstance(schema, list):
         return list(map(_rewritten, schema))
@@ -119,5 +142,5 @@ def _is_known(schema: dict[str, Any]) -> bool:
     logical, scale = schema.get("logicalType"), schema.get("scale", 0)
     if logical == "decimal" and not (type(scale) is int and 0 <= scale <= _MOST_SCALE):
         return False
-    size = {"uuid": 16, "duration": 12}.get(str(logical), schema.get("size"))
+    size = _SIZES.get(str(logical), schema.get("size"))
     return (schema["type"], logical) in _CONVERSIONS and size == schema.get("size")

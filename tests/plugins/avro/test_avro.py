@@ -272,3 +272,19 @@ def test_new_drafts_a_job_from_a_container_file(project):
     project.cli("test")
     project.cli("run", "user_scripts/meters")
     assert project.query("SELECT value FROM points WHERE name = 'v'") == [(7,)]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        logical("bytes", "decimal", precision=9, scale="2"),
+        logical("bytes", "decimal", precision=9, scale=2.0),
+        logical("int", "timestamp-millis"),
+        logical("fixed", "uuid", size=8) | {"name": "Id"},
+    ],
+)
+def test_a_wrongly_declared_logical_type_in_a_local_schema_is_refused(project, kind):
+    fields = {"id": logical("string", "uuid"), "own": logical("string", "varchar")}
+    schema = record("Wrong", **fields, price=["null", {"type": "array", "items": kind}])
+    with pytest.raises(JobError, match=r"s\.avsc: in the field 'price', the logical type"):
+        DecoderRig({"type": "avro", "schema": project.write("s.avsc", json.dumps(schema))})
