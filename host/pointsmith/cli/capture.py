@@ -5,17 +5,14 @@ import typer
 
 from pointsmith import library
 from pointsmith.base.errors import counted
-from pointsmith.cli.options import JobArgument, SinceOption, StoreOption
+from pointsmith.cli.options import JobArgument, RedactOption, SinceOption, StoreOption
 
 
 def capture(
     job: JobArgument,
     since: SinceOption = None,
     count: Annotated[int, typer.Option(min=1, help="The most samples to add.")] = 50,
-    redact: Annotated[
-        list[str] | None,
-        typer.Option(metavar="POINTER", help="Replace this value, such as /user/email or /meters/*/id. Repeatable."),
-    ] = None,
+    redact: RedactOption = None,
     store: StoreOption = None,
 ) -> None:
     """Add samples from past messages: the fewest that cover each shape, block, script line and reject reason."""

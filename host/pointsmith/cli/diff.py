@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pointsmith import library
-from pointsmith.base.errors import counted, shorten
+from pointsmith.base.errors import JobError, counted, shorten
 from pointsmith.base.terminal import harmless
-from pointsmith.cli.options import JobArgument, SinceOption, StoreOption
+from pointsmith.cli.options import JobArgument, RedactOption, SinceOption, StoreOption
 
 if TYPE_CHECKING:
     from pointsmith.library import Difference, Example, SeriesChange
@@ -34,17 +34,20 @@ def diff(
     save_sample: Annotated[
         bool, typer.Option("--save-sample", help="Save messages that show the differences as test cases.")
     ] = False,
+    redact: RedactOption = None,
 ) -> None:
     """Show what today's files would change in the records of past messages."""
     from pointsmith.cli.console import ConsoleReporter, say, stop_on_signals
 
+    if redact and not save_sample:
+        raise JobError("--redact is for the samples that --save-sample writes. Add that, or leave it out.")
     with stop_on_signals() as stop, closing(ConsoleReporter()) as reporter:
         difference = library.diff(job, since=since, store=store, workers=workers, reporter=reporter, stop=stop)
     if format is Style.json:
         print(json.dumps(_as_json(difference), indent=2))
     else:
         print(harmless("\n".join(_lines(reporter.name, difference))))
-    if save_sample and (sentences := library.save_differences(job, difference, store=store)):
+    if save_sample and (sentences := library.save_differences(job, difference, redact=redact or [], store=store)):
         say("\n".join([*sentences, "The files hold production data. Read them before you commit them."]))
     raise typer.Exit(0 if difference.is_equal else 1)
 

@@ -40,3 +40,7 @@ SinceOption = Annotated[
         "--since", parser=_parse_since, metavar="TIME", help="Past messages from this ISO 8601 time, or age such as 7d."
     ),
 ]
+RedactOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="POINTER", help="Replace this value in the samples, such as /meters/*/id. Repeatable."),
+]

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -52,16 +53,19 @@ def diff(
 
 
 @own_errors
-def save_differences(job: JobReference, difference: Difference, *, store: StorePath = None) -> list[str]:
+def save_differences(
+    job: JobReference, difference: Difference, *, redact: Sequence[str] = (), store: StorePath = None
+) -> list[str]:
     """Saves messages that show the differences as test cases, which expect what today's files give.
 
     It saves up to 20, which between them show each name that differs, and rejects that come or go. Returns a sentence
-    on what became of each.
+    on what became of each. `redact` is as for `capture`.
     """
     processing = load_processing(job)
     found = find_store(store, [processing.name], job)
-    with closing(_past(processing, found, None, Reporter(), Event())) as past:
-        return differences.save_differences(_with_fetched(processing, found), difference, past)
+    read_past = partial(_past, processing, found, None, Reporter(), Event())
+    pointers = [redact] if isinstance(redact, str) else redact
+    return differences.save_differences(_with_fetched(processing, found), difference, read_past, pointers)
 
 
 @own_errors

@@ -220,3 +220,39 @@ def test_without_history_it_says_what_to_do(project):
     assert "Run it first" in project.cli("capture", job, status=2).stderr
     feed(job, {"id": "a", "v": 1})
     assert "history: 7d" in project.cli("capture", job, status=2).stderr
+
+
+def test_redaction_reaches_another_letter_case():
+    redactor, payload = Redactor(["/eui"]), b'{"eui": "70B3D57E", "id": "eui-70b3d57e"}'
+    redactor.learn(message := Batch(payloads=[payload], origin="up/70b3d57e", topic="up/70b3d57e"))
+    redactor.learn_names(Batch(payloads=[b'{"eui": "AABBCCDD"}'], origin="o", topic="up/aabbccdd"))
+
+    safe = redactor.redacted(message)
+    assert (json.loads(safe.payloads[0]), safe.topic) == (
+        {"eui": "redacted-1", "id": "eui-redacted-1"},
+        "up/redacted-1",
+    )
+    assert redactor.redacted(Batch(payloads=[b"on"], origin="o", topic="up/aabbccdd")).topic == "up/redacted-2"
+
+
+def test_differences_are_redacted(project):
+    job = job_with(project, 'app.WritePoint("v", input.Json["v"])')
+    feed(job, {"mail": "ann@example.org", "v": 1})
+    job_with(project, 'app.WritePoint("v", input.Json["v"] * 2)')
+
+    assert "--save-sample" in project.cli("diff", job, "--redact", "/mail", status=2).stderr
+    assert "No message has /to" in project.cli("diff", job, "--save-sample", "--redact", "/to", status=2).stderr
+    project.cli("diff", job, "--save-sample", "--redact", "/mail", status=1)
+    assert messages(project) == [{"mail": "redacted-1", "v": 1}]
+    project.cli("test")
+
+
+def test_an_equal_payload_on_another_topic_is_saved_too(project):
+    job = job_with(project, 'app.WritePoint("v", 1)')
+    feed(job, {"v": 1})
+    job_with(project, 'app.WritePoint("v", 2)')
+    difference = library.diff(job)
+
+    for topic, said in ("a", "Saved"), ("b", "Saved"), ("a", "already"), ("b", "already"):
+        difference.series[0].examples[0].message.topic = topic
+        assert said in library.save_differences(job, difference)[0]

@@ -1,12 +1,14 @@
 """`diff --save-sample`: writes messages on which an edit makes a difference as test cases."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pointsmith.api.message import Batch
 from pointsmith.authoring.capture.recent import Recent
+from pointsmith.authoring.capture.redaction import Redactor, address_of
 from pointsmith.authoring.capture.saving import case_name
 from pointsmith.authoring.capture.traits import Examiner
 from pointsmith.base.errors import counted
@@ -31,12 +33,22 @@ class _Wanted:
     messages: list[Batch]
 
 
-def save_differences(job: Processing, difference: Difference, past: Iterable[Batch]) -> list[str]:
-    """Returns a sentence on each case. `past` is read only for a job with state, up to the last of their messages."""
-    wanted = _choose(difference)
-    if job.keeps_state and wanted:
-        _add_earlier_messages(job, wanted[:_MOST_CASES], past)
-    sentences = [_save(job, each) for each in wanted[:_MOST_CASES]]
+def save_differences(
+    job: Processing,
+    difference: Difference,
+    read_past: Callable[[], Generator[Batch, None, None]],
+    redact: Sequence[str],
+) -> list[str]:
+    """Returns a sentence on each case. The past is read only for a job with state, and to redact."""
+    redactor, wanted = Redactor(redact), _choose(difference)
+    saved = wanted[:_MOST_CASES]
+    if job.keeps_state and saved:
+        with closing(read_past()) as past:
+            _add_earlier_messages(job, saved, past)
+    if redact and saved:
+        with closing(read_past()) as past:
+            _learn(redactor, [message for each in saved for message in each.messages], past)
+    sentences = [_save(job, each, redactor) for each in saved]
     return sentences + [f"{counted(len(wanted) - _MOST_CASES, 'more name')} not saved."] * (len(wanted) > _MOST_CASES)
 
 
@@ -85,12 +97,31 @@ def _shows(examiner: Examiner, wanted: _Wanted, messages: list[Batch]) -> bool:
     return wanted.example.new is None or any(wanted.name in record.values() for record in records)
 
 
-def _save(job: Processing, wanted: _Wanted) -> str:
-    payload, meta = sample_of(list(map(without_credentials, wanted.messages)))
+def _learn(redactor: Redactor, messages: Sequence[Batch], past: Iterable[Batch]) -> None:
+    """A saved message may have a value only in its topic or key, and another one at the pointer."""
+    for message in messages:
+        redactor.learn(message)
+    addresses = " ".join(set(map(address_of, messages))).strip()
+    for batch in past:
+        if not addresses and not redactor.unmatched:
+            break
+        for index in range(len(batch)):
+            redactor.learn_names(batch.slice(index, index + 1), addresses)
+    redactor.refuse_unmatched()
+
+
+def _save(job: Processing, wanted: _Wanted, redactor: Redactor) -> str:
+    messages = [each for message in wanted.messages if (each := redactor.redacted(without_credentials(message)))]
+    if len(messages) < len(wanted.messages):
+        return f"Left out {wanted.example.origin}, since what is not JSON cannot be redacted."
+    payload, meta = sample_of(messages)
+    address = address_of(replace(messages[-1], topic=messages[-1].topic or job.topic))
     for case in list_cases(job.samples):
         if case.name.startswith("diff") and case.sample.read_bytes() == payload:
-            return f"{wanted.example.origin} is among the samples already, as {shown(case.sample)}."
-    result = save_case(job, case_name("diff", wanted.name), payload, meta)
+            *_, last = case.batches(job)
+            if address_of(last.slice(len(last) - 1, len(last))) == address:
+                return f"{wanted.example.origin} is among the samples already, as {shown(case.sample)}."
+    result = save_case(job, case_name("diff", redactor.name(wanted.name)), payload, meta)
     rejects = sum(len(outcome.rejects) for outcome in result.outcomes)
     gives = counted(len(result.actual) - rejects, "record") + f" and {counted(rejects, 'reject')}" * bool(rejects)
     return f"Saved {shown(result.case.sample)}. As the job is now, it gives {gives}, and its test expects that."

@@ -24,7 +24,8 @@ class Redactor:
                 raise JobError(f"--redact takes a JSON Pointer, such as /user/email or /meters/*/id, not {pointer!r}.")
         self._pointers = {pointer: steps(pointer) for pointer in pointers}
         self._stand_ins: dict[str, str] = {}
-        """Equal texts stay equal, so that a device is still one device."""
+        """By their texts, case-folded. Equal texts stay equal, so that a device is still one device."""
+        self._spellings: set[str] = set()
         self._inside: re.Pattern[str] | None = None
         self.unmatched = list(self._pointers)
 
@@ -34,14 +35,19 @@ class Redactor:
             if raw and (data := _parsed(raw)):
                 self._replace_pointed(data[0])
 
-    def learn_names(self, message: Batch) -> None:
-        """For one that is not saved: only the values that are in its topic or key, which a saved one may share."""
+    def learn_names(self, message: Batch, address: str | None = None) -> None:
+        """For one that is not saved: only its values that are in `address`, by default its own topic and key."""
         own = Redactor(list(self._pointers))
         own.learn(message)
-        address = " ".join([message.topic, *(key.decode(errors="replace") for key in message.keys if key)])
-        for text in own._stand_ins:
-            if text in address:
+        self.unmatched = [pointer for pointer in self.unmatched if pointer in own.unmatched]
+        address = (address_of(message) if address is None else address).casefold()
+        for text in sorted(own._spellings):
+            if text.casefold() in address:
                 self._text_for(text)
+
+    def refuse_unmatched(self) -> None:
+        if self.unmatched:
+            raise JobError(f"No message has {self.unmatched[0]}, so it cannot be redacted. Nothing was written.")
 
     def redacted(self, message: Batch) -> Batch | None:
         """None if it is neither JSON nor a plain word, since it may then hold the values anywhere."""
@@ -53,14 +59,14 @@ class Redactor:
             message,
             payloads=[payload],
             envelope=message.envelope and self._document(message.envelope),
-            topic=self._levels(message.topic),
-            origin=self._levels(message.origin),
+            topic=self.name(message.topic),
+            origin=self.name(message.origin),
             keys=[
-                key and self._levels(key.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+                key and self.name(key.decode(errors="surrogateescape")).encode(errors="surrogateescape")
                 for key in message.keys
             ],
-            headers=[each and self._everywhere(dict(each), self._levels) for each in message.headers],
-            params=self._everywhere(dict(message.params), self._levels),
+            headers=[each and self._everywhere(dict(each), self.name) for each in message.headers],
+            params=self._everywhere(dict(message.params), self.name),
         )
 
     def _document(self, raw: bytes) -> bytes | None:
@@ -98,9 +104,10 @@ class Redactor:
         return 0.0 if isinstance(value, Decimal | float) else 0
 
     def _text_for(self, text: str) -> str:
-        if text not in self._stand_ins:
-            self._stand_ins[text], self._inside = f"redacted-{len(self._stand_ins) + 1}", None
-        return self._stand_ins[text]
+        if text not in self._spellings:
+            self._spellings.add(text)
+            self._inside = None
+        return self._stand_ins.setdefault(text.casefold(), f"redacted-{len(self._stand_ins) + 1}")
 
     def _everywhere(self, value: Any, change: Callable[[str], str]) -> Any:
         """Of the texts in it, and of the keys and numbers."""
@@ -113,16 +120,21 @@ class Redactor:
         return change(value) if isinstance(value, str) else value
 
     def _key(self, key: str) -> str:
-        return self._stand_ins.get(key, key) if len(key) >= _SHORTEST_INSIDE else key
+        return self._stand_ins.get(key.casefold(), key) if len(key) >= _SHORTEST_INSIDE else key
 
-    def _levels(self, text: str) -> str:
-        return "/".join(self._stand_ins.get(level, level) for level in self._text(text).split("/"))
+    def name(self, text: str) -> str:
+        """A topic, key or the like, without the values that were learnt."""
+        return "/".join(self._stand_ins.get(level.casefold(), level) for level in self._text(text).split("/"))
 
     def _text(self, text: str) -> str:
         if self._inside is None:
-            texts = sorted((each for each in self._stand_ins if len(each) >= _SHORTEST_INSIDE), key=len, reverse=True)
-            self._inside = re.compile("|".join([r"redacted-\d+", *map(re.escape, texts)]))
-        return self._inside.sub(lambda match: self._stand_ins.get(match[0], match[0]), text)
+            texts = sorted((each for each in self._spellings if len(each) >= _SHORTEST_INSIDE), key=len, reverse=True)
+            self._inside = re.compile("|".join([r"(redacted-\d+)", *map(re.escape, texts)]), re.IGNORECASE)
+        return self._inside.sub(lambda match: match[1] or self._stand_ins.get(match[0].casefold(), "redacted-0"), text)
+
+
+def address_of(message: Batch) -> str:
+    return " ".join([message.topic, *(key.decode(errors="replace") for key in message.keys if key)])
 
 
 def _parsed(raw: bytes) -> tuple[Any] | None:

@@ -11,7 +11,7 @@ from pointsmith.api.message import Batch
 from pointsmith.authoring.capture.choosing import Chooser
 from pointsmith.authoring.capture.redaction import Redactor
 from pointsmith.authoring.capture.traits import Examiner, Trait
-from pointsmith.base.errors import JobError, PointsmithError, counted
+from pointsmith.base.errors import PointsmithError, counted
 from pointsmith.jobs.job import Processing
 from pointsmith.jobs.paths import shown
 from pointsmith.journal.messages import without_credentials
@@ -54,8 +54,8 @@ def capture(
     for candidate in chooser.candidates.values() if redact else ():
         for message in candidate.messages:
             redactor.learn(message)
-    if redactor.unmatched and chooser.candidates:
-        raise JobError(f"No message has {redactor.unmatched[0]}, so it cannot be redacted. Nothing was written.")
+    if chooser.candidates:
+        redactor.refuse_unmatched()
 
     waiting, unreadable = chooser.choice(), 0
     while waiting and len(captured.samples) < most:
