@@ -5,15 +5,32 @@ import threading
 from urllib.parse import quote
 
 HIDDEN = "***"
-SECRET_NAME = re.compile(
-    r"pass|pwd|secret|token|credential|authorization|sig(nature)?$|(api|access|private).?key|^key$", re.I
-)
 
+_SECRET_NAME = re.compile(
+    r"secret|token|credential|cookie|session|signature|assertion|pwd|jwt|hmac|oidc|jaas|connection.?string"
+    r"|auth(?!or)|authori[sz]|(?<!by)(?<!com)pass(?!age|ed|enger|ive|through)|sig$|(^|[-_.])sign$"
+    r"|(api|access|private).?key|key.?(pem|data|\d+)?$",
+    re.IGNORECASE,
+)
+_HARMLESS_NAME = re.compile(
+    r"(partition|routing|message|record|idempotency|sort).?key$"
+    r"|[-_.](type|method|mode|mechanisms?|timeout|ms|expiry|user|username)$",
+    re.IGNORECASE,
+)
+_SECRET_IN_URL = {"code", "appid"}
+"""Keys of Azure Functions and OpenWeather. As a message's header, each is ordinary data."""
 _SHORTEST = 4  # Hiding a shorter text would garble every message, and give the secret away by doing so.
 _URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^/\s]+(?=@)")
 _PARAMETER = re.compile(r"([?&])([\w.-]+)=[^&\s'\"]+")
 _known: frozenset[str] = frozenset()
 _adding = threading.Lock()
+
+
+def is_secret_name(name: str, *, in_url: bool = False) -> bool:
+    """Whether the name of a header, setting or variable, or of a parameter `in_url`, suggests a credential."""
+    if in_url and name.lower() in _SECRET_IN_URL:
+        return True
+    return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
 
 
 def keep_secret(secret: str) -> None:
@@ -37,5 +54,5 @@ def redact(text: str) -> str:
         text = text.replace(secret, HIDDEN)
     if "://" in text:
         text = _URL_PASSWORD.sub(rf"\1{HIDDEN}", text)
-        text = _PARAMETER.sub(lambda m: f"{m[1]}{m[2]}={HIDDEN}" if SECRET_NAME.search(m[2]) else m[0], text)
+        text = _PARAMETER.sub(lambda m: f"{m[1]}{m[2]}={HIDDEN}" if is_secret_name(m[2], in_url=True) else m[0], text)
     return text

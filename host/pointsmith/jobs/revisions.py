@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pointsmith.base.secrets import SECRET_NAME, redact
+from pointsmith.base.secrets import is_secret_name, redact
 from pointsmith.reading.settings_file import Document, Location
 
 _LEFT_OUT = ("source", "sinks", "schedule", "journal", "history", "retention", "samples")
@@ -63,7 +63,7 @@ class Revision:
         text = str(value)
         if (filled := self.document.filled(text, at)) != text:
             return filled if redact(filled) == filled and "${" not in filled else text
-        return redact(text) if "://" in text or SECRET_NAME.search(str(at[-1])) else text
+        return redact(text) if "://" in text or is_secret_name(str(at[-1])) else text
 
 
 def _name(path: Path, folder: Path) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pointsmith.api.message import Batch
 from pointsmith.base.headers import unnumbered
-from pointsmith.base.secrets import SECRET_NAME, redact
+from pointsmith.base.secrets import is_secret_name, redact
 from pointsmith.journal import frames
 from pointsmith.records.kinds import parse_values
 from pointsmith.records.values import to_json
@@ -62,8 +62,7 @@ def without_credentials(batch: Batch) -> Batch:
 
 @lru_cache(maxsize=1024)
 def _is_credential(header: str) -> bool:
-    header = unnumbered(header)
-    return bool(SECRET_NAME.search(header)) or any(word in header.lower() for word in ("auth", "cookie", "session"))
+    return is_secret_name(unnumbered(header))
 
 
 def _hidden(value: Any) -> Any:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from pointsmith.base.headers import headers_by_name
     from pointsmith.base.json_path.path import JsonPath
     from pointsmith.base.numerals import Numeral, exact, plain, spelt
-    from pointsmith.base.secrets import keep_secret, redact
+    from pointsmith.base.secrets import is_secret_name, keep_secret, redact
     from pointsmith.base.times import (
         Pick,
         TimeReader,
@@ -52,6 +52,7 @@ __all__ = [
     "encodable",
     "exact",
     "headers_by_name",
+    "is_secret_name",
     "iso",
     "keep_secret",
     "parse_iso",

@@ -11,7 +11,7 @@ from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
 from pointsmith.base.errors import JobError, did_you_mean, shorten
-from pointsmith.base.secrets import SECRET_NAME, keep_secret
+from pointsmith.base.secrets import is_secret_name, keep_secret
 from pointsmith.base.unsaved import read_bytes
 from pointsmith.reading.framing.unpack import Broken, as_utf8
 from pointsmith.reading.references import ESCAPE, REFERENCE, is_plain_text, unknown_placeholder
@@ -160,7 +160,7 @@ class Document:
         if value is None:
             advice = f"Set it, or give a default: ${{ENV.{name}:-text}}."
             raise JobError(self.describe(at, f"the environment variable {name} is not set. {advice}"))
-        if SECRET_NAME.search(name) or SECRET_NAME.search(str(at[-1])):
+        if is_secret_name(name) or is_secret_name(str(at[-1])):
             keep_secret(value)
         return value
 

@@ -7,16 +7,11 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import quote
 
-from pointsmith.kit import encodable
+from pointsmith.kit import encodable, is_secret_name
 from pointsmith_plugins.webhook.requests import Refused
 from pointsmith_plugins.webhook.settings import WebhookSettings
 
-# Senders and proxies add credentials of their own, as The Things Stack does in X-Downlink-Apikey.
-_SECRET_NAME = re.compile(
-    r"auth|cookie|token|secret|passw|passphrase|pwd|credential|signature|hmac|jwt|session|oidc|assertion"
-    r"|(key|(^|[-_])(sig|sign|pass)|^code)$"
-    r"|^referer$|[-_](uri|url)$|original-path$"  # These may repeat a query string.
-)
+_REPEATS_QUERY = re.compile(r"^referer$|[-_](uri|url)$|original-path$")
 _TRANSPORT = {"accept", "accept-encoding", "connection", "expect", "host", "keep-alive"}
 _TRANSPORT |= {"content-encoding", "content-length", "transfer-encoding"}
 _SHORTEST_SECRET = 6
@@ -73,7 +68,7 @@ class Credentials:
         """By their names in lower case, since proxies change it. One that is repeated is joined with commas."""
         safe: dict[str, str] = {}
         for name, value in headers.items():
-            if (name := name.lower()) not in _TRANSPORT and self._is_safe(name, value):
+            if (name := name.lower()) not in _TRANSPORT and self._is_safe(name, value, in_url=False):
                 safe[name] = f"{safe[name]}, {encodable(value)}" if name in safe else encodable(value)
         return safe
 
@@ -81,14 +76,15 @@ class Credentials:
         return {
             encodable(name): encodable(value)
             for name, value in query.items()
-            if self._is_safe(name.lower(), value) and not self._find_secret(name)
+            if self._is_safe(name.lower(), value, in_url=True) and not self._find_secret(name)
         }
 
-    def _is_safe(self, name: str, value: str) -> bool:
-        return not (self._is_secret_name(name) or self._find_secret(value))
+    def _is_safe(self, name: str, value: str, *, in_url: bool) -> bool:
+        return not (self._is_secret_name(name, in_url) or self._find_secret(value))
 
-    def _looks_secret(self, name: str) -> bool:
-        return name in self._own_names or bool(_SECRET_NAME.search(name))
+    def _looks_secret(self, name: str, in_url: bool) -> bool:
+        # Senders and proxies add credentials of their own, as The Things Stack does in X-Downlink-Apikey.
+        return name in self._own_names or is_secret_name(name, in_url=in_url) or bool(_REPEATS_QUERY.search(name))
 
 
 def _authorization(headers: Mapping[str, str], scheme: str) -> str:

@@ -80,8 +80,10 @@ def test_no_credential_or_secret_is_kept(project, journal, monkeypatch):
     params = {"token": "${ENV.API_TOKEN}", "salt": "${FILE.salt}"}
     writer = recorder.Recorder(load_job(project.job(source=PUSH, params=params, sinks=sinks)), journal)
     headers = {"Authorization": "Basic abc", "Cookie": "abc", "X-Api-Key": "abc", "via": "hunter2-token", "site": "n"}
+    harmless = dict.fromkeys(["author", "bypass", "code", "appId", "partition-key", "__key_schema_id"], "n")
+    headers |= harmless | dict.fromkeys(["x-jwt", "x-jwt[0]", "Ocp-Apim-Subscription-Key", "X-Auth"], "abc")
     record(writer, journal, [Batch(payloads=[b"1"], origin="o", times=[1], headers=[headers])], 1)
-    assert kept(journal)[0][0].headers == [{"via": "***", "site": "n"}]
+    assert kept(journal)[0][0].headers == [{"via": "***", "site": "n"} | harmless]
     archive = zipfile.ZipFile(io.BytesIO(journal.database.value("SELECT files FROM revisions")))
     text = b"".join(map(archive.read, archive.namelist()))
     assert b"${ENV.API_TOKEN}" in text

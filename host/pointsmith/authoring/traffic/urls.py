@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from pointsmith.api.source import Source, SourceUrl
 from pointsmith.base.errors import JobError
-from pointsmith.base.secrets import SECRET_NAME, keep_secret
+from pointsmith.base.secrets import is_secret_name, keep_secret
 from pointsmith.reading.references import ESCAPE, REFERENCE
 from pointsmith.registry.loading import registry
 
@@ -52,11 +52,11 @@ def source_blocks(text: str, job: str, settings: Mapping[str, str]) -> SourceBlo
         lasting = source_class.settings_from_url(safe, sampling=False) or {}
         for path, value in settings.items():
             value = os.path.abspath(os.path.expanduser(value)) if path.endswith("_file") else value
-            is_secret = _is_secret(path.rpartition(".")[2])
+            is_secret = _is_secret(path.split(".", 1)[-1])
             _set(sampling, path, _as_setting(value))
             _set(lasting, path, secrets.reference(path, value, path) if is_secret else _as_setting(value))
         return SourceBlocks(source_class, {"type": name, **sampling}, {"type": name, **lasting}, secrets.variables)
-    raise JobError(f"No source reads {url.scheme}:// addresses. Built in are mqtt, mqtts, kafka, http and https.")
+    raise JobError(f"No source reads {url.scheme}:// addresses. Built in are mqtt(s), ws(s), kafka and http(s).")
 
 
 def _parse(text: str) -> SourceUrl:
@@ -81,8 +81,8 @@ def _as_setting(text: str) -> str:
 
 
 def _is_secret(name: str) -> bool:
-    is_named_so = SECRET_NAME.search(name) or re.search(r"auth$|cookie|session|appid|[_.-]key$", name, re.IGNORECASE)
-    return bool(is_named_so) and not name.endswith(("_file", "_url"))
+    """A setting that says where a secret is holds none."""
+    return is_secret_name(name, in_url=True) and not re.search(r"[_.](file|url|location)$", name)
 
 
 def _set(block: dict[str, Any], path: str, value: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from pointsmith.api.settings import JobPath, Settings
-from pointsmith.base.secrets import SECRET_NAME, keep_secret
+from pointsmith.base.secrets import is_secret_name, keep_secret
 
 
 class S3(Settings):
@@ -59,6 +59,6 @@ class Access(Settings):
         for name, value in options.items():
             if isinstance(value, dict):
                 cls._hide_secrets(value)
-            elif isinstance(value, str) and (SECRET_NAME.search(name) or name.endswith(("_key", "connection_string"))):
+            elif isinstance(value, str) and is_secret_name(name):
                 keep_secret(value)
         return options

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from pointsmith.api.setting_types import Duration
 from pointsmith.api.settings import Settings
-from pointsmith.base.secrets import SECRET_NAME, keep_secret, redact
+from pointsmith.base.secrets import is_secret_name, keep_secret, redact
 from pointsmith.kit.tls import Tls
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -30,7 +30,7 @@ def check_headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in trimmed.items():
         if not _HEADER_NAME.fullmatch(name):
             raise ValueError(f"{name!r} is not a header name")
-        if SECRET_NAME.search(name) or name.lower() == "cookie":
+        if is_secret_name(name):
             keep_secret(value)
             keep_secret(value.rpartition(" ")[2])  # What follows a scheme, such as Bearer.
         if _CONTROL.search(value):
