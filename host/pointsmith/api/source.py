@@ -65,6 +65,9 @@ class Run(Protocol):
     def reads_bytes(self, topic: str) -> bool:
         """Whether the job takes this topic's messages as `bytes`, so that they are not unpacked unasked."""
 
+    def takes_empty(self, topic: str) -> bool:
+        """Whether an empty payload may be data on this topic. It is none for JSON, or for a `Decoder` class."""
+
     @property
     def revision(self) -> str:
         """A hash of the job's scripts, schemas and `process` settings."""

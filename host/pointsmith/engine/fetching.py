@@ -26,11 +26,14 @@ class Fetcher:
     kept: Mapping[str, str] = field(default_factory=dict)
     """What was fetched before, by `kept_as`."""
     _: KW_ONLY
+    spare: Mapping[str, str] = field(default_factory=dict)
+    """A sample's own copies from another address. One serves only if the decoder's address gives none."""
     retry: Retry | None = None
     health: Health = field(default_factory=Health)
     is_live: bool = False
     """Whether the messages are new. What was kept then serves only in an outage, since a server may be set up anew."""
     _fetched: dict[str, str] = field(default_factory=dict)
+    _spares_used: dict[str, str] = field(default_factory=dict)
     _missing: dict[str, tuple[float, str]] = field(default_factory=dict)
 
     def get(self, name: str, decoder: Decoder[Any], key: str, stop: Event) -> str:
@@ -38,13 +41,13 @@ class Fetcher:
         full = kept_as(decoder, key)
         if full in self._fetched:
             return self._fetched[full]
-        if not self.is_live and (text := _find(self.kept, full, key)) is not None:
-            return text
+        if not self.is_live and full in self.kept:
+            return self.kept[full]
         until, reason = self._missing.get(full, (0.0, ""))
         if time.monotonic() < until:
             raise Reject(reason)
         who = f"What the decoder {name!r} needs"
-        attempt = partial(self._attempt, who, partial(decoder.fetch, key), self.kept.get(full), stop)
+        attempt = partial(self._attempt, who, partial(decoder.fetch, key), full, stop)
         try:
             self._fetched[full] = replace(self.retry, stop=stop)(who, attempt) if self.retry else attempt()
         except Reject as reject:
@@ -58,12 +61,21 @@ class Fetcher:
             self.health.decoder_error = None
         return self._fetched[full]
 
-    def _attempt(self, who: str, fetch: Callable[[], str], kept: str | None, stop: Event) -> str:
+    def name_of(self, decoder: Decoder[Any], key: str) -> str:
+        """What to keep the result of `get` under. A spare keeps its own address, or it would pass for this one's."""
+        full = kept_as(decoder, key)
+        return self._spares_used.get(full, full)
+
+    def _attempt(self, who: str, fetch: Callable[[], str], full: str, stop: Event) -> str:
         try:
             return _unless_stopped(fetch, stop)
         except (Unavailable, Reject) as error:
-            if kept is not None:
-                return kept
+            if full in self.kept:
+                return self.kept[full]
+            spares = {text: name for name, text in self.spare.items() if _key_of(name) == _key_of(full)}
+            if len(spares) == 1:
+                text, self._spares_used[full] = spares.popitem()
+                return text
             if isinstance(error, Unavailable):
                 self.health.decoder_error = printable(f"{who} is not available: {error}")
             raise
@@ -77,12 +89,8 @@ def kept_as(decoder: Decoder[Any], key: str) -> str:
     return f"{decoder.fetches_from} {key}"
 
 
-def _find(kept: Mapping[str, str], full: str, key: str) -> str | None:
-    """A sample or a past message may be from a time, or a machine, at which the server had another address."""
-    if full in kept:
-        return kept[full]
-    found = {text for name, text in list(kept.items()) if name.partition(" ")[2] == key}
-    return found.pop() if len(found) == 1 else None
+def _key_of(name: str) -> str:
+    return name.partition(" ")[2]
 
 
 def _unless_stopped(fetch: Callable[[], str], stop: Event) -> str:

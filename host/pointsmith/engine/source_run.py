@@ -29,6 +29,9 @@ class SourceRun:
     def reads_json(self) -> bool:
         return self.job.reads_json
 
+    def takes_empty(self, topic: str) -> bool:
+        return self.job.takes_empty(topic)
+
     def reads_json_from(self, topic: str) -> bool:
         return self.job.reads_json_from(topic)
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 from pointsmith.api.message import Batch
 from pointsmith.base.errors import JobError, PointsmithError, Reject, shorten
 from pointsmith.base.times import iso, to_datetime
-from pointsmith.engine.fetching import Fetcher, kept_as
+from pointsmith.engine.fetching import Fetcher
 from pointsmith.engine.launcher import WorkerProcess
 from pointsmith.engine.tasks import Causes, Outcome, Task
 from pointsmith.journal.memory import FETCHED, apply_changes
@@ -159,7 +159,8 @@ class Supervisor:
         """The worker's time limit does not run meanwhile."""
         decoder = self._decoders[name]
         try:
-            self._fetched[kept_as(decoder, key)] = text = self._fetcher.get(name, decoder, key, self._killed)
+            text = self._fetcher.get(name, decoder, key, self._killed)
+            self._fetched[self._fetcher.name_of(decoder, key)] = text
         except Reject as reject:
             return {"reject": printable(reject.reason)}
         except PointsmithError:

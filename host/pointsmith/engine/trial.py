@@ -31,14 +31,14 @@ def trial(
     """
     arrivals, fixed = Arrivals(job.context.now), job.context.fixed_time
     transformer = Transformer(job, {})
-    with closing(Supervisor(job.plan(), {}, Fetcher(job.kept()))) as supervisor:
+    with closing(Supervisor(job.plan(), {}, Fetcher(job.kept(), spare=job.spare()))) as supervisor:
         if started:
             started(supervisor)
         first, last_arrival = 0, EARLIEST
         for batch in batches:
             times = batch.times or (arrivals.times(batch) if fixed is None else [fixed] * len(batch))
             start = 0
-            why_skipped = (lambda _: None) if is_tick(batch) else partial(job.why_skipped, batch.retained)
+            why_skipped = (lambda _: None) if is_tick(batch) else partial(job.why_skipped, batch.topic, batch.retained)
             for reason, alike in groupby(batch.payloads, why_skipped):
                 count = len(list(alike))
                 task = Task([Span(batch, start, start + count, times)], first, shows_decoded=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from pointsmith.api.decoder import Presence
+from pointsmith.api.decoder import Decoder, Presence
 from pointsmith.api.settings import JobContext
 from pointsmith.api.sink import Sink
 from pointsmith.api.source import Source
@@ -48,6 +48,8 @@ class Processing:
     """What history keeps of it."""
     fetched: dict[str, str] = field(default_factory=dict)
     """What its decoders have fetched before, beside what its samples have."""
+    sample_fetched: dict[str, str] = field(default_factory=dict)
+    """The copies beside the samples that are being run."""
 
     @property
     def name(self) -> str:
@@ -109,14 +111,24 @@ class Processing:
     def reads_bytes(self, topic: str) -> bool:
         return any(block.decode == "bytes" and block.takes(topic) for block in self.blocks)
 
-    def why_skipped(self, retained: bool, payload: bytes) -> str | None:
+    def takes_empty(self, topic: str) -> bool:
+        decoder = next((block.decoder for block in self.blocks if block.takes(topic)), None)
+        return not self.reads_json and not isinstance(decoder, Decoder)
+
+    def why_skipped(self, topic: str, retained: bool, payload: bytes) -> str | None:
         """Why the job's source would pass over a sample message, if it would."""
-        return self.sample_source.why_skipped(retained=retained, empty=not payload and self.reads_json)
+        return self.sample_source.why_skipped(retained=retained, empty=not payload and not self.takes_empty(topic))
 
     def kept(self) -> dict[str, str]:
         """All that its decoders need not fetch in a trial."""
         fetches = any(getattr(block.decoder, "fetches_from", "") for block in self.blocks)
-        return read_fetched(sorted(self.samples.rglob(f"*{FETCHED}")) if fetches else ()) | self.fetched
+        of_samples = read_fetched(sorted(self.samples.rglob(f"*{FETCHED}")) if fetches else ())
+        return of_samples | self.fetched | self.sample_fetched
+
+    def spare(self) -> dict[str, str]:
+        """The running samples' copies from an address that no decoder has now, as on another machine."""
+        in_use = {getattr(block.decoder, "fetches_from", "") for block in self.blocks}
+        return {name: text for name, text in self.sample_fetched.items() if name.partition(" ")[0] not in in_use}
 
     def at(self, now: int) -> Self:
         """A copy whose clock is fixed at that time."""

@@ -50,7 +50,8 @@ class Trial:
         try:
             job = load_processing(self.target, schema=self.schema, init=self.init, now=self.now)
             cases = self._cases(job)
-            job = replace(job, fetched=read_fetched(case.fetched for case in cases if case != _STANDARD_INPUT))
+            copies = read_fetched(case.fetched for case in cases if case != _STANDARD_INPUT)
+            job = replace(job, sample_fetched=copies)
             reporter.started(job.name, listens=False)
             if _STANDARD_INPUT in cases and sys.stdin.isatty():
                 reporter.advice("Reading messages from standard input. Ctrl-D ends them.")

@@ -67,7 +67,7 @@ def run_case(job: Processing, case: Case, *, started: Started | None = None) -> 
     meta = case.read_meta()
     clock = CLOCK if meta.micros is None else meta.micros
     batches = case.batches(job, {"origin": case.sample.name})
-    job = replace(job, fetched=job.fetched | read_fetched([case.fetched]))
+    job = replace(job, sample_fetched=read_fetched([case.fetched]))
     outcomes = list(trial(job.at(clock), batches, started=started, until=meta.until_micros))
     total = sum(outcome.task.messages for outcome in outcomes)
     if not total:

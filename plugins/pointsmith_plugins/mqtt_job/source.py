@@ -64,7 +64,7 @@ class MqttSource(Source[MqttSettings]):
     @classmethod
     def settings_from_url(cls, url: SourceUrl, *, sampling: bool) -> dict[str, Any] | None:
         """A dry run has a session of its own, and joins no shared subscription."""
-        if url.scheme not in ("mqtt", "mqtts"):
+        if url.scheme not in ("mqtt", "mqtts", "ws", "wss"):
             return None
         host, *port = re.split(r":(?=\d+$)", url.address)
         given = {
@@ -74,8 +74,14 @@ class MqttSource(Source[MqttSettings]):
             "password": url.password,
         }
         settings: dict[str, Any] = {name: value for name, value in given.items() if value}
-        settings |= {"tls": {}} if url.scheme == "mqtts" else {}
-        settings["topic"] = unquote(url.rest.removeprefix("/")) or "#"
+        settings |= {"tls": {}} if url.scheme in ("mqtts", "wss") else {}
+        path = url.rest.removeprefix("/")
+        if url.scheme in ("mqtt", "mqtts"):
+            settings["topic"] = unquote(path) or "#"
+        elif "#" in path:
+            raise JobError(f"A {url.scheme}:// URL ends in the broker's path, such as /mqtt. Add --set topic=FILTER.")
+        else:
+            settings |= {"websocket": f"/{path or 'mqtt'}", "topic": "#"}
         # A device's status is often retained, and may not be sent again for days.
         return settings | ({"retained": "mark"} if sampling else {})
 
@@ -193,7 +199,7 @@ class MqttSource(Source[MqttSettings]):
         elif kind.is_retained and self.settings.retained == "skip":
             run.skip("retained messages", len(messages))
             kept = []
-        elif kind.is_empty and run.reads_json:  # That is how a retained message is cleared.
+        elif kind.is_empty and not run.takes_empty(kind.topic):  # That is how a retained message is cleared.
             run.skip("empty messages", len(messages))
             kept = []
         first, self._received = self._received + 1, self._received + (0 if kind.is_copy else len(messages))

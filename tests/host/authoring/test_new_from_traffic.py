@@ -1,5 +1,6 @@
 import base64
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from pointsmith.authoring.traffic.mosquitto_sub import read_mosquitto_sub
 from pointsmith.authoring.traffic.urls import source_blocks
 from tests.support.http import Reply, web_server
 from tests.support.kafka import built_in_kafka as built_in_kafka
-from tests.support.mqtt import PASSWORD, USER
+from tests.support.mqtt import PASSWORD, USER, Mosquitto
 from tests.support.mqtt import mqtt as mqtt
 
 T, P = {"temp": 21.5, "hum": 40}, {"power": 3, "volts": 230}
@@ -184,3 +185,22 @@ def test_an_http_response_is_cut_as_a_file_is_and_its_secrets_stay_out(project, 
         assert "404" in project.cli("new", "other", "--from", f"{url}/gone", status=1).stderr
         assert "/page" in project.cli("new", "other", "--from", f"{url}/page", status=1).stderr
     project.cli("test")
+
+
+def test_every_name_that_suggests_a_credential_stays_out_of_the_job():
+    url = source_blocks("http://127.0.0.1:1/?jwt=jwt-text&code=c0de-text&author=ann", "p", {}).for_job["url"]
+    assert url == "http://127.0.0.1:1/?jwt=${ENV.P_JWT}&code=${ENV.P_CODE}&author=ann"
+    given = {"ssl.key.pem": "pem-text", "session.timeout.ms": "9000", "ssl.key.location": "/a"}
+    blocks = source_blocks("kafka://127.0.0.1:1/t", "p", {f"properties.{name}": each for name, each in given.items()})
+    assert blocks.for_job["properties"] == given | {"ssl.key.pem": "${ENV.P_PROPERTIES_SSL_KEY_PEM}"}
+
+
+def test_a_broker_over_websockets(project, tmp_path):
+    with closing(Mosquitto(tmp_path / "broker", websockets=True)) as broker:
+        broker.send(T, topic="plant/a/data", retain=True)
+        url = f"ws://127.0.0.1:{broker.websocket_port}/mqtt"
+        assert "--set topic" in project.cli("new", "plant", "--from", f"{url}/plant/#", status=2).stderr
+        project.cli("new", "plant", "--from", url, "--count", 1, "--set", "topic=plant/#")
+    assert {"websocket": "/mqtt", "topic": "plant/#"}.items() <= job_file()["source"].items()
+    secure = source_blocks("wss://127.0.0.1", "plant", {}).for_job
+    assert secure == {"type": "mqtt", "host": "127.0.0.1", "tls": {}, "websocket": "/mqtt", "topic": "#"}

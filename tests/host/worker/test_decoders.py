@@ -110,3 +110,35 @@ def test_blocks_that_try_one_message_share_their_decoder(project):
 )
 def test_wrong_settings_are_named(project, decode, said):
     assert said in project.cli("check", project.job(process={"script": "parser.py", "decode": decode}), status=2).stderr
+
+
+def test_a_corrected_address_is_asked_and_the_old_ones_copies_stay_its_own(project):
+    with web_server({"/1": "wrong"}) as old, web_server({"/1": "right"}) as new:
+        job = words_job(project, old.url, history="1d")
+        project.write("inbox/a", "1\n")
+        project.cli("run", job)
+        project.cli("capture", job)
+        [copies] = (project.folder / "samples").rglob("*.fetched.json")
+
+        words_job(project, "http://127.0.0.1:1/moved", history="1d")
+        project.cli("test", job, "--update")
+        assert json.loads(copies.read_text()) == {f"{old.url} 1": "wrong"}
+
+        words_job(project, new.url, history="1d")
+        project.cli("run", job, "--reprocess")
+        assert stored(project) == ["right"]
+        project.cli("test", job, "--update")
+        assert json.loads(copies.read_text()) == {f"{new.url} 1": "right"}
+
+
+def test_a_block_never_uses_the_copy_of_another_blocks_server(project):
+    addresses = {name: f"http://127.0.0.1:1/{name}" for name in "ab"}
+    process = [
+        {"topic": name, "script": "parser.py", "decode": {"type": "words", "url": url}}
+        for name, url in addresses.items()
+    ]
+    job = project.job(source={"type": "mqtt", "host": "127.0.0.1", "topic": "#"}, process=process, samples="../samples")
+    project.write("samples/one.fetched.json", json.dumps({f"{addresses['a']} 1": "of-a"}))
+    sample = project.write("samples/one.raw", "1")
+    assert "of-a" in project.cli("try", job, sample, "--topic", "a").stdout
+    assert "no copy was kept" in project.cli("try", job, sample, "--topic", "b", status=1).stderr

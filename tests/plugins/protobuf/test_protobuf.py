@@ -1,5 +1,6 @@
 """Payloads come from protoc's classes and Confluent's serializer. The registry is a stand-in."""
 
+import json
 import struct
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from pointsmith import JobError, Message, Reject
 from pointsmith.testing.contracts import DecoderContract, DecoderRig
 from tests.support.decoders import schema_registry
 from tests.support.http import web_server
+from tests.support.listeners import Listener
+from tests.support.mqtt import mqtt as mqtt
 
 FILES = {
     "acme_site.proto": "message Site { string name = 1; Site parent = 2; }",
@@ -162,3 +165,14 @@ def test_the_types_that_a_registry_takes_as_known():
         message = Message(payload=b"\0\0\0\0\1\0\n" + bytes([len(price)]) + price)
         data = DecoderRig({"type": "protobuf", "registry": web.url}).decode(message)
     assert data == {"price": Decimal("-1" + "0" * 28 + ".01")}
+
+
+def test_clearing_an_mqtt_topic_stores_no_zeros(project, mqtt, local, reading):
+    process = {"script": "parser.py", "decode": json.loads(json.dumps(local, default=str))}
+    job = project.job("app.WritePoint('v', 1)", source=mqtt.source(), process=process)
+    listener = Listener(project, job).until_said()
+    mqtt.send(b"", retain=True)
+    mqtt.send(reading.SerializeToString())
+    listener.until_stored(1).stop()
+    assert listener.values() == [1]
+    assert "skipped 1: empty messages" in listener.log
