@@ -44,7 +44,7 @@ Definition = tuple[ast.stmt, str]
 @cache
 def tree(module: str) -> ast.Module:
     path = ROOT.joinpath("host", *module.split("."))
-    return ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes())
+    return ast.parse((file if (file := path.with_suffix(".py")).exists() else path / "__init__.py").read_bytes())
 
 
 def definitions(body: list[ast.stmt]) -> dict[str, Definition]:

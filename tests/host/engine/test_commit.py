@@ -123,16 +123,18 @@ def test_kills_at_random_moments_leave_every_point_once_and_the_state_exact(proj
 
 
 def test_ctrl_c_commits_what_was_read_and_the_next_run_does_the_rest(project):
-    project.write_lines("inbox/a.jsonl", [{"v": 1}] * 200_000)
-    job = project.job(COUNTING, batch_size=4000)
+    project.write_lines("inbox/a.jsonl", [{"v": 1}] * 20_000)
+    # The journal may be far ahead of the store, so the later messages are too slow to be done by the signal.
+    slow = "    for _ in range(200_000 * (app.State['total'] > 4000)):\n        pass\n"
+    job = project.job(COUNTING + slow, batch_size=4000)
     process = project.spawn("run", job)
     wait_for(lambda: stored(project), "a commit")
     process.send_signal(signal.SIGINT)
     errors = process.communicate()[1]
     assert process.returncode == 1 and "Stopped before the end" in errors and "Traceback" not in errors
-    assert stored(project) < 200_000
+    assert stored(project) < 20_000
     project.cli("run", project.job(COUNTING))
-    assert values(project) == list(range(1, 200_001))
+    assert values(project) == list(range(1, 20_001))
 
 
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(project):

@@ -10,6 +10,7 @@ from pointsmith_plugins.delta.folder import Folder
 from tests.plugins.cluster.twins import DELTA, delta_tables, tables
 from tests.support.dask import dask  # noqa: F401
 from tests.support.servers import free_port, library, wait_for
+from tests.support.targets import without_origins
 from tests.support.workers import workers_of
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -79,7 +80,7 @@ def test_data_files_that_only_a_worker_sees_are_not_committed(project, dask, mon
     assert "this machine does not see" in project.cli("run", job, "--cluster", dask.address, status=1).stderr
     assert not list(project.folder.glob("lake/t/_delta_log/*"))
     project.cli("run", job)
-    assert delta_tables(project.folder / "lake")["t"][1] == [{"n": 1}]
+    assert without_origins(delta_tables(project.folder / "lake")["t"][1]) == [{"n": 1}]
 
 
 @pytest.mark.parametrize(

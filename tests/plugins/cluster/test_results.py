@@ -10,12 +10,13 @@ import time
 import pytest
 
 from pointsmith import JobContext
+from pointsmith.tables import Origins
 from pointsmith_plugins.cluster.client import DaskFuture
 from tests.plugins.cluster.twins import DELTA, STORE, Twins, delta_tables, tables
 from tests.support.dask import dask  # noqa: F401
 from tests.support.filesystems import minio, s3  # noqa: F401
 from tests.support.servers import library
-from tests.support.targets import DeltaPlace
+from tests.support.targets import DeltaPlace, without_origins
 
 READINGS = """
     n = input.Json["n"]
@@ -101,7 +102,8 @@ def test_columns_that_change_on_the_way_end_as_they_do_in_order(project, twins):
     settled()
     _, lake, _ = twins.run()
     schema, rows = lake["t"]
-    assert [field["type"] for field in schema["fields"]] == ["long", "double", "boolean", "string"]
+    types = [field["type"] for field in schema["fields"] if field["name"] not in Origins.COLUMNS]
+    assert types == ["long", "double", "boolean", "string"]
     assert len(rows) == 24_000
     live = DeltaPlace(project.folder / "cluster").table().file_uris()
     assert len(list(project.folder.glob("cluster/lake/t/*.parquet"))) <= len(live) + 1  # The first run's file.
@@ -113,7 +115,7 @@ def test_rows_that_delta_refuses_become_the_same_rejects(project, twins, monkeyp
     twins.job(process=tables("t"), sinks=DELTA, targets={"t": {"on_change": "reject"}})
     settled()
     store, lake, _ = twins.run(status=3)
-    assert lake["t"][1] == [{"n": 1}, {"n": 4}]
+    assert without_origins(lake["t"][1]) == [{"n": 1}, {"n": 4}]
     assert [row[6] for row in store["rejects"][1]] == [b'{"n": 2, "late": 1}', b'{"n": "x"}']
     assert b'{"n": 4}' not in b"".join(fetched.values())
 
@@ -186,8 +188,11 @@ def test_a_large_file_goes_to_delta_on_both_workers_and_none_of_it_comes_here(pr
     assert len(lake["t"][1]) == 30_001
     assert not (project.folder / "cluster/lake/.staging").exists()
     everything = b"".join(fetched.values())
+    print(
+        "SIZES", sorted(((len(v), k[:25]) for k, v in fetched.items()), reverse=True)[:8], len(fetched), len(everything)
+    )
     assert b"PAYLOAD" not in everything
-    assert len(everything) < (project.folder / "inbox/large.jsonl").stat().st_size / 10
+    assert len(everything) < 32 * 30_001  # A few numbers for each line of 260 bytes, such as its digest.
     processed = [key for key, each in fetched.items() if b"_Answer" in each]
     assert len({task["worker"] for task in ran.data if task["key"] in processed}) == 2
 

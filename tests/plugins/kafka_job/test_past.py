@@ -2,8 +2,6 @@ import json
 
 import pytest
 
-from tests.support.history import now
-
 TIMES = "app.WritePoint('v', {} * input.Json['v'])"
 
 
@@ -14,14 +12,13 @@ def values(project):
 def test_diff_and_reprocess_read_the_topic_again_and_leave_the_group_alone(project, kafka):
     topic = kafka.topic(partitions=2)
     topic.send_to_each({0: [{"v": 1}, None], 1: [{"v": 2}]}, timestamp=1_700_000_000_000)
-    since = now()
     topic.send_to_each({0: [{"v": 3}], 1: [{"v": 4}]})
     project.cli("run", job := project.job(TIMES.format(1), source=topic.source(group=True)))
     topic.send({"v": 5})
     project.write("job/parser.py", TIMES.format(10))
     found = json.loads(project.cli("diff", job, "--format", "json", status=1).stdout)
     assert (found["messages"], found["changed"]) == (4, 4)
-    project.cli("run", job, "--reprocess", "--since", since)
+    project.cli("run", job, "--reprocess", "--since", "2024-01-01")
     assert (values(project), topic.committed()) == ([1, 2, 30, 40], 3)
     project.cli("run", job, "--reprocess")
     project.cli("run", job)
