@@ -20,7 +20,8 @@ LOWEST_TESTS := tests/test_shipped_jobs.py tests/plugins/test_contracts.py tests
 	tests/host/authoring/test_plot.py tests/host/authoring/test_schema.py tests/host/reading/test_schemas.py \
 	tests/plugins/json_job/mapping/test_json_path.py tests/plugins/file_job/test_remote.py \
 	tests/plugins/mqtt_job/test_properties.py tests/plugins/playground/test_store_view.py \
-	tests/plugins/cluster/test_guards.py tests/plugins/kafka_job/test_real_broker.py
+	tests/plugins/cluster/test_guards.py tests/plugins/kafka_job/test_real_broker.py \
+	tests/plugins/avro tests/plugins/sparkplug tests/plugins/webhook/test_bodies.py
 LOWEST_CHOICE := (not slow or sasl) and not hdfs
 # What differs between versions of Python: its syntax tree, the locked-down worker, times and TLS.
 NEWEST_TESTS := tests/test_shipped_jobs.py tests/plugins/test_contracts.py tests/host/scripting tests/host/worker \
@@ -29,7 +30,7 @@ NEWEST_TESTS := tests/test_shipped_jobs.py tests/plugins/test_contracts.py tests
 test-lowest: .venv/ready-dev  ## Some tests, on the lowest versions that pyproject.toml allows
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[all]"
-	$(BIN)/uv pip install --quiet --python .venv/lowest $(TEST_TOOLS)
+	$(BIN)/uv pip install --quiet --python .venv/lowest $(TEST_TOOLS) "confluent-kafka[avro,json,schemaregistry]"
 	.venv/lowest/bin/pytest -n 2 --dist loadfile -k "$(LOWEST_CHOICE)" $(LOWEST_TESTS)
 
 test-newest: .venv/ready-dev  ## Some tests, on NEWEST_PYTHON
