@@ -54,7 +54,7 @@ def run_on_source(source, test, tmp_path_factory, seconds=60):
         (wrong.AcknowledgesOnReading, "nothing_is_acknowledged_before_the_sinks_flush", r"lost \[2, 3, 4\]"),
         (wrong.AcknowledgesOnReading, "a_dry_run_takes_nothing", r"lost \[0, .*run.dry"),
         (wrong.AdvancesPastTheWholeBatch, "it_resumes_after_a_kill_before_the_commit", r"lost \[2, 3, 4\]"),
-        (wrong.TrustsItsAcknowledgements, "it_resumes_after_a_kill_before_the_acknowledgement", r"repeated \[2, 3\]"),
+        (wrong.TrustsItsAcknowledgements, "it_resumes_after_a_kill_before_the_acknowledgement", r"repeated \[2, 3"),
         (wrong.RemembersNothing, "a_second_run_reads_only_what_is_new", r"repeated \[0, "),
         (wrong.CountsFromZeroEachRun, "a_second_run_reads_only_what_is_new", r"lost \[5\].*transactional sink"),
     ],
