@@ -7,6 +7,7 @@ from urllib.parse import quote
 from nicegui import ui
 
 from pointsmith.library import find_jobs
+from pointsmith_plugins.playground.dialogs import ask
 from pointsmith_plugins.playground.editing.shortcuts import actions_for
 from pointsmith_plugins.playground.editing.workspace import Workspace
 from pointsmith_plugins.playground.model.files import OpenFile, ProjectFolder
@@ -14,9 +15,16 @@ from pointsmith_plugins.playground.model.job import OpenJob
 from pointsmith_plugins.playground.model.messages import Messages
 from pointsmith_plugins.playground.model.store import ProjectStore
 from pointsmith_plugins.playground.store_view import StoreView
-from pointsmith_plugins.playground.widgets import ask, box, button, select, tab, telling_errors, text
+from pointsmith_plugins.playground.widgets import box, button, select, tab, telling_errors, text
 
 STATIC = Path(__file__).parent / "static"
+
+
+def _load_static_files() -> None:
+    """`page.css` and `page.js` come first, so that each view's files can build on them."""
+    for suffix, tag in ("css", "style"), ("js", "script"):
+        for path in sorted(STATIC.glob(f"*.{suffix}"), key=lambda path: (path.stem != "page", path.stem)):
+            ui.add_head_html(f"<{tag}>{path.read_text()}</{tag}>")
 
 
 class Page:
@@ -24,8 +32,7 @@ class Page:
         self._folder = folder
         self._jobs: dict[str, Path] = {}
         self._shown: tuple[Path, bool] | None = None
-        ui.add_head_html(f"<style>{(STATIC / 'page.css').read_text()}</style>")
-        ui.add_head_html(f"<script>{(STATIC / 'page.js').read_text()}</script>")
+        _load_static_files()
         ui.colors(primary="#5b66dd")
         with box("bar") as self._bar:
             ui.html((STATIC / "logo.svg").read_text(), sanitize=False).classes("logo")

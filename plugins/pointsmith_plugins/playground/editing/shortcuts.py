@@ -6,6 +6,7 @@ from nicegui import run
 
 from pointsmith import PointsmithError
 from pointsmith.library.editing import literal
+from pointsmith_plugins.playground.dialogs import answers, dialog
 from pointsmith_plugins.playground.editing.tree import Action
 from pointsmith_plugins.playground.editing.workspace import Workspace
 from pointsmith_plugins.playground.model import snippets
@@ -14,7 +15,7 @@ from pointsmith_plugins.playground.model.job import OpenJob
 from pointsmith_plugins.playground.model.outline import JsonNode
 from pointsmith_plugins.playground.model.preview import PreviewRun
 from pointsmith_plugins.playground.model.tables import TableProposal
-from pointsmith_plugins.playground.widgets import answers, box, dialog, grid, telling_errors, text
+from pointsmith_plugins.playground.widgets import box, grid, telling_errors, text
 
 _ADD, _START = "Add to this job", "Start a job with it"
 

@@ -9,6 +9,7 @@ from nicegui import run, ui
 
 from pointsmith import PointsmithError
 from pointsmith.library.editing import Framing, Stopper, draft_process
+from pointsmith_plugins.playground.dialogs import ask, ask_name
 from pointsmith_plugins.playground.editing.files import FilePane
 from pointsmith_plugins.playground.editing.live import LivePreview
 from pointsmith_plugins.playground.editing.message import MessagePane
@@ -21,7 +22,7 @@ from pointsmith_plugins.playground.model.job import OpenJob
 from pointsmith_plugins.playground.model.messages import Messages
 from pointsmith_plugins.playground.model.outline import JsonNode
 from pointsmith_plugins.playground.model.preview import Preview, PreviewRun, Problem
-from pointsmith_plugins.playground.widgets import ask, ask_name, box, button, empty, tell, telling_errors
+from pointsmith_plugins.playground.widgets import box, button, empty, tell, telling_errors
 
 _DISK_SECONDS = 2
 _TITLES = {"script": "Script", "mapping": "Mapping", "tables": "Tables"}
