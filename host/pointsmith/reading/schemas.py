@@ -12,6 +12,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from pointsmith.base.errors import JobError, Reject, shorten
 from pointsmith.base.unsaved import read_bytes
+from pointsmith.reading.schema_faults import describe_fault
 
 _MOST_ERRORS = 3
 
@@ -51,9 +52,8 @@ class Schema:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             if refused:
                 raise refused[0] from None
-            at = _pointer(getattr(error, "instance_path", ()))
-            problem = shorten(getattr(error, "message", str(error)), 200)
-            raise JobError(f"{path} is not a valid JSON Schema{at and ' at ' + at}: {problem}.") from None
+            fault = _deepest(error) if isinstance(error, jsonschema_rs.ValidationError) else error
+            raise JobError(describe_fault(fault, {file: read_bytes(file) for file in schema.files})) from None
         return schema
 
     def validator(self) -> Any:

@@ -61,3 +61,21 @@ def test_nothing_is_fetched(project, keyword):
 def test_a_broken_schema_is_a_job_error(project, text, cause):
     with pytest.raises(JobError, match=cause):
         Schema.read(project.write("schema.json", text))
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [
+        ('"type": "float"', ":4:13: .* at /items/properties/0/type: .* Did you mean 'number'. The types are string, "),
+        ('"type": ["null", "strng"]', ":4:(13|22): .* Did you mean 'string'"),
+        ('"pattern": "("', ":4:16: .*regex"),
+        ('"$ref": "#/definitions/gone"', ":4:13: .*does not exist"),
+    ],
+)
+@pytest.mark.parametrize("file", ["schema.json", "part.json"])
+def test_a_fault_in_a_schema_names_its_file_and_line(project, file, rule, cause):
+    draft = '"$schema": "http://json-schema.org/draft-07/schema#"'
+    project.write("schema.json", f'{{{draft}, "$ref": "part.json"}}')
+    project.write(file, f'{{{draft}, "title": "type: ]",\n "items": {{"properties": {{\n  "0": {{\n    {rule}}}}}}}}}')
+    with pytest.raises(JobError, match=file + cause):
+        Schema.read(project.folder / "schema.json")
