@@ -36,6 +36,9 @@ class HostedJob:
     def status(self) -> JobStatus:
         return status_of(self.runtime.store.path, self.name, self._live())
 
+    def reload(self) -> None:
+        """Takes up changes to the job's files now, if this process follows them."""
+
     def or_shutdown(self, stop: Event) -> Event:
         return AnyOf(stop, self.runtime.shutdown)
 

@@ -77,6 +77,7 @@ def _reprocess(
 ) -> dict[str, Any]:
     built = described(hosted, job, now).build()
     options = options | {"reprocess": Request(**request), "reject_waiting": frozenset(options["reject_waiting"])}
+    hosted.reload()  # Or the job may carry on with the script whose records have just been replaced.
     with hosted.alone(stop):
         return run_in(hosted.runtime, built, RunOptions(**options), reporter, hosted.or_shutdown(stop)).as_json()
 

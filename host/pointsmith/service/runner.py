@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -30,14 +31,16 @@ _CLOCK_CHECK = 5.0
 
 
 class Runner(HostedJob):
-    def __init__(self, name: str, store: Store, options: RunOptions, slots: threading.Semaphore) -> None:
-        """A scheduled run takes one of the `slots`."""
+    def __init__(
+        self, name: str, store: Store, options: RunOptions, slots: threading.Semaphore, refresh: Callable[[], None]
+    ) -> None:
+        """A scheduled run takes one of the `slots`. `refresh` has the service look at the jobs' files."""
         self._shutdown, self._log = threading.Event(), LogReporter(name)
         super().__init__(JobRuntime(name, store, unattended=self._log, shutdown=self._shutdown))
         self.activity = Activity()
         self.broken: str | None = None
         """Why its files do not load."""
-        self._options, self._slots = options, slots
+        self._options, self._slots, self._refresh = options, slots, refresh
         self._health_log = HealthLog(self.status)
         self._pause_mark = pause_mark(store.path, name)
         self.paused = self._pause_mark.exists()
@@ -53,6 +56,9 @@ class Runner(HostedJob):
     @property
     def takes_work(self) -> bool:
         return self._job is not None
+
+    def reload(self) -> None:
+        self._refresh()
 
     def assign(self, job: JobDescription | None) -> None:
         """A scheduled run that is under way ends with the version that it began with. A listener is restarted."""

@@ -29,6 +29,7 @@ class Service:
         self._runners: dict[str, Runner] = {}
         """By the job's name, and kept when it is removed: if it comes back, its last run may still be ending."""
         self._jobs: dict[str, Runner] = {}
+        self._ended, self._refreshing = threading.Event(), threading.Lock()
 
     def jobs(self) -> dict[str, Runner]:
         """Those that have a job file now. The dict is replaced whole, so any thread may read it."""
@@ -36,8 +37,7 @@ class Service:
 
     def run(self, stop: threading.Event) -> None:
         """Serves until `stop` is set, and then waits for each run to commit what it has read."""
-        ended = threading.Event()
-        watcher = threading.Thread(target=self._watch_health, args=(ended,), name="health")
+        watcher = threading.Thread(target=self._watch_health, name="health")
         watcher.start()
         with offering(self._store.path, self.jobs, partial(log, "warning", "notice")):
             try:
@@ -46,7 +46,8 @@ class Service:
                     self.refresh()
             finally:
                 log("info", "stopping", "Each run commits what it has read, and ends.")
-                ended.set()
+                with self._refreshing:
+                    self._ended.set()
                 for runner in self._runners.values():
                     runner.close()
                 for runner in self._runners.values():
@@ -54,6 +55,12 @@ class Service:
                 watcher.join()
 
     def refresh(self) -> None:
+        """Any thread may call it."""
+        with self._refreshing:
+            if not self._ended.is_set():
+                self._refresh()
+
+    def _refresh(self) -> None:
         """A broken job is tried each time, since what it lacks may be a file that is not there yet."""
         paths = find_jobs(self._folder)
         self._broken = {path: reason for path, reason in self._broken.items() if path in paths}
@@ -71,9 +78,9 @@ class Service:
                 runner.watch_health()
         self._jobs = jobs
 
-    def _watch_health(self, ended: threading.Event) -> None:
+    def _watch_health(self) -> None:
         """The health of a job that is not at work changes only at the end of a run, where its runner looks."""
-        while not ended.wait(_HEALTH_SECONDS):
+        while not self._ended.wait(_HEALTH_SECONDS):
             for runner in self._jobs.values():
                 if runner.holds_lock or runner.activity.running_since:
                     runner.watch_health()
@@ -105,7 +112,7 @@ class Service:
 
     def _runner(self, name: str) -> Runner:
         if name not in self._runners:
-            self._runners[name] = Runner(name, self._store, self._options, self._slots)
+            self._runners[name] = Runner(name, self._store, self._options, self._slots, self.refresh)
         return self._runners[name]
 
     def _retire(self, path: Path) -> None:

@@ -47,7 +47,7 @@ def runs(monkeypatch):
 
 @pytest.fixture
 def runner(runs, tmp_path):
-    runner = module.Runner("job", Store(tmp_path / "store.duckdb"), None, threading.Semaphore(1))
+    runner = module.Runner("job", Store(tmp_path / "store.duckdb"), None, threading.Semaphore(1), bool)
     yield runner
     runner.close()
     runner.join()
