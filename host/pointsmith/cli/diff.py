@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pointsmith.library import Difference, Example, SeriesChange
 
 _MOST_NAMES, _MOST_LISTED = 50, 5
+_NOT_PRINTED = ("total_change", "numbers_changed", "old_line", "new_line")
 _TITLES = {"point": "{}", "property": "property {}", "event": "events", "row": "table {}", "message": "topic {}"}
 _UNITS = {"point": "value", "property": "property", "event": "event", "row": "row", "message": "message"}
 
@@ -116,7 +117,7 @@ def _as_json(difference: "Difference") -> dict[str, Any]:
         return {name: value for name, value in vars(each).items() if name != "message"}
 
     def series(each: "SeriesChange") -> dict[str, Any]:
-        fields = {name: value for name, value in vars(each).items() if name not in ("total_change", "numbers_changed")}
+        fields = {name: value for name, value in vars(each).items() if name not in _NOT_PRINTED}
         mean = each.total_change / each.numbers_changed if each.numbers_changed else None
         return fields | {"status": each.status, "mean_change": mean, "examples": list(map(example, each.examples))}
 

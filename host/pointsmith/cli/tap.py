@@ -79,6 +79,7 @@ def _as_json(message: "Tapped") -> str:
         "payload": _text(message.payload),
         "key": None if message.key is None else _text(message.key),
     }
+    del fields["envelope"], fields["params"]
     return _UNESCAPED_BY_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", to_json(fields))
 
 

@@ -11,8 +11,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from pointsmith.api.message import Batch
 from pointsmith.base.errors import PointsmithError
-from pointsmith.base.times import iso, to_datetime
+from pointsmith.base.times import iso, read_iso, to_datetime, to_micros
 from pointsmith.engine.tasks import Outcome
 from pointsmith.engine.ticks import is_tick
 from pointsmith.journal.messages import without_credentials
@@ -42,6 +43,9 @@ class Tapped:
     headers: dict[str, str]
     retained: bool
     payload: bytes
+    envelope: bytes | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    """A script has these two as `input.Envelope` and `input.Params`."""
     decoded: str | None = None
     """What a binary payload was decoded to: a line of JSON for each value."""
     records: list[dict[str, Any]] = field(default_factory=list)
@@ -53,6 +57,16 @@ class Tapped:
     """Why it, or some of its values, gave no record."""
     logs: list[str] = field(default_factory=list)
     """What the script printed."""
+
+    def as_batch(self) -> Batch:
+        """The message as it arrived, to be run again."""
+        return Batch(
+            payloads=[self.payload],
+            times=[to_micros(read_iso(self.time))],
+            keys=[self.key],
+            headers=[self.headers],
+            **{name: getattr(self, name) for name in ("origin", "topic", "retained", "envelope", "params")},
+        )
 
 
 class Tap:
@@ -176,5 +190,7 @@ def _message(outcome: Outcome, number: int) -> Tapped:
         headers=dict(batch.headers[0] or {}) if batch.headers else {},
         retained=batch.retained,
         payload=bytes(batch.payloads[0]),
+        envelope=batch.envelope,
+        params=dict(batch.params),
         decoded=outcome.decoded.get(number),
     )

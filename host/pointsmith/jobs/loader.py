@@ -31,6 +31,7 @@ JobReference = str | os.PathLike[str] | Mapping[str, Any]
 """A job file, its folder, or a dict of its settings, whose paths start at the current folder."""
 Header = TypeVar("Header", SourceBlock, ProcessBlock, TransformBlock, SinkBlock)
 
+_PLAIN = ("json", "text")
 _BLOCKS = ("source", "process", "transforms", "sinks")
 # Files that are named on the command line are the user's own: they are read as they are, and never moved.
 _NOT_FOR_INPUT = ("delete", "archive", "file_is_index", "item_list")
@@ -102,6 +103,24 @@ def load_processing(
                 if name == "schema" or block.get("type", "script") == "script":
                     _mapping(document, block, at)[name] = str(file.absolute())
     return build_processing(document, now=now)
+
+
+def load_without_code(job: JobReference) -> Processing:
+    return build_processing(without_code(_read(job)))
+
+
+def without_code(document: Document) -> Document:
+    """As much of a job as reads its messages, which loads even while a script or schema is broken."""
+    values = document.values
+    kept = {name: values[name] for name in ("name", "samples", "source", "limits", "history") if name in values}
+    match values.get("process"):
+        case {"decode": str(decode)} | [{"decode": str(decode)}, *_] if decode.partition("-")[0] in _PLAIN:
+            pass
+        case {"decode": _} | [{"decode": _}, *_]:
+            decode = "bytes"  # It reads samples alike, and needs no settings.
+        case _:
+            decode = "json"
+    return Document(document.path, kept | {"process": {"type": "skip", "decode": decode}})
 
 
 def load_revision(revision: Revision, *, now: int | None) -> Processing:

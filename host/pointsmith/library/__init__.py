@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pointsmith.library.checking import CheckedJob, Connection, check, check_connections, process
     from pointsmith.library.control import pause, recent_log, resume, run_now, runs, status
     from pointsmith.library.drafting import InferredSchema, NewJob, infer_schema, new_job
-    from pointsmith.library.history import capture, diff, save_differences
+    from pointsmith.library.history import capture, diff, past_messages, save_differences
     from pointsmith.library.importing import import_jobs
     from pointsmith.library.plugins import enable_plugins, install_plugins, uninstall_plugins, write_plugin
     from pointsmith.library.rejects import dismiss_rejects, list_rejects, read_rejects, replay_rejects, save_rejects
@@ -45,9 +45,9 @@ __all__ = [
     "Series", "SeriesChange", "SinkStatus", "Summary", "Tapped", "Trial", "Verdict", "Verdicts", "backup", "capture",
     "check", "check_connections", "diff", "dismiss_rejects", "enable_plugins", "find_jobs", "import_jobs",
     "infer_schema", "install_plugins", "inventory", "job_name", "job_schema", "last_runs", "list_rejects",
-    "log_libraries", "new_job", "parse_moment", "pause", "preload_workers", "process", "python_rows", "query",
-    "read_rejects", "read_series", "recent_log", "registry_for", "replay_rejects", "resume", "run", "run_now",
-    "run_tests", "runs", "save_differences", "save_rejects", "serve", "status", "tap", "uninstall_plugins",
+    "log_libraries", "new_job", "parse_moment", "past_messages", "pause", "preload_workers", "process", "python_rows",
+    "query", "read_rejects", "read_series", "recent_log", "registry_for", "replay_rejects", "resume", "run",
+    "run_now", "run_tests", "runs", "save_differences", "save_rejects", "serve", "status", "tap", "uninstall_plugins",
     "write_plugin",
 ]  # fmt: skip
 

@@ -14,11 +14,12 @@ from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.unsaved import unsaved
 from pointsmith.engine.history import diff as diffs
 from pointsmith.engine.history.diff import Difference
+from pointsmith.engine.history.latest import Search, latest
 from pointsmith.engine.history.past import Past, PastBatch, no_journal
 from pointsmith.engine.pool import default_workers
 from pointsmith.engine.recovery import reading_journal
 from pointsmith.jobs.job import Processing
-from pointsmith.jobs.loader import JobReference, load_processing
+from pointsmith.jobs.loader import JobReference, load_processing, load_without_code
 from pointsmith.journal.memory import FETCHED
 from pointsmith.library.errors import own_errors
 from pointsmith.library.reporting import Reporter
@@ -32,6 +33,7 @@ def diff(
     *,
     since: int | None = None,
     texts: Mapping[Path, str] | None = None,
+    lines: bool = False,
     store: StorePath = None,
     workers: int | None = None,
     reporter: Reporter | None = None,
@@ -40,6 +42,7 @@ def diff(
     """Runs today's files on past messages, and compares with what the job made of them then. It writes nothing.
 
     `since` is in microseconds since 1970. `texts` are an editor's, by path, and stand in for those files.
+    With `lines`, each series that differs has its numbers before and after, for a chart.
     """
     with unsaved(texts or {}):
         processing = load_processing(job)
@@ -49,7 +52,31 @@ def diff(
     with reading_journal(found, processing.name) as journal:
         if journal is None:
             raise no_journal(found)
-        return diffs.diff(processing, found, journal, since, workers or default_workers(), reporter, stop or Event())
+        workers = workers or default_workers()
+        return diffs.diff(processing, found, journal, since, workers, reporter, stop or Event(), lines=lines)
+
+
+@own_errors
+def past_messages(
+    job: JobReference,
+    *,
+    count: int = 50,
+    containing: str = "",
+    until: int | None = None,
+    store: StorePath = None,
+    stop: Event | None = None,
+) -> list[Batch]:
+    """The latest messages in a job's history, newest first and a batch each. It works while the job's script is broken.
+
+    With `containing`, only those that have that text in their payload or topic. With `until`, in microseconds since
+    1970, only those that had arrived by then.
+    """
+    processing = load_without_code(job)
+    found = find_store(store, [processing.name], job)
+    with reading_journal(found, processing.name) as journal:
+        if journal is None:
+            raise no_journal(found)
+        return latest(processing, found, journal, Search(count, containing, until), stop or Event())
 
 
 @own_errors

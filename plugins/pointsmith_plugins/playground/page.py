@@ -45,7 +45,7 @@ class Page:
                 theme = button("Light or dark", lambda: None, symbol="contrast", look="bare")
                 theme.on("click", js_handler="() => setDark(!Quasar.Dark.isActive)")
                 self._save = button("Save", lambda: self._workspace.save(), symbol="save", look="primary")
-        self._workspace = Workspace(folder, self._show_state, actions_for)
+        self._workspace = Workspace(folder, store, self._show_state, actions_for)
         self._store = StoreView(store, self._edit, self._before_replay)
         self._show_view("Editor")
         ui.on("save", self._workspace.save)

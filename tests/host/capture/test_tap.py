@@ -56,6 +56,7 @@ def test_it_shows_what_a_plain_run_makes_of_each_message_and_takes_nothing(proje
         wait_for(lambda: len(all_of_them.messages) == 3, "the third message")
 
     good, bad = two.messages
+    assert good.as_batch().payloads == [good.payload] and good.as_batch().times[0] > 10**15
     assert (good.payload, good.logs, good.reject) == (b'{"v": 1}', ["seen"], None)
     assert [(record["name"], record["value"]) for record in good.records] == [("v", 1)]
     assert (bad.records, bad.reject["stage"]) == ([], "process")

@@ -61,3 +61,21 @@ def test_any_key_reads_back_from_a_drafted_job(key, tmp_path):
     path = editing.path_text((key,))
     assert (job["source"], table["table"], table["extract"], table["cols"][-1]["data"]) == (source, key, path, path)
     assert isinstance(table["cols"][-1]["name"], str)
+
+
+def test_the_script_api_describes_every_name_that_a_script_can_use():
+    from pointsmith import script
+
+    api = editing.script_api()
+    assert [each.name for each in api[""]] == script.__all__
+    for value in script.app, script.input, script.JObject, script.JArray, script.JValue, script.JProperty:
+        of = value if isinstance(value, type) else type(value)
+        assert {each.name for each in api[of.__name__]} == {name for name in dir(of) if not name.startswith("_")}
+        assert all(each.doc for each in api[of.__name__])
+    app = {each.name: each for each in api["App"]}
+    assert app["Lookup"].signature == "(table: str, key: Any, default: Any = None) -> Any"
+    assert (app["Time"].kind, app["Time"].type, app["WriteRow"].parameters) == (
+        "property",
+        "datetime",
+        ("table", "values"),
+    )

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from pointsmith.api.message import Batch
 from pointsmith.base.times import iso, to_datetime
+from pointsmith.engine.history.lines import Line, Lines
 from pointsmith.records.batch import Records
 from pointsmith.records.schemas import SCHEMAS
 
@@ -103,6 +104,9 @@ class SeriesChange:
     """Of the changes from one number to another: the largest size, their sum, and how many there are."""
     examples: list[Example] = field(default_factory=list)
     """A few for each name, among all of its series."""
+    old_line: Line = field(default_factory=list)
+    new_line: Line = field(default_factory=list)
+    """If `lines` was asked for: its numbers on each side, thinned for a chart, with their times in microseconds."""
 
     @property
     def status(self) -> str:
@@ -111,17 +115,25 @@ class SeriesChange:
 
 
 class Comparison:
-    def __init__(self) -> None:
+    def __init__(self, *, lines: bool = False) -> None:
         self._series: dict[tuple[str, ...], SeriesChange] = {}
         self._shown: dict[tuple[str, str], list[tuple[bool, bool]]] = {}
         self._connection = duckdb.connect(config={"threads": 1, "enable_external_access": False})
+        self._lines = Lines(self._connection) if lines else None
 
     @property
     def series(self) -> list[SeriesChange]:
         """Those that differ."""
-        return [each for _, each in sorted(self._series.items()) if each.changed or each.added or each.removed]
+        differing = {key: each for key, each in self._series.items() if each.changed or each.added or each.removed}
+        if self._lines:
+            points = {(key[1], key[2], key[3]): each for key, each in differing.items() if each.kind == "point"}
+            for key, lines in self._lines.of(points).items():
+                points[key].old_line, points[key].new_line = lines
+        return [each for _, each in sorted(differing.items())]
 
     def add(self, old: Records, new: Records, locate: Locate) -> None:
+        if self._lines:
+            self._lines.add(old.points, new.points)
         for kind, *tables in zip(SCHEMAS, old.tables, new.tables, strict=True):
             if not any(map(len, tables)):
                 continue

@@ -64,7 +64,15 @@ class Difference:
 
 
 def diff(
-    job: Processing, store: Store, journal: Journal, since: int | None, workers: int, reporter: Reporter, stop: Event
+    job: Processing,
+    store: Store,
+    journal: Journal,
+    since: int | None,
+    workers: int,
+    reporter: Reporter,
+    stop: Event,
+    *,
+    lines: bool = False,
 ) -> Difference:
     """It only reads, so it needs no lock."""
     with_state = job.keeps_state or any(period.changes_state for period in journal.history.periods())
@@ -73,7 +81,7 @@ def diff(
     difference = Difference()
     with ExitStack() as held:
         old, new = (held.enter_context(closing(_Side(past.state, workers))) for _ in range(2))
-        comparison = held.enter_context(closing(Comparison()))
+        comparison = held.enter_context(closing(Comparison(lines=lines)))
         new.become(load_revision(job.saved_as, now=start))
         in_flight: deque[tuple[Task, bool]] = deque()
 

@@ -11,6 +11,7 @@ from pointsmith.base.lazy import on_first_use
 if TYPE_CHECKING:
     from pointsmith.authoring.drafts import draft_process
     from pointsmith.authoring.notes import literal
+    from pointsmith.authoring.script_api import ApiName, script_api
     from pointsmith.authoring.shapes.entries import default_paths, table_names
     from pointsmith.authoring.shapes.job import table_text, tables_job_text
     from pointsmith.authoring.shapes.tree import KeyPath, Shape, ShapeNode, path_text
@@ -23,7 +24,7 @@ else:
     __getattr__ = on_first_use(__name__)
 
 __all__ = [
-    "Case", "EditedJob", "Framing", "KeyPath", "Quality", "Shape", "ShapeNode", "Stopper", "check_settings",
+    "ApiName", "Case", "EditedJob", "Framing", "KeyPath", "Quality", "Shape", "ShapeNode", "Stopper", "check_settings",
     "default_paths", "draft_job", "draft_process", "literal", "path_text", "read_batches", "read_settings",
-    "table_names", "table_text", "tables_job_text",
+    "script_api", "table_names", "table_text", "tables_job_text",
 ]  # fmt: skip

@@ -20,14 +20,12 @@ from pointsmith.base.unsaved import unsaved
 from pointsmith.engine.supervisor import Supervisor
 from pointsmith.engine.tasks import Outcome
 from pointsmith.engine.trial import start_up, trial
-from pointsmith.jobs.loader import build_processing
+from pointsmith.jobs.loader import build_processing, without_code
 from pointsmith.library.errors import own_errors
 from pointsmith.reading.settings_file import Document
 from pointsmith.testing.cases import CLOCK, Case, list_cases
 from pointsmith.testing.meta import meta_of
 from pointsmith.testing.running import CaseResult, draft_case, is_text, run_case
-
-_PLAIN = ("json", "text")
 
 
 class Stopper:
@@ -59,7 +57,7 @@ class EditedJob:
     def __init__(self, job_file: Path, texts: Mapping[Path, str], *, samples_only: bool = False) -> None:
         with unsaved(texts):
             document = Document.read(job_file, texts.get(job_file))
-            self._job = job = build_processing(_without_code(document) if samples_only else document)
+            self._job = job = build_processing(without_code(document) if samples_only else document)
         self.framing = job.framing
         """How its source cuts a file into messages."""
         self.topic = job.topic
@@ -72,6 +70,8 @@ class EditedJob:
         self.files = [path for block in job.blocks for path in block.processor.files if path.suffix == ".py"]
         """Its scripts and schemas, with their helpers and what they refer to."""
         self.files += [path for block in job.blocks if block.schema for path in block.schema.files]
+        self.contents = job.saved_as.files
+        """By path, every file that it was built from but the job file, such as its lookup tables too."""
 
     @own_errors
     def try_messages(
@@ -151,19 +151,6 @@ def draft_job(root: Path, name: str, source: Mapping[str, Any]) -> dict[Path, st
     folder = source_folders(root, name)[0]
     files = source_files(root, name, parser=draft_process([{}]).parser, sample=b"", source=source)
     return {path: content.decode() for path, content in files.items() if path.parent == folder}
-
-
-def _without_code(document: Document) -> Document:
-    values = document.values
-    kept = {name: values[name] for name in ("name", "samples", "source", "limits") if name in values}
-    match values.get("process"):
-        case {"decode": str(decode)} | [{"decode": str(decode)}, *_] if decode.partition("-")[0] in _PLAIN:
-            pass
-        case {"decode": _} | [{"decode": _}, *_]:
-            decode = "bytes"  # It reads samples alike, and needs no settings.
-        case _:
-            decode = "json"
-    return Document(document.path, kept | {"process": {"type": "skip", "decode": decode}})
 
 
 def _read_until(text: str) -> int | timedelta | None:

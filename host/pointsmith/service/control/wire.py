@@ -74,16 +74,16 @@ def summary_from(fields: dict[str, Any]) -> Summary:
 
 
 def tapped_as_json(message: "Tapped") -> dict[str, Any]:
-    """Latin-1 gives every byte a character. The records go as text, which keeps every digit."""
+    """Latin-1 gives every byte a character. The records and params go as text, which keeps every digit."""
     raw = {name: value.decode("latin-1") for name, value in vars(message).items() if isinstance(value, bytes)}
-    return vars(message) | raw | {"records": to_json(message.records)}
+    return vars(message) | raw | {"records": to_json(message.records), "params": to_json(message.params)}
 
 
 def tapped_from(fields: dict[str, Any]) -> "Tapped":
     from pointsmith.engine.taps import Tapped
 
-    raw = {name: fields[name].encode("latin-1") for name in ("payload", "key") if fields[name] is not None}
-    return Tapped(**fields | raw | {"records": parse_values(fields["records"])})
+    raw = {name: fields[name].encode("latin-1") for name in ("payload", "key", "envelope") if fields[name] is not None}
+    return Tapped(**fields | raw | {name: parse_values(fields[name]) for name in ("records", "params")})
 
 
 class SendingReporter(Reporter):

@@ -22,6 +22,7 @@ from pointsmith_plugins.playground.model.job import OpenJob
 from pointsmith_plugins.playground.model.messages import Messages
 from pointsmith_plugins.playground.model.outline import JsonNode
 from pointsmith_plugins.playground.model.preview import Preview, PreviewRun, Problem
+from pointsmith_plugins.playground.model.store import ProjectStore
 from pointsmith_plugins.playground.widgets import box, button, empty, tell, telling_errors
 
 _DISK_SECONDS = 2
@@ -32,6 +33,7 @@ class Workspace:
     def __init__(
         self,
         folder: ProjectFolder,
+        store: ProjectStore,
         on_state: Callable[[], None],
         actions_for: Callable[["Workspace", JsonNode], list[Action]],
     ) -> None:
@@ -39,7 +41,7 @@ class Workspace:
 
         `actions_for` gives the menu of a value in the message's tree.
         """
-        self.folder = folder
+        self.folder, self.store = folder, store
         self.job = OpenJob.new(folder)
         self.framing = Framing()
         self._on_state = on_state
