@@ -200,7 +200,7 @@ def test_a_broker_over_websockets(project, tmp_path):
         broker.send(T, topic="plant/a/data", retain=True)
         url = f"ws://127.0.0.1:{broker.websocket_port}/mqtt"
         assert "--set topic" in project.cli("new", "plant", "--from", f"{url}/plant/#", status=2).stderr
-        project.cli("new", "plant", "--from", url, "--count", 1, "--set", "topic=plant/#")
+        project.cli("new", "plant", "--from", url, "--seconds", 2, "--set", "topic=plant/#")
     assert {"websocket": "/mqtt", "topic": "plant/#"}.items() <= job_file()["source"].items()
     secure = source_blocks("wss://127.0.0.1", "plant", {}).for_job
     assert secure == {"type": "mqtt", "host": "127.0.0.1", "tls": {}, "websocket": "/mqtt", "topic": "#"}

@@ -142,7 +142,7 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(project):
     chance = random.Random(2)
     expected = [chance.random() for _ in range(150_000)]
     project.write_lines("inbox/a.jsonl", [{"v": value} for value in expected])
-    job = project.job(batch_size=20_000)
+    job = project.job(batch_size=20_000, retry_for="1s")
     process = project.spawn("run", job, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**21, 2**21)))
     errors = process.communicate()[1]
     assert process.returncode == 1 and "Free some disk space" in errors and "Traceback" not in errors

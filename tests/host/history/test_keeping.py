@@ -34,7 +34,7 @@ def record(writer, journal, batches, first):
         spans.append(Span(batch, 0, len(batch), batch.times, first))
         first += len(batch)
     outcomes = [Outcome(Task(spans, 0), Records.concat([]), [])]
-    commit = Commit(history=writer.addition(outcomes, b"", memory.empty()))
+    commit = Commit(history=writer.addition(outcomes, b"", memory.empty(), with_messages=True))
     journal.commit(commit)
     journal.delivered(0, commit.number)
     return first

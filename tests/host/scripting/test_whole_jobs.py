@@ -12,7 +12,7 @@ def try_shipped(project, name, sample):
 
 
 def test_the_pumps_source_walks_every_value(project):
-    project.cli("run", ROOT / "user_scripts/pumps")
+    project.cli("run", ROOT / "user_scripts/pumps", "--store", project.store)  # Not the one of `make run`.
     assert project.query("select entity, count(*) from points group by 1 order by 1") == [
         ("pump-1", 16),
         ("pump-2", 16),

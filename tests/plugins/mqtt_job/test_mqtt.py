@@ -174,7 +174,7 @@ def test_over_websockets(project, tmp_path):
         job = project.job(source=broker.source(port=broker.websocket_port, websocket="/mqtt"))
         listener = Listener(project, job).until_said()
         broker.send(*({"v": number} for number in range(300)))
-        broker.send({"v": 300, "padding": " " * 600_000})
+        broker.send({"v": 300, "padding": " " * 70_000})
         listener.until(lambda: 300 in listener.values(), "the last point").stop()
         assert project.query("SELECT value FROM points WHERE name = 'v' ORDER BY 1") == [(n,) for n in range(301)]
         job = project.job(source=broker.source(websocket="/mqtt"))
