@@ -35,7 +35,7 @@ from pointsmith.worker.wire import SavedState
 # of tasks in flight, which keeps the workers busy through a commit, these bound the host's memory.
 _TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
 _COMMIT_RECORDS, _COMMIT_BYTES = 310_000, 2**25
-_TASKS_IN_FLIGHT = 8
+_TASKS_IN_FLIGHT = 4
 _TRICKLE = 20
 _DUE = 0.8
 """Of `commit_interval`. The loop looks only now and then, and messages that come at that interval would pile up."""

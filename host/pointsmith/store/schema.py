@@ -19,14 +19,15 @@ SELECT
     CASE WHEN type = 'integer' THEN r.text END AS digits, stream, sequence
 FROM _pointsmith.readings r JOIN _pointsmith.series s ON s.id = r.series
 """
+# DuckDB would try every method on each row group. These columns suit one, whatever the data.
 _POINT_TABLES = """
 CREATE TABLE _pointsmith.series (
     id BIGINT, job VARCHAR, entity VARCHAR, name VARCHAR, tags JSON,
     type ENUM ('float', 'integer', 'boolean', 'text', 'null')
 );
 CREATE TABLE _pointsmith.readings (
-    series BIGINT NOT NULL, time TIMESTAMPTZ, value DOUBLE, text VARCHAR, quality UTINYINT,
-    stream UBIGINT, sequence BIGINT
+    series BIGINT NOT NULL USING COMPRESSION bitpacking, time TIMESTAMPTZ, value DOUBLE, text VARCHAR,
+    quality UTINYINT USING COMPRESSION rle, stream UBIGINT USING COMPRESSION rle, sequence BIGINT
 );
 """
 _POINTS_VIEW = f"""
@@ -34,10 +35,11 @@ CREATE VIEW points AS
 ({_JOINED} WHERE r.rowid < {_ORDERED_READINGS} ORDER BY r.rowid)
 UNION ALL ({_JOINED} WHERE r.rowid >= {_ORDERED_READINGS});
 """
+# A checkpoint rewrites all of `memory`, and to compress it each time would cost half as much as the points do.
 _CREATE = f"""
 CREATE SCHEMA _pointsmith;
 CREATE TABLE _pointsmith.format AS SELECT {FORMAT_VERSION} AS version;
-CREATE TABLE _pointsmith.memory (job VARCHAR, kind VARCHAR, key VARCHAR, value VARCHAR);
+CREATE TABLE _pointsmith.memory (job VARCHAR, kind VARCHAR, key VARCHAR, value VARCHAR USING COMPRESSION uncompressed);
 CREATE SEQUENCE _pointsmith.reject_ids;
 {_POINT_TABLES}
 {_POINTS_VIEW}
