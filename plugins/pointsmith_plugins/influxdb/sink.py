@@ -25,7 +25,7 @@ _ABOUT_LINES = re.compile(
 _SCHEMA_LIMIT = re.compile(r"would exceed (number of|the)|service limit reached")
 _TABLE_LIMIT = "number of tables"
 _DATABASE_LIMIT = "new database would exceed"
-_MEASUREMENT = re.compile(r"(?<!\\)[ ,]")
+_MEASUREMENT = re.compile(r"[^ ,]*+(?:(?<=\\)[ ,][^ ,]*+)*+")
 _DROPPED = re.compile(r"dropped=(\d+)[^=]*$")
 
 
@@ -48,7 +48,7 @@ class InfluxSink(PostingSink[InfluxSettings]):
     def _batches(self, records: "Records", reasons: dict[int, str]) -> Iterator[list[Line]]:
         """Adds to `reasons` the records that have no line."""
         for block in blocks(enumerate(protocol_lines(records, self.settings.measurement)), self.settings.batch_size):
-            lines = [(place, text) for place, text in block if isinstance(text, str)]
+            lines: list[Line] = [line for line in block if type(line[1]) is str]  # type: ignore[misc]
             if len(lines) < len(block):
                 reasons |= {place: f"InfluxDB cannot hold {why}" for place, why in block if not isinstance(why, str)}
             if not len(records.properties):  # Their several lines would have to keep their order.
@@ -83,7 +83,7 @@ class InfluxSink(PostingSink[InfluxSettings]):
 
 
 def _measurement(line: Line) -> str:
-    return _MEASUREMENT.split(line[1], maxsplit=1)[0]
+    return _MEASUREMENT.match(line[1])[0]  # type: ignore[index]
 
 
 def _blames_lines(response: "httpx.Response") -> bool:
