@@ -12,13 +12,13 @@ BENCHMARKS = {
     function.__name__: function
     for function in (
         *(speed.walk, speed.callback, speed.mapping, speed.lorawan, speed.workers),
-        *(outputs.file_outputs, outputs.postgres),
+        *(outputs.file_outputs, outputs.line_protocol, outputs.postgres),
         *(scale.ten_times, scale.one_array, scale.many_files, scale.start_up),
         state.windows,
         *(windows.walk_with_windows, windows.quix, windows.many_series, windows.alarm_delay),
         *(store.bulk_inserts, store.replacing),
         *(service.one_listener, service.fifty_listeners, service.levelling_off),
-        *(kafka.kafka, mqtt.bursts, mqtt.outage),
+        *(kafka.kafka, mqtt.backlog, mqtt.bursts, mqtt.outage),
         webhook.webhook,
         delta.delta_listener,
         *(history.history_cost, history.diff),

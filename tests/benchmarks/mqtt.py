@@ -1,6 +1,7 @@
-"""QoS 1 on a stock Mosquitto, which drops what a client is slow to take: through a burst, and PostgreSQL's outage."""
+"""QoS 1 on Mosquitto: a backlog, a burst, and PostgreSQL's outage. A stock one drops what a client is slow to take."""
 
 import json
+import math
 import socket
 import subprocess
 import sys
@@ -32,6 +33,48 @@ while not seen or time.monotonic() - seen[-1] < 3:
     client.loop(0.1)
 print(len(seen))
 """
+COUNTING_CLIENT = """
+import sys, time
+from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5, PacketTypes, Properties
+client, seen = Client(CallbackAPIVersion.VERSION2, "counts", protocol=MQTTv5), []
+client.on_message = client.on_subscribe = lambda *_: seen.append(None)
+properties = Properties(PacketTypes.CONNECT)
+properties.SessionExpiryInterval, properties.ReceiveMaximum = 3600, 65_000
+started = time.monotonic()
+client.connect("127.0.0.1", int(sys.argv[1]), clean_start=False, properties=properties)
+client.subscribe("plant/#", 1)
+while len(seen) <= int(sys.argv[2]):
+    client.loop(0.1)
+print(time.monotonic() - started)
+"""
+
+
+def backlog(bench):
+    """Each side finds the messages waiting in its session, and is timed from when it connects."""
+    count, folder = bench.count // 5, bench.folder / "backlog"
+    folder.mkdir()
+    project = Project(folder)
+    with closing(Mosquitto(folder / "broker")) as broker:
+        project.job(SCRIPT, source=broker.source())
+        bare = [sys.executable, "-c", COUNTING_CLIENT, str(broker.port)]
+        try:
+            subprocess.run([*bare, "0"], check=True, capture_output=True)
+            _listening(project).stop()
+            _publish(broker, range(count), math.inf)
+            theirs = float(subprocess.check_output([*bare, str(count)]))
+            served = Served(project)
+            started = time.monotonic()
+            while served.metric("pointsmith_records_total", name="job", kind="point") != count or any(_waiting(served)):
+                time.sleep(0.2)
+            ours = time.monotonic() - started
+            served.stop()
+        finally:
+            project.stop_processes()
+    assert project.query("SELECT count(*), count(DISTINCT value) FROM points") == [(count, count)]
+    measured = f"{theirs / ours:.2f} times ({count / ours:,.0f} a second against {count / theirs:,.0f})"
+    yield Figure(
+        "MQTT to the store, against a bare client that only counts", measured, "0.7 times", ours * 0.7 <= theirs
+    )
 
 
 def bursts(bench):
@@ -92,12 +135,17 @@ def _serving(folder, source, **settings):
     with closing(Mosquitto(folder / "broker", stock=True)) as broker:
         project.job(SCRIPT, source=broker.source(**source), **settings)
         try:
-            served = Served(project)
-            wait_for(lambda: "Listening to" in json.dumps(served.events()), "the listener")
+            served = _listening(project)
             yield broker, project, served
             served.stop()
         finally:
             project.stop_processes()
+
+
+def _listening(project):
+    served = Served(project)
+    wait_for(lambda: "Listening to" in json.dumps(served.events()), "the listener")
+    return served
 
 
 def _settled(project, served):

@@ -1,8 +1,10 @@
-"""The same points into files against the store, and into PostgreSQL against a bare COPY."""
+"""The same points into files and line protocol against the store, and into PostgreSQL against a bare COPY."""
 
 import shutil
 import sys
+import threading
 from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import duckdb
 
@@ -36,6 +38,33 @@ def file_outputs(bench):
 
         yield bench.race(f"`walk.py` into {name}, against the store", 0.8, into_file, into_store, same)
     shutil.rmtree(path.parent)
+
+
+class _CountsLines(BaseHTTPRequestHandler):
+    """Stands in for InfluxDB, which would take most of the processor time."""
+
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        self.server.lines += self.rfile.read(int(self.headers["Content-Length"])).count(b"\n")
+        self.send_response_only(204)
+        self.end_headers()
+
+
+def line_protocol(bench):
+    into_store = partial(bench.pointsmith, bench.workload(), WALK)
+    with HTTPServer(("127.0.0.1", 0), _CountsLines) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+
+        def posted():
+            server.lines, url = 0, f"http://127.0.0.1:{server.server_port}"
+            return into_store(sinks=[{"type": "influxdb", "url": url, "database": "plant"}])
+
+        def same():
+            return server.lines == fingerprint(bench.ours)[0]
+
+        yield bench.race("`walk.py` as line protocol, against the store", 0.8, posted, into_store, same)
+        server.shutdown()
 
 
 def postgres(bench):
