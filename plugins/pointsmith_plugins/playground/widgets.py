@@ -63,17 +63,22 @@ def empty(symbol: str, title: str, advice: str) -> ui.element:
 
 
 def grid(table: RecordGrid) -> ui.table:
+    made = ui.table(columns=[], rows=[], row_key="id").classes("grid")
+    made.add_slot("body", _ROW)
+    fill_grid(made, table)
+    return made.props("flat dense square virtual-scroll hide-bottom :virtual-scroll-item-size=28")
+
+
+def fill_grid(made: ui.table, table: RecordGrid) -> None:
+    """It stays where it was scrolled to."""
     names = table.columns
-    columns = [
+    made.columns = [
         {"name": str(number), "label": name, "field": "id", "align": "left"} for number, name in enumerate(names)
     ]
-    rows = [
+    made.rows = [
         {"id": number, "cells": tuple(row.get(name, ("", "null")) for name in names)}
         for number, row in enumerate(table.rows)
     ]
-    made = ui.table(columns=columns, rows=rows, row_key="id").classes("grid")
-    made.add_slot("body", _ROW)
-    return made.props("flat dense square virtual-scroll hide-bottom :virtual-scroll-item-size=28")
 
 
 def tell(message: str, *, bad: bool = False) -> None:

@@ -35,7 +35,7 @@ def test_from_paste_to_edit_to_error_to_fix_to_a_case_that_passes(project, visit
     user.sees_no(".fault-line")
     assert not (project.folder / "user_scripts").exists()
 
-    user.press("Generate")
+    user.press("Generate a schema")
     user.sees(".schema-pane .cm-content", '"temp_f"')
     user.press("Save as case")
     user.name_it("kiln")
@@ -288,7 +288,7 @@ def test_half_a_surrogate_pair_in_a_key_leaves_the_page_working(visit):
     user = visit()
     user.paste("message", r'{"a\ud800": [{"b\udc00": 1}], "device": "d\ud800"}')
     user.sees(".status", "1 message")
-    user.press("Generate")
+    user.press("Generate a schema")
     user.sees(".schema-pane .cm-content", r'"a\ud800"')
     user.on_value(r"a\ud800", "Add to ExcludePaths")
     user.sees(".script-pane .cm-content", r"/a\ud800")

@@ -12,13 +12,14 @@ from pointsmith.kit import shorten
 class Editor(ui.codemirror):
     def __init__(self, text: str, language: Any, on_edit: Callable[[str], None]) -> None:
         super().__init__(text, language=language, line_wrapping=True, indent=" " * (4 if language == "Python" else 2))
+        self.classes(language.lower())
         self.props.pop("theme")
         self.props[":theme"] = "Quasar.Dark.isActive ? 'githubDark' : 'githubLight'"
         self.on_value_change(lambda event: on_edit(event.value))
 
     def on(self, type: str, *arguments: Any, **options: Any) -> Self:
         if type == "update:value":
-            options["js_handler"] = "(changes) => playground.sendInPieces(changes, emit)"
+            options["js_handler"] = f"(changes) => (drafts.typedIn({self.id}), playground.sendInPieces(changes, emit))"
         return super().on(type, *arguments, **options)
 
     def show_faults(self, lines: dict[int, str], spans: list[tuple[int, int]]) -> None:

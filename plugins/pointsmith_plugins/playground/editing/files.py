@@ -19,7 +19,7 @@ class FilePane:
     def __init__(self, name: str, on_edit: Callable[[], None]) -> None:
         self.current: OpenFile | None = None
         self._on_edit = on_edit
-        self._editors: dict[OpenFile, Editor] = {}
+        self.editors: dict[OpenFile, Editor] = {}
         self._frames: dict[OpenFile, ui.element] = {}
         self._files: list[OpenFile] = []
         self._faulty: set[OpenFile | None] = set()
@@ -29,22 +29,20 @@ class FilePane:
                 self.title = text(name, "pane-title")
                 self._tabs = box("tabs")
                 self.actions = box("actions")
-            with box("pane-body") as self._body:
-                self.vacant = box("fill")
+            self._body = box("pane-body")
 
     def show(self, files: list[OpenFile]) -> None:
         """Brings the editors in line with these files, and with their texts."""
-        for file in self._editors.keys() - set(files):
-            del self._editors[file]
+        for file in self.editors.keys() - set(files):
+            del self.editors[file]
             self._frames.pop(file).delete()
         for file in files:
-            if file not in self._editors:
+            if file not in self.editors:
                 with self._body, box("fill") as self._frames[file]:
                     language = _LANGUAGES.get(file.path.suffix, "JSON")
-                    self._editors[file] = Editor(file.text, language, partial(self._edited, file))
-            self._editors[file].value = file.text
+                    self.editors[file] = Editor(file.text, language, partial(self._edited, file))
+            self.editors[file].value = file.text
         self._files = files
-        self.vacant.set_visibility(not files)
         self.select(self.current if self.current in files else next(iter(files), None))
 
     def select(self, file: OpenFile | None) -> None:
@@ -54,16 +52,16 @@ class FilePane:
         self._draw_tabs()
 
     def reveal(self, file: OpenFile, line: int) -> None:
-        if file in self._editors:
+        if file in self.editors:
             self.select(file)
-            self._editors[file].reveal_line(max(min(line, file.text.count("\n") + 1), 1))
+            self.editors[file].reveal_line(max(min(line, file.text.count("\n") + 1), 1))
 
     def insert(self, file: OpenFile, snippet: str, *, over_setting: str = "") -> None:
         self.select(file)
-        self._editors[file].insert(snippet, over_setting=over_setting)
+        self.editors[file].insert(snippet, over_setting=over_setting)
 
     def mark(self, problems: list[Problem]) -> None:
-        for file, editor in self._editors.items():
+        for file, editor in self.editors.items():
             own = (problem for problem in problems if problem.file is file and problem.line)
             editor.show_faults({problem.line: _PLACE.sub("", problem.text.partition("\n")[0]) for problem in own}, [])
         self._faulty = {problem.file for problem in problems}

@@ -19,7 +19,9 @@ from pointsmith_plugins.playground.widgets import box, button, icon, select, tab
 
 
 class MessagePane:
-    def __init__(self, on_edit: Callable[[], None], actions: Callable[[JsonNode], list[Action]]) -> None:
+    def __init__(
+        self, on_edit: Callable[[], None], actions: Callable[[JsonNode], list[Action]], take: Callable[[], Any]
+    ) -> None:
         self.messages = Messages()
         self.unsaved = False
         """Whether the text was typed or pasted here, and is in no sample."""
@@ -34,10 +36,13 @@ class MessagePane:
             with box("pane-head"):
                 text("Message", "pane-title")
                 self._tabs = box("tabs")
-                self._stepper = box("actions stepper")
+                with box("actions"):
+                    self._stepper = box("actions stepper")
+                    self.take = button("Take", take, symbol="sensors", look="quiet")
+                    self.take.props["title"] = "Take a live or a past message"
             with box("pane-body"):
                 with box("fill") as self._text_frame:
-                    self._editor = Editor("", "JSON", lambda content: self._change(text=content))
+                    self.editor = Editor("", "JSON", lambda content: self._change(text=content))
                     with box("hint") as self._hint:
                         icon("content_paste")
                         text("Paste a JSON message", "empty-title")
@@ -80,14 +85,14 @@ class MessagePane:
     def show(self, preview: Preview) -> None:
         if preview.job:
             self._until.set_visibility(preview.job.acts_on_time or bool(self.messages.until))
-        self._editor.show_faults(
+        self.editor.show_faults(
             {}, [each.span for each in preview.problems if each.span and each.span[0] < each.span[1]]
         )
         firsts = (each for each in preview.problems if each.message == 1)
         self._tree.show(preview.tree, [each.pointer for each in firsts if each.pointer is not None])
 
     def reveal(self, position: int) -> None:
-        self._editor.reveal_line(self.messages.text.count("\n", 0, position) + 1)
+        self.editor.reveal_line(self.messages.text.count("\n", 0, position) + 1)
 
     async def _open_sample(self, name: str | None) -> None:
         if self._job and name is not None and name != self._sample:
@@ -112,7 +117,7 @@ class MessagePane:
     def _load(self, messages: Messages) -> None:
         self.messages = messages
         self.set_unsaved(False)
-        self._editor.value, self._topic.value, self._until.value = messages.text, messages.topic, messages.until
+        self.editor.value, self._topic.value, self._until.value = messages.text, messages.topic, messages.until
         self._hint.set_visibility(not messages.text)
         if not messages.text:
             self._view("Text")
@@ -131,7 +136,7 @@ class MessagePane:
         self._on_edit()
 
     def _tidy(self) -> None:
-        self._editor.value = self.messages.tidied().text
+        self.editor.value = self.messages.tidied().text
 
     def _change(self, **changed: Any) -> None:
         if (messages := replace(self.messages, **changed)) != self.messages:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from pointsmith.kit import counted
+from pointsmith_plugins.playground.editing.help import ApiList
 from pointsmith_plugins.playground.model.cases import CaseReport
 from pointsmith_plugins.playground.model.files import ProjectFolder
 from pointsmith_plugins.playground.model.preview import Preview
@@ -17,10 +18,12 @@ class ReportPane:
         folder: ProjectFolder,
         run_samples: Callable[[], Any],
         save_case: Callable[[], Any],
-        accept: Callable[[CaseReport], Any],
+        accept: Callable[[str | None], Any],
     ) -> None:
+        """`accept` is given a sample's name, or None for all."""
         self._folder, self._accept = folder, accept
         self._current, self._lines = "Output", 0
+        self._drawn: object = None
         with box("pane report-pane"):
             with box("pane-head"):
                 self._tabs = box("tabs")
@@ -30,6 +33,7 @@ class ReportPane:
             with box("pane-body"):
                 self._output = box("fill scrolls output")
                 self._tests = box("fill scrolls tests")
+                self._help = ApiList()
         self.reset()
 
     def reset(self) -> None:
@@ -66,7 +70,10 @@ class ReportPane:
                 empty("fact_check", "This job has no samples", "Save as case makes one of the message and its records.")
                 return
             failed = sum(not report.passed for report in reports)
-            text(f"{len(reports) - failed:,} passed" + f", {failed:,} failed" * bool(failed), "tests-summary")
+            with box("verdict tests-summary"):
+                text(f"{len(reports) - failed:,} passed" + f", {failed:,} failed" * bool(failed))
+                if sum(bool(report.accepted) for report in reports) > 1:
+                    button("Accept all", partial(self._accept, None))
             for report in sorted(reports, key=lambda each: each.passed):
                 self._draw_report(report)
 
@@ -79,9 +86,9 @@ class ReportPane:
             icon("check_circle" if report.passed else "cancel")
             text(report.sample, "code")
             differences = counted(len(report.differences) + report.left_out, "difference")
-            text(differences if report.differences else counted(report.records, "record"), "aside")
+            text(differences if report.differences else report.gives, "aside" + " rejects" * bool(report.rejects))
             if report.accepted:
-                button("Accept", partial(self._accept, report))
+                button("Accept", partial(self._accept, report.sample))
         if report.problem:
             text(self._folder.shown(report.problem), "difference")
         for change, wording in report.differences:
@@ -93,9 +100,16 @@ class ReportPane:
         self._current = chosen
         self._output.set_visibility(chosen == "Output")
         self._tests.set_visibility(chosen == "Tests")
+        self._help.root.set_visibility(chosen == "Help")
+        if chosen == "Help":
+            self._help.draw()
+        if (chosen, self._lines) == self._drawn:  # A click on a tab that is being drawn again would be lost.
+            return
+        self._drawn = chosen, self._lines
         with self._tabs.clear():
             tab("Output", partial(self._choose, "Output"), active=chosen == "Output", count=self._lines or None)
-            tab("Tests", partial(self._choose, "Tests"), active=chosen == "Tests")
+            for name in "Tests", "Help":
+                tab(name, partial(self._choose, name), active=chosen == name)
 
 
 def _line(symbol: str, content: str, classes: str, aside: str = "") -> None:

@@ -8,16 +8,15 @@ from nicegui import ui
 from pointsmith.kit import counted
 from pointsmith_plugins.playground.model.files import ProjectFolder
 from pointsmith_plugins.playground.model.preview import Preview, Problem, RecordGrid
-from pointsmith_plugins.playground.widgets import box, empty, grid, icon, tab, text
+from pointsmith_plugins.playground.widgets import box, empty, fill_grid, grid, icon, tab, text
 
-_MOST_PROBLEMS = 20
+_MOST_PROBLEMS, _MOST_GRIDS = 20, 8
 _HEADINGS = {
     "job": "The job cannot run",
     "read": "cannot be read",
     "topic": "has a topic that no block takes",
     "decode": "cannot be decoded",
     "schema": "fails the schema",
-    "process": "was rejected",
 }
 
 
@@ -25,6 +24,8 @@ class RecordsPane:
     def __init__(self, folder: ProjectFolder, reveal: Callable[[Problem], None]) -> None:
         self._folder, self._reveal = folder, reveal
         self._tables: dict[str, RecordGrid] = {}
+        self._grids: dict[str, ui.table] = {}
+        """They are refilled and hidden, never replaced, so that each stays where it was scrolled to."""
         self._current = ""
         with box("pane records-pane"):
             with box("pane-head"):
@@ -34,13 +35,16 @@ class RecordsPane:
                     ui.spinner(size="12px", color=None)
                     self._summary = text("")
             self._problems = box("problems")
-            self._body = box("pane-body")
+            with box("pane-body") as self._body:
+                self._notes = box("")
 
     def start(self) -> None:
         self._status.classes("busy")
 
     def clear(self) -> None:
-        self._tables = {}
+        for made in self._grids.values():
+            made.delete()
+        self._tables, self._grids = {}, {}
 
     def show(self, preview: Preview) -> None:
         broken = any(problem.stage == "job" for problem in preview.problems)
@@ -57,8 +61,8 @@ class RecordsPane:
             self._tables = preview.tables
         self._choose(self._current)
         if not self._tables and not preview.problems:
-            with self._body:
-                advice = "Output, on the right, says why." if preview.messages else "Paste a message, or pick a sample."
+            with self._notes:
+                advice = "Output says why." if preview.messages else "Paste a message, or pick a sample."
                 empty("scatter_plot", "No records", advice)
 
     def _draw_problem(self, problem: Problem, messages: int) -> None:
@@ -67,7 +71,10 @@ class RecordsPane:
             icon("error")
             with box("problem-body"):
                 with box("problem-head"):
-                    text(subject * (problem.stage != "job") + _HEADINGS[problem.stage], "problem-title")
+                    text(
+                        subject * (problem.stage != "job") + _HEADINGS.get(problem.stage, "was rejected"),
+                        "problem-title",
+                    )
                     if problem.file and problem.line:
                         text(f"{problem.file.path.name}:{problem.line}", "place")
                     if problem.pointer:
@@ -79,8 +86,21 @@ class RecordsPane:
         with self._tabs.clear():
             for name, table in self._tables.items():
                 tab(name, partial(self._choose, name), active=name == self._current, count=table.total)
-        with self._body.clear():
-            if shown := self._tables.get(self._current):
-                grid(shown)
-                if shown.total > len(shown.rows):
-                    text(f"The first {len(shown.rows):,} of {shown.total:,}", "more")
+        self._notes.clear()
+        if shown := self._tables.get(self._current):
+            self._fill(self._current, shown)
+        for name, made in self._grids.items():
+            is_hidden = not shown or name != self._current
+            made.classes(add="put-away" * is_hidden, remove="put-away" * (not is_hidden))
+
+    def _fill(self, title: str, table: RecordGrid) -> None:
+        if title in self._grids:
+            fill_grid(self._grids[title], table)
+        else:
+            if len(self._grids) >= _MOST_GRIDS:  # A table's name passes through many spellings as it is typed.
+                self._grids.pop(next(reversed(self._grids))).delete()
+            with self._body:
+                self._grids[title] = grid(table)
+        if table.total > len(table.rows):
+            with self._notes:
+                text(f"The first {len(table.rows):,} of {table.total:,}", "more")

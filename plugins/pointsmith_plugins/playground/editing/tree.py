@@ -77,7 +77,7 @@ class MessageTree:
         with self._menus.clear(), ui.menu().classes("popup value-menu") as menu:
             menu.props('target=".q-tree__node--selected .node" no-parent-event :transition-duration=0')
             menu.props("no-focus no-refocus")  # Or it takes the focus back from the editor that an action writes to.
-            menu.on("hide", self._tree.deselect)
+            menu.on("show", js_handler="() => playground.enterMenu()").on("hide", self._tree.deselect)
             for action in self._actions(self._values[event.value]):
                 with ui.menu_item(on_click=action.run):
                     icon(action.symbol)

@@ -1,8 +1,11 @@
 """A job's test cases: opening their messages, running them on unsaved texts, and making new ones."""
 
+import re
 from dataclasses import dataclass, field
+from itertools import count
 
 from pointsmith import JobError, PointsmithError
+from pointsmith.kit import counted
 from pointsmith.library.editing import Case, EditedJob, Stopper
 from pointsmith_plugins.playground.model.files import OpenFile
 from pointsmith_plugins.playground.model.messages import MOST_MESSAGES, Messages
@@ -16,12 +19,18 @@ class CaseReport:
     sample: str
     passed: bool = False
     records: int = 0
+    rejects: int = 0
     problem: str = ""
     differences: list[tuple[str, str]] = field(default_factory=list)
     """The first ones: "changed", "missing" or "unexpected", and the wording."""
     left_out: int = 0
     accepted: OpenFile | None = None
     """The expectation that it would pass, ready to be saved."""
+
+    @property
+    def gives(self) -> str:
+        counts = {"record": self.records, "reject": self.rejects}
+        return ", ".join(counted(number, word) for word, number in counts.items() if number) or "no records"
 
 
 def samples(job: EditedJob) -> dict[str, Case]:
@@ -56,10 +65,12 @@ def _check(job: EditedJob, name: str, case: Case, stopper: Stopper) -> CaseRepor
         return CaseReport(name, problem=printable(str(error)))
     if expectation:
         expectation.text = result.updated.decode()
+    rejects = sum(line["kind"] == "reject" for line in result.actual)
     return CaseReport(
         name,
         result.passed,
-        len(result.actual),
+        len(result.actual) - rejects,
+        rejects,
         result.problem,
         [(each.change, printable(str(each))) for each in result.differences[:_MOST_DIFFERENCES]],
         max(len(result.differences) - _MOST_DIFFERENCES, 0),
@@ -73,6 +84,22 @@ def _opened(case: Case) -> OpenFile | None:
         return OpenFile(case.expected)
     except JobError:
         return None
+
+
+def free_case_name(job: EditedJob) -> str:
+    names = (f"case-{number}".removesuffix("-1") for number in count(1))
+    return next(name for name in names if not _is_taken(job, name))
+
+
+def check_case_name(job: EditedJob, name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise JobError(f"{name!r} cannot be a case's name: use up to 100 letters, digits, _ and -.")
+    if _is_taken(job, name):
+        raise JobError(f"The job has a case named {name!r} already. Choose another name.")
+
+
+def _is_taken(job: EditedJob, name: str) -> bool:
+    return any(job.samples.glob(f"{name}.*"))
 
 
 def new_case(job: EditedJob, name: str, messages: Messages) -> list[OpenFile]:

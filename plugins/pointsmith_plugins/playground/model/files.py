@@ -1,6 +1,7 @@
 """The folder that is being worked in, and its files as an editor holds them."""
 
 import codecs
+import hashlib
 import os
 import secrets
 import shutil
@@ -12,7 +13,7 @@ from pointsmith import JobError, PointsmithError
 
 class ChangedOnDisk(PointsmithError):
     def __init__(self, files: list["OpenFile"]) -> None:
-        super().__init__(f"Changed on disk since it was opened: {', '.join(file.path.name for file in files)}.")
+        super().__init__(f"Changed on disk since it was opened: {names_of(files)}.")
         self.files = files
 
 
@@ -26,17 +27,38 @@ class OpenFile:
         self._exact = new if isinstance(new, bytes) else None
         self._seen: bytes | None = None
         self._saved_text = ""
+        self._earlier_digest: str | None = None
         self.is_new = new is not None
         if new is None:
             self.reload()
 
     @property
     def edited(self) -> bool:
-        return self.is_new or self.text != self._saved_text
+        return self.is_new or self.is_retyped or self.is_gone
+
+    @property
+    def is_retyped(self) -> bool:
+        return self.text != self._saved_text
+
+    @property
+    def is_gone(self) -> bool:
+        """Whether it has been deleted since it was read."""
+        return self._seen is not None and not os.path.exists(self.path)
+
+    @property
+    def digest(self) -> str:
+        """Of what was on disk."""
+        return "" if self._seen is None else self._earlier_digest or hashlib.sha256(self._seen).hexdigest()
 
     @property
     def changed_on_disk(self) -> bool:
-        return self._on_disk() != self._seen
+        return self._on_disk() != self._seen or self._earlier_digest is not None
+
+    def restore(self, text: str, digest: str) -> None:
+        """An edit from an earlier page. If that was of another version of the file, the file has changed on disk."""
+        self.text = with_plain_line_ends(text)
+        if digest != self.digest and self.is_retyped:
+            self._earlier_digest = digest or "none"
 
     def reload(self) -> None:
         found = self._on_disk()
@@ -45,7 +67,7 @@ class OpenFile:
         except UnicodeDecodeError:
             raise JobError(f"{self.path} is not UTF-8 text. Save it as UTF-8.") from None
         self.text = self._saved_text = with_plain_line_ends(text)
-        self._seen, self.is_new = found, False
+        self._seen, self.is_new, self._earlier_digest = found, False, None
 
     def _on_disk(self) -> bytes | None:
         try:
@@ -72,7 +94,7 @@ class OpenFile:
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
-        self._seen, self._saved_text, self.is_new = content, self.text, False
+        self._seen, self._saved_text, self.is_new, self._earlier_digest = content, self.text, False, None
 
 
 class ProjectFolder:
@@ -105,6 +127,10 @@ class ProjectFolder:
                 file._write(Path(os.path.realpath(file.path)))
             except OSError as error:
                 raise PointsmithError(f"Cannot write {self.shown(file.path)}: {error.strerror}.") from error
+
+
+def names_of(files: Iterable[OpenFile]) -> str:
+    return ", ".join(file.path.name for file in files)
 
 
 def with_plain_line_ends(text: str) -> str:

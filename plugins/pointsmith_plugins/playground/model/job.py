@@ -1,5 +1,6 @@
 """A job while it is being edited: its open files, and the job that their texts make."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pointsmith import JobError
-from pointsmith.library.editing import EditedJob, draft_job, read_settings
+from pointsmith.library.editing import EditedJob, draft_job, read_settings, table_names
 from pointsmith_plugins.playground.model.files import OpenFile, ProjectFolder
 from pointsmith_plugins.playground.model.snippets import with_schema
 
@@ -22,6 +23,8 @@ class OpenJob:
     def __init__(self, job_file: OpenFile, *others: OpenFile) -> None:
         self.job_file = job_file
         self._open = {file.path: file for file in (*others, job_file)}
+        self._contents: Mapping[Path, bytes] = {}
+        """What it was last built from."""
         self.discover()
 
     @classmethod
@@ -48,6 +51,12 @@ class OpenJob:
     def edited(self) -> list[OpenFile]:
         return [file for file in self.files if file.edited]
 
+    def unsaved(self) -> list[OpenFile]:
+        """What a save writes. For a job that was deleted, that is also the files that no editor shows."""
+        hidden = {path: content for path, content in self._contents.items() if not self.file_at(path)}
+        lost = [path for path in hidden if self.job_file.is_gone and not path.exists()]
+        return [*(OpenFile(path, hidden[path]) for path in lost), *self.edited]
+
     @property
     def schemas(self) -> list[OpenFile]:
         return [file for file in self.files if file.path.suffix != ".py" and file is not self.job_file]
@@ -70,8 +79,17 @@ class OpenJob:
     def discover(self, job: EditedJob | None = None) -> None:
         """Opens the files that the job file names by now. A built `job` also knows its helpers and $refs."""
         paths = [path for setting in ("script", "init", "schema") for path in self._paths(setting)]
-        for path in paths + (job.files if job else []):
+        for path in (paths := paths + (job.files if job else [])):
             self._add(path)
+        if job:
+            self._contents = job.contents
+            in_use = [self.job_file, *map(self.file_at, paths)]
+            for file in self.files:
+                if file.is_gone and not file.is_retyped and file not in in_use:
+                    del self._open[file.path]
+
+    def add(self, file: OpenFile) -> OpenFile:
+        return self._open.setdefault(file.path, file)
 
     def file_at(self, path: str | Path) -> OpenFile | None:
         return next((file for file in self.files if os.path.realpath(file.path) == os.path.realpath(path)), None)
@@ -96,13 +114,24 @@ class OpenJob:
             if not self._paths("schema"):
                 self.job_file.text = with_schema(self.job_file.text, _SCHEMA)
             path = self._paths("schema")[0]
-            file = self._open.setdefault(path, OpenFile(path, text))
+            file = self.add(OpenFile(path, text))
         file.text = text
         return file
 
     def renamed(self, within: ProjectFolder, name: str) -> "OpenJob":
-        """A new job's texts, under the name that it is to be saved by."""
-        return OpenJob.new(within, {file.path.name: file.text for file in self.files if file.is_new}, name)
+        """A new job's texts, under the name that it is to be saved by. Tables that were named after it follow."""
+        texts = {file.path.name: file.text for file in self.files if file.is_new}
+        for table in self._tables():
+            if table == self.folder.name or table.startswith(f"{self.folder.name}_"):
+                path = tuple(table.split("_", 1)[1:])
+                renamed = table_names([path], name)[path]
+                renamed = renamed if renamed[0].isalpha() else json.dumps(renamed)  # YAML would read 1_2 as a number.
+                texts["job.yaml"] = re.sub(rf"""(["']?)\b{re.escape(table)}\b\1""", renamed, texts["job.yaml"])
+        return OpenJob.new(within, texts, name)
+
+    def all_texts(self) -> dict[Path, str]:
+        """To tell whether a result is still about the editors' texts. Saving does not change it."""
+        return {file.path: file.text for file in self.files}
 
     def texts(self) -> dict[Path, str]:
         """A snapshot for a trial, which may run on another thread while the typing goes on."""
@@ -121,8 +150,7 @@ class OpenJob:
     def _add(self, path: Path) -> None:
         if os.path.isfile(path) and not self.file_at(path):
             with suppress(JobError):  # Building the job gives the same error, where it can be shown.
-                file = OpenFile(path)
-                self._open[file.path] = file
+                self.add(OpenFile(path))
 
     def _blocks(self) -> list[dict[str, Any]]:
         try:
@@ -130,6 +158,10 @@ class OpenJob:
         except JobError:
             return []
         return [block for block in (process if isinstance(process, list) else [process]) if isinstance(block, dict)]
+
+    def _tables(self) -> list[str]:
+        lists = (tables for block in self._blocks() if isinstance(tables := block.get("tables"), list))
+        return [str(entry.get("table")) for tables in lists for entry in tables if isinstance(entry, dict)]
 
     def _paths(self, setting: str) -> list[Path]:
         names = (

@@ -20,6 +20,8 @@ MOST_ROWS = 1000
 _MOST_LOGS = 200
 _LONGEST_CELL = 500
 _TITLES = {"point": "Points", "property": "Properties", "event": "Events", "message": "Messages"}
+_HASHES = ("_row_id", "_parent_id")
+"""These columns are shown last, as they tell a reader nothing."""
 _QUALITIES = {quality.value: quality.name for quality in Quality}
 
 
@@ -139,7 +141,7 @@ def _tabulate(records: Iterable[Record], tables: dict[str, RecordGrid]) -> None:
 
 def _cells(record: Record) -> dict[str, tuple[str, str]]:
     if isinstance(record, Row):
-        return {name: _cell(value) for name, value in record.values.items()}
+        return {name: _cell(record.values[name]) for name in sorted(record.values, key=_HASHES.__contains__)}
     cells = {}
     for name, value in record.as_json().items():
         if name == "value":

@@ -91,14 +91,18 @@ class ProjectStore:
 
     def replay(self, job_file: Path, numbers: Sequence[int]) -> Summary:
         """As `rejects replay` does: through the saved files, into the job's sinks. No numbers stands for all."""
-        if not (self._named or self._folder.holds(self.path)):
-            raise PointsmithError(
-                f"The store {self.path} is outside the playground's folder. To replay into it, name it with --store."
-            )
         try:
-            return replay_rejects(job_file, numbers, store=self.path)
+            return replay_rejects(job_file, numbers, store=self.for_writing(job_file))
         except RunFailed as failure:
             return failure.summary
+
+    def for_writing(self, job_file: Path) -> Path:
+        """The store's path, if the page may replay or reprocess that job into it."""
+        if not (self._named or self._folder.holds(self.path)):
+            raise PointsmithError(
+                f"The store {self.path} is outside the playground's folder. To write to it, name it with --store."
+            )
+        return self.path
 
     def _rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
         return query(sql, parameters, store=self.path).to_pylist() if self.exists else []
