@@ -1,7 +1,7 @@
 """Raw messages: in batches from a source, and one at a time for a processor."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -58,10 +58,25 @@ class Batch:
     def slice(self, start: int, stop: int) -> "Batch":
         """A batch of the messages from `start` up to `stop`, with no receipt."""
         start, stop, _ = slice(start, stop).indices(len(self))
-        by_message = ("payloads", "sequences", "places", "times", "keys", "headers")
-        faults = {index - start: fault for index, fault in self.faults.items() if start <= index < stop}
-        sliced = {name: getattr(self, name)[start:stop] for name in by_message}
-        return replace(self, **sliced, faults=faults, receipt=None)
+        # Spelt out, since `replace` takes four times as long, and MQTT gives a batch for nearly every message.
+        return Batch(
+            payloads=self.payloads[start:stop],
+            origin=self.origin,
+            stream=self.stream,
+            sequences=self.sequences[start:stop],
+            unit=self.unit,
+            places=self.places[start:stop],
+            topic=self.topic,
+            retained=self.retained,
+            envelope=self.envelope,
+            params=self.params,
+            times=self.times[start:stop],
+            watermark=self.watermark,
+            keys=self.keys[start:stop],
+            headers=self.headers[start:stop],
+            faults={index - start: fault for index, fault in self.faults.items() if start <= index < stop},
+            repeats=self.repeats,
+        )
 
 
 @dataclass(slots=True, kw_only=True)
