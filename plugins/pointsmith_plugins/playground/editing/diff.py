@@ -12,7 +12,7 @@ from pointsmith.library import Difference, diff, parse_moment
 from pointsmith_plugins.playground.editing.change import ChangePane
 from pointsmith_plugins.playground.editing.progress import ProgressLine
 from pointsmith_plugins.playground.editing.reprocess import Reprocessing
-from pointsmith_plugins.playground.model.history import Change, changes_of, side, summary_of
+from pointsmith_plugins.playground.model.history import Change, changes_of, summary_of
 from pointsmith_plugins.playground.model.preview import printable
 from pointsmith_plugins.playground.model.watched import Watched
 from pointsmith_plugins.playground.widgets import box, button, empty, telling_errors, text
@@ -159,17 +159,16 @@ class DiffPane:
                 text(f"{counted(len(found) - _MOST_ROWS, 'more row')}. Find shows any of them.", "aside diff-more")
 
     def _draw_row(self, change: Change) -> ui.element:
-        with ui.element("button").classes("diff-row") as row:
+        with ui.element("button").classes("diff-row" if change.series else "diff-row of-rejects") as row:
             with box("diff-name"):
                 text(change.name)
                 text(change.where, "aside")
             for count, tone in zip(change.counts, ("changed", "added", "removed"), strict=True):
                 text(f"{count:,}" if count else "", tone)
-            own = change.series.examples if change.series else change.examples
-            text(f"{side(own[0].old, 60)} → {side(own[0].new, 60)}" if own else "", "diff-such")
+            text(change.such_as, "diff-such")
         return row
 
     def _select(self, chosen: int) -> None:
         for number, row in self._rows.items():
-            row.classes(replace="diff-row" + " active" * (number == chosen))
+            row.classes(add="active" * (number == chosen), remove="active" * (number != chosen))
         self._change.show(self._changes[chosen])

@@ -1,6 +1,5 @@
 """A pane of files: a tab and an editor for each."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
@@ -8,11 +7,10 @@ from nicegui import ui
 
 from pointsmith_plugins.playground.editing.editor import Editor
 from pointsmith_plugins.playground.model.files import OpenFile
-from pointsmith_plugins.playground.model.preview import Problem
+from pointsmith_plugins.playground.model.preview import Problem, without_place
 from pointsmith_plugins.playground.widgets import box, tab, text
 
 _LANGUAGES = {".py": "Python", ".yaml": "YAML", ".yml": "YAML"}
-_PLACE = re.compile(r"^.*(, line \d+|:\d+): ")
 
 
 class FilePane:
@@ -63,7 +61,7 @@ class FilePane:
     def mark(self, problems: list[Problem]) -> None:
         for file, editor in self.editors.items():
             own = (problem for problem in problems if problem.file is file and problem.line)
-            editor.show_faults({problem.line: _PLACE.sub("", problem.text.partition("\n")[0]) for problem in own}, [])
+            editor.show_faults({problem.line: without_place(problem.text) for problem in own}, [])
         self._faulty = {problem.file for problem in problems}
         self._draw_tabs()
 

@@ -72,19 +72,18 @@ class Reprocessing:
     async def _run(self, name: str, call: Callable[[], library.Summary], work: Watched) -> None:
         self._ending.clear()
         self._trigger.disable()
-        ending = Ending("bad", f"The reprocess of {name} failed")
         try:
             summary = await work.run(call, partial(self._progress.show, f"Reprocessing {name}", work))
-            ending = Ending.of(name, summary, work.notices, stopped=False)
         except library.RunFailed as failure:
-            ending = Ending.of(name, failure.summary, work.notices, stopped=work.stop.is_set())
+            summary = failure.summary
         except PointsmithError as error:
-            ending = Ending.of(name, library.Summary(errors=[str(error)]), work.notices, stopped=work.stop.is_set())
+            summary = library.Summary(errors=[str(error)])
         finally:
             self._progress.hide()
             self._trigger.enable()
+        if summary.written or not summary.errors:
             self._on_replaced()
-            self._show(ending)
+        self._show(Ending.of(name, summary, work.notices, stopped=work.stop.is_set()))
 
     def _show(self, ending: Ending) -> None:
         with self._ending, box(f"banner {ending.tone}").props("role=status"):

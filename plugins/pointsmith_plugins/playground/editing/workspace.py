@@ -31,7 +31,7 @@ from pointsmith_plugins.playground.widgets import box, button, tell, telling_err
 
 _DISK_SECONDS = 2
 _TITLES = {"script": "Script", "mapping": "Mapping", "tables": "Tables"}
-_MESSAGE_WIDTH, _WITHOUT_SCHEMA = 29, 38
+_MESSAGE_WIDTH, _WITHOUT_SCHEMA = 31, 38
 
 
 class Workspace:

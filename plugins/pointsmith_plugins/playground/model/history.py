@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pointsmith.kit import counted, shorten
 from pointsmith.library import Difference, Example, SeriesChange, Summary
-from pointsmith_plugins.playground.model.preview import printable
+from pointsmith_plugins.playground.model.preview import printable, without_place
 
 _TITLES = {"point": "{}", "property": "property {}", "event": "events", "row": "table {}", "message": "topic {}"}
 
@@ -24,6 +24,14 @@ class Change:
     @property
     def title(self) -> str:
         return " · ".join(filter(None, (self.name, self.where)))
+
+    @property
+    def such_as(self) -> str:
+        if not (own := self.series.examples if self.series else self.examples):
+            return ""
+        if self.series:
+            return f"{side(own[0].old, 60)} → {side(own[0].new, 60)}"
+        return without_place(side(own[0].old or own[0].new))
 
 
 def changes_of(difference: Difference) -> list[Change]:
@@ -76,6 +84,8 @@ class Ending:
     @classmethod
     def of(cls, job: str, summary: Summary, notices: Sequence[str], *, stopped: bool) -> "Ending":
         details = [*summary.errors, *notices]
+        if summary.errors and summary.written:  # Once the new records count, only a sink can fail.
+            return cls("bad", f"Reprocessed {job}, but not every sink has the new records yet", details)
         if summary.errors:
             return cls("bad", f"The reprocess of {job} {'was stopped' if stopped else 'failed'}", details)
         if not summary.read:

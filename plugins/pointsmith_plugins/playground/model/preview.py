@@ -1,5 +1,6 @@
 """What an editor's texts make of its messages, in the same sandboxed worker as a run's."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -128,6 +129,11 @@ class PreviewRun:
 def printable(text: str) -> str:
     """Without secrets, and without the halves of surrogate pairs that no page takes."""
     return encodable(redact(text))
+
+
+def without_place(reason: str) -> str:
+    """Its first line, without the file and line that it starts with."""
+    return re.sub(r"^.*(, line \d+|:\d+): ", "", reason.partition("\n")[0])
 
 
 def _tabulate(records: Iterable[Record], tables: dict[str, RecordGrid]) -> None:
