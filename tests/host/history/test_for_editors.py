@@ -26,7 +26,7 @@ def test_lines_keep_their_ends_and_spikes_however_often_they_are_thinned(project
     kept = {1: 3, start + 777: 99, start + 15_001: -99, start + 29_999: 5}
     for line, factor in (series.old_line, 1), (series.new_line, 2):
         assert {(time * 10**6, value * factor) for time, value in kept.items()} <= set(line)
-        assert line == sorted(line) and len(line) <= 300
+        assert line == sorted(line) and 300 < len(line) <= 600
         thirds = [sum((time // 10**6 - start) // 10_000 == third for time, _ in line) for third in range(3)]
         assert min(thirds) > len(line) / 5
 

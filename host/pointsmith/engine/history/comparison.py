@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from pointsmith.api.message import Batch
 from pointsmith.base.times import iso, to_datetime
-from pointsmith.engine.history.lines import Line, Lines
+from pointsmith.engine.history.lines import Line, Lines, SeriesKey
 from pointsmith.records.batch import Records
 from pointsmith.records.schemas import SCHEMAS
 
@@ -119,21 +119,17 @@ class Comparison:
         self._series: dict[tuple[str, ...], SeriesChange] = {}
         self._shown: dict[tuple[str, str], list[tuple[bool, bool]]] = {}
         self._connection = duckdb.connect(config={"threads": 1, "enable_external_access": False})
-        self._lines = Lines(self._connection) if lines else None
+        self._lines = Lines(self._connection, self._differing_points) if lines else None
 
     @property
     def series(self) -> list[SeriesChange]:
         """Those that differ."""
-        differing = {key: each for key, each in self._series.items() if each.changed or each.added or each.removed}
-        if self._lines:
-            points = {(key[1], key[2], key[3]): each for key, each in differing.items() if each.kind == "point"}
-            for key, lines in self._lines.of(points).items():
-                points[key].old_line, points[key].new_line = lines
-        return [each for _, each in sorted(differing.items())]
+        for key, lines in self._lines.read().items() if self._lines else ():
+            change = self._series["point", *key]
+            change.old_line, change.new_line = lines
+        return [each for _, each in sorted(self._series.items()) if _differs(each)]
 
     def add(self, old: Records, new: Records, locate: Locate) -> None:
-        if self._lines:
-            self._lines.add(old.points, new.points)
         for kind, *tables in zip(SCHEMAS, old.tables, new.tables, strict=True):
             if not any(map(len, tables)):
                 continue
@@ -148,6 +144,8 @@ class Comparison:
                 for key, count in _counts(kind, after):
                     self._of(key).after += count
                 self._compare(kind, *_without_equal_rows(before, after), locate)
+        if self._lines:
+            self._lines.add(old.points, new.points)
 
     def close(self) -> None:
         self._connection.close()
@@ -178,10 +176,19 @@ class Comparison:
                 example = Example(origin=origin, message=batch, entity=key[2], time=time, old=old_text, new=new_text)
                 self._of(tuple(key)).examples.append(example)
 
+    def _differing_points(self) -> list[SeriesKey]:
+        return [
+            (key[1], key[2], key[3]) for key, each in self._series.items() if each.kind == "point" and _differs(each)
+        ]
+
     def _of(self, key: tuple[str, ...]) -> SeriesChange:
         if key not in self._series:
             self._series[key] = SeriesChange(kind=key[0], name=key[1], entity=key[2], tags=json.loads(key[3]))
         return self._series[key]
+
+
+def _differs(series: SeriesChange) -> bool:
+    return bool(series.changed or series.added or series.removed)
 
 
 def _counts(kind: str, table: pa.Table) -> list[tuple[tuple[str, ...], int]]:
