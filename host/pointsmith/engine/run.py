@@ -77,10 +77,10 @@ def run_in(runtime: JobRuntime, job: Job, options: RunOptions, reporter: Reporte
     if options.reprocess or options.full_refresh or job.source.listens:
         start_up(job)  # A broken init must show before records are deleted, and not at a listener's first message.
     with ExitStack() as held:
-        if not options.dry_run:
-            runtime.open(retry_for(job, reporter, stop), reporter)
         if cluster:
             held.enter_context(closing(cluster)).connect()
+        if not options.dry_run:
+            runtime.open(retry_for(job, reporter, stop), reporter)
         run = _Run(runtime, job, options, reporter, stop, cluster)
         if options.dry_run:
             run.dry()
