@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,9 @@ from tests.support.postgres import postgres as postgres
 from tests.support.postgres import postgres_server as postgres_server
 from tests.support.project import Project
 from tests.support.servers import unavailable
+
+# A shell's background job ignores SIGINT, and so would every command that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import pytest
 
 from pointsmith import Event, JobContext, Point, PointsmithError, Property, Records, Row, Unavailable
 from pointsmith_plugins.atsd.sink import AtsdSettings, AtsdSink
-from tests.host.records.formats.awkward import T0, awkward_records, point
 from tests.support.atsd import atsd_server
+from tests.support.awkward import T0, awkward_records, point
 from tests.support.http import Reply, web_server
 
 AUTH = {"type": "basic", "username": "collector", "password": "pa55word"}

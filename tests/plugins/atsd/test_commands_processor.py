@@ -8,7 +8,7 @@ from pointsmith.base.times import to_micros
 from pointsmith.records.batch import read_records
 from pointsmith.records.columns import build_tables
 from pointsmith_plugins.atsd.processor import CommandsProcessor
-from tests.host.records.formats.awkward import T0, awkward_records, point, printed
+from tests.support.awkward import T0, awkward_records, point, printed
 
 ARRIVAL = T0 + timedelta(days=1)
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from pointsmith import Event, JobContext, PointsmithError, Property, Records, Row
 from pointsmith_plugins.file_job.sink import FileSink, FileSinkSettings
-from tests.host.records.formats.awkward import T0, awkward_records, point, printed
+from tests.support.awkward import T0, awkward_records, point, printed
 
 KINDS = [
     point("é", 'two\n"lines",\n', tags={"a": "b"}),

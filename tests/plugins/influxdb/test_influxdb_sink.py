@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pointsmith import Event, JobContext, Point, PointsmithError, Property, Records, Row, Unavailable
 from pointsmith_plugins.influxdb.settings import InfluxSettings
 from pointsmith_plugins.influxdb.sink import InfluxSink
-from tests.host.records.formats.awkward import T0, awkward_records, point
+from tests.support.awkward import T0, awkward_records, point
 from tests.support.http import Reply, in_turn, web_server
 from tests.support.influxdb import influx, influxd, v2_server, v3_server  # noqa: F401
 from tests.support.servers import free_port

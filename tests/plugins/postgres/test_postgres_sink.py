@@ -9,7 +9,7 @@ import pytest
 
 from pointsmith import Event, Point, PointsmithError, Property, Records, Row, SinkRun, Unavailable
 from pointsmith.tables import Column
-from tests.host.records.formats.awkward import awkward_records, point
+from tests.support.awkward import awkward_records, point
 from tests.support.project import ROOT
 from tests.support.servers import free_port, library, wait_for
 from tests.support.targets import PostgresPlace, rows

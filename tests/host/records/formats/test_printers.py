@@ -11,7 +11,7 @@ import pytest
 from pointsmith import Event, Property, Row
 from pointsmith.records.formats import Format, QueryFormat, print_rows
 from pointsmith.store.database import python_rows
-from tests.host.records.formats.awkward import T0, point, printed
+from tests.support.awkward import T0, point, printed
 
 D = "d:2024-05-01T12:00:00.000Z"
 NS = "1714564800000000000"

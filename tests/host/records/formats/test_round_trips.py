@@ -9,8 +9,8 @@ from decimal import Decimal
 import pytest
 
 from pointsmith import Event, Point, Property
-from tests.host.records.formats.awkward import awkward_records, printed
 from tests.support import atsd
+from tests.support.awkward import awkward_records, printed
 
 SEEDS = range(4)
 
