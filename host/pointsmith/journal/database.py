@@ -73,9 +73,8 @@ class Database:
                 path.parent.mkdir(mode=0o700, exist_ok=True)
                 if not path.exists():  # Closing a file drops this process's locks on it, so one in use is left alone.
                     os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-            self._connection = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=rw", 30, isolation_level=None, check_same_thread=False, uri=True
-            )
+            uri = f"{path.absolute().as_uri()}?mode=rw"
+            self._connection = sqlite3.connect(uri, timeout=30, isolation_level=None, check_same_thread=False, uri=True)
         try:
             self.is_new = self._check_format()
             if read_only:
