@@ -25,6 +25,7 @@ MODULES = (
     "pointsmith.tables",
     "pointsmith.api.cluster",
     "pointsmith.library",
+    "pointsmith.library.browsing",
     "pointsmith.library.editing",
 )
 INTRODUCTION = """\

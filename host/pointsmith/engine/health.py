@@ -26,6 +26,25 @@ class Streak:
 
 
 @dataclass
+class LastMinute:
+    """How many messages the last 60 s had."""
+
+    _by_second: dict[int, int] = field(default_factory=dict)
+    """Replaced whole, so that any thread may read it."""
+
+    def add(self, messages: int) -> None:
+        now = int(time.monotonic())
+        kept = {second: count for second, count in self._by_second.items() if second >= now - 60}
+        self._by_second = kept | {now: kept.get(now, 0) + messages}
+
+    @property
+    def total(self) -> int:
+        now = time.monotonic()
+        # The oldest second is only partly within the minute.
+        return round(sum(count * min(max(second + 61 - now, 0), 1) for second, count in self._by_second.items()))
+
+
+@dataclass
 class Health:
     receiving: bool = False
     """Whether more may come into the inbox."""
@@ -39,6 +58,7 @@ class Health:
     """The messages that wait at the source, if it can tell."""
     last_message: int | None = None
     """When one last arrived, in microseconds since 1970."""
+    processed: LastMinute = field(default_factory=LastMinute)
     rejects: Streak = field(default_factory=Streak)
     """Of messages."""
     refusals: dict[int, Streak] = field(default_factory=dict)
@@ -50,7 +70,9 @@ class Health:
     sink_errors: dict[int, str | None] = field(default_factory=dict)
     """By each sink's id. The journal has them too, unless the disk is full."""
 
-    def count_rejects(self, messages: int, reasons: Sequence[str]) -> None:
+    def count_messages(self, messages: int, reasons: Sequence[str]) -> None:
+        """`reasons` has one for each that was rejected."""
+        self.processed.add(messages)
         self.rejects.add(messages, len(reasons), reasons)
 
     def count_refusals(self, sink: int, records: int, rejects: Sequence[Rejected]) -> None:

@@ -374,7 +374,7 @@ class Loop:
             if self._is_live and not self.run.dry:
                 for topic, payload in outcome.replies:
                     self._source.reply(topic, payload)
-            self.run.health.count_rejects(outcome.task.messages, [reject.reason for reject in outcome.rejects])
+            self.run.health.count_messages(outcome.task.messages, [reject.reason for reject in outcome.rejects])
             for reject in outcome.rejects:
                 self._reporter.rejected(reject)
         self._reporter.committed(self._summary)

@@ -206,6 +206,6 @@ class JobDescription:
     settings: JobSettings
     listens: bool
     files: tuple[Path, ...]
-    """Everything that it was read from."""
+    """Everything that it was read from, the job file first."""
     build: Callable[[], Job]
     """Gives a source, processors and sinks that no run has used."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pointsmith.jobs.loader import job_name
     from pointsmith.jobs.paths import find_jobs
     from pointsmith.journal.rejects import Rejected
+    from pointsmith.library.browsing.points import Selection
     from pointsmith.library.checking import CheckedJob, Connection, check, check_connections, process
     from pointsmith.library.control import pause, recent_log, resume, run_now, runs, status
     from pointsmith.library.drafting import InferredSchema, NewJob, infer_schema, new_job
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from pointsmith.library.rejects import dismiss_rejects, list_rejects, read_rejects, replay_rejects, save_rejects
     from pointsmith.library.reporting import Reporter, RunFailed
     from pointsmith.library.running import run
-    from pointsmith.library.series import Selection, Series, parse_moment, read_series
+    from pointsmith.library.series import Series, parse_moment, read_series
     from pointsmith.library.serving import serve
     from pointsmith.library.stores import DEFAULT_STORE, backup, last_runs, query
     from pointsmith.library.tapping import tap

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -41,9 +40,8 @@ def status(job: JobReference | None = None, *, store: StorePath = None) -> list[
         raise PointsmithError(f"There is no store at {found.path}. Run a job first, or name one with --store.")
 
     def one(name: str) -> JobStatus:
-        if name in remote:
-            with suppress(PointsmithError):  # Its run has just ended.
-                return JobStatus.from_json(remote[name].ask("status"))
+        if name in remote and (fields := remote[name].status()):
+            return JobStatus.from_json(fields)
         return status_of(found.path, name, broken=_why_broken(job))
 
     return list(map(one, [name] if name else sorted({*remote, *journal_names(found.path)})))

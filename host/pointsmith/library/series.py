@@ -1,67 +1,18 @@
 """Reads series from the store, thinned to what a chart can show."""
 
-import json
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
-
-from jsonpointer import JsonPointer
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from pointsmith.api.setting_types import parse_duration
 from pointsmith.base.errors import JobError, PointsmithError, did_you_mean, shorten
 from pointsmith.base.times import clock, read_iso, to_micros
+from pointsmith.library.browsing.lines import read_lines
+from pointsmith.library.browsing.points import Selection, latest_points
+from pointsmith.library.browsing.reader import StoreReader
 from pointsmith.library.errors import own_errors
 from pointsmith.library.stores import StorePath, find_store
 from pointsmith.store.database import Store
-
-# Each step of time keeps its first, last, lowest and highest point, so no spike is lost. Short series stay whole.
-_THINNED = """
-WITH chosen AS (
-    SELECT job, entity, coalesce(tags::VARCHAR, '{{}}') AS tags, epoch_us(time) AS t, value
-    FROM points WHERE {} AND value IS NOT NULL
-), span AS (
-    SELECT job, entity, tags, min(t) AS start,
-        CASE WHEN count(*) > 4 * $steps THEN (max(t) - min(t)) // $steps ELSE 0 END + 1 AS step
-    FROM chosen GROUP BY job, entity, tags
-), steps AS (
-    SELECT job, entity, tags, count(*) AS n, [
-        min((t, value)), max((t, value)), arg_min((t, value), value), arg_max((t, value), value)
-    ] AS corners
-    FROM chosen JOIN span USING (job, entity, tags) GROUP BY job, entity, tags, (t - start) // step
-)
-SELECT job, entity, tags, sum(n)::BIGINT, flatten(list(corners)), count(*) OVER ()
-FROM steps GROUP BY job, entity, tags ORDER BY entity, tags, job LIMIT $most
-"""
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which points to read. Times are microseconds since 1970."""
-
-    name: str
-    entities: list[str] = field(default_factory=list)
-    job: str | None = None
-    tags: dict[str, str] = field(default_factory=dict)
-    since: int | None = None
-    until: int | None = None
-
-    def where(self) -> tuple[str, dict[str, Any]]:
-        """A condition on `points`, and its parameters."""
-        parts: dict[str, dict[str, Any]] = {
-            "name = $name": {"name": self.name},
-            "list_contains($entities, entity)": {"entities": self.entities or None},
-            "job = $job": {"job": self.job},
-            "epoch_us(time) >= $since": {"since": self.since},
-            "epoch_us(time) <= $until": {"until": self.until},
-        }
-        for number, (name, value) in enumerate(self.tags.items()):
-            pointer = JsonPointer.from_parts([name]).path
-            parts[f"json_extract_string(tags, $tag{number}) = $is{number}"] = {
-                f"tag{number}": pointer,
-                f"is{number}": value,
-            }
-        given = {text: values for text, values in parts.items() if None not in values.values()}
-        return " AND ".join(given), {name: value for values in given.values() for name, value in values.items()}
 
 
 @dataclass(frozen=True)
@@ -87,18 +38,21 @@ def parse_moment(text: str) -> int:
 @own_errors
 def read_series(selection: Selection, *, most: int, steps: int, store: StorePath = None) -> tuple[list[Series], int]:
     """The first `most` series, each thinned to `steps` steps of time, and how many series there are."""
-    where, parameters = selection.where()
     opened = find_store(store)
     with opened.reading() as connection:
-        rows = connection.execute(_THINNED.format(where), parameters | {"steps": steps, "most": most}).fetchall()
-    if not rows:
-        raise PointsmithError(_why_none(opened, selection.name))
-    several_jobs = len({job for job, *_ in rows}) > 1
+        reader = StoreReader(connection)
+        found, total = latest_points(reader, selection, most=most, numbers_only=True)
+        since, until = min((each.first for each in found), default=0), max((each.time for each in found), default=0)
+        lines = read_lines(reader, replace(selection, since=since, until=until), found, steps=steps)
+    if not found:
+        raise PointsmithError(_why_none(opened, selection.name or ""))
+    several_jobs = len({each.job for each in found}) > 1
     series = []
-    for job, entity, tags, count, corners, _ in rows:
-        words = [entity, *(f"{name}={value}" for name, value in json.loads(tags).items()), *[f"({job})"] * several_jobs]
-        series.append(Series(" ".join(words), count, sorted(set(map(tuple, corners)))))
-    return series, rows[0][-1]
+    for each, line in zip(found, lines, strict=True):
+        doubtful = [(time, value) for time, value, _ in line.doubtful if value is not None]
+        points = sorted([*chain.from_iterable(line.stretches), *doubtful])
+        series.append(Series(each.label + f" ({each.job})" * several_jobs, each.count, points))
+    return series, total
 
 
 def _why_none(store: Store, name: str) -> str:

@@ -10,6 +10,7 @@ from pointsmith.jobs.loader import job_name_or_folder
 from pointsmith.jobs.paths import find_jobs
 from pointsmith.library.errors import own_errors
 from pointsmith.library.stores import StorePath, find_store
+from pointsmith.service.discovery import announced
 from pointsmith.service.log import log
 from pointsmith.service.monitor import published
 from pointsmith.service.service import Service
@@ -32,7 +33,7 @@ def serve(
     jobs = find_jobs(folder)
     found = find_store(store, list(map(job_name_or_folder, jobs)), folder)
     service = Service(folder, found, RunOptions(workers=workers))
-    with published(service.jobs, host, port) as address:
+    with published(service.jobs, host, port) as address, announced(folder, found.path):
         log("info", "started", f"Serving {folder}. See {address}/health and /metrics.", address=address)
         if not found.exists:
             log("info", "new_store", f"Starting a new store, {found.path}.")

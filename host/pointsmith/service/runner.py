@@ -119,7 +119,7 @@ class Runner(HostedJob):
         self._thread.join()
 
     def _live(self) -> Live:
-        due = None if self.paused else self._due
+        job, due = self._job, None if self.paused else self._due
         is_running = self.activity.running_since is not None
         state: State = "running" if is_running else "waiting" if due or self._stop else "stopped"
         return Live(
@@ -129,6 +129,8 @@ class Runner(HostedJob):
             broken=self.broken,
             failure=self._held_up or (None if self._is_steady() else self.activity.error),
             next_run=due.timestamp() if due else None,
+            served=True,
+            file=job.files[0] if job else None,
         )
 
     def _is_steady(self) -> bool:

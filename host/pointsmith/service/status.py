@@ -51,6 +51,8 @@ class JobStatus:
     problems: dict[str, str]
     """Why it is unhealthy, by cause: `files`, `source`, `journal`, `inbox`, `sink NAME`, `run` or `rejects`."""
     last_message: str | None
+    messages_last_minute: int | None
+    """Those that were processed. None unless some process runs it."""
     inbox: int
     """The messages that wait to be processed."""
     sinks: list[SinkStatus]
@@ -62,6 +64,10 @@ class JobStatus:
     last_run: dict[str, Any] | None
     next_run: str | None
     pid: int | None
+    served: bool
+    """Whether that process is `serve`."""
+    file: str | None
+    """The job file that `serve` has loaded."""
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -81,6 +87,8 @@ class Live:
     failure: str | None = None
     """Why its last run failed, or its next cannot start."""
     next_run: float | None = None
+    served: bool = False
+    file: Path | None = None
 
 
 @dataclass
@@ -134,6 +142,7 @@ def status_of(store: Path, name: str, live: Live | None = None, broken: str | No
         error=next(iter(problems.values()), None),
         problems=problems,
         last_message=iso_time(health.last_message or saved.last_message),
+        messages_last_minute=health.processed.total if live else None,
         inbox=saved.inbox,
         sinks=sinks,
         paused=os.path.exists(pause_mark(store, name)),
@@ -143,6 +152,8 @@ def status_of(store: Path, name: str, live: Live | None = None, broken: str | No
         last_run=saved.last_run,
         next_run=iso_time(round(live.next_run * 1e6)) if live and live.next_run else None,
         pid=os.getpid() if live else None,
+        served=bool(live and live.served),
+        file=os.path.abspath(live.file) if live and live.file else None,
     )
 
 

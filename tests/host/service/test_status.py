@@ -104,7 +104,7 @@ def test_a_few_rejects_among_good_messages_are_healthy(runtime):
     streak = runtime.health.rejects
 
     def commit(messages, *reasons):
-        runtime.health.count_rejects(messages, reasons)
+        runtime.health.count_messages(messages, reasons)
 
     commit(1, "first")
     assert problems(runtime)["rejects"].endswith("first")

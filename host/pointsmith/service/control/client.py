@@ -38,6 +38,13 @@ class RemoteJob:
                 f"The process that runs {self.name!r} ended before it answered. What it committed stands. Try again."
             ) from None
 
+    def status(self) -> dict[str, Any] | None:
+        """None if its run has just ended, or its process does not answer."""
+        with suppress(Gone, PointsmithError):
+            deadline = time.monotonic() + _ANSWER_SECONDS
+            return dict(_request(self.path, [self.name, "status", {}], Reporter(), Event(), deadline))
+        return None
+
     def follow(self, operation: str, reporter: Reporter, stop: Event, **arguments: Any) -> Generator[Any, None, Any]:
         """The parts of a result that has no end of its own. It raises `Gone` if the connection breaks."""
         return _exchange(self.path, [self.name, operation, arguments], reporter, stop, float("inf"))

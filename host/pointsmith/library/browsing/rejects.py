@@ -1,0 +1,105 @@
+"""A job's rejects, grouped by reason and a page at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pointsmith.journal.rejects import Rejected
+from pointsmith.library.browsing.reader import StoreReader
+from pointsmith.store import rejects
+
+_PARTICULARS = (
+    (r"(?s)\n.*", ""),
+    (r"""( breaks the rule '\w+')(: "[^"]*" is a required property)?.*""", r"\1\2"),
+    (r"^line \d+, column \d+: ", ""),
+    (r""" near ['"].*""", ""),
+    (r"""(ValueError: [^'"]*)['"].*['"]""", r"\1…"),
+    (r"\.py, line (\d+)", r".py, line _\1"),  # The next pattern spares a script's line.
+    (r"\b\d+(\.\d+)?\b", "#"),
+    (r"\.py, line _", ".py, line "),
+)
+"""What differs between two messages that fail for one reason, and what takes its place."""
+_IN_MESSAGE = "contains(lower(coalesce(try(decode(raw)), raw::VARCHAR)), lower($search))"
+
+
+@dataclass(frozen=True)
+class RejectFilter:
+    """Which of a job's rejects to read."""
+
+    job: str
+    group: str = ""
+    """A `RejectGroup`'s key."""
+    search: str = ""
+    """Text in the reason or the origin, in any case."""
+    in_messages: bool = False
+    """Whether the message itself is searched too."""
+
+
+@dataclass(frozen=True)
+class RejectGroup:
+    """The rejects whose reasons differ only in their messages' values."""
+
+    key: str
+    stage: str
+    reason: str
+    count: int
+    latest: int
+    """In microseconds since 1970."""
+
+
+def count_rejects(reader: StoreReader) -> dict[str, int]:
+    """By job."""
+    return dict(reader.rows("SELECT job, count(*) FROM rejects WHERE NOT contains(job, chr(10)) GROUP BY job"))
+
+
+def reject_groups(reader: StoreReader, chosen: RejectFilter, *, most: int) -> list[RejectGroup]:
+    """The largest groups."""
+    source, parameters = _matching(chosen)
+    sql = f"SELECT key, stage, kind, count(*) AS n, epoch_us(max(time)) FROM {source} GROUP BY ALL ORDER BY n DESC, key"
+    return [RejectGroup(*row) for row in reader.rows(f"{sql} LIMIT {most}", parameters)]
+
+
+def reject_page(
+    reader: StoreReader, chosen: RejectFilter, *, most: int, skip: int = 0
+) -> tuple[list[dict[str, Any]], int]:
+    """The `id`, `time` in microseconds, `origin`, `stage` and `reason` of each, the newest first, and how many match."""
+    source, parameters = _matching(chosen)
+    sql = f"SELECT id, epoch_us(time) AS time, origin, stage, reason FROM {source} ORDER BY id DESC"
+    [(total,)] = reader.rows(f"SELECT count(*) FROM {source}", parameters)
+    return reader.table(f"{sql} LIMIT {most} OFFSET {skip}", parameters).to_pylist(), total
+
+
+def reject_ids(reader: StoreReader, chosen: RejectFilter) -> list[int]:
+    """Of all that match, the oldest first."""
+    source, parameters = _matching(chosen)
+    return [number for (number,) in reader.rows(f"SELECT id FROM {source} ORDER BY id", parameters)]
+
+
+def fetch_rejects(reader: StoreReader, job: str, ids: Sequence[int], *, most_bytes: int) -> list[Rejected]:
+    """In full: the first of them, and as many more as fit in `most_bytes`. Those that are gone are left out."""
+    fitting = reader.rows(
+        "SELECT id FROM rejects WHERE job = $job AND id IN (SELECT unnest($ids::BIGINT[])) "
+        "QUALIFY sum(octet_length(raw)) OVER (ORDER BY id) <= $most_bytes OR id = min(id) OVER ()",
+        {"job": job, "ids": list(ids), "most_bytes": most_bytes},
+    )
+    return rejects.fetch(reader.connection, job, [number for (number,) in fitting])
+
+
+def _matching(chosen: RejectFilter) -> tuple[str, dict[str, Any]]:
+    """A table of the rejects that match, with their group's `kind` of reason and `key`, and its parameters."""
+    parameters: dict[str, Any] = {"job": chosen.job, "search": chosen.search, "key": chosen.group}
+    kind = "reason"
+    for number, (pattern, replacement) in enumerate(_PARTICULARS):
+        kind = f"regexp_replace({kind}, $pattern{number}, $with{number}, 'g')"
+        parameters |= {f"pattern{number}": pattern, f"with{number}": replacement}
+    found = "contains(lower(reason || chr(10) || origin), lower($search))" + f" OR {_IN_MESSAGE}" * chosen.in_messages
+    source = f"""(
+        WITH found AS (
+            SELECT id, time, origin, stage, reason FROM rejects
+            WHERE job = $job AND ({found if chosen.search else "$search = ''"})
+        ), kinds AS (
+            SELECT *, {kind} AS kind, left(md5(stage || kind), 10) AS key FROM (SELECT DISTINCT stage, reason FROM found)
+        )
+        FROM found JOIN kinds USING (stage, reason) WHERE $key IN ('', key)
+    )"""
+    return source, parameters
