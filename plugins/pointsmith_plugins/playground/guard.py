@@ -1,12 +1,18 @@
 """Lets in only the page's own requests. Every request passes here first, the websocket and static files too."""
 
 import hmac
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import parse_qs
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
+from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
+
+MAY_CHANGE = "pointsmith.may_change"
+"""In a request's scope: whether it came with the owner's token."""
 
 _HEADERS = {
     # Vue compiles its templates in the browser, which takes eval. Nothing may come from, or go to, anywhere else.
@@ -15,17 +21,24 @@ _HEADERS = {
     "referrer-policy": "same-origin",
     "x-content-type-options": "nosniff",
 }
+_EXPIRED = Path(__file__).parent / "static" / "expired.html"
+
+
+@dataclass(frozen=True)
+class Tokens:
+    owner: str = field(default_factory=lambda: secrets.token_hex(24))
+    viewer: str = field(default_factory=lambda: secrets.token_hex(24))
 
 
 class Guard:
-    """The page is at `/?token=T`, and all that it loads is under `/T/`, where `app` is mounted.
+    """The page is at `/?token=T`, and all that it loads is under `/T/`. A viewer's page never holds the owner's token.
 
     A cookie would not do: a browser sends it to every other port of this machine too.
     """
 
-    def __init__(self, app: ASGIApp, token: str, port: int) -> None:
+    def __init__(self, app: ASGIApp, tokens: Tokens, port: int) -> None:
         self._app = app
-        self._token = token
+        self._tokens = tokens
         self._hosts = {f"{name}:{port}".removesuffix(":80") for name in ("127.0.0.1", "localhost")}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -34,24 +47,35 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        if scope["type"] != "lifespan" and (refusal := self._refusal(scope)):
-            answer = PlainTextResponse(refusal, 403) if scope["type"] == "http" else WebSocketClose(1008)
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        token = self._token_of(scope)
+        if refusal := self._refusal(scope, token):
+            answer = refusal if scope["type"] == "http" else WebSocketClose(1008)
             return await answer(scope, receive, send_with_headers)
-        if scope.get("path") == "/":
-            scope = {**scope, "path": f"/{self._token}/", "raw_path": f"/{self._token}/".encode()}
+        scope = {**scope, "root_path": f"/{token}", MAY_CHANGE: token == self._tokens.owner}
+        if scope["path"] == "/":
+            scope |= {"path": f"/{token}/", "raw_path": f"/{token}/".encode()}
         return await self._app(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> str | None:
-        headers = Headers(scope=scope)
-        host, origin = headers.get("host"), headers.get("origin")
-        if host not in self._hosts:
-            return "The playground answers only to 127.0.0.1 and localhost, on its own port."
-        if origin != f"http://{host}" and (origin is not None or scope["type"] == "websocket"):
-            return "The playground answers only its own page."
+    def _token_of(self, scope: Scope) -> str | None:
         if scope["path"] == "/":
             given = parse_qs(scope["query_string"].decode("latin-1")).get("token", [""])[0]
         else:
             given = scope["path"].removeprefix("/").partition("/")[0]
-        if not hmac.compare_digest(given.encode(errors="replace"), self._token.encode()):
-            return "Open the URL that `pointsmith playground` printed, with its token. Each start has a new one."
+        known = self._tokens.owner, self._tokens.viewer
+        return next(
+            (each for each in known if hmac.compare_digest(given.encode(errors="replace"), each.encode())), None
+        )
+
+    def _refusal(self, scope: Scope, token: str | None) -> ASGIApp | None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host"), headers.get("origin")
+        if host not in self._hosts:
+            return PlainTextResponse("The playground answers only to 127.0.0.1 and localhost, on its own port.", 403)
+        if origin != f"http://{host}" and (origin is not None or scope["type"] == "websocket"):
+            return PlainTextResponse("The playground answers only its own page.", 403)
+        if token is None:
+            # A page from before a restart asks this. On a 403 NiceGUI would reload it, and its texts would be gone.
+            return HTMLResponse(_EXPIRED.read_text(), 410 if "nicegui-check" in headers else 403)
         return None

@@ -32,7 +32,8 @@ def icon(name: str, classes: str = "") -> ui.icon:
 
 def button(label: str, action: Callable[..., Any], *, symbol: str = "", look: str = "") -> ui.button:
     """`look` is "primary", "quiet", or "bare" for a symbol alone."""
-    made = ui.button("" if look == "bare" else label, on_click=action, color=None, icon=symbol and f"sym_r_{symbol}")
+    named = f"sym_r_{symbol}" if symbol else None  # Quasar would keep room for an icon with an empty name.
+    made = ui.button("" if look == "bare" else label, on_click=action, color=None, icon=named)
     made.props["aria-label"] = label
     if look == "bare":
         made.props["title"] = label

@@ -24,7 +24,7 @@ SELECT line, grade, count(*), coalesce(min(quality), {good}),
     min(t), arg_min(value, t), max(t), arg_max(value, t), arg_min(t, value), min(value), arg_max(t, value), max(value)
 FROM (
     SELECT line, epoch_us(time) AS t, CASE WHEN isfinite(value) THEN value END AS value, quality,
-        CASE WHEN value IS NULL OR NOT isfinite(value) THEN -1 ELSE least(coalesce(quality, {good}) // 64, 3) END AS grade
+        CASE WHEN isfinite(value) THEN coalesce(quality, {good}) // 64 ELSE -1 END AS grade
     FROM points JOIN (
         SELECT unnest($jobs) AS its_job, unnest($its_entities) AS its_entity, unnest($its_tags) AS its_tags,
             unnest(range(len($jobs))) AS line

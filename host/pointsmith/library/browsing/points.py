@@ -119,7 +119,7 @@ def entities_and_tags(reader: StoreReader, source: str, job: str, tags: str) -> 
 def latest_points(
     reader: StoreReader, selection: Selection, *, most: int, skip: int = 0, numbers_only: bool = False
 ) -> tuple[list[Latest], int]:
-    """A page of the series, in order of entity, tags and name, and how many there are. Past the last page, that is 0."""
+    """A page of the series, in order of entity, tags and name, and how many there are: 0 past the last page."""
     where, parameters = selection.where()
     sql = _LATEST.format(tags=TAGS, where=where + " AND value IS NOT NULL" * numbers_only)
     rows = reader.rows(sql, parameters | {"most": most, "skip": skip})

@@ -73,7 +73,7 @@ def reading(
 
 @own_errors
 def confined_query(sql: str, *, most: int, seconds: float, store: StorePath = None) -> "pa.Table":
-    """The first `most` rows of one statement that only reads. It reaches no other file, and is ended after `seconds`."""
+    """The first `most` rows of one statement that only reads. It reaches no other file, and ends after `seconds`."""
     from pointsmith.store import confined
 
     return confined.query(find_store(store), sql, most, seconds)

@@ -48,8 +48,12 @@ class RejectGroup:
 
 
 def count_rejects(reader: StoreReader) -> dict[str, int]:
-    """By job."""
-    return dict(reader.rows("SELECT job, count(*) FROM rejects WHERE NOT contains(job, chr(10)) GROUP BY job"))
+    """For every job that the store knows, by its name."""
+    sql = """
+        SELECT job, count(id) FROM (SELECT DISTINCT job FROM _pointsmith.memory) FULL JOIN rejects USING (job)
+        GROUP BY job HAVING NOT contains(job, chr(10))
+    """  # A refresh that is under way keeps its own under a name with a line break.
+    return dict(reader.rows(sql))
 
 
 def reject_groups(reader: StoreReader, chosen: RejectFilter, *, most: int) -> list[RejectGroup]:
@@ -62,7 +66,7 @@ def reject_groups(reader: StoreReader, chosen: RejectFilter, *, most: int) -> li
 def reject_page(
     reader: StoreReader, chosen: RejectFilter, *, most: int, skip: int = 0
 ) -> tuple[list[dict[str, Any]], int]:
-    """The `id`, `time` in microseconds, `origin`, `stage` and `reason` of each, the newest first, and how many match."""
+    """The `id`, `time` in microseconds, `origin`, `stage` and `reason` of each, newest first, and how many match."""
     source, parameters = _matching(chosen)
     sql = f"SELECT id, epoch_us(time) AS time, origin, stage, reason FROM {source} ORDER BY id DESC"
     [(total,)] = reader.rows(f"SELECT count(*) FROM {source}", parameters)
@@ -98,7 +102,8 @@ def _matching(chosen: RejectFilter) -> tuple[str, dict[str, Any]]:
             SELECT id, time, origin, stage, reason FROM rejects
             WHERE job = $job AND ({found if chosen.search else "$search = ''"})
         ), kinds AS (
-            SELECT *, {kind} AS kind, left(md5(stage || kind), 10) AS key FROM (SELECT DISTINCT stage, reason FROM found)
+            SELECT *, {kind} AS kind, left(md5(stage || kind), 10) AS key
+            FROM (SELECT DISTINCT stage, reason FROM found)
         )
         FROM found JOIN kinds USING (stage, reason) WHERE $key IN ('', key)
     )"""

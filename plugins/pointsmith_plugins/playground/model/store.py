@@ -1,111 +1,82 @@
-"""What the store holds: jobs with their last run, series to chart, and rejects to replay."""
+"""Which store a folder's jobs use, and whether the page may change it for one of them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from pointsmith import PointsmithError
-from pointsmith.library import (
-    DEFAULT_STORE,
-    Rejected,
-    RunFailed,
-    Selection,
-    Series,
-    Summary,
-    find_jobs,
-    job_name,
-    last_runs,
-    query,
-    read_rejects,
-    read_series,
-    replay_rejects,
-)
+from pointsmith.library import DEFAULT_STORE, JobStatus, find_jobs, job_name, status
+from pointsmith.library.browsing import served_stores, store_near
 from pointsmith_plugins.playground.model.files import ProjectFolder
-
-MOST_LINES = 12
-MOST_REJECTS = 200
-_MOST_NAMES = 5000
-_STEPS = 300
-
-
-@dataclass
-class JobStatus:
-    name: str
-    path: Path | None = None
-    """Its job file, if that is in the folder."""
-    last_run: dict[str, Any] | None = None
-    """`ended`, `status`, and the fields of its summary."""
-    points: int = 0
-    rejects: int = 0
 
 
 class ProjectStore:
     def __init__(self, folder: ProjectFolder, path: Path | None) -> None:
-        """Without a `path` it is the folder's store, unless only the current folder has one."""
+        """Without a `path` it is that of the folder's `serve`, or else the folder's own, or the current folder's."""
         self._folder = folder
         self._named = path is not None
-        self._candidates = [path] if path else [folder.path / DEFAULT_STORE, DEFAULT_STORE]
+        self._candidates = [
+            each.resolve() for each in ([path] if path else [folder.path / DEFAULT_STORE, DEFAULT_STORE])
+        ]
+        self._served: Path | None = None
+        """It is kept when that `serve` stops, so that the page can say so."""
+        self._above: list[Path] = []
 
     @property
     def path(self) -> Path:
-        return next((path for path in self._candidates if _is_store(path)), self._candidates[0]).resolve()
+        existing = (path for path in self._candidates + self._above if _is_store(path))
+        return self._served or next(existing, self._candidates[0])
 
     @property
     def exists(self) -> bool:
         return _is_store(self.path)
 
-    def jobs(self) -> list[JobStatus]:
-        """Those of the folder, and any others that have run on this store."""
-        found: dict[str, JobStatus] = {}
-        for path in find_jobs(self._folder.path):
-            try:
-                name = job_name(path)
-            except PointsmithError:
-                name = path.parent.name
-            found.setdefault(name, JobStatus(name, path))
-        runs = last_runs(store=self.path) if self.exists else {}
-        for name, run in runs.items():
-            found.setdefault(name, JobStatus(name)).last_run = run
-        for table in "points", "rejects":
-            for row in self._rows(f"SELECT job, count(*) AS n FROM {table} GROUP BY job"):
-                setattr(found.setdefault(row["job"], JobStatus(row["job"])), table, row["n"])
-        return sorted(found.values(), key=lambda job: job.name)
+    def look_for_serve(self, names: Collection[str]) -> bool:
+        """Follows a `serve` of the folder's jobs, which have those `names`. Returns whether one runs on the store."""
+        running = served_stores()
+        if not self._named:
+            own = self._folder
+            near = [store for folder, store in running if own.holds(folder) or own.path.is_relative_to(folder)]
+            preferred = [path for path in (self._served, *self._candidates) if path in near]
+            self._served = next(iter(preferred + near), self._served)
+            if not self.exists:
+                with suppress(PointsmithError):  # A store further up may be held.
+                    self._above = [store_near(own.path, names)]
+        return self.path in (store for _, store in running)
 
-    def series_names(self, job: str) -> list[str]:
-        """Those with numbers, the most often written first."""
-        sql = "SELECT name FROM points WHERE job = ? AND value IS NOT NULL GROUP BY name ORDER BY count(*) DESC, name"
-        return [row["name"] for row in self._rows(f"{sql} LIMIT {_MOST_NAMES}", [job])]
-
-    def series(self, job: str, name: str) -> tuple[list[Series], int]:
-        """The first ones, thinned for a chart, and how many there are."""
-        return read_series(Selection(name, job=job), most=MOST_LINES, steps=_STEPS, store=self.path)
-
-    def rejects(self, job: str) -> list[dict[str, Any]]:
-        """The latest, without their messages."""
-        sql = f"SELECT id, time, origin, stage, reason FROM rejects WHERE job = ? ORDER BY id DESC LIMIT {MOST_REJECTS}"
-        return self._rows(sql, [job])
-
-    def reject(self, job_file: Path, number: int) -> Rejected:
-        return read_rejects(job_file, [number], store=self.path)[0][0]
-
-    def replay(self, job_file: Path, numbers: Sequence[int]) -> Summary:
-        """As `rejects replay` does: through the saved files, into the job's sinks. No numbers stands for all."""
-        try:
-            return replay_rejects(job_file, numbers, store=self.for_writing(job_file))
-        except RunFailed as failure:
-            return failure.summary
+    def path_within_reach(self) -> Path:
+        """The store, unless the page may not change it."""
+        path = self.path
+        if not (self._named or self._folder.holds(path)):
+            raise PointsmithError(
+                f"The store {path} is outside the playground's folder. To change it from here, name it with --store."
+            )
+        return path
 
     def for_writing(self, job_file: Path) -> Path:
-        """The store's path, if the page may replay or reprocess that job into it."""
-        if not (self._named or self._folder.holds(self.path)):
-            raise PointsmithError(
-                f"The store {self.path} is outside the playground's folder. To write to it, name it with --store."
-            )
-        return self.path
+        """The store, unless that job may not write to it from here."""
+        path, name = self.path_within_reach(), job_name(job_file)
+        namesakes = [other for other in find_jobs(self._folder.path) if name_of(other) == name]
+        if clash := self.clash(job_file, namesakes, status(job_file, store=path)[0]):
+            raise PointsmithError(f"Nothing was done. {clash}")
+        return path
 
-    def _rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
-        return query(sql, parameters, store=self.path).to_pylist() if self.exists else []
+    def clash(self, job_file: Path, namesakes: Collection[Path], running: JobStatus | None) -> str | None:
+        """The store tells jobs apart only by name, so one job's script would run on another's messages."""
+        served = [Path(running.file)] if running and running.file else []
+        files = {path.resolve(): path for path in (*served, *namesakes, job_file)}
+        if len(files) == 1:
+            return None
+        listed = " and ".join(sorted(map(self._folder.shown, files.values())))
+        return f"{listed} have the same name, {name_of(job_file)!r}. Give one of them another `name`."
+
+
+def name_of(job_file: Path) -> str:
+    """A job file that cannot be read goes by its folder, as under `serve`."""
+    try:
+        return job_name(job_file)
+    except PointsmithError:
+        return job_file.parent.name
 
 
 def _is_store(path: Path) -> bool:

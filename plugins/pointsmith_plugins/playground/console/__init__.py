@@ -1,0 +1,1 @@
+"""The live views: Jobs, Data and Rejects."""

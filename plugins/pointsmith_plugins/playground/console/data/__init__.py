@@ -1,0 +1,1 @@
+"""Data: what a job has stored."""

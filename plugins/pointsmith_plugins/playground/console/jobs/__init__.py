@@ -1,0 +1,1 @@
+"""Jobs: how each one is doing."""

@@ -1,0 +1,1 @@
+"""Rejects: the messages that failed, and their replay."""
