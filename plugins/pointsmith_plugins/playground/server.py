@@ -37,7 +37,6 @@ def serve(path: Path, store_path: Path | None, port: int, *, open_browser: bool)
 
     @ui.page("/", response_timeout=60)
     async def page(request: Request) -> None:
-        ui.dark_mode({"dark": True, "light": False}.get(request.cookies.get("pointsmith-theme", "")))
         built = OwnersPage(overview, tokens.viewer) if request.scope[MAY_CHANGE] else Page(overview)
         await built.start(Place.from_query(request.url.query))
 

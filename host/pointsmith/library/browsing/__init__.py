@@ -10,7 +10,7 @@ from pointsmith.base.lazy import on_first_use
 
 if TYPE_CHECKING:
     from pointsmith.library.browsing.lines import Line, TimeSpan, read_lines, time_span
-    from pointsmith.library.browsing.points import Latest, PointIndex, latest_points, point_index
+    from pointsmith.library.browsing.points import Latest, PointIndex, latest_points, point_index, point_value
     from pointsmith.library.browsing.reader import (
         StoreReader,
         confined_query,
@@ -34,7 +34,7 @@ else:
 
 __all__ = [
     "Latest", "Line", "PointIndex", "RejectFilter", "RejectGroup", "StoreReader", "TimeSpan", "as_csv",
-    "confined_query", "count_rejects", "fetch_rejects", "latest_points", "point_index", "read_lines", "read_records",
-    "read_rows", "reading", "record_choices", "reject_groups", "reject_ids", "reject_page", "row_tables",
-    "served_stores", "store_near", "store_stamp", "time_span",
+    "confined_query", "count_rejects", "fetch_rejects", "latest_points", "point_index", "point_value", "read_lines",
+    "read_records", "read_rows", "reading", "record_choices", "reject_groups", "reject_ids", "reject_page",
+    "row_tables", "served_stores", "store_near", "store_stamp", "time_span",
 ]  # fmt: skip

@@ -131,6 +131,7 @@ def latest_points(
 
 
 def point_value(kind: str, number: float | None, text: str | None) -> float | int | bool | str | None:
+    """What a point's `type`, `value`, and `digits` or else `text` stand for."""
     if number is None:
         return text
     return int(text or number) if kind == "integer" else bool(number) if kind == "boolean" else number

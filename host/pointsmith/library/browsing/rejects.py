@@ -11,6 +11,7 @@ from pointsmith.store import rejects
 _PARTICULARS = (
     (r"(?s)\n.*", ""),
     (r"""( breaks the rule '\w+')(: "[^"]*" is a required property)?.*""", r"\1\2"),
+    (r"(KeyError: .*?\.) It has .*", r"\1"),
     (r"^line \d+, column \d+: ", ""),
     (r""" near ['"].*""", ""),
     (r"""(ValueError: [^'"]*)['"].*['"]""", r"\1…"),
@@ -19,7 +20,8 @@ _PARTICULARS = (
     (r"\.py, line _", ".py, line "),
 )
 """What differs between two messages that fail for one reason, and what takes its place."""
-_IN_MESSAGE = "contains(lower(coalesce(try(decode(raw)), raw::VARCHAR)), lower($search))"
+_OUTLINE = "split_part(reason, chr(10), 1) || chr(10) || origin"
+_ALL = "reason || chr(10) || origin || chr(10) || coalesce(try(decode(raw)), raw::VARCHAR)"
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,9 @@ class RejectFilter:
     group: str = ""
     """A `RejectGroup`'s key."""
     search: str = ""
-    """Text in the reason or the origin, in any case."""
-    in_messages: bool = False
-    """Whether the message itself is searched too."""
+    """Text in the origin or in the reason's first line, in any case."""
+    searches_all: bool = False
+    """Whether the rest of the reason, which may quote a script, and the message itself are searched too."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def _matching(chosen: RejectFilter) -> tuple[str, dict[str, Any]]:
     for number, (pattern, replacement) in enumerate(_PARTICULARS):
         kind = f"regexp_replace({kind}, $pattern{number}, $with{number}, 'g')"
         parameters |= {f"pattern{number}": pattern, f"with{number}": replacement}
-    found = "contains(lower(reason || chr(10) || origin), lower($search))" + f" OR {_IN_MESSAGE}" * chosen.in_messages
+    found = f"contains(lower({_ALL if chosen.searches_all else _OUTLINE}), lower($search))"
     source = f"""(
         WITH found AS (
             SELECT id, time, origin, stage, reason FROM rejects

@@ -53,7 +53,11 @@ class Context:
 
     def change(self, *, is_step: bool = True, **fields: Any) -> None:
         """Goes to a place nearby, on its first page unless one is given."""
-        self.go(replace(self.place, **{"page": 0} | fields), is_step=is_step)
+        self.go(replace(replace(self.place, page=0), **fields), is_step=is_step)
+
+    def told(self, error: str) -> str:
+        """The lines after an error's first may quote a script, which a viewer is not to see."""
+        return self.overview.folder.shown(error if self.owner else error.partition("\n")[0])
 
     def job_file(self) -> Path:
         if not (self.job and self.job.path):

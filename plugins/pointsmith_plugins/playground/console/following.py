@@ -47,7 +47,7 @@ class Follower(Generic[Q, A]):
     def ask(self, question: Q | None) -> None:
         if question != self.question:
             self.question = question
-            self._notice.clear_text()
+            self._notice.hide()
             self._root.classes("loading" * (question is not None), remove="loading" * (question is None))
             self.again()
 
@@ -85,7 +85,7 @@ class Follower(Generic[Q, A]):
         if trouble:
             self._notice.show("warn", trouble)
         else:
-            self._notice.clear_text()
+            self._notice.hide()
             with self._root:
                 self._show(answer)
 

@@ -48,7 +48,7 @@ class JobEntry:
     @property
     def problems(self) -> list[str]:
         known = self.status.problems if self.status else {}
-        return [each for each in (self.clash, *({"files": self.broken} | known).values()) if each]
+        return list(dict.fromkeys(filter(None, (self.clash, *({"files": self.broken} | known).values()))))
 
     @property
     def state(self) -> State:
@@ -162,7 +162,7 @@ class Overview:
 
         def entry(label: str, name: str, path: Path | None = None) -> JobEntry:
             now = statuses.get(name)
-            clash = path and self.store.clash(path, by_name[name], now)
+            clash = self.store.clash(path, by_name[name], now) if path else None
             broken = files[path].broken if path and not (now and now.served) else None
             return JobEntry(label, name, path, now, rejects.get(name, 0), clash, broken, name in self._served)
 

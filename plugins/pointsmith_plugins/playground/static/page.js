@@ -46,6 +46,11 @@ window.pointsmith = {
   }, 500);
 }
 
+addEventListener("DOMContentLoaded", () => {
+  const theme = /pointsmith-theme=(\w+)/.exec(document.cookie)?.[1];
+  if (theme) setDark(theme === "dark");
+});
+
 addEventListener("popstate", () => emitEvent("navigate", location.search));
 
 // The second click of a double click would repeat an action, or hit whatever the first one has put in its place.

@@ -13,6 +13,7 @@ from pointsmith.library.browsing import (
     StoreReader,
     latest_points,
     point_index,
+    point_value,
     read_lines,
     read_records,
     read_rows,
@@ -210,8 +211,7 @@ def _record_cell(name: str, record: dict[str, Any]) -> Cell:
     if name == "time":
         return cell(cells.moment(to_micros(value), exact=True), "dim")
     if name == "value":
-        typed = {"integer": lambda: int(record["digits"] or value), "boolean": lambda: bool(value)}.get(record["type"])
-        return cells.value_cell(record["text"] if value is None else typed() if typed else value)
+        return cells.value_cell(point_value(record["type"], value, record["digits"] or record["text"]))
     if name == "quality":
         return cells.quality_cell(value)
     return _pairs(value) if name in ("tags", "key", "values") else cell(value or "", "strong" * (name == "entity"))

@@ -1,6 +1,7 @@
 import { echarts } from "nicegui-echart";
 
 const GRID = { left: 58, right: 22, top: 18, bottom: 30 };
+const DATES = { day: "{d} {MMM}", month: "{MMM} {yyyy}" };
 const CROSS = "path://M2,0L5,3L8,0L10,2L7,5L10,8L8,10L5,7L2,10L0,8L3,5L0,2Z";
 
 export default {
@@ -74,7 +75,7 @@ function options({ since, until, lines }, colour) {
       trigger: "axis", confine: true, formatter: tooltip, padding: [6, 10], transitionDuration: 0,
       backgroundColor: colour("card"), borderColor: colour("rule"), textStyle: { color: colour("ink"), fontSize: 12 },
     },
-    xAxis: { type: "time", min: since, max: until, axisLabel, axisLine: rule, axisTick: rule },
+    xAxis: { type: "time", min: since, max: until, axisLine: rule, axisTick: rule, axisLabel: { ...axisLabel, formatter: DATES } },
     yAxis: [
       { type: "value", scale: true, axisLabel, splitLine: { lineStyle: { color: colour("faint-rule") } } },
       { type: "value", min: 0, max: 1, show: false },

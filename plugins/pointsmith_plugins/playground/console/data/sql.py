@@ -74,7 +74,7 @@ class SqlBox:
         self._extent.text = f"{counts} · {time.monotonic() - started:.1f} s"
 
     async def _query(self, most: int) -> "pa.Table | None":
-        self._notice.clear_text()
+        self._notice.hide()
         self._button.disable()
         self.root.classes("loading")
         try:

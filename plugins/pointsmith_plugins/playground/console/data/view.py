@@ -143,7 +143,8 @@ class DataView:
         self._context.change(tab=tab, name=series.name, is_step=True, **only)
 
     def _zoom(self, since: int, until: int) -> None:
-        self._keep_page(range="", since=since, until=max(until, since + 1000))
+        unit = 10**6 if until - since > 60 * 10**6 else 1000
+        self._keep_page(range="", since=since // unit * unit, until=(until // unit + 1) * unit)
 
     def _zoom_out(self) -> None:
         self._keep_page(since=None, until=None)

@@ -53,8 +53,8 @@ class JobDetails:
     def problems(self, job: JobEntry) -> list[str]:
         """The error of a file that does not load may quote it, which a viewer is not to see."""
         of_files = job.broken or (job.status and job.status.problems.get("files"))
-        shown = self._context.overview.folder.shown
-        return [_HIDDEN_FAULT if each == of_files and not self._context.owner else shown(each) for each in job.problems]
+        hidden = None if self._context.owner else of_files
+        return [_HIDDEN_FAULT if each == hidden else self._context.told(each) for each in job.problems]
 
     def show(self) -> None:
         job, place = self._context.job, self._context.place
@@ -145,7 +145,7 @@ def _sink_row(sink: SinkStatus) -> Row:
     is_behind = sink.behind_seconds >= 2
     word, tone = ("Down", "bad") if sink.error else ("Behind", "warn") if is_behind else ("Up to date", "good")
     waited = cell(length(sink.behind_seconds) if sink.behind else "", "right dim")
-    return sink.name, [cell(sink.name), cell(word, f"badge {tone}", sink.error or ""), count_cell(sink.behind), waited]
+    return sink.name, [cell(sink.name), cell(word, f"badge {tone}"), count_cell(sink.behind), waited]
 
 
 def _run_rows(job: JobEntry, context: Context) -> list[Row]:
@@ -160,7 +160,7 @@ def _run_rows(job: JobEntry, context: Context) -> list[Row]:
             count_cell(each["read"]),
             cell(f"{sum(each['written'].values()):,}", "right", written),
             count_cell(each["rejected"], "warn"),
-            cell(context.overview.folder.shown(next(iter(each["errors"]), "")), "bad"),
+            cell(context.told(next(iter(each["errors"]), "")), "bad"),
         ]
         rows.append((number, cells))
     return rows

@@ -13,7 +13,7 @@ from pointsmith_plugins.playground.widgets import box, text
 
 _PAGE = 50
 _COLUMNS = ("Job", "State", "Last message", "Per minute", "Inbox", "Sink lag", "Next run", "Rejects", "Problem")
-_TONES = {"bad": "failing", "warn": "held up", "good": "healthy", "": "idle"}
+_TONES = {"bad": "failing", "warn": "on hold", "good": "healthy", "": "idle"}
 _NO_JOBS = "work", "No jobs yet", "A job is a folder with a job.yaml. New from a message drafts one."
 _NO_MATCH = "search_off", "No job matches", "The search looks at each job's name, state and problems."
 
@@ -45,7 +45,7 @@ class JobsView:
         elif snapshot.was_served and not snapshot.is_served:
             self._notice.show("bad", "`pointsmith serve` has stopped or does not answer, so its jobs are not running.")
         else:
-            self._notice.clear_text()
+            self._notice.hide()
         words = place.search.lower()
         jobs = [job for job in snapshot.jobs if words in " ".join([job.label, job.state.word, *job.problems]).lower()]
         page = min(place.page, max(len(jobs) - 1, 0) // _PAGE)

@@ -107,14 +107,14 @@ class Notice(ui.element):
         super().__init__()
         with self.props("role=status").classes("notice hidden"):
             self._icon = icon("error")
-            self._text = text("", "notice-text")
+            self._words = text("", "notice-text")
 
     def show(self, tone: str, words: str) -> None:
-        self._icon.name, self._text.text = f"sym_r_{_SYMBOLS[tone]}", encodable(words)
+        self._icon.name, self._words.text = f"sym_r_{_SYMBOLS[tone]}", encodable(words)
         self.classes(replace=f"notice {tone}")
 
-    def clear_text(self) -> None:
-        self._text.text = ""
+    def hide(self) -> None:
+        self._words.text = ""
         self.classes(replace="notice hidden")
 
 

@@ -66,7 +66,7 @@ class RejectActions:
                 return fetch_rejects(reader, name, ids, most_bytes=_MOST_BYTES)
 
         job = self._context.job
-        if not (found := job and await run.io_bound(read, job.name)):
+        if not (job and (found := await run.io_bound(read, job.name))):
             raise PointsmithError("That reject has just been replayed or dismissed.")
         return found
 

@@ -35,7 +35,7 @@ class Replayer:
         with Notice() as self._notice:
             self._bar = ui.linear_progress(show_value=False, size="5px").props("rounded").classes("replay-progress")
             self._cancel = button("Cancel", self._stop)
-            self._close = button("Close", self._notice.clear_text, symbol="close", look="bare")
+            self._close = button("Close", self._notice.hide, symbol="close", look="bare")
 
     async def replay(self, label: str, job_file: Path, ids: list[int], store: Path) -> None:
         self._progress = progress = _Progress(label, len(ids))
@@ -48,7 +48,7 @@ class Replayer:
         finally:
             progress.stop.set()  # The playground may be stopping.
             self._progress = None
-            self._notice.clear_text()
+            self._notice.hide()
             self._show_buttons()
         self._notice.show(tone, printable(f"{label}: {account}"))
 

@@ -80,7 +80,7 @@ class RejectsView:
         for label in self._jobs:
             label.text = place.job
         self._search.show(place.search)
-        chosen = job and RejectFilter(job.name, place.reason, place.search, in_messages=bool(self._context.owner))
+        chosen = job and RejectFilter(job.name, place.reason, place.search, searches_all=bool(self._context.owner))
         if self._shown and (not chosen or self._shown[0][0].job != chosen.job):
             self._draw(None)
         self._follower.ask((chosen, place.page) if chosen else None)
@@ -137,7 +137,7 @@ class RejectsView:
             self._vacancy.show(None)
 
     def _group_row(self, group: RejectGroup) -> Row:
-        reason = cell(self._context.overview.folder.shown(group.reason), "code wraps", group.stage, longest=300)
+        reason = cell(self._context.told(group.reason), "code wraps", group.stage, longest=300)
         return group.key, [count_cell(group.count, "strong"), reason, age_cell(group.latest, "right faint")]
 
     def _row(self, reject: dict[str, Any]) -> Row:
@@ -155,8 +155,7 @@ class RejectsView:
         [reject] = (each for each in self._shown[1].rejects if each["id"] == number)
         self._picked = number
         self._heading.text = f"#{number} · {moment(reject['time'], exact=True)} UTC · {reject['origin']}"
-        # The lines after the first quote the script.
-        self._reason.text = reject["reason"] if self._actions else reject["reason"].partition("\n")[0]
+        self._reason.text = self._context.told(reject["reason"])
         self._message.text = ""
         self._details.set_visibility(True)
         self._draw(self._shown)
