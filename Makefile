@@ -19,7 +19,7 @@ TEST_TOOLS := cbor2 gcp-storage-emulator pytest-timeout pytest-xdist
 LOWEST_TESTS := tests/test_shipped_jobs.py tests/plugins/test_contracts.py tests/host/jobs \
 	tests/host/authoring/test_plot.py tests/host/authoring/test_schema.py tests/host/reading/test_schemas.py \
 	tests/plugins/json_job/mapping/test_json_path.py tests/plugins/file_job/test_remote.py \
-	tests/plugins/mqtt_job/test_properties.py tests/plugins/playground/test_store_view.py \
+	tests/plugins/mqtt_job/test_properties.py tests/plugins/playground/test_console_data.py \
 	tests/plugins/cluster/test_guards.py tests/plugins/kafka_job/test_real_broker.py \
 	tests/plugins/avro tests/plugins/sparkplug tests/plugins/webhook/test_bodies.py
 LOWEST_CHOICE := (not slow or sasl) and not hdfs

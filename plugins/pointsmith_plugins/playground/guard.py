@@ -77,5 +77,6 @@ class Guard:
             return PlainTextResponse("The playground answers only its own page.", 403)
         if token is None:
             # A page from before a restart asks this. On a 403 NiceGUI would reload it, and its texts would be gone.
-            return HTMLResponse(_EXPIRED.read_text(), 410 if "nicegui-check" in headers else 403)
+            status = 410 if "nicegui-check" in headers else 403
+            return HTMLResponse(_EXPIRED.read_text(), status, {"cache-control": "no-store"})
         return None

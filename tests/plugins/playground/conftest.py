@@ -41,13 +41,16 @@ def visit(project, chromium):
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("console", lambda line: line.type == "error" and faults.append(line.text))  # What the policy blocks too.
 
-    def start(folder=".", *, may_fail=False):
-        process = project.spawn("playground", folder, "--no-open")
+    def start(folder=".", *options, at="", may_fail=False):
+        """`at` is the rest of the URL. Without it, the page is expected to open on the editor."""
+        process = project.spawn("playground", folder, "--no-open", *options)
         url = process.stdout.readline().strip()
         assert url, process.stderr.read()
         started.append((process, url, may_fail))
-        page.goto(url)
-        return Visitor(page).settled()
+        page.goto(url + f"&{at}" * bool(at))
+        user = Visitor(page)
+        user.process, user.url, user.faults = process, url, faults
+        return user if at else user.settled()
 
     yield start
     seen = list(faults)
@@ -98,6 +101,27 @@ class Visitor:
     def choose(self, label, option):
         self.page.locator(f".q-select:has([aria-label='{label}'])").click()
         self.page.get_by_role("option", name=option, exact=True).click()
+
+    def row(self, table, text):
+        """Of one of the console's tables."""
+        return self.page.locator(f"table[aria-label='{table}'] tbody tr:visible").filter(has_text=text).first
+
+    def sees_row(self, table, text):
+        self.expect(self.row(table, text)).to_be_visible()
+
+    def drawn(self):
+        """The points of each line that the chart library holds, with None at each break."""
+        series = self.page.locator(".chart").evaluate("chart => getElement(chart).chart.getOption().series")
+        lines = (each for each in series if each and each["type"] == "line")
+        return {
+            line["name"]: [tuple(point["value"] if isinstance(point, dict) else point) for point in line["data"]]
+            for line in lines
+        }
+
+    def download(self, click):
+        with self.page.expect_download() as started:
+            click()
+        return started.value.suggested_filename, started.value.path().read_bytes()
 
     def name_it(self, name):
         self.page.get_by_role("dialog").get_by_label("Name").fill(name)

@@ -26,6 +26,7 @@ class Served:
         self.project, self.process = project, project.spawn("playground", "--no-open", *options)
         self.url = urlsplit(self.process.stdout.readline().strip())
         self.token = parse_qs(self.url.query)["token"][0]
+        self.viewers_token = re.search(r"token=(\w+)", self.process.stderr.readline())[1]
         self.origin = f"http://{self.url.netloc}"
 
     def get(self, path, **headers):
@@ -69,6 +70,18 @@ def test_everything_needs_the_token(served):
     for path in "/", "/?token=", f"/?token={served.token[:-1]}", "/?token=%C3%A9", script, f"/{served.token[:-1]}/":
         refused = served.get(path)
         assert refused.status == 403 and served.token not in refused.text
+
+
+def test_a_viewers_page_is_built_without_the_owners_token_or_controls(served):
+    token = served.viewers_token
+    owners = served.get(f"/?{served.url.query}").text
+    for path in f"/?token={token}&view=editor&tab=sql", f"/{token}/", f"/{token}/?token={served.token}x":
+        page = served.get(path)
+        assert page.status == 200 and served.token not in page.text and str(served.project.folder) not in page.text
+        for control in "Save", "Run now", "Pause", "Resume", "Replay all", "Dismiss all", "SQL", "View-only link":
+            assert f'"aria-label":"{control}"' in owners and f'"aria-label":"{control}"' not in page.text
+    assert served.get(f"/{token}{SOCKET}", Origin=served.origin, **UPGRADE).status == 101
+    assert served.get(f"/{token}{SOCKET}", Origin="http://other.invalid", **UPGRADE).status == 403
 
 
 def test_host_and_origin_are_checked_on_http(served):

@@ -2,12 +2,13 @@
 
 import io
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pointsmith.library.browsing.points import TAGS, Selection, entities_and_tags
 from pointsmith.library.browsing.reader import StoreReader
 from pointsmith.records.formats import QueryFormat, print_rows
 from pointsmith.store.database import python_rows
+from pointsmith.store.rows.table import JOB, SCHEMA
 from pointsmith.tables.names import quoted
 
 if TYPE_CHECKING:
@@ -48,17 +49,24 @@ def row_tables(reader: StoreReader, job: str) -> list[str]:
     return [name for (name,) in reader.rows(sql, {"job": job})]
 
 
-def read_rows(reader: StoreReader, table: str, *, search: str = "", most: int, skip: int = 0) -> "pa.Table":
-    """The rows of one of the `row_tables` in which some value contains `search`, the last written first."""
-    names = reader.table(f"FROM main.{quoted(table)} LIMIT 0").column_names
-    columns = [quoted(name) for name in sorted(names, key=lambda name: name.startswith("_"))]
-    if names == ["_empty"]:
-        return reader.table(f"FROM main.{quoted(table)} LIMIT 0")
-    source = f"_pointsmith.{quoted(f'rows:{table}')}" if reader.has_own(f"rows:{table}") else f"main.{quoted(table)}"
-    texts = ", ".join(f"{column}::VARCHAR" for column in columns)
-    where = f"contains(lower(concat_ws(chr(10), {texts})), lower($search))" if search else "$search = ''"
-    sql = f"SELECT {', '.join(columns)} FROM {source} WHERE {where} ORDER BY rowid DESC LIMIT $most OFFSET $skip"
-    return reader.table(sql, {"search": search, "most": most, "skip": skip})
+def read_rows(reader: StoreReader, job: str, table: str, *, search: str = "", most: int, skip: int = 0) -> "pa.Table":
+    """A job's rows in one of its `row_tables` in which some value contains `search`, the last written first.
+
+    A table that the user made does not say whose its rows are, so all of them are given.
+    """
+    source, conditions = f"main.{quoted(table)}", ["true"]
+    parameters: dict[str, Any] = {"most": most, "skip": skip}
+    if (no_rows := reader.table(f"FROM {source} LIMIT 0")).column_names == ["_empty"]:
+        return no_rows
+    columns = [quoted(name) for name in sorted(no_rows.column_names, key=lambda name: name.startswith("_"))]
+    if reader.has_own(f"rows:{table}"):
+        source, parameters["job"] = f"{SCHEMA}.{quoted(f'rows:{table}')}", job
+        conditions.append(f"{JOB} = $job")
+    if search:
+        texts, parameters["search"] = ", ".join(f"{column}::VARCHAR" for column in columns), search
+        conditions.append(f"contains(lower(concat_ws(chr(10), {texts})), lower($search))")
+    sql = f"SELECT {', '.join(columns)} FROM {source} WHERE {' AND '.join(conditions)}"
+    return reader.table(f"{sql} ORDER BY rowid DESC LIMIT $most OFFSET $skip", parameters)
 
 
 def as_csv(table: "pa.Table") -> str:

@@ -101,7 +101,7 @@ def read_table(reader: StoreReader, question: Question, most: int, skip: int = 0
     job, place = question.job, question.place
     if place.tab == "rows":
         is_the_jobs = place.table in row_tables(reader, job)
-        return read_rows(reader, place.table, search=place.search, most=most, skip=skip) if is_the_jobs else None
+        return read_rows(reader, job, place.table, search=place.search, most=most, skip=skip) if is_the_jobs else None
     if place.tab == "latest":
         series, _ = latest_points(reader, replace(selection_of(job, place), since=None, until=None), most=most)
         columns: dict[str, Any] = {

@@ -47,7 +47,7 @@ class JobDetails:
                 labels = {"runs": "Runs"} | ({"log": "Log"} if context.owner else {})
                 self._tabs = Tabs(labels, lambda tab: context.change(tab=tab, page=context.place.page))
             with box("pane-body"):
-                self._history = Listing("History").classes("job-history")
+                self._history = Listing("Runs").classes("job-history")
                 self._vacancy = Vacancy()
 
     def problems(self, job: JobEntry) -> list[str]:
@@ -88,6 +88,7 @@ class JobDetails:
         self._tabs.show(tab)
         if (place.job, tab) != self._subject:
             self._subject = place.job, tab
+            self._history.props["label"] = tab.capitalize()
             self._history.show((), [])
             self._vacancy.show(None)
         if job is None:
