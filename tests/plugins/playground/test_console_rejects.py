@@ -100,7 +100,7 @@ def test_a_replay_leaves_a_failed_job_failed_and_tells_of_a_sink_that_is_down(pr
     on_row(user, "a.jsonl, line 1", "Replay").click()
     user.sees(".notice.good", "1 record written")
     user.tab("Jobs")
-    user.sees_row("Jobs", re.compile("jobFailed.*max_rejects"))
+    user.sees_row("Jobs", re.compile("jobFailed.*Stopped at"))
     user.sees_row("Runs", "Failed")
 
     down = {"type": "mqtt", "name": "cloud", "host": "127.0.0.1", "port": free_port(), "topic": "t", "format": "jsonl"}
@@ -114,26 +114,26 @@ def test_a_replay_leaves_a_failed_job_failed_and_tells_of_a_sink_that_is_down(pr
 
 
 def test_a_double_click_replays_once_and_a_long_replay_shows_progress_and_can_be_cancelled(project, visit):
-    job = with_rejects(project, 20_000, batch_size=100)
+    job = with_rejects(project, 2000, batch_size=20, max_rejects=2000)
     project.write(job / "parser.py", MENDED)
     user = visit(at="view=rejects")
-    button = on_row(user, "line 20000", "Replay")
+    button = on_row(user, "line 2000", "Replay")
     button.hover()
     place = button.bounding_box()
     button.dblclick()
     user.sees(".notice.good", "Replayed 1 reject")
-    user.sees_no("tbody tr", "line 20000")
+    user.sees_no("tbody tr", "line 2000")
     # The second click of a slow double click, which lands on whatever has moved there.
-    on_row(user, "line 19999", "Replay").hover(position={"x": place["width"] / 2, "y": place["height"] / 2})
+    on_row(user, "line 1999", "Replay").hover(position={"x": place["width"] / 2, "y": place["height"] / 2})
     user.page.mouse.down(click_count=2), user.page.mouse.up(click_count=2)
 
-    project.write(job / "parser.py", f"total = sum(n * n for n in range(30_000))\n{MENDED}")
+    project.write(job / "parser.py", f"total = sum(n * n for n in range(300_000))\n{MENDED}")
     user.press("Replay all")
-    user.sees(".notice.busy", re.compile(r"Replaying, [1-9][\d,]* of 19,999 done"))
+    user.sees(".notice.busy", re.compile(r"Replaying, [1-9][\d,]* of 1,999 done"))
     user.press("Cancel")
     user.sees(".notice.warn", "cancelled")
     [(points, distinct, left)] = project.query(
         "SELECT count(*), count(DISTINCT value), (SELECT count(*) FROM rejects) FROM points"
     )
-    assert points == distinct == 20_000 - left and left
-    user.sees(".notice.warn", f"Still rejected: {left:,} of 19,999")
+    assert points == distinct == 2000 - left and left
+    user.sees(".notice.warn", f"Still rejected: {left:,} of 1,999")
