@@ -30,6 +30,7 @@ nav:
       - how-to/rejects.md
       - how-to/serve.md
       - how-to/monitoring.md
+      - how-to/console.md
       - how-to/production.md
       - how-to/cluster.md
       - how-to/import-axibase.md

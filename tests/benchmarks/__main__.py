@@ -5,7 +5,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import delta, history, kafka, mqtt, outputs, scale, service, speed, state, store, webhook, windows
+from tests.benchmarks import (
+    console,
+    delta,
+    history,
+    kafka,
+    mqtt,
+    outputs,
+    scale,
+    service,
+    speed,
+    state,
+    store,
+    webhook,
+    windows,
+)
 from tests.benchmarks.bench import Bench
 
 BENCHMARKS = {
@@ -20,6 +34,7 @@ BENCHMARKS = {
         *(service.one_listener, service.fifty_listeners, service.levelling_off),
         *(kafka.kafka, mqtt.backlog, mqtt.bursts, mqtt.outage),
         webhook.webhook,
+        *(console.console_delays, console.console_at_scale),
         delta.delta_listener,
         *(history.history_cost, history.diff),
         *(speed.dlt_points, speed.dlt_rows),

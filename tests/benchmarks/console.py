@@ -17,7 +17,8 @@ from tests.support.servers import library, program
 # Each job has 20 devices with five names. Half of the points are the first job's, so a tenth are on its chart.
 SERIES = """
 INSERT INTO _pointsmith.series
-SELECT $first + n, 'listener' || n // 100, 'device-' || n // 5 % 20, 'axis' || n % 5, '{}', 'float' FROM range(5000) t(n)
+SELECT $first + n, 'listener' || n // 100, 'device-' || n // 5 % 20, 'axis' || n % 5, '{}', 'float'
+FROM range(5000) t(n)
 """
 READINGS = """
 INSERT INTO _pointsmith.readings

@@ -53,11 +53,11 @@ class Usage:
 
 
 class Listeners:
-    def __init__(self, process, store, client, count):
+    def __init__(self, process, store, broker, client, count):
         self._process, self._client, self._count = process, client, count
-        self.store = store
+        self.store, self.broker = store, broker
         self._chance = random.Random(1)
-        self._sent = []
+        self.sent = []
         """When each message was published."""
 
     @property
@@ -98,13 +98,13 @@ class Listeners:
             time.sleep(max(0, start + turn / turns - time.monotonic()))
             for _ in range(messages):
                 message = workload.message(0, self._chance) | {"ts": time.time_ns() // 10**6}
-                message["motor"]["rpm"] = len(self._sent)
-                self._sent.append(time.monotonic())
+                message["motor"]["rpm"] = len(self.sent)
+                self.sent.append(time.monotonic())
                 self._client.publish(f"plant/{turn % self._count}", json.dumps(message), 1)
 
     def publish_and_read(self, seconds):
         """Returns each message's delay, until this process has read its point."""
-        first, delays = len(self._sent), {}
+        first, delays = len(self.sent), {}
         publisher = threading.Thread(target=self.publish, args=[seconds])
         publisher.start()
         deadline = time.monotonic() + seconds + 60
@@ -116,7 +116,7 @@ class Listeners:
             )
             now = time.monotonic()
             for (number,) in found:
-                delays.setdefault(number, now - self._sent[number])
+                delays.setdefault(number, now - self.sent[number])
         publisher.join()
         return list(delays.values())
 
@@ -132,7 +132,7 @@ class Listeners:
             time.sleep(0.5)
             with suppress(PointsmithError):
                 sql = "SELECT count(*) FROM points WHERE name = 'motor.rpm' AND value >= ?"
-                return self.store.query(sql, [len(self._sent) - self._count])[1] == [(self._count,)]
+                return self.store.query(sql, [len(self.sent) - self._count])[1] == [(self._count,)]
 
         wait_for(is_stored, "the last messages", 120)
 
@@ -156,7 +156,7 @@ def listening(bench, name, count, **settings):
                 wait_for(lambda: log.read_text().count("Listening to") >= count, f"the listeners in {log}", 180)
                 client.connect("127.0.0.1", broker.port)
                 client.loop_start()
-                listeners = Listeners(process, store, client, count)
+                listeners = Listeners(process, store, broker, client, count)
                 listeners.publish(1)
                 listeners.wait_for_last()
                 yield listeners

@@ -1,7 +1,7 @@
 """Reads series from the store, thinned to what a chart can show."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 
 from pointsmith.api.setting_types import parse_duration
@@ -42,8 +42,7 @@ def read_series(selection: Selection, *, most: int, steps: int, store: StorePath
     with opened.reading() as connection:
         reader = StoreReader(connection)
         found, total = latest_points(reader, selection, most=most, numbers_only=True)
-        since, until = min((each.first for each in found), default=0), max((each.time for each in found), default=0)
-        lines = read_lines(reader, replace(selection, since=since, until=until), found, steps=steps)
+        lines = read_lines(reader, selection, found, steps=steps)
     if not found:
         raise PointsmithError(_why_none(opened, selection.name or ""))
     several_jobs = len({each.job for each in found}) > 1

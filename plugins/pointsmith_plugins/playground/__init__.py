@@ -1,4 +1,4 @@
-"""`pointsmith playground`: a page on which to paste a message and see its records."""
+"""`pointsmith playground`: a page on which to watch jobs, and to edit and try them."""
 
 from pointsmith import hookimpl
 

@@ -11,10 +11,10 @@ def playground(
     port: Annotated[int, Option(min=0, max=65535, show_default=False, help="Default: any free one.")] = 0,
     no_open: Annotated[bool, Option("--no-open", help="Only print the URL; open no browser.")] = False,
     store: Annotated[
-        Path | None, Option(envvar="POINTSMITH_STORE", metavar="FILE", help="The store. Default: the folder's.")
+        Path | None, Option(envvar="POINTSMITH_STORE", metavar="FILE", help="The store. Default: the jobs' own.")
     ] = None,
 ) -> None:
-    """Open a page on which to paste a message, edit its script and see its records."""
+    """Open a page on which to watch jobs, see their data and rejects, and edit their scripts."""
     from pointsmith.kit import require
 
     require("nicegui", "playground")

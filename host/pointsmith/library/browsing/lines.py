@@ -23,14 +23,14 @@ _THINNED = """
 SELECT line, grade, count(*), coalesce(min(quality), {good}),
     min(t), arg_min(value, t), max(t), arg_max(value, t), arg_min(t, value), min(value), arg_max(t, value), max(value)
 FROM (
-    SELECT line, epoch_us(time) AS t, CASE WHEN isfinite(value) THEN value END AS value, quality,
+    SELECT line, step, epoch_us(time) AS t, CASE WHEN isfinite(value) THEN value END AS value, quality,
         CASE WHEN isfinite(value) THEN coalesce(quality, {good}) // 64 ELSE -1 END AS grade
     FROM points JOIN (
         SELECT unnest($jobs) AS its_job, unnest($its_entities) AS its_entity, unnest($its_tags) AS its_tags,
-            unnest(range(len($jobs))) AS line
+            unnest($steps::BIGINT[]) AS step, unnest(range(len($jobs))) AS line
     ) ON job = its_job AND entity = its_entity AND {tags} = its_tags
     WHERE {where}
-) GROUP BY line, grade, t // $step ORDER BY line, min(t)
+) GROUP BY line, grade, t // step ORDER BY line, min(t)
 """
 
 
@@ -82,19 +82,26 @@ def time_span(reader: StoreReader, selection: Selection) -> TimeSpan | None:
 
 
 def read_lines(reader: StoreReader, selection: Selection, series: Sequence[Latest], *, steps: int) -> list[Line]:
-    """A line for each of the `series`, thinned to at most `steps` steps of the selection's `since` to `until`."""
-    assert selection.since is not None and selection.until is not None
+    """A line for each of the `series`. A long one is thinned to at most `steps` steps of its own span."""
     if not series:
         return []
     where, parameters = selection.where()
-    # A power of two stays the same while a live range grows, so that the line does not shiver.
-    step = 1 << ((selection.until - selection.since) // max(steps - 1, 1)).bit_length()
-    parameters |= {"jobs": [each.job for each in series], "step": step}
+    lengths = [_step_length(each, selection, steps) for each in series]
+    parameters |= {"jobs": [each.job for each in series], "steps": lengths}
     parameters |= {"its_entities": [each.entity for each in series], "its_tags": [each.tags for each in series]}
     by_line: list[list[list[Any]]] = [[] for _ in series]
     for line, *row in reader.rows(_THINNED.format(where=where, tags=TAGS, good=_GOOD), parameters):
         by_line[line].append(row)
-    return [_line(rows, step) for rows in by_line]
+    return list(map(_line, by_line, lengths))
+
+
+def _step_length(series: Latest, selection: Selection, steps: int) -> int:
+    """A power of two stays the same while a live range grows, so that the line does not shiver."""
+    if series.count <= 4 * steps:
+        return 1
+    since = series.first if selection.since is None else max(selection.since, series.first)
+    until = series.time if selection.until is None else min(selection.until, series.time)
+    return 1 << (max(until - since, 0) // max(steps - 1, 1)).bit_length()
 
 
 def _line(rows: list[list[Any]], step: int) -> Line:

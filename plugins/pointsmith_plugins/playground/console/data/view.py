@@ -56,8 +56,9 @@ class DataView:
                         self._extent = text("", "aside extent")
                         self._strays = button("Show all", lambda: self._keep_page(range="all"), look="quiet")
                         self._reset = button("Zoom out", self._zoom_out, symbol="zoom_out", look="quiet")
-                        text("Uncertain", "aside key key-uncertain")
-                        text("Bad", "aside key key-bad")
+                        with box("actions chart-key") as self._key:
+                            text("Uncertain", "aside key-uncertain")
+                            text("Bad", "aside key-bad")
                 with box("table-area"):
                     with box("pane-body"):
                         self._table = Listing("Records", self._pick)
@@ -118,6 +119,7 @@ class DataView:
         self._table.show(found.columns, found.rows, subject=f"{_subject(place)} {place.page}")
         self._pager.show(place.page, MOST_LINES if found.chart else MOST_ROWS, len(found.rows), found.total)
         self._extent.text = found.extent + f" · {counted(found.strays, 'point')} far outside" * bool(found.strays)
+        self._key.set_visibility(bool(found.chart and any(line["doubtful"] for line in found.chart["lines"])))
         self._strays.set_visibility(bool(found.strays))
         self._reset.set_visibility(place.since is not None or place.until is not None)
         self._vacancy.show(None if found.rows else _why_empty(found))

@@ -6,7 +6,7 @@ export default {
     <div class="listing" :class="{ pickable }">
       <table v-if="rows.length" :aria-label="label">
         <thead v-if="columns.length"><tr>
-          <th v-for="name, index in columns" :class="classes(rows[0][1][index][1])">{{ name }}</th>
+          <th v-for="name, index in columns" :class="{ 'is-right': rows[0][1][index][1].includes('right') }">{{ name }}</th>
           <th v-if="actions.length"></th>
         </tr></thead>
         <tbody>
@@ -24,6 +24,10 @@ export default {
   watch: {
     subject() {
       this.$el.scrollTo(0, 0);
+    },
+    // What a click opens may take the room that its row was in.
+    active() {
+      this.$nextTick(() => this.$el.querySelector(".active:focus")?.scrollIntoView({ block: "nearest" }));
     },
   },
   methods: {
