@@ -49,7 +49,7 @@ def test_a_wrong_script_is_mended_diffed_and_reprocessed_beside_serve(project, m
     wait_for(lambda: library.status(job)[0].connected, "the subscription")
     mqtt.send(*map(reading, sent))
     wait_for(lambda: len(project.query(VALUES)) == 4, "the wrong values")
-    user = visit()
+    user = visit(at="view=editor").settled()
     user.page.evaluate("window.isSamePage = true")
 
     user.press("Take")
