@@ -14,6 +14,7 @@ from pointsmith_plugins.playground.dialogs import dialog
 from pointsmith_plugins.playground.widgets import box, button, icon, text
 
 _LOGO = Path(__file__).parent / "static" / "logo.svg"
+_SERVING = {"good": "serve is running", "bad": "serve has stopped", "": "serve is not running"}
 _AWAY = {
     "lost": "The playground does not answer, so what you see is out of date. This page keeps trying.",
     "restarted": "The playground was restarted, and this page's link has expired. Open the URL that it printed.",
@@ -27,7 +28,8 @@ class Bar:
         self._context, self._pick = context, pick
         self.views = {"jobs": "Jobs", "data": "Data", "rejects": "Rejects"}
         self.views |= {"editor": "Editor"} if context.owner else {}
-        self.editors_job, self.editors_job_is_new = "", False
+        self.editors_job = ""
+        """Its label, which the list shows while the editor does."""
         self.snapshot: Snapshot | None = None
         """The one that it shows."""
         self._title = ""
@@ -65,17 +67,12 @@ class Bar:
         self._picker.show(sorted(each.label for each in snapshot.jobs), current or None)
         failing = sum(each.state.tone == "bad" for each in snapshot.jobs)
         self._tabs.show(place.view, {"jobs": failing, "rejects": job.rejects if job else 0})
-        tone, words = (
-            ("good", "serve is running")
-            if snapshot.is_served
-            else ("bad", "serve has stopped")
-            if snapshot.was_served
-            else ("", "serve is not running")
-        )
+        tone = "good" if snapshot.is_served else "bad" if snapshot.was_served else ""
+        words = _SERVING[tone]
         self._serving.classes(replace=f"serving {tone}")
         self._serving_text.text = words
         self._serving.props["title"] = f"{words}. Store: {self._context.store.path}" if self._context.owner else words
-        alarm = "serve has stopped · " if tone == "bad" else f"{failing} failing · " if failing else ""
+        alarm = f"{words} · " if tone == "bad" else f"{failing} failing · " if failing else ""
         if (title := f"{alarm}{f'{current} · ' if current else ''}Pointsmith") != self._title:
             self._title = title
             self.root.client.run_javascript(f"document.title = {json.dumps(title)}")

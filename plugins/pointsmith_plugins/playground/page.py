@@ -206,15 +206,16 @@ class OwnersPage(Page):
         self._show_save()
 
     def _show_save(self) -> None:
-        edited = bool(self._workspace.job.edited)
-        self._save.set_enabled(edited)
-        self._save.set_visibility(self._context.place.view == "editor" or (edited and not self._bar.editors_job_is_new))
+        """Outside the editor, it is a reminder of unsaved edits."""
+        job = self._workspace.job
+        self._save.set_enabled(bool(job.edited))
+        self._save.set_visibility(self._context.place.view == "editor" or bool(job.edited and not job.job_file.is_new))
 
     def _show_state(self) -> None:
         file = self._workspace.job.job_file
         if (opened := (file.path, file.is_new)) != self._opened:
             self._opened = opened
-            self._bar.editors_job, self._bar.editors_job_is_new = self._overview.label(file.path), file.is_new
+            self._bar.editors_job = self._overview.label(file.path)
             self._overview.expire()
             if self._context.place.view == "editor":
                 self._show_editor(is_step=False)

@@ -1,4 +1,5 @@
 import os
+import tarfile
 import threading
 from dataclasses import replace
 
@@ -9,7 +10,9 @@ from pointsmith.engine.health import LastMinute
 from pointsmith.library import Selection, browsing
 from pointsmith.library.browsing import RejectFilter, confined_query, reading
 from pointsmith.service.discovery import announced
+from pointsmith.store.database import Store
 from tests.support.points import START, store_points
+from tests.support.project import ROOT
 
 SECOND = 10**6
 TEMP = Selection("temp", job="job")
@@ -97,6 +100,23 @@ def test_rejects_group_by_reason_whatever_their_values(project):
             assert browsing.reject_ids(reader, RejectFilter("job", search=search)) == []
         assert [each.id for each in browsing.fetch_rejects(reader, "job", [2, 3, 99], most_bytes=1)] == [2]
         assert browsing.count_rejects(reader) == {"job": 8}
+
+
+def test_a_store_of_format_1_reads_as_it_does_once_migrated(project):
+    with tarfile.open(ROOT / "tests/fixtures/format_1.tar.gz") as archive:
+        archive.extractall(project.folder, filter="data")
+
+    def read_all():
+        with reading() as reader:
+            indexes = {job: browsing.point_index(reader, job) for job in browsing.count_rejects(reader)}
+            series, _ = browsing.latest_points(reader, Selection(None), most=100)
+            return indexes, series, browsing.read_lines(reader, Selection(series[0].name), series[:1], steps=9)
+
+    before = read_all()
+    assert before[2][0].count == before[1][0].count and project.query("FROM _pointsmith.format") == [(1,)]
+    with Store(project.store).transaction():
+        pass
+    assert read_all() == before and project.query("FROM _pointsmith.format") == [(2,)]
 
 
 def test_a_read_ends_when_its_time_is_up_or_it_is_stopped(project):

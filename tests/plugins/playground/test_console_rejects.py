@@ -3,11 +3,14 @@ import re
 
 import pytest
 
-from tests.support.servers import free_port
+from tests.support.mqtt import mqtt as mqtt
+from tests.support.servers import free_port, wait_for
+from tests.support.serving import Served
 
 pytestmark = pytest.mark.slow
 
 WRONG, MENDED = 'app.WritePoint("t", input.Json["temp"])', 'app.WritePoint("t", input.Json["Temp"])'
+COUNT = "SELECT count(*) FROM points"
 
 
 def with_rejects(project, count, *, name="job", **settings):
@@ -111,6 +114,25 @@ def test_a_replay_leaves_a_failed_job_failed_and_tells_of_a_sink_that_is_down(pr
     user.sees_no(".notice", re.compile("written|0 still"))
     [(left,)] = project.query("SELECT count(*) FROM rejects")
     user.sees(".notice.bad", "Still rejected: 1 of 1" if left else "the journal keeps 1 record")
+
+
+def test_a_replay_beside_a_listener_says_what_waits_for_a_sink_that_is_down(project, visit, mqtt, postgres):
+    job = project.job(WRONG, source=mqtt.source(), sinks=[{"type": "postgres", "name": "db", "dsn": postgres.dsn}])
+    served = Served(project)
+    user = visit(at="view=jobs")
+    user.sees_row("Jobs", "Listening")
+    user.tab("Rejects")
+    mqtt.send({"temp": 99}, {"Temp": 100})
+    user.sees_row("Rejects", "KeyError")
+    wait_for(lambda: postgres.query("SELECT to_regclass('points')")[0][0], "the table")
+    wait_for(lambda: postgres.query(COUNT) == [(1,)], "the first point")
+    project.write(job / "parser.py", MENDED)
+    served.wait("job_reloaded")
+    with postgres.down():
+        user.press("Replay all")
+        user.sees(".notice.bad", "did not finish. The sink 'db' is down, and the journal keeps 1 record for it")
+        user.sees(".empty", "No rejects")
+    wait_for(lambda: postgres.query(COUNT) == [(2,)], "the replayed point")
 
 
 def test_a_double_click_replays_once_and_a_long_replay_shows_progress_and_can_be_cancelled(project, visit):

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from pointsmith.base.times import clock
-from pointsmith.library.browsing.points import TAGS, Latest, Selection
+from pointsmith.library.browsing.points import Latest, Selection, chosen_points
 from pointsmith.library.browsing.reader import StoreReader
 
 _MINUTE, _HOUR, _DAY = 60 * 10**6, 3600 * 10**6, 86_400 * 10**6
@@ -20,17 +20,23 @@ _STRAY_GAP, _FEWEST_KEPT = 5, 10
 
 # Each step of time keeps its first, last, lowest and highest point, so no spike is lost.
 _THINNED = """
+{chosen}, lines AS MATERIALIZED (
+    SELECT series, line, step FROM its_series JOIN (
+        SELECT unnest($jobs) AS job, unnest($its_entities) AS entity, unnest($its_tags) AS tags,
+            unnest($steps::BIGINT[]) AS step, unnest(range(len($jobs))) AS line
+    ) USING (job, entity, tags)
+)
 SELECT line, grade, count(*), coalesce(min(quality), {good}),
     min(t), arg_min(value, t), max(t), arg_max(value, t), arg_min(t, value), min(value), arg_max(t, value), max(value)
 FROM (
     SELECT line, step, epoch_us(time) AS t, CASE WHEN isfinite(value) THEN value END AS value, quality,
         CASE WHEN isfinite(value) THEN coalesce(quality, {good}) // 64 ELSE -1 END AS grade
-    FROM points JOIN (
-        SELECT unnest($jobs) AS its_job, unnest($its_entities) AS its_entity, unnest($its_tags) AS its_tags,
-            unnest($steps::BIGINT[]) AS step, unnest(range(len($jobs))) AS line
-    ) ON job = its_job AND entity = its_entity AND {tags} = its_tags
-    WHERE {where}
+    FROM its_readings JOIN lines USING (series)
 ) GROUP BY line, grade, t // step ORDER BY line, min(t)
+"""
+_HOURS = """
+{chosen} SELECT epoch_us(min(time)), epoch_us(max(time)), count(*) FROM its_readings
+WHERE series IN (SELECT series FROM its_series) GROUP BY epoch_us(time) // {hour} ORDER BY 1
 """
 
 
@@ -62,9 +68,8 @@ class _Step(NamedTuple):
 
 def time_span(reader: StoreReader, selection: Selection) -> TimeSpan | None:
     """It ends with the latest point, unless that is a stray in the future. None if there are no points."""
-    where, parameters = selection.where()
-    sql = f"SELECT min(t), max(t), count(*) FROM (SELECT epoch_us(time) AS t FROM points WHERE {where})"
-    hours = reader.rows(f"{sql} GROUP BY t // {_HOUR} ORDER BY 1", parameters)
+    chosen, parameters = chosen_points(reader, selection)
+    hours = reader.rows(_HOURS.format(chosen=chosen, hour=_HOUR), parameters)
     if not hours:
         return None
     total = sum(count for *_, count in hours)
@@ -85,12 +90,12 @@ def read_lines(reader: StoreReader, selection: Selection, series: Sequence[Lates
     """A line for each of the `series`. A long one is thinned to at most `steps` steps of its own span."""
     if not series:
         return []
-    where, parameters = selection.where()
+    chosen, parameters = chosen_points(reader, selection)
     lengths = [_step_length(each, selection, steps) for each in series]
     parameters |= {"jobs": [each.job for each in series], "steps": lengths}
     parameters |= {"its_entities": [each.entity for each in series], "its_tags": [each.tags for each in series]}
     by_line: list[list[list[Any]]] = [[] for _ in series]
-    for line, *row in reader.rows(_THINNED.format(where=where, tags=TAGS, good=_GOOD), parameters):
+    for line, *row in reader.rows(_THINNED.format(chosen=chosen, good=_GOOD), parameters):
         by_line[line].append(row)
     return list(map(_line, by_line, lengths))
 

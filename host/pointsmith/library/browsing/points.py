@@ -1,7 +1,7 @@
 """Which series the store has, and the latest point of each."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jsonpointer import JsonPointer
@@ -11,16 +11,25 @@ from pointsmith.library.browsing.reader import StoreReader
 
 TAGS = "coalesce(tags::VARCHAR, '{}')"
 _MOST_CHOICES = 5000
+_TABLES = "_pointsmith.series", "_pointsmith.readings"
+_FORMAT_1_ID = "hash(job, entity, name, tags, type)"
+_FORMAT_1_TABLES = (
+    f"(SELECT DISTINCT {_FORMAT_1_ID} AS id, job, entity, name, tags, type FROM points)",
+    f"(SELECT {_FORMAT_1_ID} AS series, time, value, coalesce(text, digits) AS text, quality, sequence FROM points)",
+)
 # The latest point's other fields are fetched only for the series of one page.
 _LATEST = """
-WITH chosen AS NOT MATERIALIZED (SELECT * REPLACE ({tags} AS tags) FROM points WHERE {where}),
-page AS MATERIALIZED (
-    SELECT job, entity, name, tags, count(*) AS n, min(time) AS first, max(time) AS time, count(*) OVER () AS total
-    FROM chosen GROUP BY job, entity, name, tags ORDER BY entity, tags, name, job LIMIT $most OFFSET $skip
-)
+{chosen}, extents AS (
+    SELECT series, count(*) AS n, min(time) AS first, max(time) AS last FROM its_readings
+    WHERE series IN (SELECT series FROM its_series) AND {having} GROUP BY series
+), page AS MATERIALIZED (
+    SELECT job, entity, name, tags, sum(n) AS n, min(first) AS first, max(last) AS time, count(*) OVER () AS total
+    FROM its_series JOIN extents USING (series) GROUP BY job, entity, name, tags
+    ORDER BY entity, tags, name, job LIMIT $most OFFSET $skip
+), wanted AS MATERIALIZED (FROM page JOIN its_series USING (job, entity, name, tags))
 SELECT job, entity, name, tags, n, epoch_us(first), epoch_us(time), total,
-    arg_max((type::VARCHAR, value, coalesce(text, digits), quality), coalesce(sequence, 0))
-FROM chosen JOIN page USING (job, entity, name, tags, time) GROUP BY ALL ORDER BY entity, tags, name, job
+    arg_max((type, value, text, quality), coalesce(sequence, 0))
+FROM its_readings JOIN wanted USING (series, time) WHERE {having} GROUP BY ALL ORDER BY entity, tags, name, job
 """
 
 
@@ -95,7 +104,7 @@ class Latest:
 
 def point_index(reader: StoreReader, job: str) -> PointIndex:
     """It reads no readings, so it is quick on a store of any size."""
-    source = "_pointsmith.series" if reader.has_own("series") else "points"  # Format 1 has only the one table.
+    source, _ = _tables(reader)
     names = reader.rows(
         f"SELECT name, min(list_position(['float', 'integer', 'boolean'], type::VARCHAR)) FROM {source} "
         f"WHERE job = $job GROUP BY name ORDER BY name LIMIT {_MOST_CHOICES}",
@@ -120,14 +129,32 @@ def latest_points(
     reader: StoreReader, selection: Selection, *, most: int, skip: int = 0, numbers_only: bool = False
 ) -> tuple[list[Latest], int]:
     """A page of the series, in order of entity, tags and name, and how many there are: 0 past the last page."""
-    where, parameters = selection.where()
-    sql = _LATEST.format(tags=TAGS, where=where + " AND value IS NOT NULL" * numbers_only)
+    chosen, parameters = chosen_points(reader, selection)
+    sql = _LATEST.format(chosen=chosen, having="value IS NOT NULL" if numbers_only else "true")
     rows = reader.rows(sql, parameters | {"most": most, "skip": skip})
     found = [
         Latest(job, entity, name, tags, count, first, last, point_value(kind, number, text), quality)
         for job, entity, name, tags, count, first, last, _, (kind, number, text, quality) in rows
     ]
     return found, rows[0][7] if rows else 0
+
+
+def chosen_points(reader: StoreReader, selection: Selection) -> tuple[str, dict[str, Any]]:
+    """A WITH clause that has `its_series` and `its_readings`, to be joined by `series`, and its parameters.
+
+    The view `points` would give every reading its series' texts first, which doubles the time of a large chart.
+    """
+    series, readings = _tables(reader)
+    which, names = replace(selection, since=None, until=None).where()
+    when, times = Selection(None, since=selection.since, until=selection.until).where()
+    sql = f"""WITH its_series AS MATERIALIZED (
+        SELECT id AS series, job, entity, name, {TAGS} AS tags, type::VARCHAR AS type FROM {series} WHERE {which}
+    ), its_readings AS NOT MATERIALIZED (FROM {readings} WHERE {when})"""
+    return sql, names | times
+
+
+def _tables(reader: StoreReader) -> tuple[str, str]:
+    return _TABLES if reader.has_own("series") else _FORMAT_1_TABLES
 
 
 def point_value(kind: str, number: float | None, text: str | None) -> float | int | bool | str | None:

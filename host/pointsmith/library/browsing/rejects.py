@@ -9,7 +9,6 @@ from pointsmith.library.browsing.reader import StoreReader
 from pointsmith.store import rejects
 
 _PARTICULARS = (
-    (r"(?s)\n.*", ""),
     (r"""( breaks the rule '\w+')(: "[^"]*" is a required property)?.*""", r"\1\2"),
     (r"(KeyError: .*?\.) It has .*", r"\1"),
     (r"^line \d+, column \d+: ", ""),
@@ -60,7 +59,7 @@ def count_rejects(reader: StoreReader) -> dict[str, int]:
 
 def reject_groups(reader: StoreReader, chosen: RejectFilter, *, most: int) -> list[RejectGroup]:
     """The largest groups."""
-    source, parameters = _matching(chosen)
+    source, parameters = _matching(chosen, with_groups=True)
     sql = f"SELECT key, stage, kind, count(*) AS n, epoch_us(max(time)) FROM {source} GROUP BY ALL ORDER BY n DESC, key"
     return [RejectGroup(*row) for row in reader.rows(f"{sql} LIMIT {most}", parameters)]
 
@@ -91,22 +90,24 @@ def fetch_rejects(reader: StoreReader, job: str, ids: Sequence[int], *, most_byt
     return rejects.fetch(reader.connection, job, [number for (number,) in fitting])
 
 
-def _matching(chosen: RejectFilter) -> tuple[str, dict[str, Any]]:
-    """A table of the rejects that match, with their group's `kind` of reason and `key`, and its parameters."""
-    parameters: dict[str, Any] = {"job": chosen.job, "search": chosen.search, "key": chosen.group}
-    kind = "reason"
+def _matching(chosen: RejectFilter, *, with_groups: bool = False) -> tuple[str, dict[str, Any]]:
+    """A table of the rejects that match, and its parameters. With groups, it has each one's `key` and `kind`."""
+    where, parameters = "job = $job", {"job": chosen.job}
+    if chosen.search:
+        where += f" AND contains(lower({_ALL if chosen.searches_all else _OUTLINE}), lower($search))"
+        parameters["search"] = chosen.search
+    found = f"(SELECT id, time, origin, stage, reason FROM rejects WHERE {where})"
+    if not (with_groups or chosen.group):
+        return found, parameters
+    kind = "split_part(reason, chr(10), 1)"
     for number, (pattern, replacement) in enumerate(_PARTICULARS):
         kind = f"regexp_replace({kind}, $pattern{number}, $with{number}, 'g')"
         parameters |= {f"pattern{number}": pattern, f"with{number}": replacement}
-    found = f"contains(lower({_ALL if chosen.searches_all else _OUTLINE}), lower($search))"
     source = f"""(
-        WITH found AS (
-            SELECT id, time, origin, stage, reason FROM rejects
-            WHERE job = $job AND ({found if chosen.search else "$search = ''"})
-        ), kinds AS (
-            SELECT *, {kind} AS kind, left(md5(stage || kind), 10) AS key
-            FROM (SELECT DISTINCT stage, reason FROM found)
+        WITH found AS {found}, kinds AS MATERIALIZED (
+            SELECT *, {kind} AS kind FROM (SELECT DISTINCT stage, reason FROM found)
         )
-        FROM found JOIN kinds USING (stage, reason) WHERE $key IN ('', key)
+        SELECT *, left(md5(stage || kind), 10) AS key FROM found JOIN kinds USING (stage, reason)
+        WHERE $key IN ('', key)
     )"""
-    return source, parameters
+    return source, parameters | {"key": chosen.group}
