@@ -176,6 +176,14 @@ def test_the_trees_menu_works_by_keyboard_and_expressions_do_not_run_together(pr
         user.sees_no(".value-menu")
     user.sees(".printed", "kiln-4 212")
 
+    user.tab("job.yaml")
+    user.paste("script", "process:\n  type: mapping\n  json_path: ")
+    user.sees(".script-pane .pane-title", "Mapping")
+    for key, path in {"zones": "'$.zones[*]'", "ts": "$.ts", "device": "$.device"}.items():
+        user.on_value(key, "Insert JSON Path in job file")
+        user.sees(".script-pane .cm-line", re.compile(f"json_path: {re.escape(path)}$"))
+        user.sees_no(".value-menu")
+
 
 def test_in_a_narrow_window_the_panes_stack_and_every_control_is_in_reach(project, visit):
     project.write("user_scripts/kiln/schema.json", {})

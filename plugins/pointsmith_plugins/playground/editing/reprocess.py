@@ -48,6 +48,10 @@ class Reprocessing:
             sinks = await self._confirm(name, since, [sink.name for each in statuses for sink in each.sinks])
             if sinks is None or (job.edited and not await space.save()):
                 return
+            if (renamed := await run.io_bound(library.job_name, job.job_file.path)) != name:
+                raise PointsmithError(
+                    f"Nothing was reprocessed: the history is {name!r}'s, and the job is now {renamed!r}."
+                )
             work = Watched()
             resend, leave_out = ([sink for sink in sinks if sinks[sink] == way] for way in (_RESEND, _LEAVE))
             call = partial(library.run, job.job_file.path, store=store, reprocess=True, since=since, resend=resend)
