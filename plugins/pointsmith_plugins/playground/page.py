@@ -152,7 +152,7 @@ class OwnersPage(Page):
         with self._bar.root, telling_errors():
             if job_file == self._workspace.job.job_file.path:
                 if messages:
-                    self._workspace.message.open(messages)
+                    self._workspace.take(messages)
             elif await self._workspace.may_leave():
                 await self._workspace.open(OpenJob(OpenFile(job_file)), messages)
             self._show_editor()

@@ -177,7 +177,7 @@ def test_the_trees_menu_works_by_keyboard_and_expressions_do_not_run_together(pr
     user.sees(".printed", "kiln-4 212")
 
     user.tab("job.yaml")
-    user.paste("script", "process:\n  type: mapping\n  json_path: ")
+    user.paste("script", "process: {type: mapping}\nparams:\n  json_path: ")
     user.sees(".script-pane .pane-title", "Mapping")
     for key, path in {"zones": "'$.zones[*]'", "ts": "$.ts", "device": "$.device"}.items():
         user.on_value(key, "Insert JSON Path in job file")

@@ -6,9 +6,9 @@ from typing import Any
 
 from nicegui import ui
 
-from pointsmith import Batch
 from pointsmith.library import SeriesChange
 from pointsmith_plugins.playground.model.history import Change, side
+from pointsmith_plugins.playground.model.messages import Messages
 from pointsmith_plugins.playground.model.preview import printable
 from pointsmith_plugins.playground.widgets import box, button, text
 
@@ -18,7 +18,7 @@ _MOST_WITH_DOTS = 60
 
 
 class ChangePane:
-    def __init__(self, take: Callable[[list[Batch]], None]) -> None:
+    def __init__(self, take: Callable[[Messages], None]) -> None:
         self._take = take
         self._root = box("change")
 
@@ -44,7 +44,8 @@ class ChangePane:
                         text(side(example.new), "code new")
                         place = " · ".join(filter(None, (example.entity, example.time)))
                         text(printable(place), "aside example-place").props["title"] = printable(example.origin)
-                        button("Open the message", partial(self._take, [example.message]), symbol="input", look="bare")
+                        take = partial(self._take, Messages.of([example.message]))
+                        button("Open the message", take, symbol="input", look="bare")
 
 
 def _options(series: SeriesChange) -> dict[str, Any]:

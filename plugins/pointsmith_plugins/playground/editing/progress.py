@@ -2,7 +2,6 @@
 
 from nicegui import ui
 
-from pointsmith.kit import counted
 from pointsmith_plugins.playground.model.preview import printable
 from pointsmith_plugins.playground.model.watched import Watched
 from pointsmith_plugins.playground.widgets import box, button, text
@@ -21,7 +20,7 @@ class ProgressLine:
 
     def show(self, doing: str, work: Watched) -> None:
         self._work, done, total = work, work.done, work.total
-        far = f": {done:,} of {counted(total, 'message')}" if total else ""
+        far = f": {min(done / total, 1):.0%} read" if total else ""  # A source counts messages or bytes.
         self._words.text = "Stopping" if work.stop.is_set() else doing + far
         self._bar.value = done / total if total else 0
         self._bar.props["indeterminate"] = not total or done >= total

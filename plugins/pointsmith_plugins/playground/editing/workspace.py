@@ -7,7 +7,7 @@ from typing import Any
 
 from nicegui import run, ui
 
-from pointsmith import Batch, PointsmithError
+from pointsmith import PointsmithError
 from pointsmith.library.editing import Framing, draft_process
 from pointsmith_plugins.playground.dialogs import ask, ask_name, once
 from pointsmith_plugins.playground.editing.cases import Cases
@@ -123,9 +123,9 @@ class Workspace:
         self._show_files()
         self._try_again()
 
-    def take(self, messages: list[Batch]) -> None:
+    def take(self, messages: Messages) -> None:
         """Puts these in the editor, with their records in view."""
-        self.message.open(Messages.of(messages))
+        self.message.open(messages)
         self._show_diff(False)
 
     def decoded(self) -> list[Any]:
@@ -190,7 +190,7 @@ class Workspace:
     async def _choose_message(self) -> None:
         with self.root, telling_errors():
             if chosen := await MessageChooser(self.job.job_file.path, self.store.path).choose():
-                self.take(chosen)
+                self.take(Messages.of(chosen))
 
     async def _open_diff(self) -> None:
         self._show_diff(True)
