@@ -1,7 +1,6 @@
 """What the page does with test cases: runs them, accepts what they give, and saves a new one."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from nicegui import run, ui
 
@@ -9,6 +8,7 @@ from pointsmith import PointsmithError
 from pointsmith.kit import counted, shorten
 from pointsmith.library.editing import Stopper
 from pointsmith_plugins.playground.dialogs import answers, ask, ask_name, dialog, once
+from pointsmith_plugins.playground.editing.interface import WorkspaceInterface
 from pointsmith_plugins.playground.editing.report import ReportPane
 from pointsmith_plugins.playground.model.cases import (
     CaseReport,
@@ -21,14 +21,11 @@ from pointsmith_plugins.playground.model.files import names_of
 from pointsmith_plugins.playground.model.preview import PreviewRun
 from pointsmith_plugins.playground.widgets import box, tell, telling_errors, text
 
-if TYPE_CHECKING:
-    from pointsmith_plugins.playground.editing.workspace import Workspace
-
 _MOST_LISTED = 8
 
 
 class Cases:
-    def __init__(self, space: "Workspace") -> None:
+    def __init__(self, space: WorkspaceInterface) -> None:
         self._space = space
         self._testing = Stopper()
         self._testing.stop()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from nicegui import ui
 
@@ -10,6 +9,7 @@ from pointsmith import PointsmithError
 from pointsmith.kit import counted
 from pointsmith.library import Difference, diff, parse_moment
 from pointsmith_plugins.playground.editing.change import ChangePane
+from pointsmith_plugins.playground.editing.interface import WorkspaceInterface
 from pointsmith_plugins.playground.editing.progress import ProgressLine
 from pointsmith_plugins.playground.editing.reprocess import Reprocessing
 from pointsmith_plugins.playground.model.history import Change, changes_of, summary_of
@@ -17,14 +17,11 @@ from pointsmith_plugins.playground.model.preview import printable
 from pointsmith_plugins.playground.model.watched import Watched
 from pointsmith_plugins.playground.widgets import box, button, empty, telling_errors, text
 
-if TYPE_CHECKING:
-    from pointsmith_plugins.playground.editing.workspace import Workspace
-
 _MOST_ROWS = 200
 
 
 class DiffPane:
-    def __init__(self, space: "Workspace", on_close: Callable[[], None]) -> None:
+    def __init__(self, space: WorkspaceInterface, on_close: Callable[[], None]) -> None:
         self._space = space
         self._work = Watched()
         self._changes: list[Change] = []

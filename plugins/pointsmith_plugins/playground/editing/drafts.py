@@ -2,22 +2,20 @@
 
 import json
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nicegui import ui
 
 from pointsmith_plugins.playground.dialogs import once
+from pointsmith_plugins.playground.editing.interface import WorkspaceInterface
 from pointsmith_plugins.playground.model.drafts import Draft
 from pointsmith_plugins.playground.widgets import box, button, icon, telling_errors, text
-
-if TYPE_CHECKING:
-    from pointsmith_plugins.playground.editing.workspace import Workspace
 
 _ANSWER_SECONDS = 60
 
 
 class Drafts:
-    def __init__(self, space: "Workspace") -> None:
+    def __init__(self, space: WorkspaceInterface) -> None:
         self._space = space
         self._tracked: object = None
         self._offers = box("drafts")

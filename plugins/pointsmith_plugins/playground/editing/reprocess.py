@@ -2,21 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from nicegui import run, ui
 
 from pointsmith import PointsmithError, library
 from pointsmith.kit import to_datetime
 from pointsmith_plugins.playground.dialogs import answers, dialog, once
+from pointsmith_plugins.playground.editing.interface import WorkspaceInterface
 from pointsmith_plugins.playground.editing.progress import ProgressLine
 from pointsmith_plugins.playground.model.history import Ending
 from pointsmith_plugins.playground.model.preview import printable
 from pointsmith_plugins.playground.model.watched import Watched
 from pointsmith_plugins.playground.widgets import box, button, icon, select, tell, telling_errors, text
-
-if TYPE_CHECKING:
-    from pointsmith_plugins.playground.editing.workspace import Workspace
 
 _REPLACE, _RESEND, _LEAVE = "Replace its records", "Send the new ones too (--resend)", "Leave it as it is (--leave-out)"
 _SYMBOLS = {"good": "check_circle", "warn": "warning", "bad": "error"}
@@ -25,7 +22,7 @@ _SYMBOLS = {"good": "check_circle", "warn": "warning", "bad": "error"}
 class Reprocessing:
     def __init__(
         self,
-        space: "Workspace",
+        space: WorkspaceInterface,
         trigger: ui.button,
         since: Callable[[], int | None],
         is_compared: Callable[[], bool],
