@@ -138,8 +138,8 @@ class Listeners:
 
 
 @contextmanager
-def listening(bench, name, count, **settings):
-    """Each listener has had a message. All else is as `serve` has it by default."""
+def listening(bench, name, count, *, own=lambda number: {}, **settings):
+    """Each listener has had a message. `own` gives one its own settings. All else is as `serve` has it by default."""
     folder = bench.folder / name
     (folder / "data").mkdir(parents=True)
     store, log = Store(folder / "data" / "store.duckdb"), folder / "log"
@@ -147,7 +147,7 @@ def listening(bench, name, count, **settings):
         for number in range(count):
             job = {"source": broker.source(topic=f"plant/{number}"), "process": script("walk.py")} | settings
             (folder / "jobs" / f"listener{number}").mkdir(parents=True)
-            (folder / "jobs" / f"listener{number}" / "job.yaml").write_text(json.dumps(job))
+            (folder / "jobs" / f"listener{number}" / "job.yaml").write_text(json.dumps(job | own(number)))
         command = [*POINTSMITH, "serve", folder / "jobs", "--store", store.path, "--port", "0"]
         client = Client(CallbackAPIVersion.VERSION2)
         client.max_inflight_messages = 0

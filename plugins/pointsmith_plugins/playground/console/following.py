@@ -19,7 +19,8 @@ A = TypeVar("A")
 _REST = 3
 """After a read, the store is left alone this many times as long."""
 _SHORTEST_REST_SECONDS = 0.4
-_PATIENCE_SECONDS = 2
+_QUIET_WAIT_SECONDS = 3
+"""A longer wait for the store is explained. It goes on, since to give up would lose the place in line."""
 _OLDEST_SECONDS = 15
 """Ages, and ranges such as the last hour, move on even while the store does not."""
 _HELD = "Another program or a long write is holding the store. This view carries on when it is free."
@@ -41,6 +42,8 @@ class Follower(Generic[Q, A]):
         self.question: Q | None = None
         self._stop: Event | None = None
         """That of the read under way."""
+        self._waiting_since: float | None = None
+        """Until that read has the store."""
         self._stamp: object = None
         self._read_at = self._rests_until = 0.0
 
@@ -58,10 +61,13 @@ class Follower(Generic[Q, A]):
         self._stop = None
         if self.question is not None:
             self._stop = Event()
+            self._waiting_since = time.monotonic()
             background_tasks.create(self._answer(self.question, self._stop), name="store read")
 
     def pulse(self) -> None:
         now = time.monotonic()
+        if self._stop and (since := self._waiting_since) and now - since > _QUIET_WAIT_SECONDS:
+            self._notice.show("warn", _HELD)
         if self._stop or now < self._rests_until:
             return
         if store_stamp(self._store.path) != self._stamp or now - self._read_at > _OLDEST_SECONDS:
@@ -92,8 +98,10 @@ class Follower(Generic[Q, A]):
     def _read_store(self, question: Q, stop: Event) -> A | None:
         if not self._store.exists:
             return None
-        with reading(self._store.path, patience=_PATIENCE_SECONDS, stop=stop) as reader:
-            opened = time.monotonic()
+        with reading(self._store.path, stop=stop) as reader:
+            if stop.is_set():
+                return None
+            opened, self._waiting_since = time.monotonic(), None
             try:
                 return self._read(reader, question)
             finally:
