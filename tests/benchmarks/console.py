@@ -14,6 +14,8 @@ from tests.plugins.playground.conftest import FLAGS, Visitor
 from tests.support.postgres import running_postgres
 from tests.support.servers import library, program
 
+WITH_POSTGRES = 5
+"""How many of the fifty listeners write to PostgreSQL too."""
 # Each job has 20 devices with five names. Half of the points are the first job's, so a tenth are on its chart.
 SERIES = """
 INSERT INTO _pointsmith.series
@@ -99,12 +101,12 @@ def console_delays(bench):
 
 
 def delays_to_postgres(listeners, postgres, seconds):
-    """Publishes for that long, and returns each message's delay."""
+    """Publishes for that long, and returns the delay of each message that goes to PostgreSQL."""
     first, delays, deadline = len(listeners.sent), {}, time.monotonic() + seconds + 60
     publisher = threading.Thread(target=listeners.publish, args=[seconds])
     publisher.start()
     with library("psycopg").connect(postgres.dsn, autocommit=True) as connection:
-        while publisher.is_alive() or first + len(delays) < len(listeners.sent):
+        while publisher.is_alive() or len(delays) < seconds * WITH_POSTGRES:
             assert time.monotonic() < deadline, "Some messages never reached PostgreSQL."
             time.sleep(0.1)
             sql = "SELECT value::INT FROM points WHERE name = 'motor.rpm' AND value >= %s"
@@ -117,7 +119,11 @@ def delays_to_postgres(listeners, postgres, seconds):
 def console_at_scale(bench):
     """Fifty listeners each take a message a second throughout."""
     count, name, draws = 20 * bench.count, "console at scale", {"listener0": [], "listener1": []}
-    with running_postgres() as postgres, listening(bench, name, 50, sinks=sinks(postgres)) as listeners:
+
+    def own(number):
+        return {"sinks": sinks(postgres)} if number < WITH_POSTGRES else {}
+
+    with running_postgres() as postgres, listening(bench, name, 50, own=own) as listeners:
         with listeners.store.transaction() as connection:
             [(first,)] = connection.execute("SELECT max(id) + 1 FROM _pointsmith.series").fetchall()
             connection.execute(SERIES, {"first": first})
