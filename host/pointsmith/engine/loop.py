@@ -34,7 +34,7 @@ from pointsmith.worker.wire import SavedState
 # A task is large enough that its overhead is small, and a commit that the store's is. Together with the number
 # of tasks in flight, which keeps the workers busy through a commit, these bound the host's memory.
 _TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
-_COMMIT_RECORDS, _COMMIT_BYTES = 310_000, 2**25
+_COMMIT_RECORDS = 185_000
 _TASKS_IN_FLIGHT = 4
 _TRICKLE = 20
 _DUE = 0.8
@@ -313,6 +313,7 @@ class Loop:
         self._forming, self._forming_messages, self._forming_bytes = [], 0, 0
 
     def _accept(self, outcome: Outcome) -> None:
+        assert self._pool
         together = *self._finished, outcome
         # A commit holds its records or names their staging files, and never both.
         is_mixed = len({not each.files for each in together if len(each.records)}) > 1
@@ -325,7 +326,7 @@ class Loop:
         self._keep(outcome)
         if (
             sum(len(each.records) for each in self._finished) >= _COMMIT_RECORDS
-            or sum(each.task.size for each in self._finished) >= _COMMIT_BYTES
+            or sum(each.task.size for each in self._finished) >= self._pool.most_bytes / 4
             or sum(len(each.task) for each in self._finished) >= self._batch_size
         ):
             self._commit_finished()
