@@ -33,6 +33,7 @@ from pointsmith.records.batch import Records
 from pointsmith.registry.loading import registry
 from pointsmith.worker.wire import SavedState
 
+_COMMIT_BYTES = 2**25
 _CALLS_EACH, _BYTES_EACH = 2, 2**23
 """In flight for each of the cluster's threads, so that it has work while an answer is on its way."""
 _SHORTEST_CALL_SECONDS = 0.25
@@ -93,7 +94,7 @@ class ClusterPool(Pool):
         # A task's next call may wait behind another's, so each takes half the time between two commits.
         plan = replace(job.plan(), report_seconds=max(job.settings.commit_interval / 2, _SHORTEST_CALL_SECONDS))
         super().__init__(plan, state, _CALLS_EACH * cluster.size)
-        self.most_bytes = _BYTES_EACH * cluster.size
+        self.most_bytes, self.commit_bytes = _BYTES_EACH * cluster.size, _COMMIT_BYTES
         self._cluster, self._notice, self._sinks = cluster, notice, sinks
         self._remote_plan = cluster.submit(partial(bytes, pickle.dumps(plan)))
         folders = [sink.folder for sink in sinks if sink.folder]

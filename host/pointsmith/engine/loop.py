@@ -326,7 +326,7 @@ class Loop:
         self._keep(outcome)
         if (
             sum(len(each.records) for each in self._finished) >= _COMMIT_RECORDS
-            or sum(each.task.size for each in self._finished) >= self._pool.most_bytes / 4
+            or sum(each.task.size for each in self._finished) >= self._pool.commit_bytes
             or sum(len(each.task) for each in self._finished) >= self._batch_size
         ):
             self._commit_finished()

@@ -89,6 +89,8 @@ class Pool:
 
     most_bytes = 2**25
     """Of payloads in flight."""
+    commit_bytes = 2**23
+    """Of payloads in one commit. The host holds several copies of a commit until it is delivered."""
 
     def __init__(self, plan: WorkerPlan, state: SavedState, size: int) -> None:
         self._plan = replace(plan, report_seconds=_REPORT_SECONDS)

@@ -13,7 +13,6 @@ from pointsmith.journal import frames
 from pointsmith.records.kinds import parse_values
 from pointsmith.records.values import to_json
 
-_PLAIN = ("stream", "unit", "topic", "retained")
 _NUMBERS = ("sequences", "places", "times")
 
 
@@ -70,11 +69,16 @@ def _hidden(value: Any) -> Any:
 
 
 def _describe(batch: Batch, envelopes: dict[Any, int]) -> dict[str, Any]:
-    fields = {"count": len(batch), "origin": redact(batch.origin)} | {name: getattr(batch, name) for name in _PLAIN}
-    for name in _NUMBERS:
-        numbers = getattr(batch, name)
-        is_run = isinstance(numbers, range) and numbers.step == 1
-        fields[name] = numbers.start if is_run else list(numbers)
+    fields: dict[str, Any] = {
+        "count": len(batch.payloads),
+        "origin": redact(batch.origin),
+        "topic": batch.topic,
+        "sequences": _first_or_all(batch.sequences),
+        "places": _first_or_all(batch.places),
+        "times": _first_or_all(batch.times),
+    }
+    if batch.stream or batch.retained or batch.unit != "message":
+        fields |= {"stream": batch.stream, "unit": batch.unit, "retained": batch.retained}
     if batch.watermark is not None:
         fields["watermark"] = batch.watermark
     if batch.keys:
@@ -90,6 +94,10 @@ def _describe(batch: Batch, envelopes: dict[Any, int]) -> dict[str, Any]:
     if batch.faults:
         fields["faults"] = [(index, redact(reason)) for index, reason in batch.faults.items()]
     return fields
+
+
+def _first_or_all(numbers: Sequence[int]) -> int | list[int]:
+    return numbers.start if type(numbers) is range and numbers.step == 1 else list(numbers)
 
 
 def _restore(fields: dict[str, Any], payloads: list[bytes], envelopes: list[bytes]) -> Batch:

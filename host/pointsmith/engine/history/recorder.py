@@ -51,12 +51,12 @@ class Recorder:
         changes_state = any(outcome.state.get(kind) for outcome in outcomes for kind in memory.COMPUTED)
         if not (self.is_on and (spans or changes_state)):
             return None
-        extents = self.extents(outcomes) if with_messages else []
+        extents = _extents(spans, self._stream, self._job.saved_as.id, are_kept=self.keeps_messages)
         addition = self._in_period(before, anew=self.keeps_messages and any(map(self._comes_again, extents)))
         addition.changes_state, addition.extents = changes_state, extents
         if self.keeps_messages and spans:
             if not packed or any(is_tick(span.batch) or _has_credentials(span.batch) for span in spans_of(outcomes)):
-                packed = pack_messages([without_credentials(span.messages()) for span in spans])
+                packed = pack_messages(list(map(_as_kept, spans)))
             starts = ((span.sequence(span.start), len(span)) for span in spans if not span.batch.stream)
             addition.block = pack_block(packed, shortened(starts))
             self._room -= len(addition.block[0])
@@ -151,19 +151,26 @@ def _without_ticks(outcomes: Sequence[Outcome]) -> list[Span]:
     return [span for span in spans_of(outcomes) if not is_tick(span.batch)]
 
 
+def _as_kept(span: Span) -> Batch:
+    batch = span.batch
+    is_as_it_came = span.times is batch.times and len(span) == len(batch) and not _has_credentials(batch)
+    return batch if is_as_it_came else without_credentials(span.messages())
+
+
 def _extents(spans: Sequence[Span], own_stream: str, revision: str, *, are_kept: bool) -> list[Extent]:
     found: list[Extent] = []
     latest: dict[str, Extent] = {}
-    for whole in spans:
-        stream = whole.batch.stream or own_stream
-        clocked = bool(whole.batch.stream) and not (whole.batch.times or are_kept)
-        for span in _unbroken(whole) if clocked else (whole,):
-            times = span.times[span.start : span.stop]
+    for run in _runs(spans):
+        batch = run[0].batch
+        stream, clocked = batch.stream or own_stream, bool(batch.stream) and not (batch.times or are_kept)
+        for part in ([span] for span in _unbroken(run[0])) if clocked else (run,):
+            first, last = part[0], part[-1]
+            times = first.times[first.start : first.stop] if clocked else _times(part)
             extent = Extent(
                 stream=stream,
-                first=span.sequence(span.start),
-                last=span.sequence(span.stop - 1),
-                count=len(span),
+                first=first.sequence(first.start),
+                last=last.sequence(last.stop - 1),
+                count=len(times),
                 earliest=times[0] if clocked else min(times),
                 latest=times[-1] if clocked else max(times),
                 clocked=clocked,
@@ -173,6 +180,24 @@ def _extents(spans: Sequence[Span], own_stream: str, revision: str, *, are_kept:
                 found.append(extent)
                 latest[stream] = extent
     return found
+
+
+def _runs(spans: Sequence[Span]) -> list[list[Span]]:
+    """Joins neighbours in the journal's own stream, since MQTT gives a span for nearly every message."""
+    runs: list[list[Span]] = []
+    following = math.inf
+    for span in spans:
+        first = None if span.batch.stream else span.first_sequence
+        if first is not None and first + span.start >= following:
+            runs[-1].append(span)
+        else:
+            runs.append([span])
+        following = math.inf if first is None else first + span.stop
+    return runs
+
+
+def _times(spans: Sequence[Span]) -> list[int]:
+    return [each for span in spans for each in span.times[span.start : span.stop]]
 
 
 def _unbroken(span: Span) -> Iterator[Span]:
