@@ -41,6 +41,8 @@ def test_a_view_only_link_shows_jobs_and_data_and_nothing_private(project, visit
         user.sees_row("Jobs", "brokenBroken"), user.sees_row("Jobs", "polledFailed")
         if "broken" not in place:
             user.sees_row("Runs", re.compile("Rejects|Failed"))
+    user.page.get_by_label("Find a job").fill("file-w")
+    user.sees(".empty", "No job matches")
     user.page.keyboard.press("Control+s")
     user.page.goto(f"{link.partition('&')[0]}&view=data&job=job&tab=sql")
     user.sees(".extent", "1 point")

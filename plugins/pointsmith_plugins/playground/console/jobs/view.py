@@ -47,7 +47,7 @@ class JobsView:
         else:
             self._notice.hide()
         words = place.search.lower()
-        jobs = [job for job in snapshot.jobs if words in " ".join([job.label, job.state.word, *job.problems]).lower()]
+        jobs = [job for job in snapshot.jobs if words in self._searched(job)]
         page = min(place.page, max(len(jobs) - 1, 0) // _PAGE)
         rows = [self._row(job) for job in jobs[page * _PAGE :][:_PAGE]]
         self._list.show(_COLUMNS, rows, active=place.job, subject=str(page))
@@ -58,6 +58,10 @@ class JobsView:
 
     def pulse(self) -> None:
         """The overview brings its news."""
+
+    def _searched(self, job: JobEntry) -> str:
+        """Only what this page may show, or a viewer could spell out the rest by searching."""
+        return " ".join([job.label, job.state.word, *self._details.problems(job)]).lower()
 
     def _row(self, job: JobEntry) -> Row:
         now = job.status
