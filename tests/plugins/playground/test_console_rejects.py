@@ -159,3 +159,20 @@ def test_a_double_click_replays_once_and_a_long_replay_shows_progress_and_can_be
     )
     assert points == distinct == 2000 - left and left
     user.sees(".notice.warn", f"Still rejected: {left:,} of 1,999")
+
+
+def test_jobs_in_folders_of_one_name_are_listed_and_acted_on_apart(project, visit):
+    project.write_lines("inbox/a.jsonl", [{"Temp": 100}])
+    for folder, name in {"oven": "old", "user_scripts/oven": "new"}.items():
+        source = {"type": "file", "path": str(project.folder / "inbox/*")}
+        job = project.job(WRONG, name=folder, source=source)
+        project.write(job / "job.yaml", {"name": name, "source": source, "process": {"script": "parser.py"}})
+        project.cli("run", job, status=3)
+    user = visit(at="view=jobs")
+    user.sees_row("Jobs", re.compile("^user_scripts/oven"))
+    user.row("Jobs", re.compile("^oven")).click()
+    user.tab("Rejects")
+    user.press("Dismiss all")
+    user.page.get_by_role("dialog").get_by_role("button", name="Dismiss").click()
+    user.sees(".toast", "Dismissed 1 reject")
+    assert project.query("SELECT job FROM rejects") == [("new",)]

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -120,6 +120,7 @@ class Overview:
         self._files: _Kept[dict[Path, _JobFile]] = _Kept(self._read_files, {}, 3)
         self._rejects: _Kept[dict[str, int]] = _Kept(self._count_rejects, {}, 2)
         self._snapshot = _Kept(self._look, Snapshot(), 0.9)
+        self._labels: dict[Path, str] = {}
         self._counted: object = None
         self._served: set[str] = set()
         self._is_expired = False
@@ -142,11 +143,24 @@ class Overview:
         self._is_expired = True
 
     def label(self, job_file: Path) -> str:
+        return self._labels.get(job_file) or self._short_label(job_file)
+
+    def _short_label(self, job_file: Path) -> str:
         inside = job_file.parent.relative_to(self.folder.path)
         return inside.as_posix().removeprefix("user_scripts/") if inside.parts else job_file.parent.name
 
+    def _labels_of(self, files: Iterable[Path]) -> dict[Path, str]:
+        """Jobs whose short labels are the same, as in `oven` and `user_scripts/oven`, go by their whole folders."""
+        short = {path: self._short_label(path) for path in files}
+        uses = Counter(short.values())
+        return {
+            path: label if uses[label] == 1 else path.parent.relative_to(self.folder.path).as_posix()
+            for path, label in short.items()
+        }
+
     def _look(self) -> Snapshot:
         files, by_name, trouble = self._files.get(), defaultdict(list), None
+        self._labels = self._labels_of(files)
         for path, file in files.items():
             by_name[file.name].append(path)
         is_announced, statuses = self.store.look_for_serve(list(by_name)), {}
