@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 import shutil
@@ -204,3 +205,13 @@ def test_the_lorawan_temperatures_chart_from_the_store(project, visit, shared):
         pairs, wanted = {point for point in line if point[1] is not None}, expected[device]
         assert pairs <= wanted and len(pairs) > min(len(wanted), 1200) / 4
         assert max(value for _, value in pairs) == max(value for _, value in wanted) and max(wanted) in pairs
+
+
+@pytest.mark.slow
+def test_the_csv_of_latest_values_has_every_digit_of_a_large_integer(project, visit):
+    project.write_lines("inbox/a.jsonl", [{"big": 2**60 + 1, "small": 7}])
+    project.cli("run", project.job())
+    user = visit(at="view=data&tab=latest")
+    user.sees_row("Records", str(2**60 + 1))
+    rows = csv.DictReader(user.download(lambda: user.press("CSV"))[1].decode().splitlines())
+    assert {row["name"]: row["digits"] for row in rows} == {"big": str(2**60 + 1), "small": ""}

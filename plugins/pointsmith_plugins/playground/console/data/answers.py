@@ -109,10 +109,16 @@ def read_table(reader: StoreReader, question: Question, most: int, skip: int = 0
         }
         columns["time"] = pa.array([each.time for each in series], pa.timestamp("us", "UTC"))
         columns["value"] = [None if isinstance(each.value, str | None) else float(each.value) for each in series]
+        columns["digits"] = [_digits(each.value) for each in series]
         columns["text"] = [each.value if isinstance(each.value, str) else None for each in series]
         return pa.table(columns | {"quality": [each.quality for each in series]})
     kind = cast(Records, "points" if place.tab in ("chart", "") else place.tab)
     return read_records(reader, kind, selection_of(job, place), most=most, skip=skip)
+
+
+def _digits(value: object) -> str | None:
+    """As in `points`: an integer that `value` may have rounded."""
+    return str(value) if isinstance(value, int) and abs(value) >= 2**53 else None
 
 
 def selection_of(job: str, place: Place) -> Selection:
