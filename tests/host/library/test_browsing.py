@@ -71,6 +71,19 @@ def test_latest_values_keep_their_types_and_are_paged(project):
     assert (repr({each.name: each.value for each in found}), total) == (repr(later), 3)
 
 
+def test_pages_of_points_that_differ_only_in_their_tags_hold_each_once(project):
+    script = """
+        for n in range(250):
+            app.Tags = {"zone": f"{n * 7 % 250:03}"}
+            app.WritePoint("temp", 0)
+    """
+    project.write_lines("inbox/a.jsonl", [{}])
+    library.run(project.job(script))
+    with reading() as reader:
+        pages = [browsing.read_records(reader, "points", TEMP, most=100, skip=skip) for skip in (0, 100, 200)]
+    assert [tags for page in pages for tags in page["tags"].to_pylist()] == [f'{{"zone":"{n:03}"}}' for n in range(250)]
+
+
 def test_rows_are_the_jobs_own_the_last_written_first_and_their_csv_keeps_text_as_text(project):
     project.write_lines("inbox/a.jsonl", [{"note": "=1+1", "n": -1}, {"note": "it's 100%", "n": 2}])
     for name in "job", "other":

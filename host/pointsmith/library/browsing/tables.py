@@ -27,7 +27,7 @@ _SOURCES: dict[Kind, str] = {
 def read_records(reader: StoreReader, kind: Kind, selection: Selection, *, most: int, skip: int = 0) -> "pa.Table":
     """`text` is the points whose value is text. Only points have a name, and a property's key counts as its tags."""
     where, parameters = (selection if kind in ("points", "text") else replace(selection, name=None)).where()
-    sql = f"SELECT {_SOURCES[kind]} {where} ORDER BY time DESC, 2, 3, 4 LIMIT $most OFFSET $skip"
+    sql = f"SELECT {_SOURCES[kind]} {where} ORDER BY time DESC, 2, 3, tags, 4 LIMIT $most OFFSET $skip"
     return reader.table(sql, parameters | {"most": most, "skip": skip})
 
 
