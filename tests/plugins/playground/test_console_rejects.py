@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from pointsmith import library
 from tests.support.mqtt import mqtt as mqtt
 from tests.support.servers import free_port, wait_for
 from tests.support.serving import Served
@@ -176,3 +177,16 @@ def test_jobs_in_folders_of_one_name_are_listed_and_acted_on_apart(project, visi
     user.page.get_by_role("dialog").get_by_role("button", name="Dismiss").click()
     user.sees(".toast", "Dismissed 1 reject")
     assert project.query("SELECT job FROM rejects") == [("new",)]
+
+
+def test_a_dismissal_spares_rejects_that_came_during_its_question_and_outlasts_those_that_went(project, visit):
+    job = with_rejects(project, 3)
+    user = visit(at="view=rejects")
+    user.press("Dismiss all")
+    user.sees(".dialog", "Dismiss 3 rejects?")
+    library.dismiss_rejects(job, [1])
+    project.write_lines("inbox/b.jsonl", [{"Temp": 1}])
+    project.cli("run", job, status=3)
+    user.page.get_by_role("dialog").get_by_role("button", name="Dismiss").click()
+    user.sees(".toast", "Dismissed 2 rejects")
+    assert project.query("SELECT id FROM rejects") == [(4,)]

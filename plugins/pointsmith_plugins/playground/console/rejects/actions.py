@@ -107,7 +107,8 @@ class RejectActions:
             f"The store forgets {'this message' if len(ids) == 1 else 'these messages'} of {job.label} for good."
         )
         if await ask(f"Dismiss {counted(len(ids), 'reject')}?", explanation, "Dismiss"):
-            count = await run.io_bound(dismiss_rejects, {"name": job.name}, ids, store=path)
+            left = set(ids).intersection(await self._ids(RejectFilter(job.name)))  # Some may have expired meanwhile.
+            count = await run.io_bound(dismiss_rejects, {"name": job.name}, list(left), store=path)
             tell(f"Dismissed {counted(count, 'reject')}.")
 
     async def _ids(self, target: Target) -> list[int]:
