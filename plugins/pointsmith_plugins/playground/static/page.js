@@ -54,6 +54,7 @@ addEventListener("DOMContentLoaded", () => {
 addEventListener("popstate", () => emitEvent("navigate", location.search));
 
 // The second click of a double click would repeat an action, or hit whatever the first one has put in its place.
+// The server's `once` covers only the time that an action is under way, and a quick one has ended by then.
 {
   let isGuarded = false;
   addEventListener("click", (event) => {

@@ -14,7 +14,7 @@ from pointsmith.library.browsing import RejectFilter, fetch_rejects, reading, re
 from pointsmith_plugins.playground.console.context import Context, Owner
 from pointsmith_plugins.playground.console.data.export import file_name
 from pointsmith_plugins.playground.console.rejects.replay import Replayer
-from pointsmith_plugins.playground.dialogs import ask
+from pointsmith_plugins.playground.dialogs import ask, once
 from pointsmith_plugins.playground.model.messages import Messages
 from pointsmith_plugins.playground.widgets import tell, telling_errors
 
@@ -27,8 +27,8 @@ Target = int | RejectFilter
 class RejectActions:
     def __init__(self, context: Context, owner: Owner, root: ui.element, changed: Callable[[], None]) -> None:
         self._context, self._owner, self._root, self._changed = context, owner, root, changed
-        self.replayer = Replayer()
-        self._is_changing = False
+        self._replayer = Replayer()
+        self._one_at_a_time = once(self._change)
 
     async def open(self, number: int) -> None:
         with self._root, telling_errors():
@@ -70,16 +70,12 @@ class RejectActions:
             raise PointsmithError("That reject has just been replayed or dismissed.")
         return found
 
-    async def _one_at_a_time(self, action: Callable[[Target], Awaitable[None]], target: Target) -> None:
-        if self._is_changing:
-            return
-        self._is_changing = True
+    async def _change(self, action: Callable[[Target], Awaitable[None]], target: Target) -> None:
         self._root.classes("changing")
         try:
             with self._root, telling_errors():
                 await action(target)
         finally:
-            self._is_changing = False
             self._root.classes(remove="changing")
             self._context.overview.expire()
             self._changed()
@@ -92,9 +88,9 @@ class RejectActions:
                 return
             store, ids = await run.io_bound(self._context.store.for_writing, job_file), await self._ids(target)
         except PointsmithError as error:
-            self.replayer.refuse(f"{label}: {error}")
+            self._replayer.refuse(f"{label}: {error}")
         else:
-            await self.replayer.replay(label, job_file, ids, store)
+            await self._replayer.replay(label, job_file, ids, store)
 
     async def _dismiss(self, target: Target) -> None:
         """The rejects are counted before the question, so that none goes which came after it."""

@@ -1,86 +1,69 @@
 """A replay under way: its progress, its Cancel, and a true account of how it ended."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from threading import Event
 
-from nicegui import run, ui
+from nicegui import ui
 
 from pointsmith import PointsmithError
 from pointsmith.kit import counted
-from pointsmith.library import Reporter, RunFailed, Summary, job_name, replay_rejects, status
+from pointsmith.library import RunFailed, Summary, job_name, replay_rejects, status
 from pointsmith.library.browsing import RejectFilter, reading, reject_ids
 from pointsmith_plugins.playground.console.parts.controls import Notice
 from pointsmith_plugins.playground.model.preview import printable
+from pointsmith_plugins.playground.model.watched import Watched
 from pointsmith_plugins.playground.widgets import button
 
 
-class _Progress(Reporter):
-    """Written on the replay's thread, and read by the page."""
-
-    def __init__(self, label: str, total: int) -> None:
-        self.label, self.total, self.stop = label, total, Event()
-        self.done, self.trouble = 0, ""
+class _WatchedReplay(Watched):
+    """A replay's progress is what it has committed."""
 
     def committed(self, summary: Summary) -> None:
         self.done = summary.read
 
-    def warning(self, text: str) -> None:
-        self.trouble = text
-
 
 class Replayer:
     def __init__(self) -> None:
-        self._progress: _Progress | None = None
+        self._work = _WatchedReplay()
         with Notice() as self._notice:
             self._bar = ui.linear_progress(show_value=False, size="5px").props("rounded").classes("replay-progress")
-            self._cancel = button("Cancel", self._stop)
+            self._cancel = button("Cancel", lambda: self._work.stop.set())
             self._close = button("Close", self._notice.hide, symbol="close", look="bare")
 
     async def replay(self, label: str, job_file: Path, ids: list[int], store: Path) -> None:
-        self._progress = progress = _Progress(label, len(ids))
-        self._show_buttons()
-        self.pulse()
+        self._work = work = _WatchedReplay()
         try:
-            tone, account = await run.io_bound(_replay, job_file, ids, store, progress)
+            call, show = partial(_replay, job_file, ids, store, work), partial(self._show_progress, label, len(ids))
+            tone, account = await work.run(call, show)
         except PointsmithError as error:
             tone, account = "bad", str(error)
         finally:
-            progress.stop.set()  # The playground may be stopping.
-            self._progress = None
             self._notice.hide()
-            self._show_buttons()
-        self._notice.show(tone, printable(f"{label}: {account}"))
+        self._show(tone, f"{label}: {account}")
 
     def refuse(self, reason: str) -> None:
-        self._show_buttons()
-        self._notice.show("bad", reason)
+        self._show("bad", reason)
 
-    def pulse(self) -> None:
-        if progress := self._progress:
-            done = min(progress.done, progress.total)
-            doing = "Cancelling" if progress.stop.is_set() else "Replaying"
-            words = f"{progress.label}: {doing}, {done:,} of {progress.total:,} done. {progress.trouble}"
-            self._notice.show("busy", printable(words))
-            self._bar.value = done / progress.total
+    def _show_progress(self, label: str, total: int) -> None:
+        work = self._work
+        doing, done = "Cancelling" if work.stop.is_set() else "Replaying", min(work.done, total)
+        self._show("busy", f"{label}: {doing}, {done:,} of {total:,} done. {work.trouble}")
+        self._bar.value = done / total
 
-    def _show_buttons(self) -> None:
+    def _show(self, tone: str, words: str) -> None:
+        self._notice.show(tone, printable(words))
         for part in self._bar, self._cancel:
-            part.set_visibility(bool(self._progress))
-        self._close.set_visibility(not self._progress)
-
-    def _stop(self) -> None:
-        if self._progress:
-            self._progress.stop.set()
-            self.pulse()
+            part.set_visibility(tone == "busy")
+        self._close.set_visibility(tone != "busy")
 
 
-def _replay(job_file: Path, ids: list[int], store: Path, progress: _Progress) -> tuple[str, str]:
+def _replay(job_file: Path, ids: list[int], store: Path, work: _WatchedReplay) -> tuple[str, str]:
     """Returns a tone, and what happened."""
     try:
-        summary = replay_rejects(job_file, ids, store=store, reporter=progress, stop=progress.stop)
+        summary = replay_rejects(job_file, ids, store=store, reporter=work, stop=work.stop)
     except RunFailed as failure:
-        return _account_of_failure(failure.summary, job_file, ids, store, was_cancelled=progress.stop.is_set())
+        return _account_of_failure(failure.summary, job_file, ids, store, was_cancelled=work.stop.is_set())
     done = f"Replayed {counted(len(ids), 'reject')}: {counted(summary.written.total(), 'record')} written"
     skips = [f"Skipped {count:,}: {reason}." for reason, count in summary.skipped.items()]
     waiting = _waiting(job_file, store)

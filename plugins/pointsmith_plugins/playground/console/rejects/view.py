@@ -89,8 +89,6 @@ class RejectsView:
 
     def pulse(self) -> None:
         self._follower.pulse()
-        if self._actions:
-            self._actions.replayer.pulse()
 
     def _add_buttons(self, actions: RejectActions) -> None:
         on_many = {
