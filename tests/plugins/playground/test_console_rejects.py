@@ -190,3 +190,11 @@ def test_a_dismissal_spares_rejects_that_came_during_its_question_and_outlasts_t
     user.page.get_by_role("dialog").get_by_role("button", name="Dismiss").click()
     user.sees(".toast", "Dismissed 2 rejects")
     assert project.query("SELECT id FROM rejects") == [(4,)]
+
+
+def test_a_replay_says_why_it_leaves_a_reject_that_needs_the_jobs_state(project, visit):
+    job = with_rejects(project, 1)
+    project.write(job / "parser.py", f'app.State["last"] = input.Json["Temp"]\n{MENDED}')
+    user = visit(at="view=rejects")
+    user.press("Replay all")
+    user.sees(".notice.warn", re.compile("1 still rejected.*uses the job's state.*--reprocess"))

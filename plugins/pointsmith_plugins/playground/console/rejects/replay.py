@@ -7,8 +7,8 @@ from pathlib import Path
 from nicegui import ui
 
 from pointsmith import PointsmithError
-from pointsmith.kit import counted
-from pointsmith.library import RunFailed, Summary, job_name, replay_rejects, status
+from pointsmith.kit import counted, shorten
+from pointsmith.library import Rejected, RunFailed, Summary, job_name, replay_rejects, status
 from pointsmith.library.browsing import RejectFilter, reading, reject_ids
 from pointsmith_plugins.playground.console.parts.controls import Notice
 from pointsmith_plugins.playground.model.preview import printable
@@ -18,6 +18,12 @@ from pointsmith_plugins.playground.widgets import button
 
 class _WatchedReplay(Watched):
     """A replay's progress is what it has committed."""
+
+    first_reason = ""
+    """Why a message is still rejected. The store keeps the old reason of one that needs the job's state."""
+
+    def rejected(self, reject: Rejected) -> None:
+        self.first_reason = self.first_reason or shorten(reject.reason.partition("\n")[0], 300)
 
     def committed(self, summary: Summary) -> None:
         self.done = summary.read
@@ -67,7 +73,8 @@ def _replay(job_file: Path, ids: list[int], store: Path, work: _WatchedReplay) -
     done = f"Replayed {counted(len(ids), 'reject')}: {counted(summary.written.total(), 'record')} written"
     skips = [f"Skipped {count:,}: {reason}." for reason, count in summary.skipped.items()]
     waiting = _waiting(job_file, store)
-    account = " ".join([f"{done}, {summary.rejected:,} still rejected.", *skips, *waiting])
+    reasons = [f"The first: {work.first_reason}"] if work.first_reason else []
+    account = " ".join([f"{done}, {summary.rejected:,} still rejected.", *skips, *waiting, *reasons])
     return "warn" if summary.rejected or waiting else "good", account
 
 
