@@ -68,7 +68,7 @@ def answer() -> None:
 def _run(store: Store, sql: str, most: int, seconds: float) -> pa.Table:
     import duckdb
 
-    with store.reading() as connection:
+    with store.reading(is_timed=True) as connection:
         signal.setitimer(signal.ITIMER_REAL, seconds)
         connection.execute(_SETTINGS)
         try:

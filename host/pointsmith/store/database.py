@@ -61,13 +61,16 @@ class Store:
                 raise PointsmithError(f"The query failed: {error}") from error
 
     @contextmanager
-    def reading(self, patience: float = _PATIENCE_SECONDS) -> Iterator["DuckDBPyConnection"]:
-        """Waits at most `patience` seconds for the store. Nothing can be written to it until the block ends."""
+    def reading(self, patience: float = _PATIENCE_SECONDS, *, is_timed: bool = False) -> Iterator["DuckDBPyConnection"]:
+        """Waits at most `patience` seconds for the store. Nothing can be written to it until the block ends.
+
+        If the block `is_timed`, and so ends soon, a commit waits for it and does not report the store as down.
+        """
         self.require()
         deadline = time.monotonic() + patience
         with self._explained("read"), ExitStack() as held:
             with suppress(OSError):  # In a read-only folder, DuckDB's own lock has to do.
-                held.enter_context(self._locks.reading(deadline))
+                held.enter_context(self._locks.reading(deadline, is_timed=is_timed))
             connection = held.enter_context(files.open_to_read(self.path, deadline))
             schema.version(connection, str(self.path))
             yield connection

@@ -5,7 +5,7 @@ import hashlib
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pointsmith.base.errors import PointsmithError, Unavailable
@@ -13,8 +13,8 @@ from pointsmith.base.errors import PointsmithError, Unavailable
 READER_SECONDS = 2.0
 """How long a writer waits for a query, or for another program."""
 WRITER_SECONDS = 20.0
-"""How long it waits for another writer, whose commit may be a large one."""
-_POLL_SECONDS = 0.005
+"""How long it waits for another writer, whose commit may be a large one, or for a read that has a time limit."""
+_POLL_SECONDS, _LETTING_IN_SECONDS = 0.005, 0.05
 
 
 class Locks:
@@ -25,28 +25,34 @@ class Locks:
         self.folder = store.with_name(f"{store.name}.locks")
 
     @contextmanager
-    def reading(self, deadline: float) -> Iterator[None]:
-        with self._open("store") as store:
+    def reading(self, deadline: float, *, is_timed: bool = False) -> Iterator[None]:
+        with self._open("store") as store, ExitStack() as held:
             with self._open("turnstile") as turnstile:
                 while not (_try(turnstile, fcntl.LOCK_EX) and _try(store, fcntl.LOCK_SH)):
                     if time.monotonic() > deadline:
                         raise busy(self._store)
                     time.sleep(_POLL_SECONDS)
+            if is_timed:
+                fcntl.flock(held.enter_context(self._open("timed-read")), fcntl.LOCK_SH)
             yield
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         with self._open("store") as store:
             with self._open("turnstile") as turnstile:
-                start = last_writer = time.monotonic()
+                start = last_excuse = time.monotonic()
                 while not (_try(turnstile, fcntl.LOCK_EX) and _try(store, fcntl.LOCK_EX)):
                     now = time.monotonic()
                     if self._has_writer():
-                        last_writer = now
-                    if now - last_writer > READER_SECONDS:
-                        raise Unavailable(f"A query is reading the store {self._store}. Let it finish, or stop it.")
+                        last_excuse = now
+                    elif now - last_excuse > READER_SECONDS:
+                        if not self._has_timed_reader():
+                            raise self._being_read()
+                        last_excuse = now
+                        fcntl.flock(turnstile, fcntl.LOCK_UN)  # Other readers need not wait for that one.
+                        time.sleep(_LETTING_IN_SECONDS)
                     if now - start > WRITER_SECONDS:
-                        raise busy(self._store)
+                        raise self._being_read() if self._has_timed_reader() else busy(self._store)
                     time.sleep(_POLL_SECONDS)
             yield
 
@@ -62,6 +68,13 @@ class Locks:
     def _has_writer(self) -> bool:
         with self._open("store") as store:
             return not _try(store, fcntl.LOCK_SH)
+
+    def _has_timed_reader(self) -> bool:
+        with self._open("timed-read") as mark:
+            return not _try(mark, fcntl.LOCK_EX)
+
+    def _being_read(self) -> Unavailable:
+        return Unavailable(f"A query is reading the store {self._store}. Let it finish, or stop it.")
 
     @contextmanager
     def _open(self, name: str) -> Iterator[int]:

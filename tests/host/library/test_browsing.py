@@ -1,7 +1,9 @@
 import os
 import tarfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -138,6 +140,22 @@ def test_a_read_ends_when_its_time_is_up_or_it_is_stopped(project):
     for limit in {"seconds": 0.1}, {"stop": stop}:
         with pytest.raises(PointsmithError, match="was stopped"), reading(**limit) as reader:
             reader.rows(ENDLESS)
+
+
+@pytest.mark.slow
+def test_a_slow_read_or_query_makes_no_commit_fail(project, monkeypatch):
+    def read():
+        with reading(seconds=1.5) as reader:
+            reader.rows(ENDLESS)
+
+    store_points(project, [("a", START, 1)])
+    monkeypatch.setattr("pointsmith.store.locks.READER_SECONDS", 0.5)
+    for slow in read, partial(confined_query, ENDLESS, most=1, seconds=1.5):
+        with ThreadPoolExecutor(1) as pool:
+            attempt = pool.submit(slow)
+            while not attempt.done():
+                store_points(project, [("a", START, 1)])
+        assert "was stopped" in str(attempt.exception())
 
 
 def test_a_confined_query_is_bounded_and_reads_no_file(project):

@@ -90,6 +90,21 @@ def test_a_writer_that_never_ends_is_not_waited_for_endlessly(store, monkeypatch
     assert numbers(store.path) == [2]
 
 
+def test_a_commit_waits_for_a_timed_read_and_lets_other_readers_in_meanwhile(store, impatient, monkeypatch):
+    looks, look = [], locks.Locks._has_timed_reader
+    monkeypatch.setattr(locks.Locks, "_has_timed_reader", lambda self: looks.append(self) or look(self))
+    with ThreadPoolExecutor(1) as pool:
+        with store.reading(is_timed=True):
+            attempt = pool.submit(add, store)
+            wait_for(lambda: len(looks) > 1 or attempt.done(), "the end of its usual patience")
+            assert store.query("FROM numbers") == (["n"], [])
+        attempt.result()
+    assert numbers(store.path) == [1]
+    monkeypatch.setattr(locks, "WRITER_SECONDS", 0.3)
+    with store.reading(is_timed=True), pytest.raises(Unavailable, match="A query is reading"):
+        add(store)
+
+
 def test_waiting_in_line_is_not_being_held(store, impatient):
     def slowly(number):
         with Store(store.path).transaction() as connection:

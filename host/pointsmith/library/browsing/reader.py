@@ -50,7 +50,7 @@ def reading(
     """
     import duckdb
 
-    with find_store(store).reading(patience) as connection:
+    with find_store(store).reading(patience, is_timed=True) as connection:
         ended, deadline = Event(), time.monotonic() + seconds
 
         def watch() -> None:
