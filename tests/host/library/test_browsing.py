@@ -117,6 +117,14 @@ def test_rejects_group_by_reason_whatever_their_values(project):
         assert browsing.count_rejects(reader) == {"job": 8}
 
 
+def test_a_groups_reason_keeps_the_names_of_encodings(project):
+    project.write("inbox/a.jsonl", b'{"a": "\xff"}\n{"a": "\xe9"}\n{}\n')
+    library.run(project.job())
+    with reading() as reader:
+        [group] = browsing.reject_groups(reader, RejectFilter("job"), most=9)
+    assert group.count == 2 and "not UTF-8" in group.reason and "latin-1" in group.reason
+
+
 def test_a_store_of_format_1_reads_as_it_does_once_migrated(project):
     with tarfile.open(ROOT / "tests/fixtures/format_1.tar.gz") as archive:
         archive.extractall(project.folder, filter="data")

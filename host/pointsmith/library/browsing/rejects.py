@@ -11,12 +11,13 @@ from pointsmith.store import rejects
 _PARTICULARS = (
     (r"""( breaks the rule '\w+')(: "[^"]*" is a required property)?.*""", r"\1\2"),
     (r"(KeyError: .*?\.) It has .*", r"\1"),
+    (r"the byte 0x\w+", "a byte"),
     (r"^line \d+, column \d+: ", ""),
     (r""" near ['"].*""", ""),
     (r"""(ValueError: [^'"]*)['"].*['"]""", r"\1…"),
-    (r"\.py, line (\d+)", r".py, line _\1"),  # The next pattern spares a script's line.
+    (r"(\.py, line |UTF-|latin-)(\d)", r"\1_\2"),  # The next pattern spares a script's line, and an encoding.
     (r"\b\d+(\.\d+)?\b", "#"),
-    (r"\.py, line _", ".py, line "),
+    (r"(\.py, line |UTF-|latin-)_", r"\1"),
 )
 """What differs between two messages that fail for one reason, and what takes its place."""
 _OUTLINE = "split_part(reason, chr(10), 1) || chr(10) || origin"
