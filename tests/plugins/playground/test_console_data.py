@@ -135,12 +135,16 @@ def test_every_kind_of_record_has_a_table_with_filters_csv_and_sql(project, visi
         "FROM range(5000)": "The first 1,000 rows",
         "FROM read_text('job/parser.py')": "no other file",
         "DELETE FROM events": "only reads",
+        "SELECT MAP {[1]: 2}": "Cast its column to VARCHAR",
         "SELECT note FROM visits ORDER BY note": "2 rows",
     }.items():
         box.fill(sql)
         box.press("Control+Enter")
         user.sees(".sql", answer)
     assert user.download(lambda: user.press("CSV")) == ("query.csv", f"note\n12\n'{note}\n".encode())
+    box.fill("SELECT 'infinity'::TIMESTAMP")
+    user.press("CSV")
+    user.sees(".sql", "Cast its column to VARCHAR")
 
 
 @pytest.mark.slow

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _SECONDS, _MOST_ROWS, _MOST_CELLS = 10, 1000, 30_000
+_NO_PYTHON_VALUE = OverflowError, TypeError, ValueError
+"""As for an infinite time, or a map whose keys are lists."""
 _EXAMPLE = """\
 SELECT entity, name, count(*) AS points, avg(value) AS mean, max(time) AS latest
 FROM points WHERE job = '{}'
@@ -52,7 +54,10 @@ class SqlBox:
 
     async def export(self) -> None:
         if (table := await self._query(MOST_EXPORTED + 1)) is not None:
-            await export(table, "query")
+            try:
+                await export(table, "query")
+            except _NO_PYTHON_VALUE as error:
+                self._refuse(error)
 
     async def _run(self) -> None:
         if not self._button.enabled:
@@ -65,13 +70,16 @@ class SqlBox:
         most = min(_MOST_ROWS, max(_MOST_CELLS // table.num_columns, 1))
         try:
             rows = await run.io_bound(table_rows, table.slice(0, most))
-        except (OverflowError, ValueError) as error:
-            self._notice.show("bad", f"A value cannot be shown ({error}). Cast its column to VARCHAR.")
+        except _NO_PYTHON_VALUE as error:
+            self._refuse(error)
             return
         self._result.show(table.column_names, rows, subject=str(started))
         self._vacancy.show(None if rows else ("database", "No rows", "The query ran, and found nothing."))
         counts = f"The first {counted(most, 'row')}" if len(table) > most else counted(len(rows), "row")
         self._extent.text = f"{counts} · {time.monotonic() - started:.1f} s"
+
+    def _refuse(self, error: Exception) -> None:
+        self._notice.show("bad", f"A value cannot be shown ({error}). Cast its column to VARCHAR.")
 
     async def _query(self, most: int) -> "pa.Table | None":
         self._notice.hide()
