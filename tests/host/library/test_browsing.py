@@ -54,6 +54,14 @@ def test_a_line_breaks_at_a_gap_and_at_doubtful_points(project, steps):
     assert min(value for stretch in line.stretches for _, value in stretch) == 0
 
 
+def test_a_thinned_line_keeps_its_spikes(project):
+    store_points(project, [("a", START + n, {777: 99, 15_001: -99}.get(n, n % 5)) for n in range(20_000)])
+    _, line = line_of()
+    [drawn] = line.stretches
+    assert line.count == 20_000 and len(drawn) <= 1200
+    assert {((START + 777) * SECOND, 99), ((START + 15_001) * SECOND, -99)} <= set(drawn)
+
+
 def test_latest_values_keep_their_types_and_are_paged(project):
     script = """
         app.Time = input.Json.GetDate("ts")

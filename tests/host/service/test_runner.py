@@ -21,7 +21,7 @@ NEVER = threading.Event()
 def job(schedule=None, listens=False):
     settings = SimpleNamespace(schedule=schedule and Schedule.model_validate(schedule), timezone=UTC)
     described = SimpleNamespace(name="job", settings=settings, listens=listens, build=lambda: described)
-    described.source = SimpleNamespace(uses_inbox=False)
+    described.source, described.files = SimpleNamespace(uses_inbox=False), ["job.yaml"]
     return described
 
 

@@ -70,33 +70,15 @@ def test_a_case_keeps_how_each_message_arrived(project):
     project.cli("test")
 
 
-def test_a_chart_keeps_the_spikes_of_a_long_series(project):
-    script = """
-        for n in range(20_000):
-            app.WritePoint("t", {777: 99, 15_001: -99}.get(n, n % 5), time=1_700_000_000 + n, tags={"site": "north"})
-        app.WritePoint("t", 1, entity="other")
-        app.WritePoint("words", "text")
-    """
-    project.write("inbox/a.json", {})
-    project.cli("run", project.job(script))
-    store = ProjectStore(ProjectFolder(project.folder), None)
-    series, total = store.series("job", "t")
-    line = {each.label: each.points for each in series}["job site=north"]
-    assert (store.series_names("job"), sum(each.count for each in series), total) == (["t"], 20_001, 2)
-    assert len(line) <= 1200 and {(1_700_000_777_000_000, 99), (1_700_015_001_000_000, -99)} <= set(line)
-
-
 def test_a_store_outside_the_folder_is_written_only_if_it_was_named(project):
     project.write("jobs/inbox/a.json", {})
     job = project.job('app.Reject("no")', name="jobs/kiln")
     project.cli("run", job, status=3)
-    (job / "parser.py").write_text("app.Skip()")
     folder = ProjectFolder(project.folder / "jobs")
-    assert [each.rejects for each in ProjectStore(folder, None).jobs()] == [1]
+    assert ProjectStore(folder, None).path == project.store
     with pytest.raises(PointsmithError, match="--store"):
-        ProjectStore(folder, None).replay(job / "job.yaml", [])
-    assert ProjectStore(folder, project.store).replay(job / "job.yaml", []).rejected == 0
-    assert ProjectStore(folder, None).rejects("kiln") == []
+        ProjectStore(folder, None).for_writing(job / "job.yaml")
+    assert ProjectStore(folder, project.store).for_writing(job / "job.yaml") == project.store
 
 
 def test_published_messages_have_a_table_of_their_own(project):
