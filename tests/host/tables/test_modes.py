@@ -160,11 +160,11 @@ def test_three_rounds_of_change_files_with_kills_end_as_the_plain_reference_does
     job = project.job(script, sinks=[target.block], targets=CDC, batch_size=200)
     chance, sent, kills = random.Random(6), [], 0
     for round in range(3):
-        for number in range(8):
-            sent += (made := changes(chance, 400, 300))
-            project.write_lines(f"inbox/{round}-{number}.jsonl", made)
-        for _ in range(3):
-            kills += _kill_after_a_commit(project, job, chance.uniform(0, 0.3))
+        for attempt in range(3):  # Each has new files, or a quick machine would leave nothing to kill.
+            for number in range(6):
+                sent += (made := changes(chance, 400, 300))
+                project.write_lines(f"inbox/{round}-{attempt}-{number}.jsonl", made)
+            kills += _kill_after_a_commit(project, job, chance.uniform(0, 0.1))
         project.cli("run", job)
         assert unordered(target.read()) == reference(sent)
         assert unordered(target.read("history")) == unordered(sent)
@@ -180,7 +180,7 @@ def _kill_after_a_commit(project, job, delay):
 
     before, run = position(), project.spawn("run", job)
     while run.poll() is None and position() == before:
-        time.sleep(0.1)
+        time.sleep(0.03)
     time.sleep(delay)
     run.kill()
     run.communicate()
