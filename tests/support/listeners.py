@@ -21,8 +21,10 @@ class Listener:
 
     def until(self, condition, what, seconds=90):
         def holds():
-            assert self.process.poll() is None, self.log
-            return condition()
+            has_ended = self.process.poll() is not None  # Its last words may be what is awaited.
+            if not (found := condition()):
+                assert not has_ended, self.log
+            return found
 
         try:
             wait_for(holds, what, seconds)

@@ -109,7 +109,8 @@ def test_records_are_the_same_for_any_number_of_workers(project):
 def test_kills_at_random_moments_leave_every_point_once_and_the_state_exact(project):
     count, chance = 30_000, random.Random(1)
     project.write_lines("inbox/a.jsonl", [{"v": 1}] * count)
-    job = project.job(COUNTING, sinks=BOTH, batch_size=1000)
+    # The sum makes the run outlast its first commits, on a quick machine too.
+    job = project.job(COUNTING + "    sum(range(5000))\n", sinks=BOTH, batch_size=1000)
     kills = 0
     for _ in range(4):
         before, process = stored(project) or 0, project.spawn("run", job)
