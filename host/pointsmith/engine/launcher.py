@@ -124,7 +124,8 @@ def _request(descriptors: list[int]) -> _ForkServer:
             except OSError:  # Something has killed it.
                 _server.close()
         _server = _ForkServer()
-        socket.send_fds(_server.requests, [b"w"], descriptors)
+        with suppress(BrokenPipeError):  # It has ended already. The worker's first read finds out why.
+            socket.send_fds(_server.requests, [b"w"], descriptors)
         return _server
 
 

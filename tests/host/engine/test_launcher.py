@@ -70,7 +70,15 @@ def test_a_killed_fork_server_costs_no_message(project):
     assert (len(outcome.records), outcome.rejects) == (1, [])
 
 
-def test_a_fork_server_that_cannot_start_says_why(project, monkeypatch):
+@pytest.mark.parametrize("ends_first", [False, True])
+def test_a_fork_server_that_cannot_start_says_why(project, monkeypatch, ends_first):
+    class Ended(launcher._ForkServer):
+        def __init__(self):
+            super().__init__()
+            self._process.wait()
+
+    if ends_first:
+        monkeypatch.setattr(launcher, "_ForkServer", Ended)
     monkeypatch.setattr(launcher, "_server", None)
     monkeypatch.setattr(launcher, "_BOOT", "import no_such_module")
     with pytest.raises(PointsmithError, match=r"Starting a worker failed.*No module named 'no_such_module'"):
