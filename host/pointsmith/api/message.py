@@ -58,7 +58,7 @@ class Batch:
     def slice(self, start: int, stop: int) -> "Batch":
         """A batch of the messages from `start` up to `stop`, with no receipt."""
         start, stop, _ = slice(start, stop).indices(len(self))
-        # Spelt out, since `replace` takes four times as long, and MQTT gives a batch for nearly every message.
+        # Spelt out, since `replace` is slow, and MQTT gives a batch for nearly every message.
         return Batch(
             payloads=self.payloads[start:stop],
             origin=self.origin,

@@ -34,6 +34,7 @@ from pointsmith.registry.loading import registry
 from pointsmith.worker.wire import SavedState
 
 _COMMIT_BYTES = 2**25
+"""More than a local run takes, so that a cluster makes fewer commits in its tables."""
 _CALLS_EACH, _BYTES_EACH = 2, 2**23
 """In flight for each of the cluster's threads, so that it has work while an answer is on its way."""
 _SHORTEST_CALL_SECONDS = 0.25
