@@ -59,7 +59,7 @@ def _listen(folder, count, history):
             client.loop_stop()
             project.stop_processes()
     with closing(Journal(journal_path(project.store, "job"), read_only=True)) as journal:
-        return seconds, journal.database.used_bytes(), raw
+        return seconds, journal.size(), raw
 
 
 def _processor_seconds(listener):

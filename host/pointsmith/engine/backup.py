@@ -16,6 +16,7 @@ from pathlib import Path
 from pointsmith.base.disk import sync_folder
 from pointsmith.base.errors import JobError, PointsmithError
 from pointsmith.base.times import clock
+from pointsmith.journal.bodies import Bodies, keeping_files
 from pointsmith.journal.database import Database, journal_folder
 from pointsmith.journal.journal import Journal
 from pointsmith.store.database import Store
@@ -76,6 +77,8 @@ def _copy(store: Store, target: Path) -> int:
         def take_snapshots() -> None:
             nonlocal taken
             taken, source = clock(), journal_folder(store.path)
+            if source.exists():
+                held.enter_context(keeping_files(source))
             # Unlike glob, iterdir does not pass over a folder that this user may not read.
             for path in sorted(source.iterdir()) if source.exists() else ():
                 if path.suffix == ".sqlite":
@@ -89,6 +92,8 @@ def _copy(store: Store, target: Path) -> int:
         store.copy_to(target, meanwhile=take_snapshots)
         for journal in journals:
             journal.copy_to(copies / journal.path.name)
+            if not journal.is_new:
+                Bodies(journal).copy_to(copies / journal.path.name)
             journal.close()  # Its log grows for as long as the snapshot is held.
             if not journal.is_new:
                 with closing(Journal(copies / journal.path.name)) as copy:

@@ -9,6 +9,7 @@ from pathlib import Path
 from pointsmith.base.errors import PointsmithError, Unavailable
 from pointsmith.engine.retry import Retry
 from pointsmith.journal import memory
+from pointsmith.journal.bodies import bodies_folder
 from pointsmith.journal.database import journal_path
 from pointsmith.journal.journal import Journal
 from pointsmith.journal.memory import Memory
@@ -84,6 +85,8 @@ def _set_aside(path: Path) -> Path:
     with suppress(FileNotFoundError):
         shutil.copy(f"{path}-wal", f"{aside}-wal")
     path.rename(aside)
+    with suppress(FileNotFoundError):
+        bodies_folder(path).rename(bodies_folder(aside))
     for suffix in "-wal", "-shm":
         Path(f"{path}{suffix}").unlink(missing_ok=True)
     return aside

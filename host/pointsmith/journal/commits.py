@@ -4,7 +4,7 @@ import json
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from typing import Literal
+from typing import Any, Literal
 
 from pointsmith.api.cluster import StagedFile
 from pointsmith.api.sink import Replacement
@@ -117,8 +117,9 @@ class PackedCommit:
         self._head = [memoryview(frame) for frame in (frames.compress(text.encode()), commit.messages, rejects)]
         self._records = commit.records
 
-    def blob(self) -> bytes:
-        return frames.join([*self._head, *map(frames.from_table, self._records.tables)])
+    def pieces(self) -> list[Any]:
+        """Those of its blob."""
+        return frames.unjoined([*self._head, *map(frames.from_table, self._records.tables)])
 
     def unpack(self, number: int, *, by_store: bool) -> Commit:
         """What `unpack_commit` gives for its blob."""
@@ -126,7 +127,7 @@ class PackedCommit:
 
 
 def pack_commit(commit: Commit) -> bytes:
-    return PackedCommit(commit).blob()
+    return b"".join(PackedCommit(commit).pieces())
 
 
 def unpack_commit(blob: bytes, number: int, *, by_store: bool) -> Commit:

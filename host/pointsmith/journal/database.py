@@ -1,5 +1,6 @@
 """The journal's file and its format. A change of format needs a new version, and a migration from the one before."""
 
+import errno
 import hashlib
 import os
 import re
@@ -12,7 +13,8 @@ from typing import Any
 
 from pointsmith.base.errors import PointsmithError, Unavailable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 had no commits in files, and is otherwise the same."""
 
 _APPLICATION_ID = int.from_bytes(b"PtSm")
 _TABLES = (
@@ -40,6 +42,7 @@ _PAGE_SIZE = 1024
 _SPARE_BYTES = 2**24
 """What the file and its log may keep of the space that they no longer use."""
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+_NO_ROOM_FOR_FILES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Damaged(Exception):
@@ -110,6 +113,7 @@ class Database:
             yield
 
     def used_bytes(self) -> int:
+        """In this file. `Journal.size` counts the commits beside it too."""
         with self.changed:
             pages: int = self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")
         return pages * _PAGE_SIZE
@@ -147,9 +151,9 @@ class Database:
             if isinstance(error, Damaged) or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise PointsmithError(
                     f"The journal {self.path} is damaged: {error}. Nothing was deleted. Restore a backup, or move "
-                    "the file away with its -wal and -shm files to go on without what it holds."
+                    "the file away, with all beside it that starts with its name, to go on without what it holds."
                 ) from error
-            if code in _NO_ROOM:
+            if code in _NO_ROOM or getattr(error, "errno", 0) in _NO_ROOM_FOR_FILES:
                 raise NoRoom(f"Cannot write to {written or self.path}: {error}. Free some disk space") from error
             raise PointsmithError(f"Cannot use the journal {self.path}: {error}.") from error
 
@@ -159,9 +163,9 @@ class Database:
             return True
         if self.value("PRAGMA application_id") != _APPLICATION_ID:
             raise PointsmithError(f"{self.path} is some other database, where a journal belongs. Move it away.")
-        if (version := self.value("PRAGMA user_version")) != FORMAT_VERSION:
+        if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
             raise PointsmithError(
-                f"The journal {self.path} has format version {version}, and this release reads version "
+                f"The journal {self.path} has format version {version}, and this release reads up to version "
                 f"{FORMAT_VERSION}. Upgrade Pointsmith."
             )
         return False
@@ -185,3 +189,5 @@ class Database:
                     connection.execute(f"CREATE INDEX {index}")
                 connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                 connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        elif self.value("PRAGMA user_version") < FORMAT_VERSION:
+            self.query(f"PRAGMA user_version = {FORMAT_VERSION}")

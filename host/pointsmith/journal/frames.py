@@ -15,11 +15,16 @@ _JOINED_AT_ONCE = 1024
 
 
 def join(frames: Iterable[Any]) -> bytes:
+    return b"".join(unjoined(frames))
+
+
+def unjoined(frames: Iterable[Any]) -> list[Any]:
+    """The pieces of their blob, to write to a file without a copy."""
     pieces = [piece for frame in frames for piece in (_LENGTH.pack(len(frame)), frame)]
     checksum = 0
     for piece in pieces:
         checksum = zlib.crc32(piece, checksum)
-    return b"".join([_CHECKSUM.pack(checksum), *pieces])
+    return [_CHECKSUM.pack(checksum), *pieces]
 
 
 def split(blob: bytes | memoryview) -> list[memoryview]:

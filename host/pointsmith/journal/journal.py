@@ -10,7 +10,8 @@ from typing import Any
 from pointsmith.api.message import Batch
 from pointsmith.base.times import clock
 from pointsmith.journal import memory
-from pointsmith.journal.commits import Commit, PackedCommit, new_id, pack_commit, unpack_commit
+from pointsmith.journal.bodies import Bodies
+from pointsmith.journal.commits import Commit, PackedCommit, new_id, unpack_commit
 from pointsmith.journal.database import Database
 from pointsmith.journal.history import History
 from pointsmith.journal.inbox import Inbox
@@ -49,6 +50,7 @@ class Journal:
         self.sinks = Sinks(self.database)
         self.history = History(self.database)
         self.parts = Parts(self.database)
+        self.bodies = Bodies(self.database)
         self.version = 0
         """Changes whenever a sink has taken something."""
         self._latest: dict[int, tuple[PackedCommit, int]] = {}
@@ -93,7 +95,7 @@ class Journal:
         """Sets its number. It then waits for the store, and for those sinks, each for that many of its records."""
         is_taken = commit.for_store or sinks
         packed = PackedCommit(commit if is_taken else replace(commit, records=Records.concat([]), messages=b""))
-        body = packed.blob()
+        body = packed.pieces()
         with self.database.changed:
             with self.database.writing() as connection:
                 number = self._insert(connection, commit, body, sinks or {})
@@ -102,7 +104,7 @@ class Journal:
                 period = self.history.add(connection, commit.history) if commit.history else None
                 if commit.ending in ("swapped", "finished"):
                     self.history.swap(connection, is_refresh=commit.ending == "swapped")
-            self._latest = dict([*self._latest.items(), (number, (packed, len(body)))][-_KEPT_IN_MEMORY:])
+            self._latest = dict([*self._latest.items(), (number, (packed, sum(map(len, body))))][-_KEPT_IN_MEMORY:])
         commit.number = number
         if commit.history:
             commit.history.period.id = period
@@ -115,7 +117,7 @@ class Journal:
         elif not positions:
             self.inbox.add(batches)
         else:
-            body = pack_commit(commit)
+            body = PackedCommit(commit).pieces()
             self.inbox.add(batches, lambda connection: self._insert(connection, commit, body, {}))
 
     def next_for(self, sink: int, through: int | None = None) -> list[Commit]:
@@ -151,8 +153,9 @@ class Journal:
             else:
                 self.sinks.settle(connection, sink, checkpoint)
             if refused:
-                self._insert(connection, refused, pack_commit(refused), {})
+                self._insert(connection, refused, PackedCommit(refused).pieces(), {})
             self.version += 1
+        self.bodies.remove(number for (number,) in numbers)
 
     def oldest_pending(self, sinks: Iterable[int]) -> int | None:
         """The number of the first commit that one of these sinks lacks."""
@@ -171,6 +174,7 @@ class Journal:
                 connection.execute(
                     "UPDATE sinks SET sending = NULL, refused = NULL WHERE sending NOT IN (SELECT number FROM commits)"
                 )
+        self.bodies.remove_unnamed()
 
     def backlogs(self) -> dict[int, Backlog]:
         """By each sink's id."""
@@ -180,12 +184,16 @@ class Journal:
         )
         return {sink: Backlog(*rest) for sink, *rest in found}
 
+    def size(self) -> int:
+        """The bytes that it uses on the disk."""
+        return self.database.used_bytes() + self.bodies.size()
+
     def has_room(self, size: float) -> bool:
         """Whether it holds less than that. History goes first, unless it is too small to help.
 
         The records of a `--reprocess` do not count: they must not push out the history that they are made from.
         """
-        while (used := self.database.used_bytes()) >= size and used - self.parts.size() >= size:
+        while (used := self.size()) >= size and used - self.parts.size() >= size:
             if sum(self.history.sizes().values()) < size / 100 or not self.history.drop_oldest():
                 return False
         return True
@@ -213,7 +221,7 @@ class Journal:
             packed, size = self._latest.get(number, (None, 0))
         if packed:
             return packed.unpack(number, by_store=by_store), size
-        body = self.database.value("SELECT body FROM commits WHERE number = ?", number)
+        body = self.bodies.read(number)
         with self.database.explained():
             return unpack_commit(body, number, by_store=by_store), len(body)
 
@@ -221,10 +229,10 @@ class Journal:
         is_there = "SELECT 1 FROM commits WHERE number = ?"
         self._latest = {number: kept for number, kept in self._latest.items() if self.database.value(is_there, number)}
 
-    def _insert(self, connection: sqlite3.Connection, commit: Commit, body: bytes, sinks: Mapping[int, int]) -> int:
+    def _insert(self, connection: sqlite3.Connection, commit: Commit, body: list[Any], sinks: Mapping[int, int]) -> int:
         number: int = self.fact("last") + 1
         _set_facts(connection, last=number)
-        connection.execute("INSERT INTO commits VALUES (?, ?, ?)", [number, commit.staged, body])
+        connection.execute("INSERT INTO commits VALUES (?, ?, ?)", [number, commit.staged, self.bodies.save(number, body)])
         counts = {STORE: commit.record_count if commit.for_store else 0, **sinks}
         rows = [(sink, number, count, clock()) for sink, count in counts.items()]
         connection.executemany("INSERT INTO pending VALUES (?, ?, ?, ?)", rows)

@@ -203,7 +203,7 @@ def _read(store: Path, name: str) -> _Saved:
                 backlogs=journal.backlogs(),
                 last_message=int(last_message) if last_message else None,
                 last_run=next(iter(journal.runs(1)), None),
-                size=journal.database.used_bytes(),
+                size=journal.size(),
             )
     except (PointsmithError, OSError) as error:
         return _Saved(error=str(error))

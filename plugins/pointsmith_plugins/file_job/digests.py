@@ -5,12 +5,14 @@ from base64 import b64decode, b64encode
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, MutableMapping
-from hashlib import blake2b
+from itertools import repeat
 from typing import Any
+
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from pointsmith import Batch
 
-SIZE = 8
+HASH, SIZE = "xxh3", 8
 MOST_IN_A_FILE, MOST_IN_A_JOB = 1_000_000, 2_000_000
 _KEY = "#digests "
 _CHUNK = 1024 * SIZE
@@ -20,13 +22,8 @@ _CHUNK = 1024 * SIZE
 def digests_of(batch: Batch) -> bytes:
     """The envelope counts, as it may hold the messages' time. Messages past the limit for a file have none."""
     payloads = batch.payloads[: max(MOST_IN_A_FILE - batch.sequences[0], 0)] if batch.payloads else ()
-    salt = blake2b(batch.envelope, digest_size=16).digest() if batch.envelope else b""
-    salted, digests = blake2b(salt, digest_size=SIZE).copy, []  # A copy takes less time than a new one.
-    for payload in payloads:
-        hasher = salted()
-        hasher.update(payload)
-        digests.append(hasher.digest())
-    return b"".join(digests)
+    seed = xxh3_64_intdigest(batch.envelope) if batch.envelope else 0
+    return b"".join(map(xxh3_64_digest, payloads, repeat(seed)))
 
 
 class Digests:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from pointsmith.kit.files import File, FileError, split_url
-from pointsmith_plugins.file_job.digests import MOST_IN_A_FILE, MOST_IN_A_JOB
+from pointsmith_plugins.file_job.digests import HASH, MOST_IN_A_FILE, MOST_IN_A_JOB
 from pointsmith_plugins.file_job.position import FilePositions, Position
 from pointsmith_plugins.file_job.reading import ListedFile, Reader
 
@@ -47,11 +47,11 @@ def survey(file: File, positions: FilePositions, reader: Reader) -> None:
 
 def take_missing_digests(files: Sequence[File], positions: FilePositions, reader: Reader) -> None:
     """Once, for the local files that were read without any: the newest, as far as the job's limit goes."""
-    missing = [file for file in files if positions[file.url].stream and not positions[file.url].digested]
+    missing = [file for file in files if positions[file.url].stream and positions[file.url].digested != HASH]
     room = MOST_IN_A_JOB
     for file in sorted(missing, key=lambda file: -file.written):
         position = positions[file.url]
         room -= min(position.mark.sequence, MOST_IN_A_FILE)
         if room >= 0 and not split_url(file.url)[0] and position.framing[:2] == reader.fingerprint[:2]:
             survey(file, positions, reader)
-        positions[file.url] = positions[file.url]._replace(digested=True)
+        positions[file.url] = positions[file.url]._replace(digested=HASH)

@@ -45,8 +45,8 @@ class Position(NamedTuple):
     """The streams of the file's last version, whose messages are not loaded again."""
     repeats: int = 0
     """How many of its messages that version held."""
-    digested: bool = False
-    """Whether digests were taken from its first message on. They may have been dropped since."""
+    digested: str = ""
+    """The hash with which digests were taken from its first message on, if any. They may have been dropped since."""
     folder: str = ""
     """The identity of the folder that it was in."""
     missing_since: int = 0

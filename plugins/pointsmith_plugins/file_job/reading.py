@@ -9,7 +9,7 @@ from typing import Any
 from pointsmith import Batch, Limits
 from pointsmith.kit.files import File, Files
 from pointsmith.reading.framing import Changed, Extent, Framing, Mark, frame
-from pointsmith_plugins.file_job.digests import MOST_IN_A_FILE, SIZE, digests_of
+from pointsmith_plugins.file_job.digests import HASH, MOST_IN_A_FILE, SIZE, digests_of
 from pointsmith_plugins.file_job.position import Position, name_of
 
 
@@ -115,7 +115,7 @@ class Reader:
                         position = position._replace(mark=extent.after(count - extent.start.sequence))
                     # The limit stays, since a change of it shows that a broken file is worth another try.
                     framing = [*self.fingerprint[:2], position.framing[2]]
-                    return position._replace(framing=framing, digested=True), bytes(digests[: count * SIZE])
+                    return position._replace(framing=framing, digested=HASH), bytes(digests[: count * SIZE])
         return None
 
     def _as_it_was_read(self, position: Position) -> "Reader":
@@ -157,7 +157,7 @@ class Reader:
             identity=file.identity,
             earlier=old.earlier,
             previous=old.previous,
-            digested=self.compares and (old.digested or not old.mark.sequence),
+            digested=(old.digested if old.mark.sequence else HASH) if self.compares else "",
         )
         for current, last in _without_empty(batch, following):
             extent: Extent = current.receipt

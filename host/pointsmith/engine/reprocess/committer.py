@@ -97,7 +97,7 @@ class ReprocessCommitter(Committer):
         self.is_decided = True
 
     def _wait_for_room(self) -> None:
-        if self._scope and self.journal.database.used_bytes() >= self.job.settings.journal.size:
+        if self._scope and self.journal.size() >= self.job.settings.journal.size:
             raise PointsmithError(
                 "The journal is full, since the sinks get the new records only when they are whole. "
                 "Nothing was changed. Use a later --since, or raise journal.size."
