@@ -168,8 +168,8 @@ class StagedRecords(Records):
         self.files = files
         self._read = read
 
-    def __len__(self) -> int:
-        return sum(sum(file.counts) for file in self.files)
+    def counts(self) -> list[int]:
+        return [sum(file.counts[kind] for file in self.files) for kind in range(len(Records.__dataclass_fields__))]
 
     def only(self, files: Sequence[StagedFile]) -> "StagedRecords":
         """The records in those of its files."""

@@ -28,6 +28,7 @@ from pointsmith.journal.commits import Commit, Ending, new_id
 from pointsmith.journal.memory import Changes, Memory, Positions, apply_changes
 from pointsmith.journal.messages import pack_messages
 from pointsmith.journal.rejects import Rejected
+from pointsmith.records import grouped
 from pointsmith.records.batch import Records
 
 _POLL_SECONDS = 0.05
@@ -223,7 +224,7 @@ class Committer(DryCommitter):
 
     def build(self, outcomes: Sequence[Outcome]) -> Commit:
         spans = spans_of(outcomes)
-        records = Records.concat([outcome.records for outcome in outcomes if not outcome.files])
+        records = grouped.concat([outcome.records for outcome in outcomes if not outcome.files])
         changes: Changes = {}
         for outcome in outcomes:
             for kind, texts in outcome.state.items():
@@ -249,7 +250,7 @@ class Committer(DryCommitter):
 
     def _may_be_refused(self, records: Records) -> bool:
         """A refused record's reject needs its message. The store takes every point."""
-        return bool(self.job.replay) or len(records) > (0 if self.deliveries.ids else len(records.points))
+        return bool(self.job.replay) or len(records) > (0 if self.deliveries.ids else records.counts()[0])
 
     def record(self, commit: Commit, outcomes: Sequence[Outcome]) -> None:
         """Has the commit add its messages to the job's history."""
@@ -262,7 +263,7 @@ class Committer(DryCommitter):
         shares = {}
         for name, sink_id in self.deliveries.ids.items():
             is_routed = not (commit.files or commit.replaced)
-            count = len(self.job.route(name).select(commit.records)) if is_routed else commit.record_count
+            count = self.job.route(name).count(commit.records) if is_routed else commit.record_count
             expires = commit.expiry and commit.expiry.records_before and _expires(self.job.sinks.get(name))
             if name not in self.withheld and (count or commit.replaced or expires):
                 shares[sink_id] = count

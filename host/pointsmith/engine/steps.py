@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, reduce
-from itertools import accumulate, repeat
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -17,7 +17,7 @@ from pointsmith.base.times import LATEST
 from pointsmith.base.times import clock as present
 from pointsmith.engine.tasks import Task
 from pointsmith.engine.ticks import end_of_run
-from pointsmith.records.arrays import add_origin, from_numbers
+from pointsmith.records.arrays import add_origin, as_numbers, from_buffer, from_numbers, packed_integers
 from pointsmith.records.columns import build_tables
 from pointsmith.records.kinds import GOOD
 from pointsmith.records.output import SCALAR_TYPES, Output, scalar
@@ -35,17 +35,16 @@ class Timeline:
     def __init__(self, task: Task, clock: int) -> None:
         self.task = task
         self.end = end_of_run(task.spans[-1].batch)
-        now = present()
-        arrivals: list[int] = []
-        passed: list[int] = []
-        for span in task.spans:
-            times, watermark = span.times[span.start : span.stop], span.batch.watermark
+        arrivals = passed = from_buffer(b"".join(packed_integers(span.arrivals()) for span in task.spans), pa.int64())
+        watermarks = [span.batch.watermark for span in task.spans]
+        if watermarks.count(None) < len(watermarks):
+            limits = pa.array(watermarks, pa.int64()).take(task.span_numbers)
+            passed = pc.min_element_wise(arrivals, limits)
             # A producer's time stamp in 2099 must not put off its device's silence until then.
-            arrivals += times if watermark is None or max(times, default=0) <= now else map(min, times, repeat(now))
-            passed += times if watermark is None else map(min, times, repeat(watermark))
-        self.clocks = [*accumulate(passed, max, initial=clock)][1:]
-        clocks = from_numbers(self.clocks, pa.int64())
-        self.columns = {"clock": clocks, "arrival": pc.max_element_wise(from_numbers(arrivals, pa.int64()), clocks)}
+            arrivals = pc.if_else(limits.is_valid(), pc.min_element_wise(arrivals, present()), arrivals)
+        clocks = pc.cumulative_max(passed, start=clock)
+        self.clocks = as_numbers(clocks)
+        self.columns = {"clock": clocks, "arrival": pc.max_element_wise(arrivals, clocks)}
 
     @cached_property
     def origins(self) -> tuple[pa.DictionaryArray, pa.Array]:
@@ -116,7 +115,9 @@ class TransformStep:
         first_group = max(_FIRST_GROUP, (pc.max(points["group"]).as_py() or 0) + 1)
         groups = pa.arange(first_group, first_group + len(written)).cast(pa.int32())
         both = pa.concat_tables([points, written.set_column(_POINT.get_field_index("group"), "group", groups)])
-        return both.take(pc.sort_indices(both["message"]))
+        order = pc.sort_indices(both["message"])
+        # Text is slow to take, and some columns are hardly ever used.
+        return pa.table([each if each.null_count == len(each) else each.take(order) for each in both.columns], _POINT)
 
     def _written_table(self) -> pa.Table:
         """In an order that is the same however the messages were cut into steps."""

@@ -24,6 +24,7 @@ from pointsmith.journal.memory import FETCHED, apply_changes
 from pointsmith.journal.rejects import Rejected, printable
 from pointsmith.records.arrays import add_origin
 from pointsmith.records.batch import SCHEMAS, WORKER_SCHEMAS, Records
+from pointsmith.records.grouped import GroupedPoints, GroupedRecords
 from pointsmith.records.schemas import empty_table
 from pointsmith.worker import wire
 from pointsmith.worker.plan import TIMER_STAGE, WorkerPlan
@@ -218,18 +219,13 @@ def _read_outcome(task: Task, report: dict[str, Any], frames: list[bytearray | N
         raise ValueError("it is about other messages")
     if count < len(task):
         task = task.split(count)[0]
-    origins = task.origin_columns()
-    tables = [
-        add_origin(_read_table(frame, WORKER_SCHEMAS[kind]), *origins, task.first) if frame else empty_table(kind)
-        for kind, frame in zip(SCHEMAS, frames, strict=True)
-    ]
     fields = ("stage", "reason", "pointer", "file", "line", "column")
     rejects = [_timer_reject(task, each) for each in report["timers"]]
     rejects += [task.reject(each["message"], **{name: each[name] for name in fields}) for each in report["rejects"]]
     rejects += [task.reject(index, stage=stage, reason=why) for index, (stage, why) in known.items() if index < count]
     return Outcome(
         task,
-        Records(*tables),
+        _read_records(task, frames),
         sorted(rejects, key=lambda reject: reject.message),
         skips=[(task.first + index, str(reason), int(number)) for index, reason, number in report["skips"]],
         logs=[(task.first + index, printable(text)) for index, text in report["logs"]],
@@ -255,9 +251,21 @@ def _timer_reject(task: Task, failed: dict[str, Any]) -> Rejected:
     return replace(reject, raw=own.raw, metadata=own.metadata, time=due, origin=origin)
 
 
-def _read_table(frame: bytearray, schema: pa.Schema) -> pa.Table:
+def _read_records(task: Task, frames: list[bytearray | None]) -> Records:
+    origins = *task.origin_columns(), task.first
+    groups, values, *tables = (frame and _read_table(frame) for frame in frames)
+    others = []
+    for kind, table in zip(list(SCHEMAS)[1:], tables, strict=True):
+        if table and table.schema != WORKER_SCHEMAS[kind]:
+            raise ValueError("a table has other columns")
+        others.append(add_origin(table, *origins) if table else empty_table(kind))
+    if not (groups and values):
+        return Records(empty_table("point"), *others)
+    GroupedPoints(groups, values).check()
+    return GroupedRecords(GroupedPoints(add_origin(groups, *origins), values), *others)
+
+
+def _read_table(frame: bytearray) -> pa.Table:
     table = pa.ipc.open_stream(pa.py_buffer(frame), options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
-    if table.schema != schema:
-        raise ValueError("a table has other columns")
     table.validate(full=True)
     return table

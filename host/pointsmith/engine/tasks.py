@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
+from struct import pack
 from typing import Any
 
 import pyarrow as pa
@@ -15,8 +16,9 @@ from pointsmith.api.message import Batch
 from pointsmith.base.times import iso, to_datetime
 from pointsmith.engine.ticks import is_tick
 from pointsmith.journal.rejects import REPLAY_MARK, Rejected
-from pointsmith.records.arrays import compute, from_numbers
+from pointsmith.records.arrays import compute, from_buffer, packed_integers
 from pointsmith.records.batch import CODED, Records
+from pointsmith.records.grouped import message_columns
 from pointsmith.worker.traces import Trace
 from pointsmith.worker.wire import StateChanges
 
@@ -43,10 +45,18 @@ class Span:
         """The one that the records of the batch's message get."""
         return self.batch.sequences[index] if self.first_sequence is None else self.first_sequence + index
 
+    def sequences(self) -> Sequence[int]:
+        if self.first_sequence is None:
+            return self.batch.sequences[self.start : self.stop]
+        return range(self.first_sequence + self.start, self.first_sequence + self.stop)
+
+    def arrivals(self) -> Sequence[int]:
+        return self.times[self.start : self.stop]
+
     def messages(self) -> Batch:
         """As a batch of their own, with their arrival times."""
         batch = self.batch.slice(self.start, self.stop)
-        batch.times = self.times[self.start : self.stop]
+        batch.times = self.arrivals()
         return batch
 
     @cached_property
@@ -136,18 +146,16 @@ class Task:
             batches[number].payloads[index - self.starts[number]] = None  # type: ignore[index]
         return batches
 
+    @property
+    def span_numbers(self) -> pa.Array:
+        """That of each message's span."""
+        return from_buffer(b"".join(pack("i", at) * len(span) for at, span in enumerate(self.spans)), pa.int32())
+
     def origin_columns(self) -> tuple[pa.DictionaryArray, pa.Array]:
         """Each message's stream and sequence."""
-        numbers: list[int] = []
-        sequences: list[int] = []
-        for number, span in enumerate(self.spans):
-            numbers += [number] * len(span)
-            if span.first_sequence is None:
-                sequences += span.batch.sequences[span.start : span.stop]
-            else:
-                sequences += range(span.first_sequence + span.start, span.first_sequence + span.stop)
         streams = pa.array([span.batch.stream or self.stream for span in self.spans], CODED)
-        return compute("take", streams, from_numbers(numbers, pa.int32())), from_numbers(sequences, pa.int64())
+        sequences = b"".join(packed_integers(span.sequences()) for span in self.spans)
+        return compute("take", streams, self.span_numbers), from_buffer(sequences, pa.int64())
 
 
 @dataclass
@@ -175,13 +183,13 @@ class Outcome:
 
     def counts(self) -> Sequence[int]:
         """Of each kind of record."""
-        return [len(table) for table in self.records.tables]
+        return self.records.counts()
 
     def records_by_span(self) -> Counter[int]:
         if len(self.task.spans) == 1:
             return Counter({0: len(self.records)})
         counts: Counter[int] = Counter()
-        for chunk in (chunk for table in self.records.tables for chunk in table["message"].chunks if len(chunk)):
+        for chunk in (chunk for column in message_columns(self.records) for chunk in column.chunks if len(chunk)):
             # Records are in the order of their messages.
             messages = memoryview(chunk.buffers()[1])[8 * chunk.offset :][: 8 * len(chunk)].cast("q")
             bounds = (bisect_left(messages, self.task.first + start) for start in self.task.starts)

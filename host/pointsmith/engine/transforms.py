@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -15,7 +14,8 @@ from pointsmith.engine.tasks import Outcome
 from pointsmith.jobs.job import Processing
 from pointsmith.journal import memory
 from pointsmith.journal.memory import Changes, Memory
-from pointsmith.records.batch import has_revisions
+from pointsmith.records.batch import Records, has_revisions
+from pointsmith.records.grouped import others_of
 from pointsmith.worker import wire
 
 _CLOCK, _OWNERS, _REVISIONS, _RESTATE = "clock", "owners", "revisions", "restate"
@@ -60,7 +60,7 @@ class Transformer:
         """Changes its records, and adds to its skips and its changes of state."""
         if text := outcome.state.get(memory.TIMERS, {}).get(wire.TIMERS_DUE):
             self._timers_due = json.loads(text)
-        if self._left_out and (points := len(outcome.records.points)):
+        if self._left_out and (points := outcome.counts()[0]):
             reason = "replayed points, which transforms with state do not see (--reprocess runs them in their place)"
             outcome.skips.append((outcome.task.first, reason, points))
         if self._transforms and len(outcome.task):
@@ -86,7 +86,7 @@ class Transformer:
                 if warn and time.monotonic() >= self._warned.get(reason, 0):
                     self._warned[reason] = time.monotonic() + _WARNING_SECONDS
                     self._warn(f"The transform {name!r} has skipped {reason}.")
-        outcome.records = replace(outcome.records, points=points)
+        outcome.records = Records(points, *others_of(outcome.records))
         self.clock = timeline.clocks[-1]
         if not self._replay:
             changes = self._unsaved.setdefault(memory.TRANSFORMS, {})

@@ -43,15 +43,16 @@ class Unsent:
 
     def count(self, outcome: Outcome, withheld: Collection[str]) -> None:
         for sink in withheld:
-            if count := len(self._routes[sink].select(outcome.records)):
+            if count := self._routes[sink].count(outcome.records):
                 self._skip(
                     f"records of past messages, which the sink {sink!r} publishes only with --resend {sink}", count
                 )
         sending = [route for name, route in self._routes.items() if name not in withheld]
-        for kind, table, total in zip(CLASSES, outcome.records.tables, outcome.counts(), strict=True):
+        for at, (kind, total) in enumerate(zip(CLASSES, outcome.counts(), strict=True)):
             # A job with no sinks means to discard its records.
             if not total or not self._routes or any(route.takes_all(kind) for route in sending):
                 continue
+            table = outcome.records.tables[at]
             for name, count in _by_name(kind, table) if len(table) else [("", total)]:
                 if not any(route.takes(kind, name) for route in sending):
                     self._summary.written -= Counter({kind: count})

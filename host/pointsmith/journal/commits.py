@@ -13,6 +13,7 @@ from pointsmith.journal.history import Addition, Rewrite
 from pointsmith.journal.memory import Changes
 from pointsmith.journal.rejects import Rejected, rejects_from_table, rejects_to_table
 from pointsmith.records.batch import SCHEMAS, Records
+from pointsmith.records.grouped import GroupedPoints, GroupedRecords, others_of
 from pointsmith.records.schemas import empty_table
 
 Ending = Literal["finished", "failed", "swapped"]
@@ -118,8 +119,13 @@ class PackedCommit:
         self._records = commit.records
 
     def pieces(self) -> list[Any]:
-        """Those of its blob."""
-        return frames.unjoined([*self._head, *map(frames.from_table, self._records.tables)])
+        """Those of its blob. Of grouped points, the values are in the points' place, and the groups come last."""
+        records = self._records
+        if isinstance(records, GroupedRecords):
+            tables = records.grouped.values, *others_of(records), records.grouped.groups
+        else:
+            tables = records.tables
+        return frames.unjoined([*self._head, *map(frames.from_table, tables)])
 
     def unpack(self, number: int, *, by_store: bool) -> Commit:
         """What `unpack_commit` gives for its blob."""
@@ -135,8 +141,11 @@ def unpack_commit(blob: bytes, number: int, *, by_store: bool) -> Commit:
     text, messages, rejects, *tables = frames.split(blob)
 
     def records() -> Records:
-        kinds = zip(SCHEMAS, tables, strict=True)
-        return Records(*(frames.to_table(frame) if frame else empty_table(kind) for kind, frame in kinds))
+        kinds = zip(SCHEMAS, tables, strict=False)
+        points, *others = (frames.to_table(frame) if frame else empty_table(kind) for kind, frame in kinds)
+        if len(tables) == len(SCHEMAS):
+            return Records(points, *others)
+        return GroupedRecords(GroupedPoints(frames.to_table(tables[-1]), points), *others)
 
     return _unpack([text, messages, rejects], records, number, by_store)
 

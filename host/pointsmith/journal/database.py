@@ -14,7 +14,7 @@ from typing import Any
 from pointsmith.base.errors import PointsmithError, Unavailable
 
 FORMAT_VERSION = 2
-"""Version 1 had no commits in files, and is otherwise the same."""
+"""Version 1 had no commits in files and no grouped points, and is otherwise the same."""
 
 _APPLICATION_ID = int.from_bytes(b"PtSm")
 _TABLES = (

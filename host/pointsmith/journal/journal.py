@@ -232,7 +232,9 @@ class Journal:
     def _insert(self, connection: sqlite3.Connection, commit: Commit, body: list[Any], sinks: Mapping[int, int]) -> int:
         number: int = self.fact("last") + 1
         _set_facts(connection, last=number)
-        connection.execute("INSERT INTO commits VALUES (?, ?, ?)", [number, commit.staged, self.bodies.save(number, body)])
+        connection.execute(
+            "INSERT INTO commits VALUES (?, ?, ?)", [number, commit.staged, self.bodies.save(number, body)]
+        )
         counts = {STORE: commit.record_count if commit.for_store else 0, **sinks}
         rows = [(sink, number, count, clock()) for sink, count in counts.items()]
         connection.executemany("INSERT INTO pending VALUES (?, ?, ?, ?)", rows)

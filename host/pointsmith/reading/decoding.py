@@ -10,7 +10,7 @@ import ujson
 from pointsmith.base.errors import Reject
 
 # ujson reads a bare "-" as 0. Text that merely looks like one costs only the slower parser.
-_may_have_bare_minus = re.compile(rb"-(?:[\s,\]}]|\Z)").search
+may_have_bare_minus = re.compile(rb"-(?:[\s,\]}]|\Z)").search
 _parse_floats = json.JSONDecoder(strict=False).decode
 _parse_decimals = json.JSONDecoder(strict=False, parse_float=Decimal).decode
 _loads = ujson.loads
@@ -18,7 +18,7 @@ _loads = ujson.loads
 
 def parse_json(payload: bytes, exact: bool = False) -> Any:
     """With `exact`, a number with a fraction or an exponent is a `Decimal`."""
-    if not (exact or _may_have_bare_minus(payload)):
+    if not (exact or may_have_bare_minus(payload)):
         try:
             return _loads(payload)
         except ValueError:

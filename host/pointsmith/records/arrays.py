@@ -10,12 +10,34 @@ from pyarrow._compute import call_function
 from pointsmith.records.schemas import TIME
 
 _PACKING = {pa.uint8(): "B", pa.int32(): "i", pa.int64(): "q", TIME: "q", pa.float64(): "d"}
+_SHORT = 200
 
 
 def from_numbers(numbers: Sequence[Any], arrow_type: pa.DataType) -> pa.Array:
     """Several times as fast as `pa.array`, and it takes booleans and integers for floats."""
     packed = numbers if type(numbers) is bytes else struct.pack(f"{len(numbers)}{_PACKING[arrow_type]}", *numbers)
-    return pa.Array.from_buffers(arrow_type, len(numbers), [None, pa.py_buffer(packed)])
+    return from_buffer(packed, arrow_type)
+
+
+def from_buffer(packed: Any, arrow_type: pa.DataType) -> pa.Array:
+    """Of numbers with no nulls."""
+    buffer = pa.py_buffer(packed)
+    return pa.Array.from_buffers(arrow_type, buffer.size // arrow_type.byte_width, [None, buffer])
+
+
+def as_numbers(array: pa.Array) -> "memoryview[Any]":
+    """An array with no nulls, to index, slice and bisect."""
+    code: Any = _PACKING.get(array.type, "q")
+    width = array.type.byte_width
+    return memoryview(array.buffers()[1] or b"")[width * array.offset :][: width * len(array)].cast(code)
+
+
+def packed_integers(numbers: Sequence[int]) -> bytes:
+    """As 64 bits each. Those of a long range are never made as Python objects."""
+    if type(numbers) is range and len(numbers) > _SHORT:
+        packed: bytes = pa.arange(numbers.start, numbers.stop, numbers.step).buffers()[1].to_pybytes()
+        return packed[: 8 * len(numbers)]
+    return struct.pack(f"{len(numbers)}q", *numbers)
 
 
 def compute(function: str, *arguments: Any) -> Any:

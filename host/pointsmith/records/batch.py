@@ -65,8 +65,12 @@ class Records:
     def tables(self) -> tuple[pa.Table, ...]:
         return self.points, self.properties, self.events, self.rows, self.messages
 
+    def counts(self) -> list[int]:
+        """How many there are of each kind, in the order of `tables`."""
+        return list(map(len, self.tables))
+
     def __len__(self) -> int:
-        return sum(map(len, self.tables))
+        return sum(self.counts())
 
     def __iter__(self) -> Iterator[Record]:
         kinds = [read_records(kind, table) for kind, table in zip(SCHEMAS, self.tables, strict=True) if len(table)]

@@ -1,36 +1,41 @@
 """Points, sorted into their series by column."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pointsmith.records.arrays import as_numbers
 from pointsmith.records.schemas import TEXT
 
 
 class BySeries:
     """Sorts a table of points by series. Within a series they keep their order.
 
-    Iterating gives `(key, start, stop)` for each: a text that names it, and its range in the sorted columns.
+    Iterating gives `(key, start, stop)` for each, as they first appear: a text that names it, and its range in the
+    sorted columns.
     """
 
     def __init__(self, points: pa.Table, *, whole_entities: bool = False) -> None:
         """With `whole_entities`, an entity's points are one series, whose key is the entity."""
         self._points = points
         columns = [points[name].combine_chunks() for name in ("entity", "name", "tags")[: 1 if whole_entities else 3]]
-        series, firsts = distinct(columns)
+        series = distinct(columns)[0]
         self._order = pc.array_sort_indices(series)
-        self._bounds = [0, *accumulate(_as_numbers(pc.value_counts(series).field("counts")))]
-        entity, *rest = (column.take(firsts).cast(TEXT) for column in columns)
+        stops = pc.run_end_encode(series.take(self._order)).run_ends
+        starts = pa.concat_arrays([pa.array([0], stops.type), stops])[:-1]
+        firsts = self._order.take(starts)
+        by_appearance = pc.array_sort_indices(firsts)
+        self._starts, self._stops = (as_numbers(each.take(by_appearance)) for each in (starts, stops))
+        entity, *rest = (column.take(firsts.take(by_appearance)).cast(TEXT) for column in columns)
         if rest:
             name, tags = rest
             entity = pc.binary_join_element_wise(tags, pc.utf8_length(entity).cast(TEXT), entity, name, "\n")
         self._keys: list[str] = entity.to_pylist()
 
     def __iter__(self) -> Iterator[tuple[str, int, int]]:
-        return zip(self._keys, self._bounds, self._bounds[1:], strict=False)
+        return zip(self._keys, self._starts, self._stops, strict=True)
 
     def column(self, name: str) -> pa.Array:
         """A column, sorted."""
@@ -38,7 +43,7 @@ class BySeries:
 
     def numbers(self, name: str) -> "memoryview[Any]":
         """A sorted column of numbers with no nulls, to index, slice and bisect. Times are microseconds since 1970."""
-        return _as_numbers(self.column(name))
+        return as_numbers(self.column(name))
 
     @staticmethod
     def series(key: str) -> tuple[str, str, str]:
@@ -48,22 +53,22 @@ class BySeries:
 
 
 def distinct(columns: Sequence[pa.DictionaryArray]) -> tuple[pa.Array, pa.Array]:
-    """Numbers the different rows as they first appear. Returns each row's number, and the first row of each number.
+    """Numbers the different rows, from 0. Returns each row's number, and a row that has each number.
 
-    It compares codes, never text.
+    It compares codes, never text. While there are no more combinations than rows, it needs no hashing either.
     """
-    codes, size = columns[0].indices.cast(pa.int64()), len(columns[0].dictionary)
+    codes, size = columns[0].indices, len(columns[0].dictionary)
     for column in columns[1:]:
         if (width := len(column.dictionary)) == 1:
             continue
         if size * width >= 2**63:
-            codes, size = codes.dictionary_encode().indices.cast(pa.int64()), len(codes)
-        codes, size = pc.add(pc.multiply(codes, width), column.indices), size * width
-    encoded = codes.dictionary_encode()
-    return encoded.indices, pc.index_in(encoded.dictionary, value_set=codes)
-
-
-def _as_numbers(array: pa.Array) -> "memoryview[Any]":
-    code: Any = {pa.float64(): "d", pa.uint8(): "B", pa.int32(): "i"}.get(array.type, "q")
-    width = array.type.byte_width
-    return memoryview(array.buffers()[1] or b"")[width * array.offset :][: width * len(array)].cast(code)
+            codes, size = codes.dictionary_encode().indices, len(codes)
+        size *= width
+        codes = pc.add(pc.multiply(codes, pa.scalar(width, pa.int32() if size < 2**31 else pa.int64())), column.indices)
+    if size > len(codes):
+        encoded = codes.dictionary_encode()
+        codes, size = encoded.indices, len(encoded.dictionary)
+    rows = pc.inverse_permutation(codes)[:size]
+    if rows.null_count:
+        codes = pc.cumulative_sum(rows.is_valid().cast(pa.int32()), start=pa.scalar(-1, pa.int32())).take(codes)
+    return codes, rows.drop_null()

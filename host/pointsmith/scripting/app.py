@@ -147,10 +147,12 @@ class App(Writer):
             or (type(token) is not JObject and type(token) is not JArray)
         ):
             return self._visit(token, node)
-        try:
-            names, values = flattener.flatten(token._data, node)
-        except Irregular:
-            return self._visit(token, node)
+        names, read = node.last_shape.names, node.last_shape.read
+        if (values := read(token._data)) is None:
+            try:
+                names, values = flattener.flatten(token._data, node, tried=read)
+            except Irregular:
+                return self._visit(token, node)
         if not names:  # Only the plain walk notes why.
             return self._visit(token, node)
         if on_value is None:

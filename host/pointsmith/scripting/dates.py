@@ -24,9 +24,9 @@ from pointsmith.base.times import (
 )
 from pointsmith.scripting.values import DECIMAL, unwrap
 
-_MILLISECONDS_ABOVE = 10 * (2**31 - 1)
-_SECONDS_ABOVE = 20_000
-_EXACT_MILLISECONDS_BELOW = 2**32 * 1000  # Up to here, a float of seconds is exact to the microsecond.
+MILLISECONDS_ABOVE = 10 * (2**31 - 1)
+SECONDS_ABOVE = 20_000
+EXACT_MILLISECONDS_BELOW = 2**32 * 1000  # Up to here, a float of seconds is exact to the microsecond.
 _CUT = Context(prec=40, rounding=ROUND_FLOOR, traps=[])
 _OA_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _DAY_MILLISECONDS = 86_400_000
@@ -54,11 +54,11 @@ calendar = Calendar()
 
 def GetDate(value: Any) -> datetime:
     """Reads text as `DateFromIsoString` does, and a number as `DoubleToDateTime`. A datetime stays the same instant."""
-    if type(value) is int and _MILLISECONDS_ABOVE < value < _EXACT_MILLISECONDS_BELOW:
+    if type(value) is int and MILLISECONDS_ABOVE < value < EXACT_MILLISECONDS_BELOW:
         calendar.last = moment = _from_timestamp(value / 1000, UTC)
         calendar.last_micros = value * 1000
         return moment
-    if type(value) is int and _SECONDS_ABOVE < value <= _MILLISECONDS_ABOVE:
+    if type(value) is int and SECONDS_ABOVE < value <= MILLISECONDS_ABOVE:
         return _from_timestamp(value, UTC)
     value = unwrap(value)
     if isinstance(value, str):
@@ -81,8 +81,8 @@ def micros(value: Any) -> int:
 def DoubleToDateTime(value: Any) -> datetime:
     """Above 21,474,836,470: Unix milliseconds. Above 20,000: Unix seconds. Above 0: an OADate. Else 1970-01-01."""
     number = _number(value)
-    if number > _SECONDS_ABOVE:
-        return DateFromEpoch(value, "ms" if number > _MILLISECONDS_ABOVE else "s")
+    if number > SECONDS_ABOVE:
+        return DateFromEpoch(value, "ms" if number > MILLISECONDS_ABOVE else "s")
     return DateFromOADate(value) if number > 0 else EPOCH
 
 

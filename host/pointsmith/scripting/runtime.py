@@ -20,7 +20,7 @@ from pointsmith.scripting.input import Input
 from pointsmith.scripting.program import Program
 from pointsmith.scripting.sandbox.namespace import Module, script_builtins
 from pointsmith.scripting.sandbox.rules import LINE_COUNTER
-from pointsmith.scripting.tokens import token_for
+from pointsmith.scripting.tokens import JObject, token_for
 from pointsmith.scripting.tracking.changes import log
 from pointsmith.scripting.values import to_data, unwrap
 from pointsmith.scripting.walk.naming import parse_rules
@@ -28,6 +28,7 @@ from pointsmith.scripting.writer import UNSET, Ending, fields
 
 MOST_PRINTS = 100
 MOST_PRINTED_CHARACTERS = 10_000
+_new = object.__new__
 _SMALL_MESSAGE = 2048
 _SWEEP_BYTES = 4 * 2**20
 
@@ -82,7 +83,8 @@ class Runtime:
     def run(self, message: Message, output: Output) -> None:
         """This is on every message's path, so it sets up `app` and `input` itself, with no calls."""
         app, input = self.app, self.input
-        dates.calendar = self.calendar
+        if dates.calendar is not self.calendar:
+            dates.calendar = self.calendar
         (
             app.Entity,
             time,
@@ -104,7 +106,12 @@ class Runtime:
         app._ending = app._fault = app._group = app._own_params = None
         if len(message.payload) > _SMALL_MESSAGE:
             self._sweep(len(message.payload))
-        input._message, input._envelope, input.Json = message, None, token_for(message.data)
+        if type(data := message.data) is dict:
+            token = _new(JObject)
+            token._data, token._parent, token._key, token._kids = data, None, 0, None
+        else:
+            token = token_for(data)
+        input._message, input._envelope, input.Json = message, None, token
         app._seen_time = UNSET
         app._full_at = len(output.values) + app._most_records
         self.prints = 0

@@ -13,6 +13,7 @@ from pointsmith.records.kinds import GOOD
 from pointsmith.records.output import SCALAR_TYPES, Output, scalar
 from pointsmith.records.values import NO_TAGS, tags_json
 from pointsmith.scripting import dates
+from pointsmith.scripting.dates import EXACT_MILLISECONDS_BELOW, MILLISECONDS_ABOVE, SECONDS_ABOVE
 from pointsmith.scripting.quality import Quality
 from pointsmith.scripting.tokens import JObject, JValue
 from pointsmith.scripting.values import number_or_text, to_data, unwrap
@@ -90,6 +91,17 @@ class Writer:
         calendar = dates.calendar
         self._time = calendar.last_micros if time is calendar.last else dates.micros(time)
         self._seen_time = UNSET
+
+    def _time_of_field(self, token: Any, key: Any) -> int | None:
+        """What `_time` is after `self.Time = token.GetDate(key)`. The compiler puts this in that line's place."""
+        if type(token) is JObject and type(count := token._data.get(key)) is int:
+            self._seen_time = UNSET
+            if MILLISECONDS_ABOVE < count < EXACT_MILLISECONDS_BELOW:
+                return count * 1000
+            if SECONDS_ABOVE < count <= MILLISECONDS_ABOVE:
+                return count * 1_000_000
+        self.Time = token.GetDate(key)
+        return self._time
 
     def WritePoint(
         self,

@@ -58,10 +58,11 @@ def _serve(tasks: IO[bytes], answers: IO[bytes], slot: Any) -> None:
     slot[0] = IDLE
     send(answers, json.dumps({"layers": layers}).encode())
     while True:
-        report, tables = pipeline.run(*_receive(tasks))
+        report, points, others = pipeline.run(*_receive(tasks))
+        tables = [*(points or ((), ())), *others]
         report["tables"] = [len(table) > 0 for table in tables]
         send(answers, json.dumps(report).encode(), *(_serialize(table) for table in tables if len(table)))
-        del report, tables
+        del report, points, others, tables
         slot[0] = IDLE
 
 

@@ -14,7 +14,8 @@ from pointsmith.api.message import Batch, Message
 from pointsmith.api.settings import JobContext
 from pointsmith.base.errors import PointsmithError, Reject
 from pointsmith.base.numerals import as_numerals, numeral
-from pointsmith.records.columns import build_tables
+from pointsmith.records.columns import build_grouped
+from pointsmith.records.grouped import GroupedPoints
 from pointsmith.records.output import Output
 from pointsmith.worker.decoders import Ask, Decoders
 from pointsmith.worker.memory import Memory, ReplayOutput
@@ -60,8 +61,8 @@ class Pipeline:
 
     def run(
         self, batches: list[Batch], lethal_timers: Mapping[int, str] = {}, shows_decoded: bool = False
-    ) -> tuple[dict[str, Any], list[pa.Table]]:
-        """The report and the tables for the task's first `report["count"]` messages.
+    ) -> tuple[dict[str, Any], GroupedPoints | None, list[pa.Table]]:
+        """The report, the points and the other kinds' tables for the task's first `report["count"]` messages.
 
         `lethal_timers` has why a worker died of a timer, by its number among those that the task fires.
         """
@@ -75,7 +76,7 @@ class Pipeline:
             if self._fired_before:
                 _give_to_messages(output, self._fired_before)
             try:
-                tables = build_tables(output)
+                points, tables = build_grouped(output)
                 break
             except ValueError:
                 # Rare, so it is looked for only now. A job with state has had each message checked.
@@ -99,7 +100,7 @@ class Pipeline:
             **self._decoders.report(),
         }
         output.clear()
-        return report, tables
+        return report, points, tables
 
     def _process(self, batches: list[Batch], unstorable: Failures) -> tuple[int, Failures]:
         plan, output, slot = self._plan, self._output, self._slot

@@ -4,11 +4,15 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from ujson import loads
+
 from pointsmith.api.decoder import Several
 from pointsmith.api.message import Message
 from pointsmith.base.errors import Reject
+from pointsmith.reading.decoding import may_have_bare_minus, parse_json
 from pointsmith.reading.schemas import failure
 from pointsmith.records.output import Output
+from pointsmith.registry.loading import resolve
 from pointsmith.worker.decoders import Decode, Decoders, UsesState
 from pointsmith.worker.plan import STATE_STAGE, Block
 from pointsmith.worker.traces import Process, Tracer
@@ -75,7 +79,7 @@ class Router:
                     failures += (error,)
             raise self._untaken(topic, dict(zip(routes, failures, strict=True)))
 
-        return choose
+        return routes[0].quickly(choose) if len(routes) == 1 else choose
 
     def _untaken(self, topic: str, failures: "dict[_Route, Exception]") -> Untaken:
         found = [route.explain(failures.get(route), topic) for route in self._routes]
@@ -115,6 +119,29 @@ class _Route:
         self.is_valid = self._validator and self._validator.is_valid
         # JSON takes two bytes for each level.
         self.surely_shallow = 2 * depth if block.reads_json else 0
+
+    def quickly(self, choose: Choose) -> Choose:
+        """The same choice, where this is the only block. Plain JSON that it takes costs one call in Python."""
+        if not isinstance(decoder := self.block.decoder, str) or resolve(decoder) is not parse_json:
+            return choose
+        is_valid, surely_shallow = self.is_valid, self.surely_shallow
+
+        def choose_json(message: Message) -> Process:
+            payload = message.payload
+            if not may_have_bare_minus(payload):
+                try:
+                    message.data = data = loads(payload)
+                    if len(payload) > surely_shallow:
+                        self.check_depth(payload, data)
+                    if is_valid is None or is_valid(data):
+                        return self.process
+                except MemoryError:
+                    raise
+                except Exception:
+                    pass  # `choose` meets it again, and words it.
+            return choose(message)
+
+        return choose_json
 
     def explain(self, error: Exception | None, topic: str) -> Untaken:
         if error is None:

@@ -1,8 +1,9 @@
 """How the host and a worker talk. The host sends pickles; a worker, which is not trusted, sends JSON and Arrow.
 
 A frame is its length and its bytes. The host sends its folder and module path, the plan and the state, and the worker
-answers with a greeting. Then, for each task, the worker answers with a report and the tables that the report lists.
-Before that it may ask the host to `fetch` something for a decoder, and waits for the answer.
+answers with a greeting. Then, for each task, the worker answers with a report and the tables that the report lists:
+the points' groups and values, and then the other kinds. Before that it may ask the host to `fetch` something for a
+decoder, and waits for the answer.
 
 To get a worker, the host sends the fork server one byte with five open files: a control socket, the pipes for tasks and
 answers, a file for errors, and the shared integer. The server keeps the control socket. It kills the worker when the

@@ -14,27 +14,28 @@ import pyarrow.compute as pc
 from pydantic import BeforeValidator, Field
 
 from pointsmith import Duration, Step, Transform
-from pointsmith.kit import BySeries, Deadlines, read_iso, to_micros
+from pointsmith.kit import BySeries, Deadlines
 from pointsmith_plugins.transforms import summaries
 from pointsmith_plugins.transforms.buckets import Buckets
 from pointsmith_plugins.transforms.common import (
     AHEAD,
     DAY,
+    FAR_AHEAD,
     LONGEST,
     ON_TIME,
     TRACKS,
     SeriesSettings,
-    good_numbers,
     micros,
     track_of,
 )
 from pointsmith_plugins.transforms.summaries import CLOSED, FINAL, OPEN, REOPENED, Function, Summary
+from pointsmith_plugins.transforms.window_points import FIRST_TIME, LAST_TIME, WindowPoints
 
 _TOO_LATE = "points that came too late for their window (see revise_for and max_windows)"
-_FIRST_TIME, _LAST_TIME = (to_micros(read_iso(f"{year}-01-01T00:00:00Z")) for year in ("0012", "9988"))
-"""The longest window around a time between these lies in the calendar."""
 _NEVER = -(2**62)
 _CHUNK_POINTS = 64
+_RETIRED_SHARE = 8
+"""Old windows are forgotten once they are one in so many of their series', which costs far less than one by one."""
 
 
 class WindowSettings(SeriesSettings):
@@ -69,23 +70,6 @@ class _Series:
     arrival: int = _NEVER
 
 
-class _Points:
-    """A step's numbers, sorted by series."""
-
-    def __init__(self, step: Step) -> None:
-        self.by_series = by_series = BySeries(good_numbers(step.points))
-        self.times, self.rows = map(by_series.numbers, ("time", "row"))
-        self.values = by_series.numbers("value").tolist()
-        arrivals = step.points["arrival"]
-        self.arrive_in_order = not pc.any(pc.less(arrivals[1:], arrivals[:-1])).as_py()
-        self.clocks, self.arrivals, self.messages = map(by_series.numbers, ("clock", "arrival", "message"))
-        times, replaces = by_series.column("time"), by_series.column("replaces")
-        self.turns = [*pc.add(pc.indices_nonzero(pc.less(times[1:], times[:-1])), 1).to_pylist(), len(times)]
-        """The indexes at which time goes back."""
-        self.revisable = replaces.is_valid().to_pylist() if replaces.null_count < len(replaces) else None
-        """Whether each is the result of an earlier window, if any is."""
-
-
 class Window(Transform[WindowSettings]):
     """Its state has a `Summary` under "START KEY", and where they are needed, the points under "N:START KEY"."""
 
@@ -110,14 +94,16 @@ class Window(Transform[WindowSettings]):
             self._watch(series)
 
     def apply(self, step: Step) -> pa.Table:
-        points, passed = _Points(step), list[int]()
+        points, passed = WindowPoints(step), list[int]()
+        is_ordinary = points.are_ordinary and not (step.replaces_duplicates or self._weighs_time)
         for key, start, stop in points.by_series:
-            if key not in self._series:
+            if (series := self._series.get(key)) is None:
                 if not self.settings.has_room(step, len(self._series), stop - start):
                     passed += points.rows[start:stop]
                     continue
-                self._series[key] = _Series(key)
-            series = self._series[key]
+                series = self._series[key] = _Series(key)
+            if is_ordinary:
+                start = self._take_in_order(step, series, points, start, stop)
             while start < stop:
                 start = self._take_run(step, series, points, start, stop)
             self._watch(series)
@@ -142,19 +128,49 @@ class Window(Transform[WindowSettings]):
     def due(self) -> int | None:
         return self._deadlines.earliest()
 
-    def _take_run(self, step: Step, series: _Series, points: _Points, at: int, stop: int) -> int:
+    def _take_in_order(self, step: Step, series: _Series, points: WindowPoints, first: int, stop: int) -> int:
+        """A quicker `_take_run`, for as long as the series just goes on: in order, on time and never silent."""
+        times, latest, open_ends, state, at = points.times, series.latest, series.open, self.state, first
+        if times[first] < latest[ON_TIME] or latest[AHEAD] != _NEVER or latest[FAR_AHEAD] != _NEVER:
+            return first
+        if stop > first + 1:
+            stop = min(stop, points.next_turn(first))
+        arrival, has_added = series.arrival if open_ends else max(series.arrival, points.arrivals[first]), False
+        while at < stop:
+            start, end = self._buckets.around(times[at])
+            until = stop if times[stop - 1] < end else bisect_left(times, end, at, stop)
+            saved = state.get(name := f"{start} {series.key}")
+            if points.clocks[until - 1] >= arrival + self._silence or (saved and (saved[0] != OPEN or saved[3])):
+                break
+            if not saved:
+                if len(state) >= self.settings.max_windows:
+                    break
+                saved, open_ends[start], has_added = (OPEN, end, _NEVER, 0, *summaries.EMPTY), end, True
+                series.starts.append(start)
+            series.arrival = arrival = max(arrival, points.latest_arrival(at, until))
+            state[name] = summaries.extended(saved, times[at:until], points.values[at:until], OPEN, arrival, 0)
+            at = until
+        if at > first:
+            latest[ON_TIME] = times[at - 1]
+            if len(open_ends) > 1:
+                self._close_passed(step, series, points, first, at)
+            if has_added:
+                self._retire(series, ON_TIME)
+        return at
+
+    def _take_run(self, step: Step, series: _Series, points: WindowPoints, at: int, stop: int) -> int:
         """Takes the run that starts at `at`, and returns where the next one does."""
         times, clock = points.times, points.clocks[at]
         if series.open and clock >= series.arrival + self._silence:
             self._close_all(step, series)
-        if not _FIRST_TIME <= times[at] < _LAST_TIME:
+        if not FIRST_TIME <= times[at] < LAST_TIME:
             step.skip("points for a window whose times are at the ends of the calendar", warn=True)
             return at + 1
         start, end = self._buckets.around(times[at])
         track = track_of(start - points.arrivals[at])
         lateness = series.latest[track] - end
         if stop > at + 1:
-            stop = bisect_left(times, end, at, min(stop, points.turns[bisect_right(points.turns, at)]))
+            stop = bisect_left(times, end, at, min(stop, points.next_turn(at)))
             stop = bisect_left(points.clocks, clock + self._silence, at, stop)
             if track != ON_TIME:
                 stop = next((i for i in range(at, stop) if track_of(start - points.arrivals[i]) != track), stop)
@@ -175,9 +191,7 @@ class Window(Transform[WindowSettings]):
         if lateness >= self._grace:
             self._close(step, series, start, row=points.rows[stop - 1])
         elif len(series.open) > 1:
-            for other, other_end in sorted(series.open.items()):
-                if (passing := bisect_left(times, other_end + self._grace, at, stop)) < stop:
-                    self._close(step, series, other, row=points.rows[passing])
+            self._close_passed(step, series, points, at, stop)
         if self._weighs_time and start != series.starts[-1] and (not saved or saved[-1] != self.state[name][-1]):
             self._revise_next(step, series, start, points.rows[stop - 1])
         if not saved:
@@ -186,7 +200,7 @@ class Window(Transform[WindowSettings]):
         return stop
 
     def _add(
-        self, step: Step, series: _Series, name: str, saved: Sequence[Any], points: _Points, at: int, stop: int
+        self, step: Step, series: _Series, name: str, saved: Sequence[Any], points: WindowPoints, at: int, stop: int
     ) -> bool:
         """False if the window has these very points already."""
         times, values = points.times[at:stop], points.values[at:stop]
@@ -199,9 +213,7 @@ class Window(Transform[WindowSettings]):
                 return False
         if chunks or (not size and (replacing or self._weighs_time)):
             chunks = self._keep_points(name, chunks, list(times), list(values), replacing)
-        arrival = points.arrivals[stop - 1] if points.arrive_in_order else max(points.arrivals[at:stop])
-        if arrival > series.arrival:
-            series.arrival = arrival
+        series.arrival = max(series.arrival, points.latest_arrival(at, stop))
         self.state[name] = summaries.extended(saved, times, values, min(status, REOPENED), series.arrival, chunks)
         return True
 
@@ -218,25 +230,29 @@ class Window(Transform[WindowSettings]):
         points = [point for times, values, _ in saved for point in zip(times, values, strict=True)]
         return list(dict(points).items()) if saved[-1][2] else points
 
+    def _close_passed(self, step: Step, series: _Series, points: WindowPoints, at: int, stop: int) -> None:
+        """The windows whose grace those points pass. They are in the order of their times."""
+        for start, end in sorted(series.open.items()):
+            if (passing := bisect_left(points.times, end + self._grace, at, stop)) < stop:
+                self._close(step, series, start, points.rows[passing])
+
     def _close_all(self, step: Step, series: _Series) -> None:
         for start in sorted(series.open):
             self._close(step, series, start, due=series.arrival + self._silence)
 
     def _close(self, step: Step, series: _Series, start: int, row: int | None = None, due: int | None = None) -> None:
         name = f"{start} {series.key}"
-        summary = Summary(*self.state[name])
-        found = self._results(series, start, summary)
+        status, *fields = saved = self.state[name]
+        found = self._results_of_points(series, start, Summary(*saved)) if saved[3] else summaries.results(saved)
         entity, point, tags = BySeries.series(series.key)
-        revises = summary.status != OPEN
+        revises = status != OPEN
         for function, suffix in self._suffixes.items():
             if function in found:  # A window from before the function was added may lack what it needs.
                 step.write(entity, point + suffix, tags, start, found[function], row=row, due=due, replaces=revises)
-        self.state[name] = CLOSED, *summary[1:]
+        self.state[name] = CLOSED, *fields
         series.open.pop(start, None)
 
-    def _results(self, series: _Series, start: int, summary: Summary) -> dict[Function, float]:
-        if not summary.chunks:
-            return summaries.results(summary)
+    def _results_of_points(self, series: _Series, start: int, summary: Summary) -> dict[Function, float]:
         place = bisect_left(series.starts, start)
         before = self._summary(series, series.starts[place - 1]).last if place else None
         points = self._points_of(f"{start} {series.key}", summary.chunks)
@@ -251,25 +267,27 @@ class Window(Transform[WindowSettings]):
 
     def _retire(self, series: _Series, track: int) -> None:
         """Forgets the windows that no point can revise, and past `max_windows` two more. The last stays as final."""
-        starts, latest = series.starts, series.latest[track]
-        first = bisect_right(starts, _retires_after(series, track))
-        at, spare = first, 2 * (len(self.state) > self.settings.max_windows)
-        while at < len(starts):
-            summary = self._summary(series, starts[at])
-            if summary.status != FINAL:
-                spare -= (is_early := latest - summary.end < self._too_late)
-                if summary.status != CLOSED or summary.end > latest or (is_early and spare < 0):
-                    return
-                name = f"{starts[at]} {series.key}"
-                for number in range(summary.chunks):
-                    del self.state[f"{number}:{name}"]
-                self.state[name] = summary._replace(status=FINAL, chunks=0)
-                series.final_before[track] = max(series.final_before[track], summary.end)
-                for start in starts[first:at]:
-                    del self.state[f"{start} {series.key}"]
-                del starts[first:at]
-                at = first
-            at += 1
+        starts, latest, state = series.starts, series.latest[track], self.state
+        spare = 2 * (len(state) > self.settings.max_windows)
+        if track == ON_TIME and not spare and latest - starts[len(starts) // _RETIRED_SHARE] < self._too_late:
+            return
+        first = last = bisect_right(starts, _retires_after(series, track))
+        final: Sequence[Any] = ()
+        for at in range(first, len(starts)):
+            status, end, _, chunks, *_ = saved = state[name := f"{starts[at]} {series.key}"]
+            if status != FINAL:
+                spare -= (is_early := latest - end < self._too_late)
+                if status != CLOSED or end > latest or (is_early and spare < 0):
+                    break
+                for number in range(chunks):
+                    del state[f"{number}:{name}"]
+                last, final = at, saved
+        if final:
+            state[f"{starts[last]} {series.key}"] = summary = Summary(*final)._replace(status=FINAL, chunks=0)
+            series.final_before[track] = max(series.final_before[track], summary.end)
+            for start in starts[first:last]:
+                del state[f"{start} {series.key}"]
+            del starts[first:last]
 
     def _summary(self, series: _Series, start: int) -> Summary:
         return Summary(*self.state[f"{start} {series.key}"])

@@ -166,7 +166,7 @@ class _Side:
         if revisable.null_count == len(revisable):
             return records
         self._windows.append(records.points.filter(revisable.is_valid()))
-        return replace(records, points=records.points.filter(revisable.is_null()))
+        return Records(records.points.filter(revisable.is_null()), *records.tables[1:])
 
     def final_windows(self, message: int) -> Records:
         """All as those of one message, since the two sides may write a result at different ones."""

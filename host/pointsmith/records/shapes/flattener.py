@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from pointsmith.records.output import SCALAR_TYPES
-from pointsmith.records.shapes.readers import Rules, Shape, Variants, rules_below
+from pointsmith.records.shapes.readers import Reader, Rules, Shape, Variants, rules_below
 
 CACHE_BYTES = 16 * 2**20
 """Keys can be ids, so all is forgotten when the cache has grown to about this size."""
@@ -58,15 +58,15 @@ class Flattener:
         self.last_prefix, self.last_paths = name, paths
         return self.last_root
 
-    def flatten(self, data: Any, node: Node) -> tuple[Sequence[str], Sequence[Any]]:
-        """The names and values of the scalars in a dict or list, in document order."""
-        last = node.last_shape
-        if (quick := last.read(data)) is not None:
-            return last.names, quick
+    def flatten(self, data: Any, node: Node, tried: Reader | None = None) -> tuple[Sequence[str], Sequence[Any]]:
+        """The names and values of the scalars in a dict or list, in document order.
+
+        A caller on every message's path tries `node.last_shape` itself, and passes on the reader that it has `tried`.
+        """
         outline = tuple(data) if type(data) is dict else len(data)
         variants = node.variants.get(outline)
         for shape in variants.shapes if variants else ():
-            if shape is not last and (quick := shape.read(data)) is not None:
+            if shape.read is not tried and (quick := shape.read(data)) is not None:
                 node.last_shape = shape
                 return shape.names, quick
 
@@ -152,7 +152,9 @@ class ShapeCache(Flattener, Generic[T]):
     def read(self, data: dict[str, Any]) -> tuple[T, Sequence[Any]]:
         if self.room <= 0:
             self._forget()
-        paths, values = self.flatten(data, self._top)
+        paths, read = self._top.last_shape.names, self._top.last_shape.read
+        if (values := read(data)) is None:
+            paths, values = self.flatten(data, self._top, tried=read)
         types = (*paths, *map(type, values))
         if (plan := self._plans.get(types)) is None:
             # Many encoders write 2.0 as 2, which makes no new shape.

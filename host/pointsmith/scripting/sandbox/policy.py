@@ -47,6 +47,7 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
         self.sets_items = False
         """Whether it assigns to anything that might be part of the message."""
         self._app_writes: list[ast.Attribute] = []
+        self._assignments: list[ast.Assign] = []
 
     def error(self, node: ast.AST, info: str) -> NoReturn:
         raise SyntaxError(info, (None, getattr(node, "lineno", 1), None, None))
@@ -61,7 +62,7 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
         return self.node_contents_visit(node)
 
     # The stock policy wraps these in guards, or refuses them.
-    visit_Assign = visit_AugAssign = visit_Call = visit_For = visit_comprehension = visit_With = _native
+    visit_AugAssign = visit_Call = visit_For = visit_comprehension = visit_With = _native
     visit_Lambda = visit_Constant = visit_Nonlocal = _native
     visit_Match = visit_match_case = visit_MatchSingleton = visit_MatchSequence = visit_MatchOr = _native
 
@@ -70,7 +71,13 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
         if "app" not in self.bound:  # Then `app.Entity = ...` can go straight to the real one, with no guard.
             for write in self._app_writes:
                 write.value = ast.copy_location(ast.Name(REAL_APP, ast.Load()), write)
+            for assignment in self._assignments:
+                _fuse_time(assignment)
         return node
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        self._assignments.append(node)
+        return self._native(node)
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.FormattedValue:
         """`f"{time:%H:%M}"` is strftime by another name, and its pattern is checked too."""
@@ -210,6 +217,18 @@ class Policy(RestrictingNodeTransformer):  # type: ignore[misc]
         if not named:
             self.star_imports.add(node.module)
         return node
+
+
+def _fuse_time(assignment: ast.Assign) -> None:
+    """Nearly every script has `app.Time = token.GetDate("key")`, which needs no datetime for a count since 1970."""
+    match assignment.targets, assignment.value:
+        case (
+            [ast.Attribute(value=ast.Name(id=name) as app, attr="Time") as target],
+            ast.Call(func=ast.Attribute(value=token, attr="GetDate"), args=[ast.Constant() as key], keywords=[]),
+        ) if name == REAL_APP:
+            target.attr = "_time"
+            method = ast.Attribute(app, "_time_of_field", ast.Load())
+            assignment.value = ast.copy_location(ast.Call(method, [token, key], []), assignment.value)
 
 
 def call(function: str, *arguments: ast.expr, at: ast.AST) -> ast.Call:

@@ -1,0 +1,106 @@
+"""Points as they go from a worker through the journal: what the points of one write share is there once.
+
+That is a third of the bytes. They get the columns of `Records.points` only when a sink or a transform looks at them.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from pointsmith.records.arrays import compute
+from pointsmith.records.batch import Records
+from pointsmith.records.schemas import SCHEMAS, VALUE_TYPES, WORKER_SCHEMAS
+
+_POINT = SCHEMAS["point"]
+GROUPS = pa.schema(map(_POINT.field, ("entity", "time", "quality", "tags", "message", "group")))
+VALUES = pa.schema([("of", pa.int32()), ("type", pa.uint8()), *map(_POINT.field, ("name", "value", "text"))])
+"""`of` is the row of the point's group, and `type` a place in `VALUE_TYPES`."""
+RARE = pa.schema(map(_POINT.field, ("digits", "command")))
+"""Further columns of the values, which are left out where all are null."""
+
+
+class GroupedPoints(NamedTuple):
+    groups: pa.Table
+    """In the host, it has `stream` and `sequence` too."""
+    values: pa.Table
+
+    @classmethod
+    def concat(cls, parts: Sequence["GroupedPoints"]) -> "GroupedPoints":
+        starts = accumulate((len(part.groups) for part in parts), initial=0)
+        values = [
+            part.values.set_column(0, "of", compute("add", part.values["of"], pa.scalar(start, pa.int32())))
+            for part, start in zip(parts, starts, strict=False)
+        ]
+        groups = pa.concat_tables(part.groups for part in parts).combine_chunks()
+        return cls(groups, pa.concat_tables(values, promote_options="default"))
+
+    def check(self) -> None:
+        """For a worker's, whose tables are each valid. Raises ValueError unless they can be expanded."""
+        if self.groups.schema != GROUPS or [field for field in self.values.schema if field not in RARE] != list(VALUES):
+            raise ValueError("a table has other columns")
+        if len(set(self.values.column_names)) < self.values.num_columns:
+            raise ValueError("a table has a column twice")
+        for name, size in ("of", len(self.groups)), ("type", len(VALUE_TYPES)):
+            least, most = compute("min_max", self.values[name]).as_py().values()
+            if self.values[name].null_count or least is None or least < 0 or most >= size:
+                raise ValueError(f"a point's {name!r} is out of range")
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        """One of the groups', for each point."""
+        return compute("take", self.groups[name], self.values["of"])
+
+    def expanded(self) -> pa.Table:
+        shared, values = compute("take", self.groups, self.values["of"]), self.values
+        columns = dict(zip(shared.column_names + values.column_names, shared.columns + values.columns, strict=True))
+        names = pa.array(VALUE_TYPES)
+        codes = compute("add", values["type"], pa.scalar(0, pa.int32()))  # A cast would import pyarrow.compute.
+        columns["type"] = pa.chunked_array(
+            (pa.DictionaryArray.from_arrays(chunk, names, safe=False) for chunk in codes.chunks),
+            _POINT.field("type").type,
+        )
+        schema = _POINT if "stream" in columns else WORKER_SCHEMAS["point"]
+        whole = (
+            columns[field.name] if field.name in columns else pa.nulls(len(values), field.type) for field in schema
+        )
+        return pa.table(list(whole), schema=schema)
+
+
+class GroupedRecords(Records):
+    """For the engine alone. A sink gets plain `Records`, from its `Route`."""
+
+    grouped: GroupedPoints
+
+    def __init__(self, grouped: GroupedPoints, *others: pa.Table) -> None:
+        """`others` are the tables of the other kinds."""
+        names = "grouped", "properties", "events", "rows", "messages"
+        vars(self).update(zip(names, (grouped, *others), strict=True))
+
+    @cached_property
+    def points(self) -> pa.Table:  # type: ignore[override]
+        return self.grouped.expanded()
+
+    def counts(self) -> list[int]:
+        return [len(self.grouped.values), *map(len, others_of(self))]
+
+
+def others_of(records: Records) -> tuple[pa.Table, ...]:
+    """The tables but that of the points."""
+    return records.properties, records.events, records.rows, records.messages
+
+
+def concat(parts: Sequence[Records]) -> Records:
+    """As `Records.concat`, but points that are all grouped stay so."""
+    grouped = [part.grouped for part in parts if isinstance(part, GroupedRecords)]
+    if len(parts) == 1 or not grouped or any(part.counts()[0] for part in parts if type(part) is not GroupedRecords):
+        return Records.concat(parts)
+    others = map(pa.concat_tables, zip(*map(others_of, parts), strict=True))
+    return GroupedRecords(GroupedPoints.concat(grouped), *others)
+
+
+def message_columns(records: Records) -> list[pa.ChunkedArray]:
+    """The `message` of each kind's table."""
+    points = records.grouped.column("message") if isinstance(records, GroupedRecords) else records.points["message"]
+    return [points, *(table["message"] for table in others_of(records))]
