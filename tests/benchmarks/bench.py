@@ -65,9 +65,10 @@ class Bench:
         (self.folder / "job.yaml").write_text(json.dumps(job))
         return self.folder / "job.yaml"
 
-    def pointsmith(self, path, process, *options, fresh=True, **settings):
+    def pointsmith(self, path, process, *options, fresh=True, memory=False, **settings):
         store = self.fresh("ours") if fresh else self.ours
-        return measure([*POINTSMITH, "run", self.job(path, process, **settings), "--store", store, *options])
+        command = [*POINTSMITH, "run", self.job(path, process, **settings), "--store", store, *options]
+        return measure(command, memory=memory)
 
     def plain(self, module, file, *arguments):
         environment = {"RUNTIME__DLTHUB_TELEMETRY": "false", "DLT_DATA_DIR": str(self.folder / "dlt")}

@@ -73,10 +73,10 @@ def diff(bench):
     process, costs = script("walk.py") | {"script": str(edited)}, []
     for count in bench.count // 5, bench.count:
         edited.write_text(walk + 'app.WritePoint("heat", input.Json["motor"]["temp"])\n')
-        run = bench.pointsmith(bench.workload(count), process)
+        run = bench.pointsmith(bench.workload(count), process, memory=True)
         edited.write_text(walk + 'app.WritePoint("heat", input.Json["motor"]["temp"] + 273.15)\n')
         command = [*POINTSMITH, "diff", bench.folder / "job.yaml", "--store", bench.ours]
-        costs.append(measure(command, status=1))
+        costs.append(measure(command, status=1, memory=True))
     ratio = costs[1].seconds / run.seconds
     measured = f"{ratio:.2f} times ({costs[1].seconds:.1f} s against {run.seconds:.1f} s)"
     yield Figure(f"`diff` against the `run` of {bench.count:,} messages", measured, "2 times", ratio <= 2)

@@ -18,24 +18,27 @@ POINTSMITH = [str(Path(sys.executable).with_name("pointsmith"))]
 @dataclass
 class Cost:
     seconds: float
-    peak_mb: float
-    """The highest PSS of all its processes together. Linux only."""
+    peak_mb: float | None
+    """If asked for: the highest PSS of all its processes together. Linux only."""
 
 
-def measure(command, status=0, **environment):
+def measure(command, status=0, *, memory=False, **environment):
+    """To watch `memory` takes a tenth of a core, which slows only a command that uses them all."""
     with tempfile.TemporaryFile() as output:
         start = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=os.environ | environment)
         ended, sizes = threading.Event(), [0]
         watcher = threading.Thread(target=_watch, args=(process.pid, ended, sizes))
-        watcher.start()
+        if memory:
+            watcher.start()
         process.wait()
         seconds = time.perf_counter() - start
         ended.set()
-        watcher.join()
+        if memory:
+            watcher.join()
         output.seek(0)
         assert process.returncode == status, f"{command} failed:\n{output.read().decode()[-2000:]}"
-    return Cost(seconds, max(sizes) / 1e6)
+    return Cost(seconds, max(sizes) / 1e6 if memory else None)
 
 
 def paired(rounds, *sides):

@@ -17,7 +17,7 @@ def ten_times(bench):
     with tenfold.open("wb") as out:
         out.writelines([bench.workload().read_bytes()] * 10)
     for name, process in {"`walk.py`": script("walk.py"), "`tables`": TABLES}.items():
-        small, large = (bench.pointsmith(file, process) for file in (bench.workload(), tenfold))
+        small, large = (bench.pointsmith(file, process, memory=True) for file in (bench.workload(), tenfold))
         time, memory = large.seconds / small.seconds, large.peak_mb / small.peak_mb
         measured = f"{time:.1f} times the time, {memory:.2f} times the memory; {large.peak_mb:.0f} MB"
         met = time <= 11 and memory <= 1.2 and large.peak_mb < 350
@@ -33,7 +33,7 @@ def one_array(bench):
             size += out.write(("," if count else "") + json.dumps(message(count, chance)))
             count += 1
         out.write("]}")
-    cost = bench.pointsmith(file, MAPPING, source={"type": "file", "path": str(file), "each": "/readings"})
+    cost = bench.pointsmith(file, MAPPING, source={"type": "file", "path": str(file), "each": "/readings"}, memory=True)
     file.unlink()
     assert fingerprint(bench.ours)[0] == count * POINTS_A_MESSAGE
     what = f"One array of {size / 1e6:,.0f} MB through a mapping"

@@ -24,7 +24,7 @@ def _run(bench, count):
     file, chance = bench.folder / "devices.jsonl", random.Random(1)
     with file.open("w") as out:
         out.writelines(f'{{"device":"d{n % DEVICES}","value":{chance.uniform(0, 99):.2f}}}\n' for n in range(count))
-    cost = bench.pointsmith(file, script("window.py", schema=None))
+    cost = bench.pointsmith(file, script("window.py", schema=None), memory=True)
     file.unlink()
     with duckdb.connect(bench.ours, read_only=True) as store:
         counted = "SELECT sum(most) FROM (SELECT max(value) AS most FROM points WHERE name = 'count' GROUP BY entity)"

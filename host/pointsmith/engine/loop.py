@@ -34,7 +34,7 @@ from pointsmith.worker.wire import SavedState
 # A task is large enough that its overhead is small, and a commit that the store's is. Together with the number
 # of tasks in flight, which keeps the workers busy through a commit, these bound the host's memory.
 _TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
-_COMMIT_RECORDS = 185_000
+_COMMIT_RECORDS = 370_000
 _TASKS_IN_FLIGHT = 4
 _TRICKLE = 20
 _DUE = 0.8

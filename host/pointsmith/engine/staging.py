@@ -20,6 +20,7 @@ from pointsmith.journal.database import Damaged
 from pointsmith.journal.journal import Journal
 from pointsmith.journal.messages import pack_messages
 from pointsmith.journal.rejects import Rejected
+from pointsmith.records import grouped
 from pointsmith.records.batch import Records
 
 
@@ -57,7 +58,7 @@ class SinkFiles:
         """Of commits that all name files, or all hold their records."""
         files = [file for commit in commits for file in commit.files]
         if not files:
-            return Records.concat([commit.records for commit in commits])
+            return grouped.concat([commit.records for commit in commits])
         return StagedRecords(files, partial(_records, self.sink, self.folder))
 
     def rejects(self, refusals: Iterable[Refusal], commits: Sequence[Commit]) -> list[Rejected]:

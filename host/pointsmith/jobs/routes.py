@@ -40,15 +40,15 @@ class Route:
         from pointsmith.api.cluster import StagedRecords
         from pointsmith.records.batch import Records
 
-        if isinstance(records, StagedRecords) and self._takes_whole(records):
+        if isinstance(records, StagedRecords) and self.takes_whole(records):
             return records  # They stay in their files.
         return Records(*(self._select(kind, table) for kind, table in zip(CLASSES, records.tables, strict=True)))
 
     def count(self, records: "Records") -> int:
         """How many `select` gives."""
-        return len(records if self._takes_whole(records) else self.select(records))
+        return len(records if self.takes_whole(records) else self.select(records))
 
-    def _takes_whole(self, records: "Records") -> bool:
+    def takes_whole(self, records: "Records") -> bool:
         return all(self.takes_all(kind) for kind, count in zip(CLASSES, records.counts(), strict=True) if count)
 
     def _select(self, kind: str, table: "pa.Table") -> "pa.Table":

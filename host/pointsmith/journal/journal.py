@@ -21,7 +21,7 @@ from pointsmith.journal.sinks import STORE, Sinks
 from pointsmith.records.batch import Records
 
 _MOST_RUNS = 200
-_GROUP_COMMITS, _GROUP_RECORDS, _GROUP_BYTES = 1000, 185_000, 2**23
+_GROUP_COMMITS, _GROUP_RECORDS, _GROUP_BYTES = 1000, 370_000, 2**23
 """A sink that is behind takes several commits at once."""
 _KEPT_IN_MEMORY = 2
 """Of the latest commits, until they are delivered. A sink that keeps up does not read them back from the file."""

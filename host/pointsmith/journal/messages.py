@@ -6,6 +6,8 @@ from functools import lru_cache
 from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
+import ujson
+
 from pointsmith.api.message import Batch
 from pointsmith.base.headers import unnumbered
 from pointsmith.base.secrets import is_secret_name, redact
@@ -25,7 +27,7 @@ def pack_messages(batches: Sequence[Batch]) -> bytes:
         "lengths": list(map(len, pieces)),
         "batches": [_describe(batch, envelopes) for batch in batches],
     }
-    text = json.dumps(header, separators=(",", ":"))
+    text = ujson.dumps(header, escape_forward_slashes=False)
     return frames.join([frames.compress(text.encode()), frames.compress_joined(pieces)])
 
 

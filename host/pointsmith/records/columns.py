@@ -152,7 +152,8 @@ def _coded(texts: list[str]) -> pa.DictionaryArray:
 def _type_codes(values: list[Any]) -> bytes:
     types = list(map(type, values))
     period = _period(types)
-    return bytes(map(_CODES.__getitem__, types[:period])) * (len(types) // period)
+    codes = itemgetter(float, *types[:period])(_CODES)[1:]  # Given one key, it would return no tuple.
+    return bytes(codes) * (len(types) // period)
 
 
 def _value_columns(values: list[Any], codes: bytes) -> dict[str, pa.Array]:
@@ -219,10 +220,10 @@ def _without_gaps(points: GroupedPoints, output: Output) -> GroupedPoints | None
     """Drops and counts nulls, NaNs and infinities. With a quality that is not Good they stay, as nulls."""
     values, value = points.values, points.values["value"]
     gap = pc.and_(values["text"].is_null(), pc.invert(pc.is_finite(value).fill_null(False)))
-    dropped = pc.and_(gap, pc.equal(points.column("quality"), pa.scalar(GOOD, pa.uint8())))
+    dropped = pc.and_(gap, pc.equal(points["quality"], pa.scalar(GOOD, pa.uint8())))
     reasons = {"null values": value.is_null(), "values that are NaN or infinite": value.is_valid()}
     for reason, applies in reasons.items():
-        messages = Counter(points.column("message").filter(pc.and_(dropped, applies)).to_pylist())
+        messages = Counter(points["message"].filter(pc.and_(dropped, applies)).to_pylist())
         output.skips += [(message, reason, count) for message, count in messages.items()]
     for name, blank in ("type", pa.scalar(_NULL, pa.uint8())), ("value", None):
         values = values.set_column(values.schema.get_field_index(name), name, pc.if_else(gap, blank, values[name]))

@@ -4,15 +4,15 @@ That is a third of the bytes. They get the columns of `Records.points` only when
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
 
 import pyarrow as pa
 
 from pointsmith.records.arrays import compute
 from pointsmith.records.batch import Records
-from pointsmith.records.schemas import SCHEMAS, VALUE_TYPES, WORKER_SCHEMAS
+from pointsmith.records.schemas import CODED, SCHEMAS, VALUE_TYPES, WORKER_SCHEMAS
 
 _POINT = SCHEMAS["point"]
 GROUPS = pa.schema(map(_POINT.field, ("entity", "time", "quality", "tags", "message", "group")))
@@ -22,7 +22,8 @@ RARE = pa.schema(map(_POINT.field, ("digits", "command")))
 """Further columns of the values, which are left out where all are null."""
 
 
-class GroupedPoints(NamedTuple):
+@dataclass(frozen=True)
+class GroupedPoints:
     groups: pa.Table
     """In the host, it has `stream` and `sequence` too."""
     values: pa.Table
@@ -48,24 +49,26 @@ class GroupedPoints(NamedTuple):
             if self.values[name].null_count or least is None or least < 0 or most >= size:
                 raise ValueError(f"a point's {name!r} is out of range")
 
-    def column(self, name: str) -> pa.ChunkedArray:
-        """One of the groups', for each point."""
-        return compute("take", self.groups[name], self.values["of"])
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, name: str) -> pa.ChunkedArray:
+        """A column of `Records.points`, which is worked out each time."""
+        if name in self.groups.column_names:
+            return compute("take", self.groups[name], self.values["of"])
+        if name not in self.values.column_names:
+            return pa.chunked_array([pa.nulls(len(self), _POINT.field(name).type)])
+        if name != "type":
+            return self.values[name]
+        codes = compute("add", self.values[name], pa.scalar(0, pa.int32()))  # A cast would import pyarrow.compute.
+        names = pa.array(VALUE_TYPES)
+        return pa.chunked_array(
+            (pa.DictionaryArray.from_arrays(each, names, safe=False) for each in codes.chunks), CODED
+        )
 
     def expanded(self) -> pa.Table:
-        shared, values = compute("take", self.groups, self.values["of"]), self.values
-        columns = dict(zip(shared.column_names + values.column_names, shared.columns + values.columns, strict=True))
-        names = pa.array(VALUE_TYPES)
-        codes = compute("add", values["type"], pa.scalar(0, pa.int32()))  # A cast would import pyarrow.compute.
-        columns["type"] = pa.chunked_array(
-            (pa.DictionaryArray.from_arrays(chunk, names, safe=False) for chunk in codes.chunks),
-            _POINT.field("type").type,
-        )
-        schema = _POINT if "stream" in columns else WORKER_SCHEMAS["point"]
-        whole = (
-            columns[field.name] if field.name in columns else pa.nulls(len(values), field.type) for field in schema
-        )
-        return pa.table(list(whole), schema=schema)
+        schema = _POINT if "stream" in self.groups.column_names else WORKER_SCHEMAS["point"]
+        return pa.table([self[name] for name in schema.names], schema=schema)
 
 
 class GroupedRecords(Records):
@@ -83,7 +86,12 @@ class GroupedRecords(Records):
         return self.grouped.expanded()
 
     def counts(self) -> list[int]:
-        return [len(self.grouped.values), *map(len, others_of(self))]
+        return [len(self.grouped), *map(len, others_of(self))]
+
+
+def points_of(records: Records) -> "pa.Table | GroupedPoints":
+    """For a caller that needs only some columns, by name."""
+    return records.grouped if isinstance(records, GroupedRecords) else records.points
 
 
 def others_of(records: Records) -> tuple[pa.Table, ...]:
@@ -102,5 +110,5 @@ def concat(parts: Sequence[Records]) -> Records:
 
 def message_columns(records: Records) -> list[pa.ChunkedArray]:
     """The `message` of each kind's table."""
-    points = records.grouped.column("message") if isinstance(records, GroupedRecords) else records.points["message"]
+    points = points_of(records)["message"]
     return [points, *(table["message"] for table in others_of(records))]

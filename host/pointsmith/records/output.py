@@ -66,7 +66,8 @@ class Output:
         if type(quality) is not int or not 0 <= quality <= 255:
             raise ValueError(f"a quality must be a whole number from 0 to 255, not {shorten(repr(quality))}")
         "".join(names)  # The quickest check that they are all text.
-        self.open_group(as_text(entity, "an entity"), time, quality, tags_json(tags) if tags else NO_TAGS, command)
+        entity = entity if type(entity) is str else as_text(entity, "an entity")
+        self.open_group(entity, time, quality, tags_json(tags) if tags else NO_TAGS, command)
         self.names += names
         self.values += values
 

@@ -196,18 +196,20 @@ class Writer:
 
     def _write_points(self, names: Sequence[str], values: Sequence[Any]) -> None:
         """As `WritePoint` for each, with plain names and values."""
-        if len(self._values) + len(values) > self._full_at:
+        if (first := len(self._values)) + len(values) > self._full_at:
             self._refuse_more()
         if self.NumericStrings:
             values = [number_or_text(value) if type(value) is str else value for value in values]
-        entity, time = self.Entity, self._time
-        if self._group is None and type(entity) is str and time is not None and not self.Tags:
-            self._output.open_group(entity, time, GOOD, NO_TAGS)  # The usual case, with nothing to work out.
+        output, entity, time = self._output, self.Entity, self._time
+        earliest, latest = output.window
+        if self._group is None and type(entity) is str and time and earliest <= time <= latest and not self.Tags:
+            # The usual case, with nothing to work out.
+            output.groups.append((first, output.message, entity, time, GOOD, NO_TAGS, None))
             self._group = entity, time, GOOD, NO_TAGS
         else:
             self._join_group(entity, None, _GOOD, None)
-        self._names += names
-        self._values += values
+        self._names.extend(names)
+        self._values.extend(values)
 
     def _point(self, name: Any, value: Any) -> tuple[str, Any]:
         if not (name := _text(name, "a point's name")):

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from pointsmith.api.sink import Replacement
 from pointsmith.records.batch import OWN_COLUMNS, Records, by_replacing, point_value
+from pointsmith.records.grouped import points_of
 from pointsmith.store import schema, series
 from pointsmith.store.arrow import register
 from pointsmith.tables.origins import range_table
@@ -57,15 +58,17 @@ def insert(
     `staged` is the prefix that was given to `stage`, to write to those tables.
     """
     tables = _staged(staged) if staged else _LIVE
+    points = points_of(records)
+    parts = by_replacing(records.points, replace) if replace or isinstance(points, pa.Table) else [(points, False)]
     for kind, table, added, replaces in (
-        *(("point", tables.readings, *part) for part in by_replacing(records.points, replace)),
+        *(("point", tables.readings, *part) for part in parts),
         ("property", tables.properties, records.properties, replace),
         ("event", tables.events, records.events, replace),
     ):
         if not len(added):
             continue
-        added = _stored_columns(kind, added)
         if replaces:
+            added = added.select([*OWN_COLUMNS[kind], "sequence", "stream"])
             stored = f"{table} r JOIN {tables.series} s ON s.id = r.series" if kind == "point" else f"{table} r"
             added = _replace(connection, job, table, stored, _IDENTITY[kind], added, redone)
             if not len(added):
@@ -73,18 +76,15 @@ def insert(
         if kind == "point":
             _insert_points(connection, tables, {job: added})
         else:
-            register(connection, "added", added)
+            own = added.select([*OWN_COLUMNS[kind], "sequence"])
+            register(connection, "added", own.append_column("stream", _stream_ids(added["stream"])))
             connection.execute(f"INSERT INTO {table} BY NAME SELECT ? AS job, * FROM added", [job])
 
 
 def append_points(connection: "DuckDBPyConnection", by_job: Mapping[str, pa.Table]) -> None:
     """As `insert` with nothing to replace, for several jobs at once."""
     if by_job:
-        _insert_points(connection, _LIVE, {job: _stored_columns("point", points) for job, points in by_job.items()})
-
-
-def _stored_columns(kind: str, records: pa.Table) -> pa.Table:
-    return records.select([*OWN_COLUMNS[kind], "sequence"]).append_column("stream", _stream_ids(records["stream"]))
+        _insert_points(connection, _LIVE, by_job)
 
 
 def _insert_points(connection: "DuckDBPyConnection", tables: _Tables, by_job: Mapping[str, pa.Table]) -> None:
@@ -98,7 +98,8 @@ def _readings(points: pa.Table, series_ids: pa.Array) -> pa.Table:
     if digits.null_count < len(digits):
         text = pc.coalesce(text, digits)
     columns = {"series": series_ids, "time": points["time"], "value": points["value"], "text": text}
-    return pa.table(columns | {name: points[name] for name in ("quality", "stream", "sequence")})
+    origin = {"stream": _stream_ids(points["stream"]), "sequence": points["sequence"]}
+    return pa.table(columns | {"quality": points["quality"]} | origin)
 
 
 def _replace(

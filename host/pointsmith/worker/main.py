@@ -59,7 +59,7 @@ def _serve(tasks: IO[bytes], answers: IO[bytes], slot: Any) -> None:
     send(answers, json.dumps({"layers": layers}).encode())
     while True:
         report, points, others = pipeline.run(*_receive(tasks))
-        tables = [*(points or ((), ())), *others]
+        tables = [points.groups, points.values, *others] if points else [(), (), *others]
         report["tables"] = [len(table) > 0 for table in tables]
         send(answers, json.dumps(report).encode(), *(_serialize(table) for table in tables if len(table)))
         del report, points, others, tables

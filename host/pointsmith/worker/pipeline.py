@@ -111,7 +111,8 @@ class Pipeline:
         index = written = 0
         deadline = monotonic() + plan.report_seconds
         for batch in batches:
-            choose = self._router.for_topic(batch.topic)
+            choose = self._router.for_batch(batch)
+            repeats = batch.repeats
             message = Message(
                 origin=batch.origin,
                 stream=batch.stream,
@@ -127,7 +128,7 @@ class Pipeline:
                     while timer := timers.take_due():
                         self._fire(timer, index)
                         written = len(names) + len(others)
-                if payload is None or index in unstorable:
+                if payload is None or (unstorable and index in unstorable):
                     index += 1
                     continue
                 slot[0] = output.message = index
@@ -138,7 +139,11 @@ class Pipeline:
                     if around:
                         earliest, latest = plan.window
                         output.window = max(earliest, message.time - around[0]), min(latest, message.time + around[1])
-                    if message.sequence in batch.repeats and is_old_reading(choose, message, output, memory, targets):
+                    if (
+                        repeats
+                        and message.sequence in repeats
+                        and is_old_reading(choose, message, output, memory, targets)
+                    ):
                         output.skip(SKIPPED)
                     elif memory:
                         memory.process(choose(message), message)

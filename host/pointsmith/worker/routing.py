@@ -7,7 +7,7 @@ from typing import Any
 from ujson import loads
 
 from pointsmith.api.decoder import Several
-from pointsmith.api.message import Message
+from pointsmith.api.message import Batch, Message
 from pointsmith.base.errors import Reject
 from pointsmith.reading.decoding import may_have_bare_minus, parse_json
 from pointsmith.reading.schemas import failure
@@ -44,7 +44,11 @@ class Router:
     def __init__(self, blocks: list[Block], depth: int, decoders: Decoders) -> None:
         self._routes = [_Route(block, depth, decoders.decode_of(block)) for block in blocks]
         self.tracer = Tracer()
-        self.for_topic = lru_cache(maxsize=4096)(self._for_topic)
+        self._choices = lru_cache(maxsize=4096)(self._for_topic)
+
+    def for_batch(self, batch: Batch) -> Choose:
+        plain, for_json = self._choices(batch.topic)
+        return plain if for_json is None or may_have_bare_minus(b"\n".join(filter(None, batch.payloads))) else for_json
 
     def start(self) -> dict[Process, Block]:
         """After the processors, which may put a function in the place of `process`. Returns each function's block."""
@@ -55,7 +59,8 @@ class Router:
             route.process_each = self.tracer.around(number, each) if route.block.traced else each
         return {process: route.block for route in self._routes for process in (route.process, route.process_each)}
 
-    def _for_topic(self, topic: str) -> Choose:
+    def _for_topic(self, topic: str) -> tuple[Choose, Choose | None]:
+        """The second is the same choice made sooner, if there is one block, and ujson can be trusted."""
         routes = [route for route in self._routes if route.block.takes(topic)]
 
         def choose(message: Message) -> Process:
@@ -79,7 +84,7 @@ class Router:
                     failures += (error,)
             raise self._untaken(topic, dict(zip(routes, failures, strict=True)))
 
-        return routes[0].quickly(choose) if len(routes) == 1 else choose
+        return choose, routes[0].choose_json(choose) if len(routes) == 1 else None
 
     def _untaken(self, topic: str, failures: "dict[_Route, Exception]") -> Untaken:
         found = [route.explain(failures.get(route), topic) for route in self._routes]
@@ -120,25 +125,23 @@ class _Route:
         # JSON takes two bytes for each level.
         self.surely_shallow = 2 * depth if block.reads_json else 0
 
-    def quickly(self, choose: Choose) -> Choose:
-        """The same choice, where this is the only block. Plain JSON that it takes costs one call in Python."""
+    def choose_json(self, choose: Choose) -> Choose | None:
+        """If it reads plain JSON. A message that it does not take is left to `choose`, which says why."""
         if not isinstance(decoder := self.block.decoder, str) or resolve(decoder) is not parse_json:
-            return choose
+            return None
         is_valid, surely_shallow = self.is_valid, self.surely_shallow
 
         def choose_json(message: Message) -> Process:
-            payload = message.payload
-            if not may_have_bare_minus(payload):
-                try:
-                    message.data = data = loads(payload)
-                    if len(payload) > surely_shallow:
-                        self.check_depth(payload, data)
-                    if is_valid is None or is_valid(data):
-                        return self.process
-                except MemoryError:
-                    raise
-                except Exception:
-                    pass  # `choose` meets it again, and words it.
+            try:
+                message.data = data = loads(payload := message.payload)
+                if len(payload) > surely_shallow:
+                    self.check_depth(payload, data)
+                if is_valid is None or is_valid(data):
+                    return self.process
+            except MemoryError:
+                raise
+            except Exception:
+                pass
             return choose(message)
 
         return choose_json

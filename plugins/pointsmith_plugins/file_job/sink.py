@@ -17,7 +17,7 @@ from pydantic import Field, field_validator, model_validator
 
 from pointsmith import JobContext, JobPath, PointsmithError, Settings, Sink
 from pointsmith.kit import sync_folder
-from pointsmith.records.formats import CSV_COLUMNS, CSV_HEADER, blocks, csv_lines, json_lines
+from pointsmith.records.formats import CSV_COLUMNS, CSV_HEADER, csv_blocks, json_blocks
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -125,8 +125,8 @@ class _TextFile(ABC):
                     _append(file, self.header)
                     sync_folder(self._path.parent)
                 for records in batches:
-                    for block in blocks(self._lines(records), 10_000):
-                        _append(file, "".join(block).encode())
+                    for block in self._blocks(records):
+                        _append(file, block)
                 os.fsync(file)
             except BaseException:
                 os.ftruncate(file, start)
@@ -142,7 +142,7 @@ class _TextFile(ABC):
             _append(file, b"\n")
 
     @abstractmethod
-    def _lines(self, records: "Records") -> Iterator[str]: ...
+    def _blocks(self, records: "Records") -> Iterator[memoryview]: ...
 
     @abstractmethod
     def _end_of_lines(self, file: int, size: int) -> int:
@@ -154,8 +154,8 @@ class _TextFile(ABC):
 
 
 class _JsonLinesFile(_TextFile):
-    def _lines(self, records: "Records") -> Iterator[str]:
-        return json_lines(records)
+    def _blocks(self, records: "Records") -> Iterator[memoryview]:
+        return json_blocks(records)
 
     def _end_of_lines(self, file: int, size: int) -> int:
         for stop in range(size, 0, -4096):
@@ -173,8 +173,8 @@ class _CsvFile(_TextFile):
     _scanned = (0, 0)
     """The file's inode, and a place in it where a record is known to end."""
 
-    def _lines(self, records: "Records") -> Iterator[str]:
-        return csv_lines(records)
+    def _blocks(self, records: "Records") -> Iterator[memoryview]:
+        return csv_blocks(records)
 
     def check_header(self, file: int) -> None:
         first = os.pread(file, len(self.header) + 4, 0).removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
@@ -277,7 +277,7 @@ def _one_table(records: "Records") -> "pa.Table":
     return whole.select(names)
 
 
-def _append(file: int, data: bytes) -> None:
+def _append(file: int, data: bytes | memoryview) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(file, rest) :]

@@ -1,22 +1,19 @@
 """Writes records to InfluxDB as line protocol."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pointsmith import Refusal
 from pointsmith.kit import redact, shorten
 from pointsmith.kit.http import Failure, HttpError, PostingSink
-from pointsmith.records.formats import blocks, protocol_lines
+from pointsmith_plugins.influxdb.lines import Line, batches, body_of, measurement_of
 from pointsmith_plugins.influxdb.settings import InfluxSettings
 
 if TYPE_CHECKING:
     import httpx
 
     from pointsmith import Records
-
-Line = tuple[int, str]
-"""A record's place in the commit, and its text."""
 
 _ABOUT_LINES = re.compile(
     r"partial write|(unable|failed) to parse|parsing failed|type conflict|line protocol|on line|invalid column type"
@@ -25,7 +22,6 @@ _ABOUT_LINES = re.compile(
 _SCHEMA_LIMIT = re.compile(r"would exceed (number of|the)|service limit reached")
 _TABLE_LIMIT = "number of tables"
 _DATABASE_LIMIT = "new database would exceed"
-_MEASUREMENT = re.compile(r"[^ ,]*+(?:(?<=\\)[ ,][^ ,]*+)*+")
 _DROPPED = re.compile(r"dropped=(\d+)[^=]*$")
 
 
@@ -34,7 +30,7 @@ class InfluxSink(PostingSink[InfluxSettings]):
 
     def write(self, records: "Records") -> list[Refusal]:
         reasons: dict[int, str] = {}
-        for (place, _), reason in self.deliver(self._batches(records, reasons), self._send):
+        for (place, _), reason in self.deliver(batches(records, self.settings, reasons), self._send):
             reasons[place] = reason
         if not reasons:
             return []
@@ -45,21 +41,10 @@ class InfluxSink(PostingSink[InfluxSettings]):
         self._send([])
         return redact(f"{self.settings.url} lets the account write to {self.settings.database or self.settings.bucket}")
 
-    def _batches(self, records: "Records", reasons: dict[int, str]) -> Iterator[list[Line]]:
-        """Adds to `reasons` the records that have no line."""
-        for block in blocks(enumerate(protocol_lines(records, self.settings.measurement)), self.settings.batch_size):
-            lines: list[Line] = [line for line in block if type(line[1]) is str]  # type: ignore[misc]
-            if len(lines) < len(block):
-                reasons |= {place: f"InfluxDB cannot hold {why}" for place, why in block if not isinstance(why, str)}
-            if not len(records.properties):  # Their several lines would have to keep their order.
-                # A conflict costs a whole measurement. Side by side, its lines are found in a few requests.
-                lines.sort(key=_measurement)
-            yield lines
-
     def _send(self, lines: Sequence[Line]) -> Failure | None:
         url, token = self.settings.write_url, self.settings.token
         headers = {"Authorization": f"Token {token.get_secret_value()}"} if token else {}
-        body = "".join([text for _, text in lines])
+        headers, body = headers | {"Content-Type": "text/plain; charset=utf-8"}, body_of(lines)
         response = self.post(
             url, body, headers, expect=lambda it: _blames_lines(it) or _lacks_policy(it) or it.status_code == 404
         )
@@ -82,10 +67,6 @@ class InfluxSink(PostingSink[InfluxSettings]):
         return Failure(reason, _blames_all(response, lines))
 
 
-def _measurement(line: Line) -> str:
-    return _MEASUREMENT.match(line[1])[0]  # type: ignore[index]
-
-
 def _blames_lines(response: "httpx.Response") -> bool:
     """A 400 may be about the request instead, or come from a proxy. That must not make rejects of good records."""
     status = response.status_code
@@ -100,7 +81,7 @@ def _blames_all(response: "httpx.Response", lines: Sequence[Line]) -> bool:
     if dropped := _DROPPED.search(response.text):
         return int(dropped[1]) == count
     causes = _causes(response)
-    if _TABLE_LIMIT in response.text and count == len(lines) and len(set(map(_measurement, lines))) == 1:
+    if _TABLE_LIMIT in response.text and count == len(lines) and len(set(map(measurement_of, lines))) == 1:
         return True
     return len(causes) == count and len(set(causes)) == 1
 

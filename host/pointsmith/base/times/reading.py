@@ -38,6 +38,8 @@ class TimeReader:
         self._name = pattern.lower()
         self._unit = EPOCH_UNITS.get(self._name)
         self._nanos = NANOSECONDS[self._unit] if self._unit else 0
+        self.reads_counts = bool(self._unit)
+        """Whether it reads counts since 1970, which need no `pick`."""
         self._letters: list[str] = []
         self._regex = None
         self.says_utc = False

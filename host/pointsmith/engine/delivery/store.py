@@ -13,6 +13,7 @@ from pointsmith.journal.commits import Commit, Expiry, Replaced, Session
 from pointsmith.journal.memory import Changes
 from pointsmith.journal.rejects import Rejected
 from pointsmith.journal.sinks import STORE
+from pointsmith.records import grouped
 from pointsmith.records.batch import Records, has_revisions
 from pointsmith.store import memory as stored
 from pointsmith.store import rejects
@@ -76,10 +77,11 @@ class StoreDelivery(Delivery):
         # The journal may be busy with a write, and other jobs wait for the store.
         journal_id, taken, is_complete = journal.fact("id"), journal.fact("stored"), self._is_complete(commits[-1])
         afterwards = Pairing(journal_id, commits[-1].number, is_complete)
-        if all(map(self._only_adds_points, commits)):
-            points = self._route.select(Records.concat([commit.records for commit in commits])).points
+        is_small = sum(len(commit.records) for commit in commits) <= _MOST_SHARED_POINTS
+        if is_small and all(map(self._only_adds_points, commits)):
+            points = self._records_of(commits).points
             append = Append(job=job, points=points, changes=_changes(commits), after=taken, pairing=afterwards)
-            if len(points) <= _MOST_SHARED_POINTS and self._store.append(append):
+            if self._store.append(append):
                 return []
         with self._store.transaction() as connection:
             pairing = Pairing.load(connection, job)
@@ -138,7 +140,9 @@ class StoreDelivery(Delivery):
         return refused
 
     def _records_of(self, commits: list[Commit]) -> Records:
-        return self._route.select(Records.concat([commit.records for commit in commits]))
+        """The store takes points as they are grouped."""
+        records = grouped.concat([commit.records for commit in commits])
+        return records if self._route.takes_whole(records) else self._route.select(records)
 
     def _replace(self, connection: "DuckDBPyConnection", commit: Commit, replaced: Replaced) -> list[Rejected]:
         assert commit.session

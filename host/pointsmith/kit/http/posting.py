@@ -32,12 +32,16 @@ class PostingSink(BatchingSink[C], ABC):
         method: str = "POST",
     ) -> "httpx.Response":
         """A 2xx response, or one to `expect`. Raises `Unavailable` for what may pass, and `HttpError` for the rest."""
+        from httpx import ByteStream
+
         self._client = self._client or open_client(self.settings)
         if isinstance(body, str):
             body, headers = body.encode(), {"Content-Type": "text/plain; charset=utf-8", **headers}
         try:
             with explained(url):
                 response = self._client.request(method, url, content=body, headers=encoded(headers))
+                # Its stream refers back to it, which would keep the body in memory until the next full collection.
+                response.stream = ByteStream(b"")
                 if not expect(response):
                     check_status(response)
         except HttpError as error:

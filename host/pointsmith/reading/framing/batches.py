@@ -190,6 +190,8 @@ def _bad_byte(data: bytes) -> int | None:
 
 def _batch(piece: Piece, before: Mark, after: Mark, origin: str, done: int) -> Batch:
     """The piece without its first `done` messages, which an earlier run read."""
+    if piece.plain_lines:
+        piece.data = b""  # A batch is in memory until its commit.
     several = piece if len(piece.payloads) > 1 else None
     extent = Extent(start=before, end=after, cut=piece.cut, piece=several, inside=piece.inside)
     if done:

@@ -41,7 +41,8 @@ class Lines:
     def _whole_lines(self, size: int) -> Iterator[Piece]:
         text = self._text
         start, data = text.consumed, text.take(size)
-        lines = data.splitlines()
+        is_plain = b"\r" not in data and data.endswith(b"\n")
+        lines = data.split(b"\n")[:-1] if is_plain else data.splitlines()
         numbers = range(text.line, text.line + len(lines))
         text.line = numbers.stop
         if size > text.limits.message_size and max(map(len, lines)) > text.limits.message_size:
@@ -54,7 +55,9 @@ class Lines:
                     yield self._tidy(Piece(payloads=[line], places=[number], start=start, data=raw, end=end))
                 start = end
         else:
-            yield self._tidy(Piece(payloads=lines, places=numbers, start=start, data=data, end=text.consumed))
+            piece = self._tidy(Piece(payloads=lines, places=numbers, start=start, data=data, end=text.consumed))
+            piece.plain_lines = is_plain and piece.payloads is lines
+            yield piece
 
     def _tidy(self, piece: Piece) -> Piece:
         """Drops blank lines, and the byte order marks of files that were joined."""

@@ -60,6 +60,8 @@ class Piece:
     start: Prefix = field(default_factory=Prefix)
     data: bytes = b""
     """The input from `start` to `end`. A piece with a single message can do without both."""
+    plain_lines: bool = False
+    """Whether `data` is just each payload and a line feed, and so need not be kept."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -97,10 +99,11 @@ class Extent:
     def _ends(self) -> Sequence[int]:
         if piece := self.piece:
             ends, crc, at = array("Q"), piece.start.crc, 0
+            data = b"\n".join(piece.payloads) if piece.plain_lines else piece.data
             for payload in piece.payloads[:-1]:
-                line_end = _LINE_END.match(piece.data, piece.data.index(payload, at) + len(payload))
+                line_end = _LINE_END.match(data, data.index(payload, at) + len(payload))
                 assert line_end
-                crc, at = crc32(piece.data[at : line_end.end()], crc), line_end.end()
+                crc, at = crc32(data[at : line_end.end()], crc), line_end.end()
                 ends.extend((piece.start.size + at, crc))
             self.between, self.piece = ends, None
         return self.between

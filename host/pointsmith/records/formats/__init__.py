@@ -6,14 +6,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TextIO
 
 from pointsmith.base.lazy import on_first_use
-from pointsmith.records.formats.base import Inexpressible, Printer, blocks
+from pointsmith.records.formats.base import Inexpressible, Printer, blocks, one_ahead
 
 if TYPE_CHECKING:
     from pointsmith.records.formats.cells import cell_text
-    from pointsmith.records.formats.csv import CSV_COLUMNS, CSV_HEADER, csv_lines
-    from pointsmith.records.formats.jsonl import json_lines
-    from pointsmith.records.formats.lineprotocol import protocol_lines
+    from pointsmith.records.formats.csv import CSV_COLUMNS, CSV_HEADER, csv_blocks, csv_lines
+    from pointsmith.records.formats.jsonl import json_blocks, json_lines
+    from pointsmith.records.formats.lineprotocol import protocol_column, protocol_lines
     from pointsmith.records.formats.network_commands import MAX_COMMAND_BYTES, Command, command_name, commands
+    from pointsmith.records.formats.spelling import joined_bytes
 else:
     __getattr__ = on_first_use(__name__)
 
@@ -27,8 +28,13 @@ __all__ = [
     "cell_text",
     "command_name",
     "commands",
+    "csv_blocks",
     "csv_lines",
+    "joined_bytes",
+    "json_blocks",
     "json_lines",
+    "one_ahead",
+    "protocol_column",
     "protocol_lines",
 ]
 

@@ -40,6 +40,19 @@ def write_lines(out: TextIO, lines: Iterable[str]) -> None:
     out.flush()
 
 
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """From the second item on, a thread makes the next while this one is used. Arrow lets both run at once."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    yield from islice(items, 1)
+    following = list(islice(items, 1))
+    with ThreadPoolExecutor(1) as thread:
+        while following:
+            coming = thread.submit(lambda: list(islice(items, 1)))
+            yield following.pop()
+            following = coming.result()
+
+
 def blocks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     """The items, in lists of up to `size`."""
     remaining = iter(items)

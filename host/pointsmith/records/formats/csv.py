@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from pointsmith.records.formats.base import Printer, write_lines
 from pointsmith.records.formats.cells import NUMBERS, cell_text, json_value
-from pointsmith.records.formats.spelling import PointColumns, in_bulk, iso_time, spell_records
+from pointsmith.records.formats.spelling import PointColumns, in_blocks, in_bulk, iso_time, spell_records
 
 if TYPE_CHECKING:
     from pointsmith.records.batch import Records
@@ -41,6 +41,11 @@ def csv_lines(records: "Records") -> Iterator[str]:
     return spell_records(records, in_bulk(_parts, _points), _other)
 
 
+def csv_blocks(records: "Records") -> Iterator[memoryview]:
+    """The same lines as UTF-8, many at a time."""
+    return in_blocks(records, _parts, _points, csv_lines)
+
+
 def print_rows(out: TextIO, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     write_lines(out, map(_line, chain([names], rows)))
 
@@ -64,8 +69,7 @@ def _parts(points: "BulkPoints") -> list["Part"]:
     return [
         points.spelt("entity", lambda entity: f"point,{_cell(entity)},"),
         points.spelt("name", lambda name: f"{_cell(name)},"),
-        points.iso_times(),
-        ",",
+        points.iso_times(","),
         points.values(_value),
         points.spelt("quality", lambda quality: f",{quality},"),
         points.spelt("tags", lambda tags: f"{_cell(tags)},,,,,\n"),

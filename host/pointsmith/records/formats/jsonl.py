@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from pointsmith.base.exact_json import to_json
 from pointsmith.records.formats.base import Printer, write_lines
 from pointsmith.records.formats.cells import distinct_names, json_value
-from pointsmith.records.formats.spelling import PointColumns, in_bulk, iso_time, spell_records
+from pointsmith.records.formats.spelling import PointColumns, in_blocks, in_bulk, iso_time, spell_records
 
 if TYPE_CHECKING:
     from pointsmith.records.batch import Records
@@ -21,6 +21,11 @@ class RecordPrinter(Printer):
 def json_lines(records: "Records") -> Iterator[str]:
     """A line of JSON for each record, with its line end."""
     return spell_records(records, in_bulk(_parts, _points), lambda record: _json(record.as_json()) + "\n")
+
+
+def json_blocks(records: "Records") -> Iterator[memoryview]:
+    """The same lines as UTF-8, many at a time."""
+    return in_blocks(records, _parts, _points, json_lines)
 
 
 def print_rows(out: TextIO, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -48,8 +53,7 @@ def _parts(points: "BulkPoints") -> list["Part"]:
     return [
         points.spelt("entity", lambda entity: f'{{"kind":"point","entity":{_json(entity)},"name":'),
         points.spelt("name", lambda name: f'{_json(name)},"time":"'),
-        points.iso_times(),
-        '","value":',
+        points.iso_times('","value":'),
         points.values(_json),
         points.spelt("quality", lambda quality: f',"quality":{quality},"tags":'),
         points.spelt("tags", lambda tags: f"{_on_one_line(tags)}}}\n"),

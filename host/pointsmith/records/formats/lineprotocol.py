@@ -12,11 +12,13 @@ import ujson
 
 from pointsmith.base.times import to_micros
 from pointsmith.records.formats.base import Inexpressible, Printer
-from pointsmith.records.formats.spelling import PointColumns, in_bulk, spell_records
+from pointsmith.records.formats.spelling import PointColumns, as_columns, in_bulk, spell_records
 from pointsmith.records.kinds import GOOD, Event, Property, Record
 from pointsmith.records.values import Scalar
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from pointsmith.records.batch import Records
     from pointsmith.records.formats.bulk import BulkPoints, Part
 
@@ -52,6 +54,14 @@ def protocol_lines(records: "Records", measurement: str | None = None) -> Iterat
     return spell_records(records, points, partial(_other, measurement))
 
 
+def protocol_column(records: "Records", measurement: str | None = None) -> "pa.ChunkedArray | None":
+    """The same as an Arrow column, with a null for a record that has no line. None unless they are many points."""
+    import pyarrow as pa
+
+    chunks = as_columns(records, partial(_parts, measurement), partial(_points, measurement))
+    return chunks and pa.chunked_array(chunks)
+
+
 def _points(measurement: str | None, points: PointColumns) -> Iterable[str | Inexpressible]:
     return map(
         _line,
@@ -66,8 +76,6 @@ def _points(measurement: str | None, points: PointColumns) -> Iterable[str | Ine
 
 def _parts(measurement: str | None, points: "BulkPoints") -> list["Part"]:
     """For points of Good quality, but for large integers."""
-    import pyarrow.compute as pc
-
     place_of, bare = cache(partial(_place, measurement)), _Place("", "", "")
 
     def by_name(spell: Callable[[_Place], str]) -> "Part":
@@ -79,11 +87,9 @@ def _parts(measurement: str | None, points: "BulkPoints") -> list["Part"]:
         points.spelt("entity", _entity),
         points.spelt("tags", lambda tags: _tags(ujson.loads(tags))),
         points.spelt("quality", lambda quality: " " if quality == GOOD else None),
-        pc.if_else(points.has_type("float", "integer"), numbers, others),
+        points.by_type(("float", "integer"), numbers, others),
         points.values(partial(_field, bare), _field(bare, False), _field(bare, True)),
-        " ",
-        points.nanoseconds(_LATEST),
-        "\n",
+        points.nanoseconds(_LATEST, " ", "\n"),
     ]
 
 

@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pointsmith.base.times import iso, to_datetime
+from pointsmith.records.formats.base import blocks, one_ahead
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -19,6 +20,7 @@ T = TypeVar("T")
 
 _BULK = 2000
 """Fewer points are spelt sooner in Python than Arrow's calls take."""
+_CHUNK = 16_384
 
 
 class PointColumns:
@@ -61,6 +63,39 @@ def in_bulk(
     return spell
 
 
+def as_columns(
+    records: "Records",
+    parts: Callable[["BulkPoints"], Iterable["Part"]],
+    plainly: Callable[[PointColumns], Iterable[T]],
+) -> "Iterator[pa.Array] | None":
+    """For many points and nothing else: their lines, never made as Python objects. One that is no text is null."""
+    if not len(records) == len(records.points) >= _BULK:
+        return None
+    from pointsmith.records.formats.bulk import BulkPoints
+
+    chunks = map(BulkPoints, records.points.to_batches(_CHUNK))
+    return (bulk.column(parts(bulk), lambda left: plainly(PointColumns(left))) for bulk in chunks)
+
+
+def in_blocks(
+    records: "Records",
+    parts: Callable[["BulkPoints"], Iterable["Part"]],
+    plainly: Callable[[PointColumns], Iterable[str]],
+    lines: Callable[["Records"], Iterable[str]],
+) -> Iterator[memoryview]:
+    """What `lines` gives, joined and encoded."""
+    if columns := as_columns(records, parts, plainly):
+        return one_ahead(map(joined_bytes, columns))
+    return (memoryview("".join(block).encode()) for block in blocks(lines(records), _CHUNK))
+
+
+def joined_bytes(texts: "pa.Array") -> memoryview:
+    """Those of an Arrow array of large strings with no nulls, one after the other and not copied."""
+    _, offsets, data = texts.buffers()
+    ends = memoryview(offsets)[8 * texts.offset :][: 8 * (len(texts) + 1)].cast("q")
+    return memoryview(data or b"").cast("B")[ends[0] : ends[-1]]
+
+
 def spell_records(
     records: "Records", points: Callable[[PointColumns], Iterable[T]], other: Callable[["Record"], T]
 ) -> Iterator[T]:
@@ -70,7 +105,7 @@ def spell_records(
 
     def spell_kind(kind: str, table: "pa.Table") -> Iterator[T]:
         if kind == "point":
-            return chain.from_iterable(points(PointColumns(chunk)) for chunk in table.to_batches(16384))
+            return chain.from_iterable(points(PointColumns(chunk)) for chunk in table.to_batches(_CHUNK))
         return map(other, read_records(kind, table))
 
     kinds = [

@@ -155,7 +155,10 @@ class ShapeCache(Flattener, Generic[T]):
         paths, read = self._top.last_shape.names, self._top.last_shape.read
         if (values := read(data)) is None:
             paths, values = self.flatten(data, self._top, tried=read)
-        types = (*paths, *map(type, values))
+        own_types = [*map(type, values)]
+        if paths is self._last_paths and own_types == self._last_types:
+            return self._last_plan, values
+        types = (*paths, *own_types)
         if (plan := self._plans.get(types)) is None:
             # Many encoders write 2.0 as 2, which makes no new shape.
             kinds = (*paths, *map(_KINDS.get, map(type, values)))
@@ -164,6 +167,7 @@ class ShapeCache(Flattener, Generic[T]):
                 self._spend(_NODE_BYTES + sum(_NODE_BYTES // 3 + len(str(path)) for path in paths))
             self._plans[types] = plan
             self._spend(_NODE_BYTES + 8 * len(types))
+        self._last_paths, self._last_types, self._last_plan = paths, own_types, plan
         return plan, values
 
     def _check_irregular(self) -> None:
@@ -173,3 +177,6 @@ class ShapeCache(Flattener, Generic[T]):
         super()._forget()
         self._top = Node((), (), self._depth)
         self._plans: dict[tuple[Any, ...], T] = {}
+        self._last_paths: Sequence[Any] | None = None
+        self._last_types: list[type] = []
+        self._last_plan: T

@@ -18,6 +18,7 @@ from pointsmith_plugins.json_job.mapping.timing import Timing
 _MOST_ENTITIES = 10_000
 _LONGEST_KEPT_ENTITY = 200
 _SPACE = re.compile(r"\s")
+_BOOLEANS = "false", "true"
 _NO_TAGS: dict[str, str] = {}
 
 
@@ -127,7 +128,8 @@ class Mapper:
         if plan.to_spell:
             points = list(points)
             for index in plan.to_spell:
-                points[index] = as_text(points[index], "an annotation")
+                value = points[index]
+                points[index] = _BOOLEANS[value] if type(value) is bool else as_text(value, "an annotation")
         if self._metric:
             names, points = self._with_metric(names, points, *self._metric)
         if names:

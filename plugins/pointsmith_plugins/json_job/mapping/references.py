@@ -50,7 +50,7 @@ class Reference:
             value = self._on_path(self.path, scope)
         else:
             value = self.templates[0].value(scope)
-        if type(value) in (dict, list):
+        if type(value) is dict or type(value) is list:
             raise ValueError(f"{self.text} is {shorten(repr(value))}, where one value is needed")
         return value
 

@@ -26,7 +26,9 @@ class Timing:
 
     def of(self, scope: RecordScope, arrival: int, output: Output) -> int:
         if self._field and (value := self._field.value(scope)) is not None:
-            return self._reader.read(value, self._zone, output.by_arrival(arrival))
+            return self._reader.read(
+                value, self._zone, None if self._reader.reads_counts else output.by_arrival(arrival)
+            )
         if self._calendar:
             return to_micros(self._calendar.at(arrival, scope.zone))
         if self._default:
