@@ -69,4 +69,4 @@ def counted(number: int, noun: str) -> str:
 
 def encodable(text: str) -> str:
     """Half a surrogate pair can be neither shown nor saved. JSON, Python and YAML all read its escape."""
-    return text.encode(errors="backslashreplace").decode()
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -38,7 +38,7 @@ class ConsoleReporter(Reporter):
     def __init__(self, printer: "Printer | None" = None, most_rejects: int | None = None) -> None:
         self._printer = printer
         self._rejects_to_show = most_rejects
-        self._started = time.monotonic()
+        self._started, self._is_terminal = time.monotonic(), sys.stderr.isatty()
         self._bar: Any = None
         self._read = 0
         self.name = ""
@@ -76,7 +76,7 @@ class ConsoleReporter(Reporter):
 
     def progress(self, done: int, total: int | None) -> None:
         if self._bar is None:
-            if self._printer or time.monotonic() - self._started < _BAR_AFTER_SECONDS or not sys.stderr.isatty():
+            if self._printer or not self._is_terminal or time.monotonic() - self._started < _BAR_AFTER_SECONDS:
                 return
             from rich.console import Console
             from rich.progress import Progress

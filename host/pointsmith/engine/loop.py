@@ -181,6 +181,8 @@ class Loop:
             self._tick_if_due(watermark)
         if batch is None or time.monotonic() - self._forming_since > _TASK_SECONDS:
             self._submit()
+        elif len(self._forming) > _TRICKLE and len(self._forming) % _TRICKLE:
+            return  # To look round after each of many tiny batches would cost as much as they do.
         self._collect(leaving=len(self._in_flight))
         self._commit_if_due()
         self._poll()

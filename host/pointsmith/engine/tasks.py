@@ -59,7 +59,7 @@ class Span:
         batch.times = self.arrivals()
         return batch
 
-    @cached_property
+    @property
     def size(self) -> int:
         if isinstance(payloads := self.batch.payloads, RemotePayloads):
             return payloads.size * len(self) // len(payloads)
@@ -84,7 +84,7 @@ class Task:
     def __len__(self) -> int:
         return self.starts[-1]
 
-    @property
+    @cached_property
     def messages(self) -> int:
         """How many are the source's, and no ticks."""
         return sum(len(span) for span in self.spans if not is_tick(span.batch))

@@ -7,8 +7,9 @@ that list its messages, and perhaps blocks that hold them.
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 from pointsmith.api.message import Batch
@@ -21,6 +22,7 @@ UNKNOWN_PAST = 2**63 - 1
 """The `start` of an empty history, of a job that has had messages."""
 
 _BLOCK_BYTES, _BLOCK_ENTRIES = 2**18, 1000
+_MANY = 10
 
 
 @dataclass(kw_only=True)
@@ -179,7 +181,7 @@ class History:
             connection.execute("UPDATE periods SET changes_state = 1 WHERE id = ? AND NOT changes_state", [period])
         for extent in addition.extents:
             extent.period = period
-            self._extend(connection, extent, staged=addition.period.staged)
+        self._add_extents(connection, addition.extents, staged=addition.period.staged)
         if addition.block:
             body, size = addition.block
             connection.execute("INSERT INTO blocks VALUES (NULL, ?, 1, ?, ?)", [period, size, body])
@@ -234,6 +236,15 @@ class History:
         _delete(connection, "true")
         _set_start(connection, UNKNOWN_PAST if had_messages else 0)
 
+    def _add_extents(self, connection: sqlite3.Connection, extents: list[Extent], *, staged: bool) -> None:
+        streams = [extent.stream for extent in extents]
+        known = "SELECT 1 FROM extents WHERE stream IN (SELECT value FROM json_each(?)) LIMIT 1"
+        if len(set(streams)) == len(streams) > _MANY and not self._database.value(known, json.dumps(streams)):
+            _insert(connection, *extents)  # Each is a new file.
+        else:
+            for extent in extents:
+                self._extend(connection, extent, staged=staged)
+
     def _extend(self, connection: sqlite3.Connection, extent: Extent, *, staged: bool) -> None:
         # A message comes a second time if it could not be read before, as from a file that was repaired.
         while (latest := self.latest(extent.stream, staged=staged)) and latest.last >= extent.first:
@@ -275,11 +286,10 @@ def _extent(row: Sequence[Any]) -> Extent:
     return Extent(**dict(zip(Extent.__annotations__, row, strict=True)))
 
 
-def _insert(connection: sqlite3.Connection, extent: Extent) -> None:
-    values: Mapping[str, object] = vars(extent) | {"id": None}
-    connection.execute(
-        f"INSERT INTO extents VALUES ({', '.join(f':{name}' for name in Extent.__annotations__)})", values
-    )
+def _insert(connection: sqlite3.Connection, *extents: Extent) -> None:
+    _, *names = Extent.__annotations__
+    insert = f"INSERT INTO extents VALUES (NULL, {', '.join('?' * len(names))})"
+    connection.executemany(insert, map(attrgetter(*names), extents))
 
 
 def _set_start(connection: sqlite3.Connection, time: int) -> None:

@@ -46,6 +46,8 @@ LAST_TICK = "last_tick"
 """Its time."""
 OUTLAST_REFRESH = (LAST_RUN, INBOX, LAST_MESSAGE, NEXT_SEQUENCE)
 
+_to_text = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def empty() -> Memory:
     return {kind: {} for kind in KINDS}
@@ -73,7 +75,7 @@ class Positions(MutableMapping[str, Any]):
         return json.loads(self.texts[key])
 
     def __setitem__(self, key: str, value: Any) -> None:
-        text = json.dumps(value, separators=(",", ":"))
+        text = _to_text(value)
         if self.texts.get(key) != text:
             self.texts[key] = self.changes[key] = text
 

@@ -55,7 +55,7 @@ class GroupedPoints:
     def __getitem__(self, name: str) -> pa.ChunkedArray:
         """A column of `Records.points`, which is worked out each time."""
         if name in self.groups.column_names:
-            return compute("take", self.groups[name], self.values["of"])
+            return compute("take", self.groups[name], self._owners)
         if name not in self.values.column_names:
             return pa.chunked_array([pa.nulls(len(self), _POINT.field(name).type)])
         if name != "type":
@@ -65,6 +65,12 @@ class GroupedPoints:
         return pa.chunked_array(
             (pa.DictionaryArray.from_arrays(each, names, safe=False) for each in codes.chunks), CODED
         )
+
+    @cached_property
+    def _owners(self) -> pa.Array:
+        """In one piece, so that the groups' columns are too, each with its dictionary once."""
+        owners = self.values["of"]
+        return owners.chunk(0) if owners.num_chunks == 1 else owners.combine_chunks()
 
     def expanded(self) -> pa.Table:
         schema = _POINT if "stream" in self.groups.column_names else WORKER_SCHEMAS["point"]

@@ -149,11 +149,9 @@ def _stream_id(stream: str) -> int:
     return int.from_bytes(blake2b(stream.encode(), digest_size=8).digest())
 
 
-def _stream_ids(streams: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pa.chunked_array(
-        pa.array(map(_stream_id, chunk.dictionary.to_pylist()), pa.uint64()).take(chunk.indices)
-        for chunk in streams.chunks
-    )
+def _stream_ids(streams: pa.ChunkedArray) -> pa.Array:
+    coded = streams.combine_chunks()
+    return pa.array(map(_stream_id, coded.dictionary.to_pylist()), pa.uint64()).take(coded.indices)
 
 
 def delete(connection: "DuckDBPyConnection", job: str, messages: Replacement) -> None:

@@ -125,9 +125,11 @@ class _Landing:
 
     def write(self, places: range, texts: pa.Array, types: pa.ChunkedArray) -> bool:
         """Returns whether the table took the texts as they are."""
+        only_adds = self._target.mode != "merge" and self._is_shaped
+        if only_adds and self._table.insert_alike(texts, places):
+            return True
         delicate = pc.match_substring_regex(texts, _DELICATE)
-        is_plain = not delicate.true_count and self._target.mode != "merge"
-        if is_plain and self._is_shaped and self._table.insert_plain(texts, places):
+        if only_adds and not delicate.true_count and self._table.insert_plain(texts, places):
             return True
         self._places, self._rows = places, _parse(texts, delicate)
         self._write_parsed(types, has_decimals=delicate.true_count > 0)

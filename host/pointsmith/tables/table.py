@@ -90,6 +90,10 @@ class Table(ABC):
         """Why rows would break a constraint, by index, for a target that cannot try and take back."""
         return {}
 
+    def insert_alike(self, texts: pa.Array, places: range) -> bool:
+        """As `insert_plain`, but it is asked first, of rows that nothing has checked."""
+        return False
+
     def insert_plain(self, texts: pa.Array, places: range) -> bool:
         """For speed, may insert rows straight from their JSON if they fit as they are. Returns whether it did.
 

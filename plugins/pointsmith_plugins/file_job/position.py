@@ -1,6 +1,7 @@
 """What the job remembers of each file, and what that means for the next run."""
 
 from collections.abc import Iterator, MutableMapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 from pointsmith.kit import encodable
@@ -59,9 +60,7 @@ class Position(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         """Defaults are left out, as there may be very many."""
-        return {_KEYS.get(name, name): value for name, value in self._asdict().items() if value} | {
-            "mark": list(self.mark)
-        }
+        return dict(compress(zip(_STORED_KEYS, self, strict=True), self), mark=list(self.mark))
 
     @property
     def streams(self) -> list[str]:
@@ -96,6 +95,9 @@ class Position(NamedTuple):
     def is_surely(self, file: File) -> bool:
         """Whether the file is known to be as it was, without reading it."""
         return bool(file.version) and self.version == file.version and self.looks_like(file)
+
+
+_STORED_KEYS = [_KEYS.get(name, name) for name in Position._fields]
 
 
 def name_of(url: str) -> str:

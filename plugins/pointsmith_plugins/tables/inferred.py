@@ -69,7 +69,12 @@ class Flattener:
             if type(value) is dict:
                 if inner := known.objects[key] if key in known.objects else self._learn_object(known, key):
                     self._walk(value, inner, row)
-            elif name := names[key] if key in names else self._learn_name(known, key):
+                continue
+            try:
+                name = names[key]
+            except KeyError:
+                name = self._learn_name(known, key)
+            if name:
                 row[name] = value
 
     def _learn_object(self, known: _Object, key: str) -> _Object | None:

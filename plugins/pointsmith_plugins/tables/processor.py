@@ -39,8 +39,12 @@ class TablesProcessor(Processor[TablesSettings]):
     def load(self) -> None:
         self._current = Current()
         self._tables = [Table(table, self.job, self._current) for table in self.settings.tables]
+        is_alone = len(self._tables) == 1 and not self._has_links
+        self._only_flattened = self._tables[0] if is_alone and self._tables[0].only_flattens else None
 
     def process(self, message: Message, output: "Output") -> None:
+        if (table := self._only_flattened) and type(message.data) is dict:
+            return output.row(table.name, table.flattened(message.data))
         records = self._current.start(message)
         held: list[tuple[tuple[int, ...], str, dict[str, Any]]] = []
         write_row = partial(self._hold, held) if self._has_links else output.row
@@ -50,8 +54,9 @@ class TablesProcessor(Processor[TablesSettings]):
             else:
                 table.write(records, write_row, output)
         # A target knows a row's parent as the last row of that table before it.
-        for _, name, row in sorted(held, key=itemgetter(0)) if held else ():
-            output.row(name, row)
+        if held:
+            for _, name, row in sorted(held, key=itemgetter(0)):
+                output.row(name, row)
 
     def _hold(self, held: list[Any], table: str, row: dict[str, Any]) -> None:
         held.append((self._current.indexes, table, row))

@@ -70,6 +70,14 @@ class Table:
                 read = _as_key(read)
             self._columns.append((column.name, level, read, None if column.type == AUTO else column.type))
         self._flattener = _flattener(settings, job) if settings.infers else None
+        self.only_flattens = bool(self._flattener) and not (self._steps or self._columns or self.exclude)
+
+    def flattened(self, record: dict[str, Any]) -> dict[str, Any]:
+        """The one row that `write` gives for it, if the table `only_flattens`."""
+        assert self._flattener
+        row: dict[str, Any] = {}
+        self._flattener.add_columns(record, row)
+        return row
 
     def write(
         self, lineages: list[Lineage], write_row: Callable[[str, dict[str, Any]], None], output: "Output"

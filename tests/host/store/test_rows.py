@@ -1,6 +1,7 @@
 """What is particular to row tables in the store. tests/host/tables has what all targets share."""
 
 import random
+from decimal import Decimal
 
 import pytest
 
@@ -71,6 +72,38 @@ def test_a_scripts_rows_are_stored_once_and_reprocessed(project):
     project.job("app.WriteRow('readings', {'n': input.Json['n'] / 2})")
     project.cli("run", job, "--reprocess")
     assert project.cli("query", "FROM readings ORDER BY n", "--format", "jsonl").records == [{"n": 0.5}, {"n": 1}]
+
+
+def test_rows_that_are_alike_are_stored_as_in_the_ordinary_way(store, monkeypatch):
+    chance = random.Random(2)
+    kinds = {
+        "n": [0, -7, 10**14],
+        "x y": [0.1, -0.0, 2.0, 3, 0.0001, 0.00012, 123456.7890123],
+        "it's": [True, False],
+        'a."b"(': ["", "1", 'é/\n\\\x7f😀","n":1', "1.50"],
+        "*": [[1, 2.0, -0.0, None, True], []],
+    }
+    numbers = [Decimal("1.50"), Decimal("0.12345678901234567890"), Decimal("0.00001"), 1e-5, 1e22, 2**60, 0.5]
+    strays = [*numbers, *([number] for number in numbers), "\x1f", "text", {"k": 1}, ["a"], True]
+    taken, insert_alike = [], StoreTable.insert_alike
+
+    def quickly(table, *arguments):
+        taken.append(table.name.startswith("quick") and insert_alike(table, *arguments))
+        return taken[-1]
+
+    monkeypatch.setattr("pointsmith.store.rows.plain._MANY_ROWS", 1)
+    monkeypatch.setattr(StoreTable, "insert_alike", quickly)
+    monkeypatch.setattr(StoreTable, "insert_plain", lambda *_: False)
+    with store.sink() as sink:
+        for number, stray in enumerate(strays):
+            for has_stray in False, False, True:
+                batch = [{key: chance.choice([*pool, None]) for key, pool in kinds.items()} for _ in range(20)]
+                if has_stray:
+                    batch[chance.randrange(20)]["*" if type(stray) is list else chance.choice(["n", "x y"])] = stray
+                for way in "quick", "ordinary":
+                    assert sink.write(rows(batch, f"{way}{number}")) == []
+            assert store.read(f"quick{number}") == store.read(f"ordinary{number}")
+    assert taken.count(True) >= len(strays)
 
 
 def test_the_quick_way_in_stores_what_the_ordinary_way_does(store, monkeypatch):

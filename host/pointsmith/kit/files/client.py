@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
 from pointsmith.base.errors import PointsmithError
 from pointsmith.kit.files.access import Access
@@ -35,8 +35,11 @@ class Files:
     @contextmanager
     def open(self, url: str) -> Iterator[BinaryIO]:
         """Whatever the block raises is taken for a failure to read the file."""
-        with self._using(url, "read") as storage, storage.open(url) as stream:
-            yield stream
+        try:
+            with self._storage(url).open(url) as stream:
+                yield stream
+        except Exception as error:
+            _explain(error, url, "read")
 
     def write(self, url: str, content: BinaryIO) -> None:
         """Others see the old contents or the new, never a part."""
@@ -53,19 +56,24 @@ class Files:
 
     @contextmanager
     def _using(self, url: str, action: str) -> Iterator[Storage]:
-        root = split_url(url)[0]
         try:
-            if root not in self._storages:
-                from pointsmith.kit.files.connecting import connect
+            yield self._storage(url)
+        except Exception as error:
+            _explain(error, url, action)
 
-                self._storages[root] = connect(root, self._access)
-            yield self._storages[root]
-        except PointsmithError:
-            raise
-        except (FileNotFoundError, NotADirectoryError) as error:
-            raise Missing(f"Cannot {action} {url}: it does not exist.") from error
-        except Exception as error:  # Remote file systems share no base class for their errors.
-            if not root and not isinstance(error, OSError):
-                raise
-            reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-            raise FileError(f"Cannot {action} {url}: {reason.splitlines()[0].rstrip('.')}.") from error
+    def _storage(self, url: str) -> Storage:
+        if (root := split_url(url)[0]) not in self._storages:
+            from pointsmith.kit.files.connecting import connect
+
+            self._storages[root] = connect(root, self._access)
+        return self._storages[root]
+
+
+def _explain(error: Exception, url: str, action: str) -> NoReturn:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise Missing(f"Cannot {action} {url}: it does not exist.") from error
+    # Remote file systems share no base class for their errors.
+    if isinstance(error, PointsmithError) or not (split_url(url)[0] or isinstance(error, OSError)):
+        raise error
+    reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    raise FileError(f"Cannot {action} {url}: {reason.splitlines()[0].rstrip('.')}.") from error

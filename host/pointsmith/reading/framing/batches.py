@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from pointsmith.api.message import Batch
 from pointsmith.api.settings import Limits
-from pointsmith.reading.framing.documents import documents
+from pointsmith.reading.framing.documents import documents, lone_document
 from pointsmith.reading.framing.lines import CUT_OFF, Lines, elements_of_lines, one_array
 from pointsmith.reading.framing.marks import Changed, Extent, Mark, Piece, checked
 from pointsmith.reading.framing.scanner import is_unfinished, syntax_error
@@ -81,7 +81,8 @@ def frame(
                 form = _guess_format(text)
             if form == "lines":
                 lines = Lines(text, reads_json=reads_json, growing=resume is not None)
-            for piece in _pieces(text, lines, form, framing):
+            is_plain_file = resume is not None and form == "document" and framing.each is None
+            for piece in (is_plain_file and lone_document(text)) or _pieces(text, lines, form, framing):
                 before, mark = mark, mark.moved(piece.end, len(piece.payloads), piece.inside)
                 if mark.sequence <= start.sequence or not piece.payloads:
                     continue

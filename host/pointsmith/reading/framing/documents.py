@@ -6,15 +6,16 @@ from collections.abc import Iterator
 
 from pointsmith.base.errors import did_you_mean, shorten
 from pointsmith.reading.framing.marks import Piece
-from pointsmith.reading.framing.scanner import BETWEEN_DOCUMENTS, Scanner, TooLarge
+from pointsmith.reading.framing.scanner import BETWEEN_DOCUMENTS, Scanner, TooLarge, is_one_object
 from pointsmith.reading.framing.settings import Framing, steps
 from pointsmith.reading.framing.text import Text
-from pointsmith.reading.framing.unpack import BLOCK
+from pointsmith.reading.framing.unpack import BLOCK, Broken
 
 Path = tuple[str, ...]
 
 _KINDS = {"{": "an object", '"': "a string", "n": "null", "t": "a boolean", "f": "a boolean"}
 _KEYS_TO_OFFER = 50
+_SMALL = 2**16
 
 
 def documents(text: Text, framing: Framing) -> Iterator[Piece]:
@@ -26,6 +27,21 @@ def documents(text: Text, framing: Framing) -> Iterator[Piece]:
             yield from _Document(scanner, framing.each, framing.keep).pieces()
     scanner.settle()
     yield Piece(end=text.consumed)
+
+
+def lone_document(text: Text) -> list[Piece] | None:
+    """What `documents` gives for a file that is one small object, as very many are. None for any other."""
+    try:
+        if text.consumed.size or not text.fill(_SMALL) or len(text.buffer) >= _SMALL or text.fill():
+            return None
+    except Broken:
+        return None  # The text raises it again, after what comes before the fault.
+    payload = bytes(text.buffer).rstrip(b" \t\r\n")
+    if len(payload) > text.limits.message_size or not is_one_object(payload):
+        return None
+    message = Piece(payloads=[text.take(len(payload))], places=[1], data=payload, end=text.consumed)
+    text.take(len(text.buffer))
+    return [message, Piece(end=text.consumed)]
 
 
 class _Document:

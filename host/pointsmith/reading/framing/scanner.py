@@ -42,6 +42,13 @@ def syntax_error(data: bytes) -> json.JSONDecodeError | None:
     return None
 
 
+def is_one_object(data: bytes) -> bool:
+    try:
+        return data[:1] == b"{" and bool(_scan(data.decode("latin-1"), 0)[1] == len(data))
+    except (StopIteration, ValueError, RecursionError):
+        return False
+
+
 class TooLarge(Broken):
     """The value ahead is larger than was asked for. Nothing of it is consumed."""
 

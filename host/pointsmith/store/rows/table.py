@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from pointsmith.api.sink import Replacement
+from pointsmith.store.arrow import register
 from pointsmith.store.rows.catalog import Relation, foreign_field, native_type, widening
 from pointsmith.store.rows.constraints import PLACE, conditions
-from pointsmith.store.rows.plain import plain_fields
+from pointsmith.store.rows.plain import alike_fields, plain_fields
 from pointsmith.tables.columns import show
 from pointsmith.tables.fields import StoredColumn, to_notes, with_notes
 from pointsmith.tables.landing import TableSpec
@@ -179,15 +180,28 @@ class StoreTable(Table):
             broken |= {index: f"it breaks the constraint {text}" for (index,) in self._execute(sql, list(broken))}
         return broken
 
+    def insert_alike(self, texts: pa.Array, places: range) -> bool:
+        if self.is_users or not (fields := alike_fields(texts, self.fields or ())):
+            return False
+        self._offer_texts(texts, places)
+        self._insert_texts(fields)
+        return True
+
     def insert_plain(self, texts: pa.Array, places: range) -> bool:
-        self._connection.register("incoming", pa.table({"json": texts, **self._origins_at(places)}))
+        self._offer_texts(texts, places)
         if self.is_users or not (fields := plain_fields(self._connection, self.fields or ())):
             return False
+        self._insert_texts(fields)
+        return True
+
+    def _offer_texts(self, texts: pa.Array, places: range) -> None:
+        register(self._connection, "incoming", pa.table({"json": texts, **self._origins_at(places)}))
+
+    def _insert_texts(self, fields: list[StoredColumn]) -> None:
         columns = ", ".join([*(quoted(field.name) for field in fields), *self._hidden])
         values = f"unnest(from_json(json, ?)), ?, {STREAM}, {SEQUENCE}"
         sql = f"INSERT INTO {self.relation} ({columns}) SELECT {values} FROM incoming"
         self._execute(sql, json.dumps({field.key: field.native for field in fields}), self._job)
-        return True
 
     def insert(self, rows: Cells) -> None:
         values = {name: sql for name, sql in self._values(rows).items() if name not in self._generated}
