@@ -38,7 +38,7 @@ def why_no_records(outcome: Outcome) -> list[Remark]:
     if not task.messages:
         return []
     answered = {reject.message for reject in outcome.rejects}
-    answered.update(outcome.untransformed["message"].to_pylist() if outcome.untransformed else ())
+    answered.update(outcome.untransformed.points["message"].to_pylist() if outcome.untransformed else ())
     answered.update(*(table["message"].to_pylist() for table in outcome.records.tables))
     reasons = defaultdict(list)
     for message, reason, count in outcome.skips:
@@ -73,7 +73,7 @@ class Adviser:
         if len(self._written) > _MOST_REMEMBERED:
             self._written.clear()
         for point in read_records(
-            "point", outcome.records.points if outcome.untransformed is None else outcome.untransformed
+            "point", (outcome.records if outcome.untransformed is None else outcome.untransformed).points
         ):
             assert isinstance(point, Point)
             key = point.entity, point.name, point.time, *point.tags.items()

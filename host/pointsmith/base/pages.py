@@ -6,7 +6,7 @@ would cost the journal and the store several times what the change itself does.
 
 from collections import deque
 from collections.abc import Iterator, Mapping, MutableMapping
-from itertools import islice
+from itertools import compress, islice, repeat
 from typing import Any
 
 import ujson
@@ -70,16 +70,15 @@ class Pages(MutableMapping[str, Any]):
             number, keys = self._pages.popleft()
             self._weight -= len(keys) + _PAGE_WEIGHT
             allowance -= len(keys) + _PAGE_WEIGHT
-            for key in keys:
-                if self._page_of[key] == number:
-                    del self._page_of[key]
-                    if key in self._values:
-                        self._changed[key] = self._values[key]
+            for key in list(compress(keys, map(number.__eq__, map(self._page_of.__getitem__, keys)))):
+                del self._page_of[key]
+                if key in self._values:
+                    self._changed[key] = self._values[key]
             yield number
 
     def _add_page(self, number: int, page: dict[str, Any]) -> None:
         self._pages.append((number, list(page)))
-        self._page_of |= dict.fromkeys(page, number)
+        self._page_of.update(zip(page, repeat(number)))
         self._weight += len(page) + _PAGE_WEIGHT
 
     def _name(self, number: int) -> str:

@@ -334,9 +334,7 @@ class Loop:
             self._commit_finished()
 
     def _keep(self, outcome: Outcome) -> None:
-        self._finished.append(self._transformer.apply(outcome))
-        if self._committer.backfill:
-            self._committer.backfill.set_apart(outcome)
+        self._finished.append(self._transformer.apply_unsaved(outcome))
         self._reporter.processed(outcome)
 
     def _stop_at(self, task: Task, reject: Rejected) -> None:
@@ -367,6 +365,11 @@ class Loop:
         if not (self._finished or self.run.positions.changes):
             return
         outcomes, self._finished = self._finished, []
+        if outcomes:
+            self._transformer.save(outcomes[-1])
+        if backfill := self._committer.backfill:
+            for outcome in outcomes:
+                backfill.set_apart(outcome)
         self._note_messages([span for outcome in outcomes for span in outcome.task.spans if len(span)])
         withheld = self._committer.withheld  # A listener's refresh may end with this commit.
         self._committer.commit(self._source, self.run, outcomes)

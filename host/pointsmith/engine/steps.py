@@ -18,7 +18,10 @@ from pointsmith.base.times import clock as present
 from pointsmith.engine.tasks import Task
 from pointsmith.engine.ticks import end_of_run
 from pointsmith.records.arrays import add_origin, as_numbers, from_buffer, from_numbers, packed_integers
-from pointsmith.records.columns import build_tables
+from pointsmith.records.batch import Records
+from pointsmith.records.columns import build_grouped, transposed
+from pointsmith.records.grouped import GroupedRecords, with_points
+from pointsmith.records.grouped_points import GroupedPoints
 from pointsmith.records.kinds import GOOD
 from pointsmith.records.output import SCALAR_TYPES, Output, scalar
 from pointsmith.records.schemas import SCHEMAS, TEXT
@@ -91,10 +94,10 @@ class TransformStep:
         if count:
             self.skips[reason, warn] += count
 
-    def with_rest(self, kept: pa.Table) -> pa.Table:
-        """The points that the transform passed on, among those that it did not take."""
+    def with_rest(self, records: Records, kept: pa.Table) -> Records:
+        """The records that it was given, with only those of its points that the transform passed on."""
         if kept is self.points:
-            return self._given
+            return records
         if not isinstance(kept, pa.Table):
             raise TypeError(f"`apply` must return a table of points, not {type(kept).__name__}")
         points = kept.select(_POINT.names).cast(_POINT)
@@ -105,25 +108,25 @@ class TransformStep:
             rows += [pa.arange(0, len(rest)).filter(rest)]
         points = points.take(pc.sort_indices(pa.chunked_array(rows, pa.int64())))
         # The network command that a point was read from no longer says what is to be stored.
-        return points.set_column(_POINT.get_field_index("command"), "command", pa.nulls(len(points), TEXT))
+        points = points.set_column(_POINT.get_field_index("command"), "command", pa.nulls(len(points), TEXT))
+        return with_points(records, points)
 
-    def joined(self, points: pa.Table) -> pa.Table:
+    def joined(self, records: Records) -> Records:
         """With what the transform wrote, each after the points of the message that caused it."""
         if not (self._by_rows or self._by_clock):
-            return points
-        written = self._written_table()
-        first_group = max(_FIRST_GROUP, (pc.max(points["group"]).as_py() or 0) + 1)
-        groups = pa.arange(first_group, first_group + len(written)).cast(pa.int32())
-        both = pa.concat_tables([points, written.set_column(_POINT.get_field_index("group"), "group", groups)])
-        order = pc.sort_indices(both["message"])
-        # Text is slow to take, and some columns are hardly ever used.
-        return pa.table([each if each.null_count == len(each) else each.take(order) for each in both.columns], _POINT)
+            return records
+        points = records.grouped if isinstance(records, GroupedRecords) else GroupedPoints.of(records.points)
+        if not (written := self._written(max(_FIRST_GROUP, (pc.max(points.groups["group"]).as_py() or 0) + 1))):
+            return records
+        both = GroupedPoints.concat([points, written])
+        return with_points(records, GroupedPoints(both.groups, both.values.take(pc.sort_indices(both["message"]))))
 
-    def _written_table(self) -> pa.Table:
-        """In an order that is the same however the messages were cut into steps."""
+    def _written(self, first_group: int) -> GroupedPoints | None:
+        """Those of one message are in an order that is the same however the messages were cut into steps."""
         clocks, count = self._timeline.clocks, len(self._by_clock)
         self._by_clock.sort(key=itemgetter(0, 1, 2, 3))
-        causes, entities, names, tags, times, values, replaces = zip(*self._by_clock, *self._by_rows, strict=True)
+        self._by_rows.sort(key=itemgetter(0))
+        causes, entities, names, tags, times, values, replaces = transposed(self._by_clock + self._by_rows)
         messages = [min(bisect_left(clocks, due), len(clocks) - 1) for due in causes[:count]]
         messages += self._messages.take(from_numbers(causes[count:], pa.int64())).to_pylist()
         output = Output()
@@ -132,18 +135,14 @@ class TransformStep:
         output.groups += zip(range(len(times)), messages, entities, times, repeat(GOOD), tags, repeat(None))
         output.names += names
         output.values += values if SCALAR_TYPES.issuperset(map(type, values)) else map(scalar, values, names)
-        table = build_tables(output)[0]
+        written = build_grouped(output)[0]
         for _, reason, skipped in output.skips:
             self.skip(reason, skipped)
-        places = table["group"]  # Some may have been skipped.
-        rows = from_numbers((*repeat(-1, count), *causes[count:]), pa.int64()).take(places)
-        order = pc.sort_indices(
-            pa.table([table["message"], rows], ["m", "r"]), [("m", "ascending"), ("r", "ascending")]
-        )
-        table = table.set_column(
-            _POINT.get_field_index("replaces"), "replaces", pa.array(replaces, pa.bool_()).take(places)
-        )
-        return add_origin(table.take(order), *self._timeline.origins, self._timeline.task.first)
+        if not written:
+            return None
+        groups = written.groups.drop_columns("group").append_column("replaces", pa.array(replaces, pa.bool_()))
+        groups = groups.append_column("group", pa.arange(first_group, first_group + len(groups)).cast(pa.int32()))
+        return GroupedPoints(add_origin(groups, *self._timeline.origins, self._timeline.task.first), written.values)
 
 
 def _matches(column: pa.ChunkedArray, globs: Sequence[str]) -> pa.Array:

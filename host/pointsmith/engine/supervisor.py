@@ -24,7 +24,8 @@ from pointsmith.journal.memory import FETCHED, apply_changes
 from pointsmith.journal.rejects import Rejected, printable
 from pointsmith.records.arrays import add_origin
 from pointsmith.records.batch import SCHEMAS, WORKER_SCHEMAS, Records
-from pointsmith.records.grouped import GroupedPoints, GroupedRecords
+from pointsmith.records.grouped import GroupedRecords
+from pointsmith.records.grouped_points import GroupedPoints
 from pointsmith.records.schemas import empty_table
 from pointsmith.worker import wire
 from pointsmith.worker.plan import TIMER_STAGE, WorkerPlan
@@ -253,7 +254,7 @@ def _timer_reject(task: Task, failed: dict[str, Any]) -> Rejected:
 
 def _read_records(task: Task, frames: list[bytearray | None]) -> Records:
     origins = *task.origin_columns(), task.first
-    groups, values, *tables = (frame and _read_table(frame) for frame in frames)
+    groups, values, *tables = (_read_table(frame) if frame else None for frame in frames)
     others = []
     for kind, table in zip(list(SCHEMAS)[1:], tables, strict=True):
         if table and table.schema != WORKER_SCHEMAS[kind]:

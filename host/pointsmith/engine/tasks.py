@@ -170,8 +170,8 @@ class Outcome:
     logs: list[tuple[int, str]] = field(default_factory=list)
     lines: dict[str, list[int]] = field(default_factory=dict)
     state: StateChanges = field(default_factory=dict)
-    untransformed: pa.Table | None = None
-    """In a job with transforms: the points as its processors wrote them."""
+    untransformed: Records | None = None
+    """In a job with transforms: the records as its processors wrote them."""
     files: Sequence[StagedFile] = ()
     """Where a cluster's worker has staged the records, if it has."""
     traces: dict[int, Trace] = field(default_factory=dict)

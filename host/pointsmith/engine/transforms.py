@@ -14,8 +14,7 @@ from pointsmith.engine.tasks import Outcome
 from pointsmith.jobs.job import Processing
 from pointsmith.journal import memory
 from pointsmith.journal.memory import Changes, Memory
-from pointsmith.records.batch import Records, has_revisions
-from pointsmith.records.grouped import others_of
+from pointsmith.records.grouped import revises, table_of
 from pointsmith.worker import wire
 
 _CLOCK, _OWNERS, _REVISIONS, _RESTATE = "clock", "owners", "revisions", "restate"
@@ -58,6 +57,11 @@ class Transformer:
 
     def apply(self, outcome: Outcome) -> Outcome:
         """Changes its records, and adds to its skips and its changes of state."""
+        self.save(self.apply_unsaved(outcome))
+        return outcome
+
+    def apply_unsaved(self, outcome: Outcome) -> Outcome:
+        """For several that commit together. The last needs `save`, and what they all changed is then saved once."""
         if text := outcome.state.get(memory.TIMERS, {}).get(wire.TIMERS_DUE):
             self._timers_due = json.loads(text)
         if self._left_out and (points := outcome.counts()[0]):
@@ -65,39 +69,44 @@ class Transformer:
             outcome.skips.append((outcome.task.first, reason, points))
         if self._transforms and len(outcome.task):
             self._transform(outcome)
-        if self._unsaved:
-            outcome.state, self._unsaved = outcome.state | self._unsaved, {}
         return outcome
+
+    def save(self, last: Outcome) -> None:
+        """Adds the changes of state up to that outcome, which is the latest."""
+        for (name, _), state in zip(self._transforms, self._states, strict=True):
+            if not self._replay and (changes := _call(name, state.save)):
+                self._unsaved.setdefault(memory.TRANSFORMS, {}).update(changes)
+        if self._unsaved:
+            last.state, self._unsaved = last.state | self._unsaved, {}
 
     def _transform(self, outcome: Outcome) -> None:
         from pointsmith.engine.steps import Timeline, TransformStep  # Arrow's functions would slow every `try`.
 
         timeline = Timeline(outcome.task, self.clock)
-        points = outcome.untransformed = outcome.records.points
+        records = outcome.untransformed = outcome.records
         for name, transform in self._transforms:
-            given = outcome.untransformed if transform.watches else points
-            step = TransformStep(transform.settings, given, timeline, self._replaces_duplicates)
+            given = outcome.untransformed if transform.watches else records
+            step = TransformStep(transform.settings, table_of(given), timeline, self._replaces_duplicates)
             if self._restates:
                 _call(name, transform.restate, step)
             kept = _call(name, transform.apply, step)
-            points = _call(name, step.joined, points if transform.watches else _call(name, step.with_rest, kept))
+            records = _call(
+                name, step.joined, records if transform.watches else _call(name, step.with_rest, records, kept)
+            )
             for (reason, warn), number in step.skips.items():
                 outcome.skips.append((outcome.task.first + len(outcome.task) - 1, reason, number))
                 if warn and time.monotonic() >= self._warned.get(reason, 0):
                     self._warned[reason] = time.monotonic() + _WARNING_SECONDS
                     self._warn(f"The transform {name!r} has skipped {reason}.")
-        outcome.records = Records(points, *others_of(outcome.records))
-        self.clock = timeline.clocks[-1]
+        outcome.records, self.clock = records, timeline.clocks[-1]
         if not self._replay:
             changes = self._unsaved.setdefault(memory.TRANSFORMS, {})
             changes[_CLOCK] = str(self.clock)
-            if has_revisions(points):
+            if revises(records):
                 self._revisions += 1
                 changes[_REVISIONS] = str(self._revisions)
             if self._restates:
                 self._restates, changes[_RESTATE] = False, None
-            for (name, _), state in zip(self._transforms, self._states, strict=True):
-                changes |= _call(name, state.save)
 
     def _load(self, saved: dict[str, str], now: int) -> None:
         """A transform gets the state of one with the same settings, or else of one with its type and version."""

@@ -13,7 +13,8 @@ from pointsmith.journal.history import Addition, Rewrite
 from pointsmith.journal.memory import Changes
 from pointsmith.journal.rejects import Rejected, rejects_from_table, rejects_to_table
 from pointsmith.records.batch import SCHEMAS, Records
-from pointsmith.records.grouped import GroupedPoints, GroupedRecords, others_of
+from pointsmith.records.grouped import GroupedRecords, others_of
+from pointsmith.records.grouped_points import GroupedPoints
 from pointsmith.records.schemas import empty_table
 
 Ending = Literal["finished", "failed", "swapped"]

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from pointsmith.base.times import to_micros
 from pointsmith.records.arrays import add_origin, from_numbers
-from pointsmith.records.grouped import GROUPS, GroupedPoints
+from pointsmith.records.grouped_points import GROUPS, GroupedPoints
 from pointsmith.records.kinds import GOOD, Event, Point, Property, Publication, Record
 from pointsmith.records.output import Output
 from pointsmith.records.schemas import CODED, SCHEMAS, TEXT, TIME, VALUE_TYPES, WORKER_SCHEMAS, empty_table
@@ -79,7 +79,7 @@ def _others(output: Output, kind: str, kinds: list[str]) -> pa.Table:
         return empty_table(kind, of_worker=True)
     places = range(count) if count == len(kinds) else [place for place, each in enumerate(kinds) if each == kind]
     schema = WORKER_SCHEMAS[kind]
-    _, messages, groups_before, commands, *own = _transposed(list(map(output.others.__getitem__, places)))
+    _, messages, groups_before, commands, *own = transposed(list(map(output.others.__getitem__, places)))
     columns = [
         *(pa.array(*pair) for pair in zip(own, schema.types, strict=False)),
         from_numbers(messages, pa.int64()),
@@ -89,7 +89,7 @@ def _others(output: Output, kind: str, kinds: list[str]) -> pa.Table:
     return pa.table(columns, schema)
 
 
-def _transposed(rows: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
+def transposed(rows: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
     """As `zip(*rows)`, which would make an iterator for each."""
     flat, width = reduce(iadd, rows, list[Any]()), len(rows[0])
     return [flat[place::width] for place in range(width)]
@@ -98,7 +98,7 @@ def _transposed(rows: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
 def _points(output: Output) -> GroupedPoints | None:
     if not (count := len(output.names)):
         return None
-    firsts, messages, entities, times, qualities, tags, commands = _transposed(output.groups)
+    firsts, messages, entities, times, qualities, tags, commands = transposed(output.groups)
     offsets = [*firsts, count]
     groups = [
         pa.array(entities, CODED),

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pointsmith.api.sink import Replacement
 from pointsmith.records.batch import OWN_COLUMNS, Records, by_replacing, point_value
-from pointsmith.records.grouped import points_of
+from pointsmith.records.grouped import points_of, revises
 from pointsmith.store import schema, series
 from pointsmith.store.arrow import register
 from pointsmith.tables.origins import range_table
@@ -58,8 +58,10 @@ def insert(
     `staged` is the prefix that was given to `stage`, to write to those tables.
     """
     tables = _staged(staged) if staged else _LIVE
-    points = points_of(records)
-    parts = by_replacing(records.points, replace) if replace or isinstance(points, pa.Table) else [(points, False)]
+    only_adds = not (replace or revises(records))
+    parts: list[tuple[Any, bool]] = (
+        [(points_of(records), False)] if only_adds else by_replacing(records.points, replace)
+    )
     for kind, table, added, replaces in (
         *(("point", tables.readings, *part) for part in parts),
         ("property", tables.properties, records.properties, replace),

@@ -35,7 +35,7 @@ CREATE VIEW points AS
 ({_JOINED} WHERE r.rowid < {_ORDERED_READINGS} ORDER BY r.rowid)
 UNION ALL ({_JOINED} WHERE r.rowid >= {_ORDERED_READINGS});
 """
-# A checkpoint rewrites all of `memory`, and to compress it each time would cost half as much as the points do.
+# A vacuum rewrites all of `memory`, and to compress it each time would cost half as much as the points do.
 _CREATE = f"""
 CREATE SCHEMA _pointsmith;
 CREATE TABLE _pointsmith.format AS SELECT {FORMAT_VERSION} AS version;

@@ -28,6 +28,10 @@ The threads that come meanwhile share one attach, which costs as much as several
 # Each attach replays the log, so a checkpoint empties it at either of these sizes.
 _LOG_COMMITS = 200
 _LOG_BYTES = 2 << 20
+_VACUUM_TASKS = 100
+"""DuckDB's default."""
+_MOST_UNVACUUMED = 100
+"""Checkpoints in a row. Each leaves a small row group in every table that has grown."""
 
 
 @dataclass(eq=False)
@@ -60,7 +64,7 @@ class Writer:
         self._held: ExitStack | None = None
         self._held_since = self._rest_until = 0.0
         self._is_shared = self._is_current = self._is_checkpoint_due = False
-        self._commits_in_log = 0
+        self._commits_in_log = self._until_vacuum = 0
 
     @contextmanager
     def transaction(self) -> Iterator["DuckDBPyConnection"]:
@@ -204,8 +208,14 @@ class Writer:
             self._rest_until = now + min(3 * (now - self._held_since), _REST_SECONDS)
 
     def _checkpoint(self, engine: "DuckDBPyConnection") -> None:
-        engine.execute(f"CHECKPOINT {files.DATABASE}")
+        """A vacuum writes all of the jobs' memory again. So the more there is, the more checkpoints go without."""
+        vacuums = not self._until_vacuum
+        engine.execute(f"SET max_vacuum_tasks = {_VACUUM_TASKS * vacuums}; CHECKPOINT {files.DATABASE}")
         self._commits_in_log, self._is_checkpoint_due = 0, False
+        if vacuums:
+            self._until_vacuum = min(_memory_bytes(engine) // _LOG_BYTES, _MOST_UNVACUUMED)
+        else:
+            self._until_vacuum -= 1
 
     def _log_size(self) -> int:
         try:
@@ -230,3 +240,13 @@ class Writer:
         if held:
             with held, suppress(OSError):
                 shutil.copymode(self._path, files.log_of(self._path))  # The log is as private as the store.
+
+
+def _memory_bytes(engine: "DuckDBPyConnection") -> int:
+    import duckdb
+
+    try:
+        [(size,)] = engine.execute(f"SELECT sum(strlen(value)) FROM {files.DATABASE}._pointsmith.memory").fetchall()
+    except duckdb.CatalogException:  # Its first transaction has failed.
+        return 0
+    return int(size or 0)

@@ -15,7 +15,7 @@ from pointsmith.api.settings import JobContext
 from pointsmith.base.errors import PointsmithError, Reject
 from pointsmith.base.numerals import as_numerals, numeral
 from pointsmith.records.columns import build_grouped
-from pointsmith.records.grouped import GroupedPoints
+from pointsmith.records.grouped_points import GroupedPoints
 from pointsmith.records.output import Output
 from pointsmith.worker.decoders import Ask, Decoders
 from pointsmith.worker.memory import Memory, ReplayOutput

@@ -44,7 +44,8 @@ class TablesProcessor(Processor[TablesSettings]):
 
     def process(self, message: Message, output: "Output") -> None:
         if (table := self._only_flattened) and type(message.data) is dict:
-            return output.row(table.name, table.flattened(message.data))
+            output.row(table.name, table.flattened(message.data))
+            return
         records = self._current.start(message)
         held: list[tuple[tuple[int, ...], str, dict[str, Any]]] = []
         write_row = partial(self._hold, held) if self._has_links else output.row

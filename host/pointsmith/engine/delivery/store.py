@@ -14,7 +14,7 @@ from pointsmith.journal.memory import Changes
 from pointsmith.journal.rejects import Rejected
 from pointsmith.journal.sinks import STORE
 from pointsmith.records import grouped
-from pointsmith.records.batch import Records, has_revisions
+from pointsmith.records.batch import Records
 from pointsmith.store import memory as stored
 from pointsmith.store import rejects
 from pointsmith.store.appends import Append
@@ -106,8 +106,8 @@ class StoreDelivery(Delivery):
             return False
         if any(getattr(commit, field.name) for field in fields(commit) if field.name not in _PLAIN_FIELDS):
             return False
-        replaces = sink.run.full_refresh or sink.replaces_duplicates or has_revisions(records.points)
-        return len(records) == len(records.points) and not replaces
+        replaces = sink.run.full_refresh or sink.replaces_duplicates or grouped.revises(records)
+        return len(records) == records.counts()[0] and not replaces
 
     def _write(self, connection: "DuckDBPyConnection", commits: list[Commit]) -> list[Rejected]:
         """Commits of one author. Returns the rejects for what the store refused."""

@@ -28,6 +28,7 @@ from pointsmith.journal import memory
 from pointsmith.journal.journal import Journal
 from pointsmith.journal.memory import Memory, apply_changes
 from pointsmith.records.batch import Records
+from pointsmith.records.grouped import with_points
 from pointsmith.store.database import Store
 
 _TASK_MESSAGES, _TASK_BYTES, _TASKS_IN_FLIGHT = 10_000, 2**21, 4
@@ -166,7 +167,7 @@ class _Side:
         if revisable.null_count == len(revisable):
             return records
         self._windows.append(records.points.filter(revisable.is_valid()))
-        return Records(records.points.filter(revisable.is_null()), *records.tables[1:])
+        return with_points(records, records.points.filter(revisable.is_null()))
 
     def final_windows(self, message: int) -> Records:
         """All as those of one message, since the two sides may write a result at different ones."""

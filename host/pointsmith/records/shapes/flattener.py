@@ -145,6 +145,10 @@ class ShapeCache(Flattener, Generic[T]):
     with text, booleans and nulls in the same places. The cache holds about 16 MiB.
     """
 
+    _last_paths: Sequence[Any] | None
+    _last_types: list[type]
+    _last_plan: T
+
     def __init__(self, plan: Callable[[list[tuple[tuple[str | int, ...], Any]]], T], depth: int = 0) -> None:
         self._plan, self._depth = plan, depth
         super().__init__(_path_below, sys.maxsize)
@@ -177,6 +181,4 @@ class ShapeCache(Flattener, Generic[T]):
         super()._forget()
         self._top = Node((), (), self._depth)
         self._plans: dict[tuple[Any, ...], T] = {}
-        self._last_paths: Sequence[Any] | None = None
-        self._last_types: list[type] = []
-        self._last_plan: T
+        self._last_paths = None
