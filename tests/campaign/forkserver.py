@@ -15,13 +15,16 @@ import sys
 from pathlib import Path
 
 _JOURNAL, _INBOX = "pointsmith.journal.journal:Journal", "pointsmith.journal.inbox:Inbox"
+_BODIES = "pointsmith.journal.bodies:Bodies"
 PROBES = {
     "the inbox's write": (_INBOX, "add"),
     "the journal's commit": (_JOURNAL, "commit"),
+    "the saving of a commit's bytes": (_BODIES, "save"),
     "the store's write": ("pointsmith.store.sink:StoreSink", "write"),
     "PostgreSQL's flush": ("pointsmith_plugins.postgres.sink:PostgresSink", "flush"),
     "a Delta table's commit": ("pointsmith_plugins.delta.log:Log", "commit"),
     "the note of a delivery": (_JOURNAL, "delivered"),
+    "the removal of a commit's file": (_BODIES, "remove"),
 }
 MOMENTS = [f"{side} {name}" for name in PROBES for side in ("before", "after")]
 
@@ -70,6 +73,16 @@ def _reporting_commits(commit):
     return report
 
 
+def _every_other_in_a_file(save):
+    """The campaign's commits are small. The journals of all jobs share the limit, so a few go the other way."""
+
+    def save_either_way(bodies, number, pieces):
+        sys.modules[save.__module__].LARGE = number % 2 * 2**18
+        return save(bodies, number, pieces)
+
+    return save_either_way
+
+
 def _reporting_inbox(add):
     def report(inbox, batches, *also):
         _report("probe_inbox", ids=[json.loads(payload)["id"] for batch in batches for payload in batch.payloads])
@@ -87,6 +100,7 @@ def main(aims, breakage):
     importlib.import_module("pyarrow").array([0])  # It imports pandas, if that is installed.
     _replace(_JOURNAL, "commit", _reporting_commits)
     _replace(_INBOX, "add", _reporting_inbox)
+    _replace(_BODIES, "save", _every_other_in_a_file)
     for name, place in PROBES.items():
         _replace(*place, functools.partial(_probed, name, aims))
     if breakage:

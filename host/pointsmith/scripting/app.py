@@ -148,9 +148,9 @@ class App(Writer):
         ):
             return self._visit(token, node)
         names, read = node.last_shape.names, node.last_shape.read
-        if (values := read(token._data)) is None:
+        if (values := read(token._data)) is None:  # `flatten` tries that too, but a call costs as much.
             try:
-                names, values = flattener.flatten(token._data, node, tried=read)
+                names, values = flattener.flatten(token._data, node)
             except Irregular:
                 return self._visit(token, node)
         if not names:  # Only the plain walk notes why.

@@ -1,5 +1,6 @@
 """However the bytes arrive, and wherever a run stops, each message comes once."""
 
+import gzip
 import io
 import json
 import pickle
@@ -8,7 +9,7 @@ import random
 import pytest
 
 from pointsmith import Limits
-from pointsmith.reading.framing import Changed, Framing, Mark, frame, unpack
+from pointsmith.reading.framing import Changed, Framing, Mark, batches, frame, unpack
 
 
 class Trickle(io.RawIOBase):
@@ -137,3 +138,22 @@ def test_any_garbage_gives_messages_or_faults_and_never_an_exception(seed):
         for batch in batches:
             assert len(batch) == len(batch.places) == len(batch.sequences)
             assert batch.receipt.after(len(batch) // 2).sequence <= batch.receipt.end.sequence
+
+
+def test_a_small_file_with_one_object_is_framed_as_the_scanner_would(monkeypatch):
+    chance, taken, lone_document = random.Random(1), [], batches.lone_document
+
+    def described(data, shortcut):
+        monkeypatch.setattr(batches, "lone_document", shortcut)
+        found = framed(data, Framing(), Mark(), chance)
+        return [(each.payloads, list(each.places), each.faults, each.receipt.start, each.receipt.end) for each in found]
+
+    for _ in range(200):
+        text = json.dumps({"a": value(chance)}, ensure_ascii=False, indent=chance.choice([None, 1]))
+        data = (
+            chance.choice(["", "", "", "\n", "\ufeff"]) + text + chance.choice(["", "\n", "\r\n ", "x", "\x1e"])
+        ).encode()
+        data = chance.choice([data, data, data, data[:-2], gzip.compress(data), gzip.compress(data)[:-3]])
+        quick = described(data, lambda text: taken.append(lone_document(text)) or taken[-1])
+        assert quick == described(data, lambda text: None), data
+    assert 50 < sum(map(bool, taken)) < 150

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from pointsmith import Reject
 from pointsmith.base.times import iso, to_datetime
 from pointsmith.script import (
     DateFromEpoch,
@@ -139,3 +140,22 @@ def test_the_quick_path_for_milliseconds_is_exact():
         earlier, moment = GetDate(count - 1), GetDate(count)
         assert moment == DoubleToDateTime(count) == to_datetime(count * 1000)
         assert dates.micros(moment) == count * 1000 == dates.micros(earlier) + 1000
+
+
+@pytest.mark.parametrize("token", ["input.Json", "input.Json['inner']", "input.Json['list']", "input.Json['v']"])
+def test_setting_the_time_from_a_field_in_one_line_is_the_same_as_in_two(script, token):
+    around = "app.WritePoint('a', 1)\n{}\napp.WritePoint('b', 1)\nprint(app.Time)"
+    forms = f"app.Time = {token}.GetDate('ts')", f"time = {token}.GetDate('ts'); app.Time = time"
+    scripts = [script(around.format(form)) for form in forms]
+    edges = [0, 20_000, 10 * (2**31 - 1), 2**32 * 1000, 10**15]
+    counts = [edge + step for edge in edges for step in (-1, 0, 1)] + random.Random(1).sample(range(2**42), 50)
+
+    def outcome(scripted, data):
+        try:
+            return scripted.records(data), scripted.output.logs
+        except Reject as reject:
+            return reject.reason.splitlines()[0], reject.line, reject.pointer
+
+    for fields in {}, *({"ts": each} for each in (*counts, 1.7e9, True, None, "2024-01-01", "x", [1])):
+        one, two = (outcome(each, {**fields, "inner": fields, "list": [], "v": 1}) for each in scripts)
+        assert one == two

@@ -1,8 +1,13 @@
+import random
+
 import pytest
 
-from pointsmith import Reject
+from pointsmith import Batch, Message, Output, Reject
+from pointsmith.jobs.loader import load_processing
 from pointsmith.reading.decoding import parse_json
+from pointsmith.worker.decoders import Decoders
 from pointsmith.worker.plan import Block
+from pointsmith.worker.routing import Router, Untaken
 
 
 @pytest.mark.parametrize(
@@ -76,3 +81,29 @@ def test_valid_times_rejects_an_unset_clock(project):
     result = project.cli("try", job, messages, "--now", "2024-05-02", "--format", "jsonl", status=3)
     assert [record["time"] for record in result.records] == times[1:2]
     assert result.stderr.count("job's valid_times") == 2
+
+
+def test_the_quick_choice_for_json_is_the_plain_one(project):
+    project.write("job/schema.json", {"properties": {"v": {"type": "integer"}}})
+    job = project.job(process={"script": "parser.py", "schema": "schema.json"}, limits={"depth": 3})
+    plan = load_processing(job).plan()
+    router = Router(plan.blocks, 3, Decoders(plan, {}, Output(), None))
+    router.start()
+    plain = router.for_batch(Batch(payloads=[b"-"], origin=""))
+
+    def outcome(choose, payload):
+        try:
+            choose(message := Message(payload=payload))
+        except Untaken as error:
+            return error.stage, error.reject.reason
+        return repr(message.data)
+
+    chance, quick = random.Random(1), 0
+    values = [b"1", b"1.5", b'"a"', b"-", b"-1", b'"a - b"', b"[[1]]", b"[[[1]]]", b'"\xe9"', b"NaN", b"", b"9" * 30]
+    for _ in range(200):
+        forms = [b'{"v":%b}', b'{"w":%b}', b"%b", b'\xef\xbb\xbf{"v":%b}']
+        payloads = [chance.choice(forms) % chance.choice(values) for _ in range(2)]
+        choose = router.for_batch(Batch(payloads=[*payloads, None], origin=""))
+        quick += choose is not plain
+        assert [outcome(choose, each) for each in payloads] == [outcome(plain, each) for each in payloads]
+    assert 100 < quick < 200

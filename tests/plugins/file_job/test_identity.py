@@ -251,6 +251,17 @@ def test_positions_of_the_first_release_follow_moves_and_gain_digests(host):
     assert host.run() == timed(3).split()
 
 
+def test_digests_of_another_hash_are_taken_again(host, monkeypatch):
+    path = host.write("in/a.jsonl", timed(1, 2))
+    with monkeypatch.context() as patched:
+        patched.setattr(digests, "xxh3_64_digest", lambda *_: bytes(8))
+        host.run()
+    host.saved[str(path)]["digested"] = True
+    assert host.run() == []
+    host.write("in/a.jsonl", timed(2, 3))
+    assert host.run() == timed(3).split()
+
+
 def test_a_file_that_the_first_release_was_about_to_delete_is_deleted(host):
     host.settings["delete"] = True
     os.utime(path := host.write("in/a.jsonl", plain(1)), (1, 1))

@@ -1,6 +1,8 @@
 """The v1 API is tested on a real InfluxDB, the v2 API on a stand-in in front of it, and InfluxDB 3 on a stand-in."""
 
+import gc
 import re
+import weakref
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -333,3 +335,21 @@ def test_a_job_under_a_rate_limit_finishes_and_sends_no_line_twice_even_across_r
         closed = False
         project.cli("run", project.job(script, sinks=[sink]))
     assert len(taken) == len(influx.rows()) == 400
+
+
+def test_a_request_is_freed_without_the_collector():
+    """A bulk load makes few objects, so the collector would let hundreds of bodies pile up."""
+    with web_server({"*": Reply(status=204)}) as server, new_sink(url=server.url, database="d") as sink:
+        gc.disable()
+        try:
+            request = weakref.ref(sink.post(server.url, b"body", {}, expect=lambda _: False).request)
+            assert request() is None
+        finally:
+            gc.enable()
+
+
+def test_a_conflict_among_many_points_refuses_only_its_own(influx):
+    influx.write(f"b value=true {int(T0.timestamp())}000000000")
+    points = [Point(entity=str(n // 3), name="abc"[n % 3], time=T0, value=n + 0.5) for n in range(3000)]
+    refusals = send(points, url=influx.url, database=influx.name, batch_size=1000)
+    assert [refusal.record.value for refusal in refusals] == [each.value for each in points if each.name == "b"]

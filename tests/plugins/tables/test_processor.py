@@ -1,5 +1,6 @@
 import json
 import pickle
+import random
 from decimal import Decimal
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -11,6 +12,7 @@ from pointsmith import JobContext, JobError, Message, Reject
 from pointsmith.tables import Column, Target
 from pointsmith_plugins.tables.processor import TablesProcessor, decode_exact_json
 from pointsmith_plugins.tables.settings import TablesSettings
+from tests.support.scripts import AWKWARD_KEYS, random_value
 
 
 class Collected:
@@ -235,3 +237,10 @@ def test_entries_that_share_a_table_must_agree():
 def test_wrong_settings_are_refused_with_advice(table, advice):
     with pytest.raises(ValidationError, match=advice):
         build(table)
+
+
+def test_a_table_that_only_flattens_gives_the_same_row_for_an_object_as_for_a_list_of_it():
+    chance, processor = random.Random(1), build({"omit": ["a"]})
+    for _ in range(100):
+        record = {key: random_value(chance) for key in chance.sample(AWKWARD_KEYS, 3)}
+        assert run(processor, record).rows == run(processor, [record]).rows

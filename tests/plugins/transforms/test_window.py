@@ -1,9 +1,12 @@
+import random
 from datetime import UTC, datetime
 
 import pytest
 
-from pointsmith import JobError
-from tests.support.transforms import ZERO, Transforms
+from pointsmith import JobError, Point
+from pointsmith.base.times import to_micros
+from pointsmith_plugins.transforms.window import Window
+from tests.support.transforms import ZERO, Transforms, at
 
 ALL = ["count", "sum", "mean", "min", "max", "first", "last", "time_weighted_mean"]
 LATE = "points that came too late for their window (see revise_for and max_windows)"
@@ -212,3 +215,33 @@ def test_a_clock_that_is_always_ahead_gets_its_windows_in_bounded_state_despite_
         rig.send((time, 1), arrival=time - lead)
     assert [rig.end().stored("v.sum_1m")[time] for time in range(0, 1800, 60)] == [2] * 30
     assert sum(map(len, rig.saved["transforms"].values())) < 2000
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_series_that_just_go_on_get_the_same_results_the_quick_way(seed, monkeypatch):
+    chance, clock, steps = random.Random(seed), 0, []
+    for _ in range(40):
+        steps.append([])
+        for _ in range(chance.choice([1, 5, 40])):
+            clock += chance.choice([0, 1, 5, 20] * 10 + [69, 70, 200])
+            time = clock + chance.choice([0] * 150 + [-5, -100, -1000, 59, 300 * (seed % 2)])
+            arrival = clock - chance.choice([0] * 20 + [30])
+            fields = {"entity": chance.choice("aab"), "time": at(time), "value": chance.random()}
+            steps[-1].append((to_micros(at(arrival)), [Point(name=name, **fields) for name in "vw"]))
+    taken, take_in_order = [], Window._take_in_order
+
+    def counted(self, step, series, points, first, stop):
+        taken.append(take_in_order(self, step, series, points, first, stop) - first)
+        return first + taken[-1]
+
+    def results(way):
+        monkeypatch.setattr(Window, "_take_in_order", way)
+        rig = window(ALL[:-1], revise_for="10m", grace=[10, 0, 90][seed % 3])
+        for number, messages in enumerate(steps):
+            rig.step(messages)
+            if number % 7 == 0:
+                rig.restart()
+        return [(point, point.replaces, point.message) for point in rig.end().points], rig.skipped
+
+    assert results(counted) == results(lambda self, step, series, points, first, stop: first)
+    assert sum(taken) > 50

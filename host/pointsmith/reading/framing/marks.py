@@ -89,6 +89,8 @@ class Extent:
             return self.end
         if not count:
             return self.start
+        if (piece := self.piece) and piece.plain_lines:
+            return self.start.moved(piece.start.plus(b"\n".join([*piece.payloads[:count], b""])), count, self.inside)
         return self.start.moved(Prefix(*self._ends()[2 * count - 2 : 2 * count]), count, self.inside)
 
     def without(self, count: int) -> "Extent":

@@ -41,7 +41,7 @@ def write_lines(out: TextIO, lines: Iterable[str]) -> None:
 
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:
-    """From the second item on, a thread makes the next while this one is used. Arrow lets both run at once."""
+    """The same items. From the third on, a thread makes each while the one before is used."""
     from concurrent.futures import ThreadPoolExecutor
 
     yield from islice(items, 1)

@@ -42,7 +42,7 @@ def csv_lines(records: "Records") -> Iterator[str]:
 
 
 def csv_blocks(records: "Records") -> Iterator[memoryview]:
-    """The same lines as UTF-8, many at a time."""
+    """What `csv_lines` gives, as UTF-8 and many lines at a time."""
     return in_blocks(records, _parts, _points, csv_lines)
 
 

@@ -24,7 +24,7 @@ def json_lines(records: "Records") -> Iterator[str]:
 
 
 def json_blocks(records: "Records") -> Iterator[memoryview]:
-    """The same lines as UTF-8, many at a time."""
+    """What `json_lines` gives, as UTF-8 and many lines at a time."""
     return in_blocks(records, _parts, _points, json_lines)
 
 

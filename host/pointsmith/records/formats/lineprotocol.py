@@ -55,7 +55,7 @@ def protocol_lines(records: "Records", measurement: str | None = None) -> Iterat
 
 
 def protocol_column(records: "Records", measurement: str | None = None) -> "pa.ChunkedArray | None":
-    """The same as an Arrow column, with a null for a record that has no line. None unless they are many points."""
+    """`protocol_lines` as a column, with a null for a record that has no line. None unless they are many points."""
     import pyarrow as pa
 
     chunks = as_columns(records, partial(_parts, measurement), partial(_points, measurement))

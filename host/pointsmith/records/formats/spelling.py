@@ -90,7 +90,7 @@ def in_blocks(
 
 
 def joined_bytes(texts: "pa.Array") -> memoryview:
-    """Those of an Arrow array of large strings with no nulls, one after the other and not copied."""
+    """The bytes of an Arrow array of large strings with no nulls, one text after the other and not copied."""
     _, offsets, data = texts.buffers()
     ends = memoryview(offsets)[8 * texts.offset :][: 8 * (len(texts) + 1)].cast("q")
     return memoryview(data or b"").cast("B")[ends[0] : ends[-1]]

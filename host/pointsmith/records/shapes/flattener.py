@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from pointsmith.records.output import SCALAR_TYPES
-from pointsmith.records.shapes.readers import Reader, Rules, Shape, Variants, rules_below
+from pointsmith.records.shapes.readers import Rules, Shape, Variants, rules_below
 
 CACHE_BYTES = 16 * 2**20
 """Keys can be ids, so all is forgotten when the cache has grown to about this size."""
@@ -58,15 +58,15 @@ class Flattener:
         self.last_prefix, self.last_paths = name, paths
         return self.last_root
 
-    def flatten(self, data: Any, node: Node, tried: Reader | None = None) -> tuple[Sequence[str], Sequence[Any]]:
-        """The names and values of the scalars in a dict or list, in document order.
-
-        A caller on every message's path tries `node.last_shape` itself, and passes on the reader that it has `tried`.
-        """
+    def flatten(self, data: Any, node: Node) -> tuple[Sequence[str], Sequence[Any]]:
+        """The names and values of the scalars in a dict or list, in document order."""
+        last = node.last_shape
+        if (quick := last.read(data)) is not None:
+            return last.names, quick
         outline = tuple(data) if type(data) is dict else len(data)
         variants = node.variants.get(outline)
         for shape in variants.shapes if variants else ():
-            if shape.read is not tried and (quick := shape.read(data)) is not None:
+            if shape is not last and (quick := shape.read(data)) is not None:
                 node.last_shape = shape
                 return shape.names, quick
 
@@ -156,9 +156,7 @@ class ShapeCache(Flattener, Generic[T]):
     def read(self, data: dict[str, Any]) -> tuple[T, Sequence[Any]]:
         if self.room <= 0:
             self._forget()
-        paths, read = self._top.last_shape.names, self._top.last_shape.read
-        if (values := read(data)) is None:
-            paths, values = self.flatten(data, self._top, tried=read)
+        paths, values = self.flatten(data, self._top)
         own_types = [*map(type, values)]
         if paths is self._last_paths and own_types == self._last_types:
             return self._last_plan, values

@@ -9,7 +9,9 @@ import pytest
 
 from pointsmith import Point, Records
 from pointsmith.base.times import EARLIEST, LATEST, to_datetime
-from pointsmith.records.formats import csv_lines, json_lines, protocol_lines, spelling
+from pointsmith.records.formats import csv_blocks, csv_lines, json_blocks, json_lines, protocol_lines, spelling
+from pointsmith_plugins.influxdb import lines as influxdb_lines
+from pointsmith_plugins.influxdb.settings import InfluxSettings
 
 TEXTS = ["pump", "", "a b,c=d", '"', "=1+1", "#x", "\\", "line\nbreak", "\u2028", "zähler ☃", "18", "time", "a_text"]
 EDGES = [0.0, -0.0, 1e-4, 1e9, 1e10, 1e15, 1e16, 1e21, 1e-7, 5e-324, 0.1 + 0.2]
@@ -61,3 +63,32 @@ def test_lines_in_bulk_are_the_plain_ones(lines, records, monkeypatch):
     plain = list(map(repr, lines(records)))
     monkeypatch.setattr(spelling, "_BULK", 1)
     assert list(map(repr, lines(records))) == plain
+
+
+@pytest.mark.parametrize(("blocks", "lines"), [(json_blocks, json_lines), (csv_blocks, csv_lines)])
+def test_blocks_are_the_plain_lines(blocks, lines, records, monkeypatch):
+    monkeypatch.setattr(spelling, "_BULK", math.inf)
+    plain = "".join(lines(records)).encode()
+    assert b"".join(blocks(records)) == plain
+    monkeypatch.setattr(spelling, "_BULK", 1)
+    monkeypatch.setattr(spelling, "_CHUNK", 1000)
+    assert b"".join(blocks(records)) == plain
+
+
+@pytest.mark.parametrize("measurement", [None, "a b"])
+@pytest.mark.parametrize("all_have_lines", [False, True])
+def test_influxdb_gets_the_same_requests_by_column(records, measurement, all_have_lines, monkeypatch):
+    if all_have_lines:
+        records = Records(
+            records.points.filter([type(line) is str for line in protocol_lines(records)]), *records.tables[1:]
+        )
+    settings = InfluxSettings(url="http://127.0.0.1:1", database="d", batch_size=300, measurement=measurement)
+    monkeypatch.setattr(influxdb_lines, "_SPELT_AT_ONCE", 1000)
+
+    def requests(bulk):
+        monkeypatch.setattr(spelling, "_BULK", bulk)
+        batches = list(influxdb_lines.batches(records, settings, reasons := {}))
+        assert (type(batches[0]) is list) == (bulk > 1 or not all_have_lines)
+        return [(list(batch), batch[-1:][0], influxdb_lines.body_of(batch[1:])) for batch in batches], reasons
+
+    assert requests(1) == requests(math.inf)
