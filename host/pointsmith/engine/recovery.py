@@ -118,7 +118,7 @@ def _refuse_loss(path: Path, journal: Journal | None, pairing: Pairing | None) -
         return
     raise PointsmithError(
         f"The journal {path} {problem}. Nothing was changed. Put this store's own journal there, or move the file "
-        "away to go on from the store alone."
+        "away, with all beside it that starts with its name, to go on from the store alone."
     )
 
 

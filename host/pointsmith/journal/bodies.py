@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pointsmith.base.disk import sync_folder
+from pointsmith.base.errors import PointsmithError
 from pointsmith.journal.database import Damaged, Database
 
 LARGE = 2**18
@@ -43,9 +44,21 @@ class Bodies:
         size = sum(map(len, pieces))
         if size < LARGE:
             return b"".join(pieces)
+        path = self._path(number)
+        self._unwanted.discard(path)  # A commit that failed may have had this number.
+        _write(path, pieces)
         self._sizes[number] = size
-        _write(self._path(number), pieces)
         return size
+
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        """Around a transaction. A full disk needs the room, but after a failed sync the row may yet turn up."""
+        try:
+            yield
+        except PointsmithError as error:
+            if getattr(error.__cause__, "sqlite_errorname", "") != "SQLITE_IOERR_FSYNC":
+                self.remove([max(self._sizes, default=0)])
+            raise
 
     def read(self, number: int) -> bytes:
         body: bytes | int = self._database.value("SELECT body FROM commits WHERE number = ?", number)

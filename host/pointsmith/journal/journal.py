@@ -97,7 +97,7 @@ class Journal:
         packed = PackedCommit(commit if is_taken else replace(commit, records=Records.concat([]), messages=b""))
         body = packed.pieces()
         with self.database.changed:
-            with self.database.writing() as connection:
+            with self.bodies.undone_on_failure(), self.database.writing() as connection:
                 number = self._insert(connection, commit, body, sinks or {})
                 if commit.rewrite:
                     self.history.rewrite(connection, commit.rewrite)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 
@@ -10,14 +11,19 @@ from pointsmith.records.grouped_points import GroupedPoints
 
 
 class GroupedRecords(Records):
-    """For the engine alone. A sink gets plain `Records`, from its `Route`."""
+    """Given a table of points, as by `dataclasses.replace`, it makes plain `Records`."""
 
     grouped: GroupedPoints
 
-    def __init__(self, grouped: GroupedPoints, *others: pa.Table) -> None:
-        """`others` are the tables of the other kinds."""
+    def __new__(cls, points: Any = None, *others: pa.Table, **named: pa.Table) -> Any:
+        return Records(points, *others, **named) if isinstance(points, pa.Table) else super().__new__(cls)
+
+    def __init__(self, points: GroupedPoints, *others: pa.Table) -> None:
         names = "grouped", "properties", "events", "rows", "messages"
-        vars(self).update(zip(names, (grouped, *others), strict=True))
+        vars(self).update(zip(names, (points, *others), strict=True))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Records) and self.tables == other.tables
 
     @cached_property
     def points(self) -> pa.Table:
@@ -38,7 +44,7 @@ def table_of(records: Records) -> pa.Table:
 
 
 def with_points(records: Records, points: "pa.Table | GroupedPoints") -> Records:
-    return (GroupedRecords if isinstance(points, GroupedPoints) else Records)(points, *others_of(records))
+    return GroupedRecords(points, *others_of(records))
 
 
 def revises(records: Records) -> bool:

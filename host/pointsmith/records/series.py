@@ -13,8 +13,7 @@ from pointsmith.records.schemas import TEXT
 class BySeries:
     """Sorts a table of points by series. Within a series they keep their order.
 
-    Iterating gives `(key, start, stop)` for each, as they first appear: a text that names it, and its range in the
-    sorted columns.
+    Iterating gives `(key, start, stop)` for each: a text that names it, and its range in the sorted columns.
     """
 
     def __init__(self, points: pa.Table, *, whole_entities: bool = False) -> None:
@@ -22,20 +21,20 @@ class BySeries:
         self._points = points
         columns = [points[name].combine_chunks() for name in ("entity", "name", "tags")[: 1 if whole_entities else 3]]
         series = distinct(columns)[0]
-        self._order = pc.array_sort_indices(series)
-        stops = pc.run_end_encode(series.take(self._order)).run_ends
-        starts = pa.concat_arrays([pa.array([0], stops.type), stops])[:-1]
-        firsts = self._order.take(starts)
-        by_appearance = pc.array_sort_indices(firsts)
-        self._starts, self._stops = (as_numbers(each.take(by_appearance)) for each in (starts, stops))
-        entity, *rest = (column.take(firsts.take(by_appearance)).cast(TEXT) for column in columns)
+        order = pc.array_sort_indices(series)
+        stops = pc.run_end_encode(series.take(order)).run_ends
+        bounds = pa.concat_arrays([pa.array([0], stops.type), stops])
+        by_appearance = pc.array_sort_indices(order.take(bounds[:-1]))
+        rows = pa.ListArray.from_arrays(bounds, order).take(by_appearance)
+        self._order, self._bounds = rows.flatten(), as_numbers(rows.offsets)
+        entity, *rest = (column.take(self._order.take(rows.offsets[:-1])).cast(TEXT) for column in columns)
         if rest:
             name, tags = rest
             entity = pc.binary_join_element_wise(tags, pc.utf8_length(entity).cast(TEXT), entity, name, "\n")
         self._keys: list[str] = entity.to_pylist()
 
     def __iter__(self) -> Iterator[tuple[str, int, int]]:
-        return zip(self._keys, self._starts, self._stops, strict=True)
+        return zip(self._keys, self._bounds, self._bounds[1:], strict=False)
 
     def column(self, name: str) -> pa.Array:
         """A column, sorted."""

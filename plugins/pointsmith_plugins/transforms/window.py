@@ -35,7 +35,7 @@ _TOO_LATE = "points that came too late for their window (see revise_for and max_
 _NEVER = -(2**62)
 _CHUNK_POINTS = 64
 _RETIRED_SHARE = 8
-"""Old windows are forgotten once they are one in so many of their series', which costs far less than one by one."""
+"""With room to spare, old windows wait to be forgotten together, until they are one in so many of their series."""
 
 
 class WindowSettings(SeriesSettings):
@@ -268,9 +268,10 @@ class Window(Transform[WindowSettings]):
     def _retire(self, series: _Series, track: int) -> None:
         """Forgets the windows that no point can revise, and past `max_windows` two more. The last stays as final."""
         starts, latest, state = series.starts, series.latest[track], self.state
-        spare = 2 * (len(state) > self.settings.max_windows)
-        if track == ON_TIME and not spare and latest - starts[len(starts) // _RETIRED_SHARE] < self._too_late:
+        can_wait = track == ON_TIME and 2 * len(state) < self.settings.max_windows
+        if can_wait and latest - starts[len(starts) // _RETIRED_SHARE] < self._too_late:
             return
+        spare = 2 * (len(state) > self.settings.max_windows)
         first = last = bisect_right(starts, _retires_after(series, track))
         final: Sequence[Any] = ()
         for at in range(first, len(starts)):

@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from pointsmith import PointsmithError, Records, Row, library
-from pointsmith.journal.bodies import LARGE, Bodies, bodies_folder
+from pointsmith.journal.bodies import LARGE, Bodies, bodies_folder, keeping_files
 from pointsmith.journal.commits import Commit
 from pointsmith.journal.database import FORMAT_VERSION, Database, journal_path
 from pointsmith.journal.journal import Journal
@@ -87,6 +87,17 @@ def test_a_run_removes_the_files_that_a_crash_left_and_those_of_an_unfinished_re
         restarted.drop_staged()
         assert set(files(journal.path)) == {waiting, foreign}
         assert [commit.number for commit in restarted.next_for(STORE)] == [2]
+
+
+def test_a_commit_that_fails_gives_back_its_room_and_leaves_the_next_its_file(journal):
+    with pytest.raises(PointsmithError):
+        journal.commit(large(), {None: 1})
+    assert not files(journal.path) and not journal.bodies.size()
+    with keeping_files(journal.path.parent), pytest.raises(PointsmithError):
+        journal.commit(large(), {None: 1})
+    journal.commit(large())
+    journal.drop_staged()
+    assert len(files(journal.path)) == 1
 
 
 @pytest.mark.parametrize("harm", [os.unlink, lambda file: os.truncate(file, 1000)])

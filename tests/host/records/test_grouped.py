@@ -1,12 +1,14 @@
 """Points travel in groups, and come out as they were written."""
 
 import math
+import pickle
 import random
+from dataclasses import replace
 
 import pyarrow as pa
 import pytest
 
-from pointsmith import Output
+from pointsmith import Output, Records
 from pointsmith.base.times import to_micros
 from pointsmith.journal.commits import Commit, pack_commit, unpack_commit
 from pointsmith.records import grouped
@@ -70,6 +72,14 @@ def test_points_are_those_written_after_joining_and_the_journal():
             assert described(grouped.with_points(records, GroupedPoints.of(records.points))) == expected
 
 
+def test_grouped_records_serve_wherever_plain_ones_do():
+    records = as_records(built([(0, "x", 0, 192, "ab", [1, 2])]))
+    plain = Records(*records.tables)
+    assert records == plain == pickle.loads(pickle.dumps(records)) != Records.concat([])
+    assert list(replace(records, points=records.points[1:])) == list(plain)[1:]
+    assert list(records.concat([records, plain])) == list(plain) * 2
+
+
 @pytest.mark.parametrize(
     "forge",
     [
@@ -98,3 +108,4 @@ def test_series_are_told_apart_with_and_without_hashing(rows, kinds):
     by_series = BySeries(pa.table([*columns, pa.arange(0, rows)], ["entity", "name", "tags", "row"]))
     found = [(BySeries.series(key), by_series.numbers("row")[start:stop].tolist()) for key, start, stop in by_series]
     assert found == [(key, [row for row in range(rows) if keys[row] == key]) for key in dict.fromkeys(keys)]
+    assert [row for _, own in found for row in own] == by_series.numbers("row").tolist()

@@ -245,3 +245,10 @@ def test_series_that_just_go_on_get_the_same_results_the_quick_way(seed, monkeyp
 
     assert results(counted) == results(lambda self, step, series, points, first, stop: first)
     assert sum(taken) > 50
+
+
+def test_windows_that_wait_to_be_forgotten_take_no_room_from_those_that_can_be_revised():
+    rig = window(max_windows=66)
+    for minute in range(200):
+        rig.send((60 * minute, 1), *([(60 * (minute - 60), 1)] if minute >= 60 else ()), arrival=60 * minute)
+    assert rig.skipped == {}

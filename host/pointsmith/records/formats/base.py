@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from threading import Thread
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
 if TYPE_CHECKING:
@@ -42,15 +43,25 @@ def write_lines(out: TextIO, lines: Iterable[str]) -> None:
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:
     """The same items. From the third on, a thread makes each while the one before is used."""
-    from concurrent.futures import ThreadPoolExecutor
-
     yield from islice(items, 1)
-    following = list(islice(items, 1))
-    with ThreadPoolExecutor(1) as thread:
-        while following:
-            coming = thread.submit(lambda: list(islice(items, 1)))
-            yield following.pop()
-            following = coming.result()
+    made, failures = list(islice(items, 1)), list[BaseException]()
+
+    def make_next() -> None:
+        try:
+            made.extend(islice(items, 1))
+        except BaseException as error:
+            failures.append(error)
+
+    while made:
+        # An executor would refuse its work once a program's main thread has ended.
+        item, thread = made.pop(), Thread(target=make_next, daemon=True)
+        thread.start()
+        try:
+            yield item
+        finally:
+            thread.join()
+    if failures:
+        raise failures[0]
 
 
 def blocks(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -71,7 +71,7 @@ class BulkPoints:
         ]
         places = [pc.indices_nonzero(is_of_kind) for is_of_kind, _ in kinds]
         spelt = [spell(value.take(own)) for own, (_, spell) in zip(places, kinds, strict=True)]
-        places.append(pc.indices_nonzero(texts.is_valid()))
+        places.append(pc.indices_nonzero(pc.and_(self._has_type("text"), value.is_null())))
         coded = texts.take(places[-1]).dictionary_encode()
         spelt.append(pa.array(map(text, coded.dictionary.to_pylist()), _TEXT).take(coded.indices))
         places.append(pa.nulls(len(value) - sum(map(len, places)), pa.uint64()))  # Those that are left.

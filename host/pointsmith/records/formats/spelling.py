@@ -73,7 +73,7 @@ def as_columns(
         return None
     from pointsmith.records.formats.bulk import BulkPoints
 
-    chunks = map(BulkPoints, records.points.to_batches(_CHUNK))
+    chunks = map(BulkPoints, _chunks(records.points))
     return (bulk.column(parts(bulk), lambda left: plainly(PointColumns(left))) for bulk in chunks)
 
 
@@ -105,7 +105,7 @@ def spell_records(
 
     def spell_kind(kind: str, table: "pa.Table") -> Iterator[T]:
         if kind == "point":
-            return chain.from_iterable(points(PointColumns(chunk)) for chunk in table.to_batches(_CHUNK))
+            return chain.from_iterable(points(PointColumns(chunk)) for chunk in _chunks(table))
         return map(other, read_records(kind, table))
 
     kinds = [
@@ -115,6 +115,12 @@ def spell_records(
         return kinds[0][0]
     placed = (zip(t["message"].to_pylist(), t["group"].to_pylist(), items, strict=True) for items, t in kinds)
     return map(itemgetter(2), heapq.merge(*placed, key=itemgetter(0, 1)))
+
+
+def _chunks(points: "pa.Table") -> "list[pa.RecordBatch]":
+    """A sink that is behind gets many small commits as one table, in a piece for each."""
+    chunks: list[pa.RecordBatch] = points.to_batches(_CHUNK)
+    return points.combine_chunks().to_batches(_CHUNK) if _BULK <= len(points) < _BULK * len(chunks) else chunks
 
 
 def iso_time(micros: int) -> str:

@@ -3,13 +3,23 @@
 import math
 import random
 import struct
+import subprocess
+import sys
 from functools import partial
 
 import pytest
 
 from pointsmith import Point, Records
 from pointsmith.base.times import EARLIEST, LATEST, to_datetime
-from pointsmith.records.formats import csv_blocks, csv_lines, json_blocks, json_lines, protocol_lines, spelling
+from pointsmith.records.formats import (
+    csv_blocks,
+    csv_lines,
+    json_blocks,
+    json_lines,
+    one_ahead,
+    protocol_lines,
+    spelling,
+)
 from pointsmith_plugins.influxdb import lines as influxdb_lines
 from pointsmith_plugins.influxdb.settings import InfluxSettings
 
@@ -92,3 +102,29 @@ def test_influxdb_gets_the_same_requests_by_column(records, measurement, all_hav
         return [(list(batch), batch[-1:][0], influxdb_lines.body_of(batch[1:])) for batch in batches], reasons
 
     assert requests(1) == requests(math.inf)
+
+
+def test_a_value_beside_a_text_is_spelt_as_in_the_plain_way(records, monkeypatch):
+    """A plugin's transform may leave such points."""
+    points = records.points
+    points = points.set_column(points.schema.get_field_index("text"), "text", points["text"].fill_null("left over"))
+    monkeypatch.setattr(spelling, "_BULK", math.inf)
+    plain = list(json_lines(both := Records(points, *records.tables[1:])))
+    monkeypatch.setattr(spelling, "_BULK", 1)
+    assert list(json_lines(both)) == plain
+
+
+def test_one_ahead_gives_each_item_and_then_the_error():
+    found = []
+    with pytest.raises(ZeroDivisionError):
+        for item in one_ahead(12 // divisor for divisor in (4, 3, 2, 1, 0)):
+            found.append(item)
+    assert found == [3, 4, 6, 12]
+
+
+def test_one_ahead_works_after_the_main_thread_has_ended():
+    program = (
+        "import threading; from pointsmith.records.formats import one_ahead; main = threading.main_thread(); "
+        "threading.Thread(target=lambda: (main.join(), print(*one_ahead(iter(range(4)))))).start()"
+    )
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "0 1 2 3\n"
