@@ -168,6 +168,10 @@ class Source(Component[S], ABC):
         long outage or a full refresh, it gets only the last progress of each stream, with empty payloads.
         """
 
+    def needs_acknowledgements(self) -> bool:
+        """If not, the host lets go of a batch at its commit. By default, whether `acknowledge` is overridden."""
+        return getattr(self.acknowledge, "__func__", None) is not Source.acknowledge
+
     def watermark(self, run: Run) -> int | None:
         """After each yield, and at the end: the time stamp from which messages may still be waiting. None if none are.
 

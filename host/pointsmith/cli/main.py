@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 
 from pointsmith import library
 from pointsmith.base.errors import PointsmithError
-from pointsmith.base.heap import use_one_heap
+from pointsmith.base.heap import tune_heap
 from pointsmith.base.secrets import redact
 
 # These run a worker at once, so its modules load while the host is still importing.
@@ -111,7 +111,7 @@ def main() -> None:
     atexit.register(gc.freeze)  # At exit, the system frees everything at once.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every installed package.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own allocator holds on to more.
-    use_one_heap()
+    tune_heap()
     if _NEED_A_WORKER.intersection(sys.argv[1:2]):
         library.preload_workers()
     # Records are UTF-8 whatever the locale. Scripts read them, so a stray byte must not end the command.

@@ -150,7 +150,7 @@ class Committer(DryCommitter):
             self._taps.offer(outcomes)
 
         # 3. Only when every sink has them may the source let go of the messages: see `acknowledge`.
-        if done and getattr(source.acknowledge, "__func__", None) is not Source.acknowledge:
+        if done and source.needs_acknowledgements():
             self._acknowledgements.add(commit.number, sum(outcome.task.size for outcome in outcomes), done)
 
     def poll(self, source: Source[Any], run: Run) -> None:

@@ -22,6 +22,10 @@ _QUIET_SECONDS = 1.0
 """How long a file has to stay unchanged before it is deleted."""
 
 
+def cleans_up(settings: FileSettings) -> bool:
+    return bool(settings.delete or settings.archive or settings.file_is_index)
+
+
 def may_delete(settings: FileSettings, position: Position) -> bool:
     gave_enough = settings.delete == "always" or position.records + position.repeats > 0
     return bool(settings.delete) and position.complete and not position.cut and gave_enough
@@ -35,12 +39,8 @@ class Cleanup:
     positions: FilePositions
     notice: Callable[[str], None]
 
-    @property
-    def has_work(self) -> bool:
-        return bool(self.settings.delete or self.settings.archive or self.settings.file_is_index)
-
     def clean(self, run: Run, loaded: Sequence[ListedFile]) -> None:
-        if run.dry or not self.has_work or not loaded:
+        if run.dry or not cleans_up(self.settings) or not loaded:
             return
         positions, deleted, writers = self.positions, [], set()
         if self.settings.delete:

@@ -12,7 +12,7 @@ from pointsmith.api.cluster import Cluster, ClusterSource
 from pointsmith.kit.files import File, FileError, Files, Missing
 from pointsmith.reading.framing import read_pipe
 from pointsmith.tables import replaced_tables
-from pointsmith_plugins.file_job.cleanup import Cleanup, may_delete
+from pointsmith_plugins.file_job.cleanup import Cleanup, cleans_up, may_delete
 from pointsmith_plugins.file_job.digests import SIZE, LastVersion
 from pointsmith_plugins.file_job.listing import check_paths, list_files, why_out_of_reach
 from pointsmith_plugins.file_job.moves import Moves
@@ -77,7 +77,7 @@ class FileSource(Source[FileSettings], ClusterSource):
         self._rewound = None
         plan, unchanged = self._plan(run, files)
         removed = removed_files([one.file for one in files], self._positions, self._files, self.job.now() // 10**6)
-        if unchanged and self._cleanup(run).has_work and not run.dry:
+        if unchanged and cleans_up(self.settings) and not run.dry:
             # An earlier run may have left them to a sink that was down. This is acknowledged once that has them.
             yield Batch(payloads=[], origin="", receipt=_Unchanged(unchanged))
         reader = RemoteReader(self._cluster, self.reader(run), plan) if self._cluster else self.reader(run)
@@ -280,6 +280,9 @@ class FileSource(Source[FileSettings], ClusterSource):
             with suppress(FileError):
                 self._folders[folder] = found.identity if (found := self._files.stat(folder or "/")) else ""
         return self._folders[folder]
+
+    def needs_acknowledgements(self) -> bool:
+        return cleans_up(self.settings)
 
     def acknowledge(self, run: Run, done: Sequence[Progress]) -> None:
         loaded = []
