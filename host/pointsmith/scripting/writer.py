@@ -218,10 +218,11 @@ class Writer:
         return name, number_or_text(value) if self.NumericStrings and type(value) is str else value
 
     def _join_group(self, entity: Any, time: Any, quality: Any, tags: Any) -> None:
-        tagged = tags is not None or self.Tags
+        tagged, calendar = tags is not None or self.Tags, dates.calendar
+        known = self._time if time is None else calendar.last_micros if time is calendar.last else None
         group = (
             entity if type(entity) is str else self._entity(entity),
-            self._time if time is None and self._time is not None else self._micros(time),
+            self._micros(time) if known is None else known,
             GOOD if quality is _GOOD else _quality(quality),
             self._tags_json(tags) if tagged else NO_TAGS,
         )

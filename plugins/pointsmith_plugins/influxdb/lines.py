@@ -21,7 +21,7 @@ Line = tuple[int, str]
 """A record's place in the commit, and its text."""
 
 _MEASUREMENT = re.compile(r"[^ ,]*+(?:(?<=\\)[ ,][^ ,]*+)*+")
-_SPELT_AT_ONCE = 32_768
+_SPELT_AT_ONCE = 131_072
 
 
 def batches(records: "Records", settings: InfluxSettings, reasons: dict[int, str]) -> Iterator[Sequence[Line]]:

@@ -13,6 +13,7 @@ from pointsmith.base.times import iso, to_datetime
 from pointsmith.engine.history.lines import Line, Lines, SeriesKey
 from pointsmith.records.batch import Records
 from pointsmith.records.schemas import SCHEMAS
+from pointsmith.records.series import distinct
 
 MOST_EXAMPLES = 3
 
@@ -154,7 +155,8 @@ class Comparison:
         run = self._connection.execute
         self._connection.register("old", old).register("new", new)
         run(_DIFFERENCES.format(_SHAPES[kind]), {"kind": kind})
-        for *key, changed, added, removed, largest, total, numbers in run(_TOTALS).fetchall():
+        totals = run(_TOTALS).fetchall()
+        for *key, changed, added, removed, largest, total, numbers in totals:
             change = self._of(tuple(key))
             change.changed += changed
             change.added += added
@@ -164,6 +166,8 @@ class Comparison:
                 change.total_change += total
                 change.numbers_changed += numbers
         full = [name for (of, name), shown in self._shown.items() if of == kind and len(shown) >= MOST_EXAMPLES]
+        if {name for _, name, *_ in totals} <= set(full):
+            return
         for *key, message, time, before, after in run(_EXAMPLES, {"full": full}).fetchall():
             if len(self._shown) >= _MOST_WITH_EXAMPLES and (kind, key[1]) not in self._shown:
                 continue
@@ -194,7 +198,13 @@ def _differs(series: SeriesChange) -> bool:
 def _counts(kind: str, table: pa.Table) -> list[tuple[tuple[str, ...], int]]:
     """Of each series' records."""
     columns = [name for name in _NAMING[kind] if name]
-    counted = table.group_by(columns, use_threads=False).aggregate([([], "count_all")])
+    if kind == "point" and len(table):  # A few times as quick.
+        numbers, rows = distinct([table[name].combine_chunks() for name in columns])
+        found = numbers.value_counts()
+        counted = table.select(columns).take(rows.take(found.field("values")))
+        counted = counted.append_column("count_all", found.field("counts"))
+    else:
+        counted = table.group_by(columns, use_threads=False).aggregate([([], "count_all")])
     parts = [
         counted[name].cast(pa.string()).to_pylist() if name else [absent] * len(counted)
         for name, absent in zip(_NAMING[kind], ("", "", "{}"), strict=True)

@@ -206,7 +206,7 @@ def _unbroken(span: Span) -> Iterator[Span]:
     inside = () if isinstance(times, range) else range(span.start + 1, span.stop)
     breaks = [index for index in inside if times[index] != times[index - 1] + 1]
     for start, stop in pairwise([span.start, *breaks, span.stop]):
-        yield replace(span, start=start, stop=stop)
+        yield replace(span, start=start, stop=stop) if breaks else span
 
 
 def _has_credentials(batch: Batch) -> bool:

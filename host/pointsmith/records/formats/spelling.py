@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 _BULK = 2000
 """Fewer points are spelt sooner in Python than Arrow's calls take."""
-_CHUNK = 16_384
+_CHUNK = 65_536
 
 
 class PointColumns:
