@@ -175,6 +175,8 @@ def _inject(fault: Fault, source: Source[Any]) -> None:
             os.kill(os.getpid(), signal.SIGKILL)
 
     setattr(source, step, faulty)
+    if step == "acknowledge":  # A source that needs none can be killed at that moment too.
+        source.needs_acknowledgements = lambda: True  # type: ignore[method-assign]
 
 
 def _numbers(records: Iterable[Record]) -> list[Any]:
