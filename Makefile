@@ -21,7 +21,7 @@ LOWEST_TESTS := tests/test_shipped_jobs.py tests/plugins/test_contracts.py tests
 	tests/plugins/json_job/mapping/test_json_path.py tests/plugins/file_job/test_remote.py \
 	tests/plugins/mqtt_job/test_properties.py tests/plugins/playground/test_console_data.py \
 	tests/plugins/cluster/test_guards.py tests/plugins/kafka_job/test_real_broker.py \
-	tests/plugins/avro tests/plugins/sparkplug tests/plugins/webhook/test_bodies.py
+	tests/plugins/transforms/test_window.py tests/plugins/avro tests/plugins/sparkplug tests/plugins/webhook/test_bodies.py
 LOWEST_CHOICE := (not slow or sasl) and not hdfs
 # What differs between versions of Python: its syntax tree, the locked-down worker, times and TLS.
 NEWEST_TESTS := tests/test_shipped_jobs.py tests/plugins/test_contracts.py tests/host/scripting tests/host/worker \

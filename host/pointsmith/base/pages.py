@@ -1,6 +1,6 @@
 """A large mapping that is saved at the cost of its changes: the state of transforms, and timers.
 
-It is stored as numbered pages, each a JSON object of changed entries, in which null removes one. A row for each entry
+It is stored as numbered pages, each with changed entries, among which None removes one. A row for each entry
 would cost the journal and the store several times what the change itself does.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, MutableMapping
 from itertools import compress, islice, repeat
 from typing import Any
 
-import ujson
+from pointsmith.base.page_text import decode_page, encode_page
 
 _PAGE_ENTRIES = 5_000
 _PAGE_WEIGHT = 20
@@ -17,7 +17,7 @@ _PAGE_WEIGHT = 20
 
 
 class Pages(MutableMapping[str, Any]):
-    """JSON values other than None, by text. A value that is changed in place must be assigned again."""
+    """Bytes, or JSON values other than None, by text. A value that is changed in place must be assigned again."""
 
     def __init__(self, saved: Mapping[str, str], prefix: str) -> None:
         """Its pages are those of `saved` whose keys start with `prefix`."""
@@ -28,7 +28,7 @@ class Pages(MutableMapping[str, Any]):
         self._page_of: dict[str, int] = {}
         self._weight = 0
         for name in sorted(name for name in saved if name.startswith(prefix)):
-            page = ujson.loads(saved[name])
+            page = decode_page(saved[name])
             self._values |= page
             self._add_page(int(name.removeprefix(prefix)), page)
         self._values = {key: value for key, value in self._values.items() if value is not None}
@@ -58,7 +58,7 @@ class Pages(MutableMapping[str, Any]):
         changes: dict[str, str | None] = dict.fromkeys(map(self._name, self._drop_oldest()))
         entries, self._changed = iter(self._changed.items()), {}
         while page := dict(islice(entries, _PAGE_ENTRIES)):
-            changes[self._name(self._next)] = ujson.dumps(page, escape_forward_slashes=False)
+            changes[self._name(self._next)] = encode_page(page)
             self._add_page(self._next, page)
             self._next += 1
         return changes

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 
 from pointsmith.api.message import Batch
 from pointsmith.api.source import Source
@@ -31,11 +31,20 @@ from pointsmith.journal.rejects import Rejected
 from pointsmith.store.database import Store
 from pointsmith.worker.wire import SavedState
 
+
+class _TaskLimits(NamedTuple):
+    messages: int
+    size: int
+    in_flight: int
+    """For each worker."""
+
+
 # A task is large enough that its overhead is small, and a commit that the store's is. Together with the number
 # of tasks in flight, which keeps the workers busy through a commit, these bound the host's memory.
-_TASK_MESSAGES, _TASK_BYTES, _TASK_SECONDS = 5_000, 2**20, 0.05
-_COMMIT_RECORDS = 370_000
-_TASKS_IN_FLIGHT = 4
+_TASKS, _COMMIT_RECORDS = _TaskLimits(5_000, 2**19, 4), 370_000
+_TRANSFORMED_TASKS = _TaskLimits(10_000, 2**21, 2)
+"""Larger and fewer, since a transform visits each series that a task has."""
+_TASK_SECONDS = 0.05
 _TRICKLE = 20
 _DUE = 0.8
 """Of `commit_interval`. The loop looks only now and then, and messages that come at that interval would pile up."""
@@ -66,6 +75,7 @@ class Loop:
         self._stop = stop
         self._stop_seen: float | None = None
         self._batch_size = job.source.batch_size or job.settings.batch_size
+        self._tasks = _TRANSFORMED_TASKS if job.transforms else _TASKS
         self._max_rejects = None if job.replay else job.max_rejects
         self._pool: Pool | None = None
         self._next_message = self._next_sequence = self._rejects = 0
@@ -226,7 +236,7 @@ class Loop:
             self._commit_finished()
 
     def _add(self, batch: Batch) -> None:
-        most, start, first_sequence = min(_TASK_MESSAGES, self._batch_size), 0, None
+        most, start, first_sequence = min(self._tasks.messages, self._batch_size), 0, None
         is_past = isinstance(batch.receipt, PastBatch)
         times = batch.times if self._reads_inbox or is_past or is_tick(batch) else self._arrivals.times(batch)
         if is_past:
@@ -247,7 +257,7 @@ class Loop:
             self._forming.append(span)
             self._forming_messages += len(span)
             self._forming_bytes += span.size
-            if self._forming_messages >= most or self._forming_bytes >= _TASK_BYTES // 2:
+            if self._forming_messages >= most or self._forming_bytes >= self._tasks.size:
                 self._submit()
             if (start := stop) == len(batch):
                 return
@@ -263,7 +273,7 @@ class Loop:
         self._pool = self._pool or self._new_pool()
         self._in_flight.append(self._pool.submit(task))
         crowded = sum(ticket.task.size for ticket in self._in_flight) > self._pool.most_bytes
-        self._collect(leaving=self._pool.size * (1 if crowded else _TASKS_IN_FLIGHT))
+        self._collect(leaving=self._pool.size * (1 if crowded else self._tasks.in_flight))
 
     def _new_pool(self) -> Pool:
         pool, retry = self._start_pool(self._committer.state), retry_for(self._job, self._reporter, self._stop)

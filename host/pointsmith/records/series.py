@@ -16,6 +16,11 @@ class BySeries:
     Iterating gives `(key, start, stop)` for each: a text that names it, and its range in the sorted columns.
     """
 
+    keys: pa.Array
+    """Those texts, as a column."""
+    bounds: pa.Array
+    """Where each series starts, and then the number of points."""
+
     def __init__(self, points: pa.Table, *, whole_entities: bool = False) -> None:
         """With `whole_entities`, an entity's points are one series, whose key is the entity."""
         self._points = points
@@ -26,15 +31,16 @@ class BySeries:
         bounds = pa.concat_arrays([pa.array([0], stops.type), stops])
         by_appearance = pc.array_sort_indices(order.take(bounds[:-1]))
         rows = pa.ListArray.from_arrays(bounds, order).take(by_appearance)
-        self._order, self._bounds = rows.flatten(), as_numbers(rows.offsets)
+        self._order, self.bounds = rows.flatten(), rows.offsets
         entity, *rest = (column.take(self._order.take(rows.offsets[:-1])).cast(TEXT) for column in columns)
         if rest:
             name, tags = rest
             entity = pc.binary_join_element_wise(tags, pc.utf8_length(entity).cast(TEXT), entity, name, "\n")
-        self._keys: list[str] = entity.to_pylist()
+        self.keys = entity
 
     def __iter__(self) -> Iterator[tuple[str, int, int]]:
-        return zip(self._keys, self._bounds, self._bounds[1:], strict=False)
+        bounds = as_numbers(self.bounds)
+        return zip(self.keys.to_pylist(), bounds, bounds[1:], strict=False)
 
     def column(self, name: str) -> pa.Array:
         """A column, sorted."""

@@ -13,6 +13,8 @@ DAY = 86_400_000_000
 ON_TIME, AHEAD, FAR_AHEAD = TRACKS = range(3)
 """A series' times are followed apart by how far they are ahead of their arrival, or a stray one would make all later
 ones late. With three, a device whose clock is always some hours ahead is not harmed by a point from 2099."""
+NEVER = -(2**62)
+"""A time before all others."""
 _TOLERANCE = 60_000_000
 LONGEST = 3660 * 86_400
 """For a setting that is a length of time, in seconds."""
@@ -51,6 +53,11 @@ def previous(latest: Sequence[Any], track: int, lead: int) -> Any:
             if other and abs(other[1] - lead) < _TOLERANCE / 2 and (not found or other[0] > found[0]):
                 found = other
     return found
+
+
+def as_array(numbers: Any, arrow_type: pa.DataType) -> pa.Array:
+    """An `array` or a `memoryview`, without a copy."""
+    return pa.Array.from_buffers(arrow_type, len(numbers), [None, pa.py_buffer(numbers)])
 
 
 def good_numbers(points: pa.Table) -> pa.Table:

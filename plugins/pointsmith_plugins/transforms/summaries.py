@@ -1,10 +1,16 @@
 """What is saved of one window, and the results that follow from it."""
 
 import math
-from collections.abc import Iterable, Sequence
+import struct
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from operator import add, itemgetter
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+from pointsmith_plugins.transforms.common import NEVER, as_array
 
 Function = Literal["count", "sum", "mean", "min", "max", "first", "last", "time_weighted_mean"]
 
@@ -13,30 +19,62 @@ OPEN, REOPENED, CLOSED, FINAL = range(4)
 
 
 class Summary(NamedTuple):
-    status: int
-    end: int
-    arrival: int
+    """By default, that of a window with no points."""
+
+    status: int = OPEN
+    end: int = 0
+    arrival: int = NEVER
     """When its latest point came."""
-    chunks: int
+    chunks: int = 0
     """How many entries of the state hold its points. Most windows need none."""
     size: int = 0
     total: float = 0.0
     low: float = math.inf
     high: float = -math.inf
-    first_time: float = math.inf
+    first_time: int = -NEVER
     first: float = 0.0
-    last_time: float = -math.inf
+    last_time: int = NEVER
     last: float = 0.0
 
 
-EMPTY = tuple(Summary._field_defaults.values())
-"""The fields from `size` on, of a window with no points."""
+_CODES = {name: "d" if kind is float else "q" for name, kind in Summary.__annotations__.items()}
+_LAYOUT = struct.Struct("<" + "".join(_CODES.values()))
+
+
+def pack(summary: Sequence[float]) -> bytes:
+    """As the state holds it. A list of numbers would take three times the memory, and far longer to save."""
+    return _LAYOUT.pack(*summary)
+
+
+def unpack(packed: bytes) -> Summary:
+    return tuple.__new__(Summary, _LAYOUT.unpack(packed))
+
+
+EMPTY = pack(Summary())
+
+
+def pack_columns(columns: Mapping[str, pa.Array]) -> list[bytes]:
+    """`pack` for many. There is a column for each field."""
+    count = len(columns["status"])
+    words = array("q", bytes(_LAYOUT.size * count))
+    for place, name in enumerate(_CODES):
+        words[place :: len(_CODES)] = array("q", columns[name].buffers()[1].to_pybytes()[: 8 * count])
+    packed, size = words.tobytes(), _LAYOUT.size
+    return [packed[start : start + size] for start in range(0, len(packed), size)]
+
+
+def unpack_columns(packed: Iterable[bytes]) -> dict[str, pa.Array]:
+    words = array("q", b"".join(packed))
+    return {
+        name: as_array(words[place :: len(_CODES)], pa.float64() if code == "d" else pa.int64())
+        for place, (name, code) in enumerate(_CODES.items())
+    }
 
 
 def extended(
-    saved: Sequence[float], times: Sequence[int], values: Iterable[float], status: int, arrival: int, chunks: int
-) -> tuple[float, ...]:
-    """A summary's fields, with more points, which are in the order of their times. This is on every series' path."""
+    saved: Summary, times: Sequence[int], values: Iterable[float], status: int, arrival: int, chunks: int
+) -> Summary:
+    """With more points, which are in the order of their times."""
     _, end, _, _, size, total, low, high, first_time, first, last_time, last = saved
     numbers = [*values]
     if times[0] < first_time:
@@ -45,14 +83,11 @@ def extended(
         last_time, last = times[-1], numbers[-1]
     # Not `sum`, which rounds in its own way, so that the total would depend on where the batches were cut.
     size, total = size + len(numbers), reduce(add, numbers, total)
-    if (lowest := min(numbers)) < low:
-        low = lowest
-    if (highest := max(numbers)) > high:
-        high = highest
-    return status, end, arrival, chunks, size, total, low, high, first_time, first, last_time, last
+    low, high = min(low, *numbers), max(high, *numbers)
+    return Summary(status, end, arrival, chunks, size, total, low, high, first_time, first, last_time, last)
 
 
-def results(summary: Sequence[Any]) -> dict[Function, float]:
+def results(summary: Summary) -> dict[Function, float]:
     _, _, _, _, size, total, low, high, _, first, _, last = summary
     return {"count": size, "sum": total, "mean": total / size, "min": low, "max": high, "first": first, "last": last}
 
@@ -62,7 +97,7 @@ def results_of_points(
 ) -> dict[Function, float]:
     """For the time-weighted mean, a value holds until the next. `before` is the one that held at the start."""
     times, values = zip(*sorted(points, key=itemgetter(0)), strict=True)
-    found = results(extended(Summary(OPEN, end, 0, 0), times, values, OPEN, 0, 0))
+    found = results(extended(Summary(), times, values, OPEN, 0, 0))
     if before is not None:
         times, values = (start, *times), (before, *values)
     spans = zip(values, times, (*times[1:], end), strict=True)

@@ -1,13 +1,12 @@
 """Sums up each series over windows of its own time stamps.
 
-Points are taken in runs: those of one series that follow each other in time, within one window. So the work for each
-point is Arrow's sorting and the built-in `min` and `max`, and the results do not depend on where a step ends.
+Points are taken in runs: those of one series that follow each other in time, within one window. The results do not
+depend on where a step ends.
 """
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,20 +19,22 @@ from pointsmith_plugins.transforms.buckets import Buckets
 from pointsmith_plugins.transforms.common import (
     AHEAD,
     DAY,
-    FAR_AHEAD,
     LONGEST,
+    NEVER,
     ON_TIME,
     TRACKS,
     SeriesSettings,
     micros,
     track_of,
 )
-from pointsmith_plugins.transforms.summaries import CLOSED, FINAL, OPEN, REOPENED, Function, Summary
+from pointsmith_plugins.transforms.runs import Runs
+from pointsmith_plugins.transforms.summaries import CLOSED, FINAL, OPEN, REOPENED, Function, Summary, pack, unpack
 from pointsmith_plugins.transforms.window_points import FIRST_TIME, LAST_TIME, WindowPoints
 
 _TOO_LATE = "points that came too late for their window (see revise_for and max_windows)"
-_NEVER = -(2**62)
 _CHUNK_POINTS = 64
+_LARGE_STEP = 300
+"""From so many points on, it is quicker to sum them up by column."""
 _RETIRED_SHARE = 8
 """With room to spare, old windows wait to be forgotten together, until they are one in so many of their series."""
 
@@ -65,17 +66,17 @@ class _Series:
     """Of its windows, in order."""
     open: dict[int, int] = field(default_factory=dict)
     """The end of each open window, by its start."""
-    latest: list[int] = field(default_factory=lambda: [_NEVER] * len(TRACKS))
-    final_before: list[int] = field(default_factory=lambda: [_NEVER] * len(TRACKS))
-    arrival: int = _NEVER
+    latest: list[int] = field(default_factory=lambda: [NEVER] * len(TRACKS))
+    final_before: list[int] = field(default_factory=lambda: [NEVER] * len(TRACKS))
+    arrival: int = NEVER
 
 
 class Window(Transform[WindowSettings]):
-    """Its state has a `Summary` under "START KEY", and where they are needed, the points under "N:START KEY"."""
+    """Its state has a packed `Summary` under "START KEY", and where they are needed, the points under "N:START KEY"."""
 
     def state_version(self) -> str:
         buckets = Buckets(micros(self.settings.every), self.job.timezone)
-        return f"{buckets.label} {self.job.timezone}" if buckets.in_days else buckets.label
+        return f"packed {buckets.label} {self.job.timezone if buckets.in_days else 'UTC'}"
 
     def start(self) -> None:
         settings = self.settings
@@ -89,23 +90,24 @@ class Window(Transform[WindowSettings]):
         for name, saved in self.state.items():
             start, _, key = name.partition(" ")
             if ":" not in start:
-                self._restore(self._series.setdefault(key, _Series(key)), int(start), Summary(*saved))
+                self._restore(self._series.setdefault(key, _Series(key)), int(start), unpack(saved))
         for series in self._series.values():
             self._watch(series)
 
     def apply(self, step: Step) -> pa.Table:
         points, passed = WindowPoints(step), list[int]()
-        is_ordinary = points.are_ordinary and not (step.replaces_duplicates or self._weighs_time)
-        for key, start, stop in points.by_series:
+        runs = self._runs(step, points)
+        for number, (key, start, stop) in enumerate(points.by_series):
             if (series := self._series.get(key)) is None:
                 if not self.settings.has_room(step, len(self._series), stop - start):
                     passed += points.rows[start:stop]
                     continue
                 series = self._series[key] = _Series(key)
-            if is_ordinary:
-                start = self._take_in_order(step, series, points, start, stop)
-            while start < stop:
-                start = self._take_run(step, series, points, start, stop)
+            if runs and number not in runs.irregular and self._goes_on(series, points, start):
+                self._take_runs(step, series, points, start, stop, runs, number)
+            else:
+                while start < stop:
+                    start = self._take_run(step, series, points, start, stop)
             self._watch(series)
         while (silent := self._deadlines.pop(step.clock)) is not None:
             self._close_all(step, self._series[silent])
@@ -123,40 +125,43 @@ class Window(Transform[WindowSettings]):
         for series in self._series.values():
             for start in series.starts:
                 if self._summary(series, start).status == CLOSED:
-                    self._close(step, series, start, due=_NEVER)
+                    self._close(step, series, start, due=NEVER)
 
     def due(self) -> int | None:
         return self._deadlines.earliest()
 
-    def _take_in_order(self, step: Step, series: _Series, points: WindowPoints, first: int, stop: int) -> int:
-        """A quicker `_take_run`, for as long as the series just goes on: in order, on time and never silent."""
-        times, latest, open_ends, state, at = points.times, series.latest, series.open, self.state, first
-        if times[first] < latest[ON_TIME] or latest[AHEAD] != _NEVER or latest[FAR_AHEAD] != _NEVER:
-            return first
-        if stop > first + 1:
-            stop = min(stop, points.next_turn(first))
-        arrival, has_added = series.arrival if open_ends else max(series.arrival, points.arrivals[first]), False
-        while at < stop:
-            start, end = self._buckets.around(times[at])
-            until = stop if times[stop - 1] < end else bisect_left(times, end, at, stop)
-            saved = state.get(name := f"{start} {series.key}")
-            if points.clocks[until - 1] >= arrival + self._silence or (saved and (saved[0] != OPEN or saved[3])):
-                break
-            if not saved:
-                if len(state) >= self.settings.max_windows:
-                    break
-                saved, open_ends[start], has_added = (OPEN, end, _NEVER, 0, *summaries.EMPTY), end, True
-                series.starts.append(start)
-            series.arrival = arrival = max(arrival, points.latest_arrival(at, until))
-            state[name] = summaries.extended(saved, times[at:until], points.values[at:until], OPEN, arrival, 0)
-            at = until
-        if at > first:
-            latest[ON_TIME] = times[at - 1]
-            if len(open_ends) > 1:
-                self._close_passed(step, series, points, first, at)
-            if has_added:
-                self._retire(series, ON_TIME)
-        return at
+    def _runs(self, step: Step, points: WindowPoints) -> Runs | None:
+        needs_points = step.replaces_duplicates or self._weighs_time
+        if len(points) < _LARGE_STEP or needs_points or self._buckets.in_days or not points.are_ordinary():
+            return None
+        return Runs(points, self._buckets, self._silence, self.state)
+
+    def _goes_on(self, series: _Series, points: WindowPoints, at: int) -> bool:
+        """Whether that point follows the series' latest: in order, and with no silence between."""
+        on_time, ahead, far_ahead = series.latest
+        return (
+            ahead == far_ahead == NEVER
+            and points.times[at] >= on_time
+            and points.arrivals[at] >= series.arrival
+            and (points.clocks[at] < series.arrival + self._silence or not series.open)
+        )
+
+    def _take_runs(
+        self, step: Step, series: _Series, points: WindowPoints, at: int, stop: int, runs: Runs, number: int
+    ) -> None:
+        """Does what `_take_run` would, for all the points of a series that just goes on."""
+        added = 0
+        for run in range(runs.bounds[number], runs.bounds[number + 1]):
+            self.state[runs.names[run]] = runs.summaries[run]
+            if runs.are_new[run]:
+                series.starts.append(start := runs.starts[run])
+                series.open[start] = start + self._buckets.length
+                added += 1
+        series.latest[ON_TIME], series.arrival = points.times[stop - 1], points.arrivals[stop - 1]
+        if len(series.open) > 1:
+            self._close_passed(step, series, points, at, stop)
+        if added:
+            self._retire(series, ON_TIME, added)
 
     def _take_run(self, step: Step, series: _Series, points: WindowPoints, at: int, stop: int) -> int:
         """Takes the run that starts at `at`, and returns where the next one does."""
@@ -177,11 +182,11 @@ class Window(Transform[WindowSettings]):
             if lateness >= self._grace:  # Each message gives one revision.
                 stop = bisect_right(points.messages, points.messages[at], at, stop)
         name = f"{start} {series.key}"
-        saved = self.state.get(name)
-        if lateness >= self._too_late or start < series.final_before[track] or (saved and saved[0] == FINAL):
+        saved = unpack(packed) if (packed := self.state.get(name)) else None
+        if lateness >= self._too_late or start < series.final_before[track] or (saved and saved.status == FINAL):
             step.skip(_TOO_LATE, stop - at, warn=True)
             return stop
-        if not self._add(step, series, name, saved or Summary(OPEN, end, _NEVER, 0), points, at, stop):
+        if not (summary := self._add(step, series, name, saved or Summary(end=end), points, at, stop)):
             return stop
         series.open[start] = end
         if times[stop - 1] > series.latest[track]:
@@ -192,7 +197,7 @@ class Window(Transform[WindowSettings]):
             self._close(step, series, start, row=points.rows[stop - 1])
         elif len(series.open) > 1:
             self._close_passed(step, series, points, at, stop)
-        if self._weighs_time and start != series.starts[-1] and (not saved or saved[-1] != self.state[name][-1]):
+        if self._weighs_time and start != series.starts[-1] and (not saved or saved.last != summary.last):
             self._revise_next(step, series, start, points.rows[stop - 1])
         if not saved:
             for each in TRACKS[: track + 1]:  # A window's later points may be less far ahead than its first.
@@ -200,9 +205,9 @@ class Window(Transform[WindowSettings]):
         return stop
 
     def _add(
-        self, step: Step, series: _Series, name: str, saved: Sequence[Any], points: WindowPoints, at: int, stop: int
-    ) -> bool:
-        """False if the window has these very points already."""
+        self, step: Step, series: _Series, name: str, saved: Summary, points: WindowPoints, at: int, stop: int
+    ) -> Summary | None:
+        """None if the window has these very points already."""
         times, values = points.times[at:stop], points.values[at:stop]
         status, _, _, chunks, size, _, _, _, _, _, last_time, _ = saved
         # A sum cannot take back a value that is replaced, nor place a late one between two others.
@@ -210,12 +215,13 @@ class Window(Transform[WindowSettings]):
         if chunks and replacing and times[0] <= last_time:
             known = dict(self._points_of(name, chunks))
             if all(known.get(time) == value for time, value in zip(times, values, strict=True)):
-                return False
+                return None
         if chunks or (not size and (replacing or self._weighs_time)):
             chunks = self._keep_points(name, chunks, list(times), list(values), replacing)
-        series.arrival = max(series.arrival, points.latest_arrival(at, stop))
-        self.state[name] = summaries.extended(saved, times, values, min(status, REOPENED), series.arrival, chunks)
-        return True
+        series.arrival = max(series.arrival, *points.arrivals[at:stop])
+        summary = summaries.extended(saved, times, values, min(status, REOPENED), series.arrival, chunks)
+        self.state[name] = pack(summary)
+        return summary
 
     def _keep_points(self, name: str, chunks: int, times: list[int], values: list[float], replacing: bool) -> int:
         """In small pieces, so that a long window is not saved whole for each new point."""
@@ -233,8 +239,8 @@ class Window(Transform[WindowSettings]):
     def _close_passed(self, step: Step, series: _Series, points: WindowPoints, at: int, stop: int) -> None:
         """The windows whose grace those points pass. They are in the order of their times."""
         for start, end in sorted(series.open.items()):
-            if (passing := bisect_left(points.times, end + self._grace, at, stop)) < stop:
-                self._close(step, series, start, points.rows[passing])
+            if points.times[stop - 1] >= end + self._grace:
+                self._close(step, series, start, points.rows[bisect_left(points.times, end + self._grace, at, stop)])
 
     def _close_all(self, step: Step, series: _Series) -> None:
         for start in sorted(series.open):
@@ -242,14 +248,14 @@ class Window(Transform[WindowSettings]):
 
     def _close(self, step: Step, series: _Series, start: int, row: int | None = None, due: int | None = None) -> None:
         name = f"{start} {series.key}"
-        status, *fields = saved = self.state[name]
-        found = self._results_of_points(series, start, Summary(*saved)) if saved[3] else summaries.results(saved)
+        summary = unpack(self.state[name])
+        found = self._results_of_points(series, start, summary) if summary.chunks else summaries.results(summary)
         entity, point, tags = BySeries.series(series.key)
-        revises = status != OPEN
+        revises = summary.status != OPEN
         for function, suffix in self._suffixes.items():
             if function in found:  # A window from before the function was added may lack what it needs.
                 step.write(entity, point + suffix, tags, start, found[function], row=row, due=due, replaces=revises)
-        self.state[name] = CLOSED, *fields
+        self.state[name] = pack((CLOSED, *summary[1:]))
         series.open.pop(start, None)
 
     def _results_of_points(self, series: _Series, start: int, summary: Summary) -> dict[Function, float]:
@@ -265,39 +271,42 @@ class Window(Transform[WindowSettings]):
         if summary.status == CLOSED and track_of(following - summary.arrival) == track_of(start - series.arrival):
             self._close(step, series, following, row=row)
 
-    def _retire(self, series: _Series, track: int) -> None:
-        """Forgets the windows that no point can revise, and past `max_windows` two more. The last stays as final."""
+    def _retire(self, series: _Series, track: int, added: int = 1) -> None:
+        """Forgets the windows that no point can revise. The last of them stays, as final.
+
+        Past `max_windows`, two more go for each that was added.
+        """
         starts, latest, state = series.starts, series.latest[track], self.state
         can_wait = track == ON_TIME and 2 * len(state) < self.settings.max_windows
         if can_wait and latest - starts[len(starts) // _RETIRED_SHARE] < self._too_late:
             return
-        spare = 2 * (len(state) > self.settings.max_windows)
+        spare = 2 * min(added, max(len(state) - self.settings.max_windows, 0))
         first = last = bisect_right(starts, _retires_after(series, track))
-        final: Sequence[Any] = ()
+        final: Summary | None = None
         for at in range(first, len(starts)):
-            status, end, _, chunks, *_ = saved = state[name := f"{starts[at]} {series.key}"]
-            if status != FINAL:
-                spare -= (is_early := latest - end < self._too_late)
-                if status != CLOSED or end > latest or (is_early and spare < 0):
+            summary = unpack(state[name := f"{starts[at]} {series.key}"])
+            if summary.status != FINAL:
+                spare -= (is_early := latest - summary.end < self._too_late)
+                if summary.status != CLOSED or summary.end > latest or (is_early and spare < 0):
                     break
-                for number in range(chunks):
+                for number in range(summary.chunks):
                     del state[f"{number}:{name}"]
-                last, final = at, saved
+                last, final = at, summary
         if final:
-            state[f"{starts[last]} {series.key}"] = summary = Summary(*final)._replace(status=FINAL, chunks=0)
-            series.final_before[track] = max(series.final_before[track], summary.end)
+            state[f"{starts[last]} {series.key}"] = pack(final._replace(status=FINAL, chunks=0))
+            series.final_before[track] = max(series.final_before[track], final.end)
             for start in starts[first:last]:
                 del state[f"{start} {series.key}"]
             del starts[first:last]
 
     def _summary(self, series: _Series, start: int) -> Summary:
-        return Summary(*self.state[f"{start} {series.key}"])
+        return unpack(self.state[f"{start} {series.key}"])
 
     def _restore(self, series: _Series, start: int, summary: Summary) -> None:
         track = track_of(start - summary.arrival)
         insort(series.starts, start)
         series.arrival = max(series.arrival, summary.arrival)
-        series.latest[track] = max(series.latest[track], int(summary.last_time))
+        series.latest[track] = max(series.latest[track], summary.last_time)
         if summary.status == FINAL:
             series.final_before[track] = max(series.final_before[track], summary.end)
         elif summary.status != CLOSED:
@@ -315,4 +324,4 @@ def _retires_after(series: _Series, track: int) -> int:
     if track == AHEAD:
         on_time = series.latest[ON_TIME]
         return on_time + DAY if on_time + DAY > series.arrival else on_time
-    return _NEVER if track == ON_TIME else series.arrival + DAY
+    return NEVER if track == ON_TIME else series.arrival + DAY

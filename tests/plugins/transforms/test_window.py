@@ -1,9 +1,12 @@
 import random
 from datetime import UTC, datetime
+from functools import reduce
+from operator import add
 
 import pytest
 
 from pointsmith import JobError, Point
+from pointsmith.base.pages import Pages
 from pointsmith.base.times import to_micros
 from pointsmith_plugins.transforms.window import Window
 from tests.support.transforms import ZERO, Transforms, at
@@ -219,7 +222,7 @@ def test_a_clock_that_is_always_ahead_gets_its_windows_in_bounded_state_despite_
 
 @pytest.mark.parametrize("seed", range(6))
 def test_series_that_just_go_on_get_the_same_results_the_quick_way(seed, monkeypatch):
-    chance, clock, steps = random.Random(seed), 0, []
+    chance, clock, steps = random.Random(seed), -60 * 365 * 86400 if seed > 3 else 0, []
     for _ in range(40):
         steps.append([])
         for _ in range(chance.choice([1, 5, 40])):
@@ -228,14 +231,15 @@ def test_series_that_just_go_on_get_the_same_results_the_quick_way(seed, monkeyp
             arrival = clock - chance.choice([0] * 20 + [30])
             fields = {"entity": chance.choice("aab"), "time": at(time), "value": chance.random()}
             steps[-1].append((to_micros(at(arrival)), [Point(name=name, **fields) for name in "vw"]))
-    taken, take_in_order = [], Window._take_in_order
+    taken, take_runs = [], Window._take_runs
 
-    def counted(self, step, series, points, first, stop):
-        taken.append(take_in_order(self, step, series, points, first, stop) - first)
-        return first + taken[-1]
+    def counted(self, step, series, points, at, stop, *rest):
+        taken.append(stop - at)
+        take_runs(self, step, series, points, at, stop, *rest)
 
-    def results(way):
-        monkeypatch.setattr(Window, "_take_in_order", way)
+    def results(large_step):
+        monkeypatch.setattr(Window, "_take_runs", counted)
+        monkeypatch.setattr("pointsmith_plugins.transforms.window._LARGE_STEP", large_step)
         rig = window(ALL[:-1], revise_for="10m", grace=[10, 0, 90][seed % 3])
         for number, messages in enumerate(steps):
             rig.step(messages)
@@ -243,8 +247,24 @@ def test_series_that_just_go_on_get_the_same_results_the_quick_way(seed, monkeyp
                 rig.restart()
         return [(point, point.replaces, point.message) for point in rig.end().points], rig.skipped
 
-    assert results(counted) == results(lambda self, step, series, points, first, stop: first)
+    assert results(1) == results(1000)
     assert sum(taken) > 50
+
+
+def test_a_long_run_is_rounded_as_if_its_points_had_come_one_by_one():
+    chance = random.Random(1)
+    values = [chance.uniform(-1, 1) * 10 ** chance.randrange(12) for _ in range(40_001)]
+    readings = [(number / 1000, value) for number, value in enumerate(values)]
+    rig = window().send(readings[0]).send(*readings[1:]).end()
+    assert rig.written("v.sum_1m") == [(0, reduce(add, values))]
+
+
+def test_large_steps_keep_to_the_limit_of_windows():
+    rig = window(max_windows=50)
+    for first in range(0, 4000, 400):
+        rig.send(*((10 * number, 1) for number in range(first, first + 400)))
+        assert len(Pages(rig.saved["transforms"], "0.")) <= 51
+    assert rig.end().stored("v.sum_1m") == dict.fromkeys(range(0, 39_960, 60), 6) | {39_960: 4}
 
 
 def test_windows_that_wait_to_be_forgotten_take_no_room_from_those_that_can_be_revised():

@@ -91,7 +91,7 @@ class TransformContract:
         assert self._results(_job, size) == self._results(_job), rule
 
     def test_it_goes_on_from_its_saved_state(self, _job: Processing) -> None:
-        rule = "Keep all that lasts in `state`, as JSON values, and assign a value again after changing it."
+        rule = "Keep all that lasts in `state`, as JSON values or bytes, and assign a value again after changing it."
         assert self._results(_job, 3, restarts=True) == self._results(_job), rule
 
     def test_time_has_the_same_effect_with_and_without_messages(self, _job: Processing) -> None:
