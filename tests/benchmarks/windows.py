@@ -84,7 +84,11 @@ def quix(bench):
 
 
 def many_series(bench):
-    """Each device has ten messages a window, so both sides write as many results, and store only those."""
+    """Each device has ten messages a window, so both sides write as many results, and store only those.
+
+    In small commits, as a listener makes, each message is of another series on both sides. In large ones, several
+    messages of one of the few series share the work on it.
+    """
 
     def run(devices, process, **settings):
         file = bench.folder / f"{devices}-devices.jsonl"
@@ -101,8 +105,10 @@ def many_series(bench):
     timers = {"process": script("timer.py", schema=None) | {"init": str(SCRIPTS / "timer_init.py")}}
     many = min(MANY, bench.count // 10)
     for what, job, stored in ("series in windows", windows, bench.count // 10), ("timers", timers, 0):
-        sides = partial(run, many, **job), partial(run, FEW, **job)
-        yield bench.race(f"{many:,} {what}, against {FEW:,}", 0.9, *sides, partial(has_stored, stored))
+        for commits, settings in (f"commits of {FEW:,} messages", job | {"batch_size": FEW}), ("a bulk load", job):
+            sides = partial(run, many, **settings), partial(run, FEW, **settings)
+            name = f"{many:,} {what}, against {FEW:,}, in {commits}"
+            yield bench.race(name, 0.9, *sides, partial(has_stored, stored))
 
 
 def alarm_delay(bench):

@@ -33,7 +33,7 @@ from pointsmith_plugins.transforms.window_points import FIRST_TIME, LAST_TIME, W
 
 _TOO_LATE = "points that came too late for their window (see revise_for and max_windows)"
 _CHUNK_POINTS = 64
-_LARGE_STEP = 300
+_LARGE_STEP = 1000
 """From so many points on, it is quicker to sum them up by column."""
 _RETIRED_SHARE = 8
 """With room to spare, old windows wait to be forgotten together, until they are one in so many of their series."""

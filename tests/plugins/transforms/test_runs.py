@@ -159,30 +159,32 @@ FUNCTIONS = {
 }
 
 
-def messages_of(chance, count):
-    """Each series has its own clock. A fifth of the points are late, by up to 50 minutes."""
+def messages_of(chance, count, late_share):
+    """Each series has its own clock. Some points are late, by up to 50 minutes."""
     clocks = {f"d{number}": START + chance.randrange(-(10**6), 10**6) for number in range(6)}
     for number in range(count):
         device = chance.choice(list(clocks))
         clocks[device] += chance.choice([1, 1, 5, 20, 400])
-        late = chance.randrange(3000) if chance.random() < 0.2 else 0
+        late = chance.randrange(3000) if chance.random() < late_share else 0
         value = chance.choice([chance.uniform(-9, 9), chance.randrange(9), True, None, "text"])
         yield {"d": device, "t": (clocks[device] - late) * 10**6 + number, "v": value, "bad": chance.random() < 0.1}
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+@pytest.mark.parametrize("seed", [0, 4, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
 def test_windows_equal_sqls_time_bucket_for_any_batch_size_workers_and_kills(project, seed):
     chance, lake = random.Random(seed), DeltaPlace(project.folder)
     script = """
         app.Entity, app.Time = input.Json["d"], DateFromEpoch(input.Json["t"], "us")
         app.WritePoint("v", input.Json["v"], Quality.Bad if input.Json["bad"] else Quality.Good)
     """
-    every = ["1m", "7m", "10s", "1h"][seed]
+    every = ["1m", "7m", "10s", "1h", "5m"][seed]
+    # The last has steps that are large enough to be summed up by column, and in which most series are in order.
+    count, late_share, sizes = (4000, 0.001, [2000, 5000]) if seed == 4 else (400, 0.2, [37, 100, 5000])
     transforms = {"type": "window", "every": every, "functions": list(FUNCTIONS)}
-    messages = list(messages_of(chance, 1200))
+    messages = list(messages_of(chance, 3 * count, late_share))
     for part in range(3):
-        project.write_lines(f"inbox/{part}.jsonl", messages[400 * part : 400 * (part + 1)])
-        sinks, size = [{"type": "store"}, lake.block], chance.choice([37, 100, 5000])
+        project.write_lines(f"inbox/{part}.jsonl", messages[count * part : count * (part + 1)])
+        sinks, size = [{"type": "store"}, lake.block], chance.choice(sizes)
         job = project.job(script, transforms=transforms, sinks=sinks, batch_size=size)
         if seed or part == 1:
             kill(job, chance.choice(["before", "after"]))

@@ -261,10 +261,10 @@ def test_a_long_run_is_rounded_as_if_its_points_had_come_one_by_one():
 
 def test_large_steps_keep_to_the_limit_of_windows():
     rig = window(max_windows=50)
-    for first in range(0, 4000, 400):
-        rig.send(*((10 * number, 1) for number in range(first, first + 400)))
+    for first in range(0, 3600, 1200):
+        rig.send(*((10 * number, 1) for number in range(first, first + 1200)))
         assert len(Pages(rig.saved["transforms"], "0.")) <= 51
-    assert rig.end().stored("v.sum_1m") == dict.fromkeys(range(0, 39_960, 60), 6) | {39_960: 4}
+    assert rig.end().stored("v.sum_1m") == dict.fromkeys(range(0, 36_000, 60), 6)
 
 
 def test_windows_that_wait_to_be_forgotten_take_no_room_from_those_that_can_be_revised():
