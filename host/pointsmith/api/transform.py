@@ -88,7 +88,7 @@ class Transform(Component[T], ABC):
     watches: bool = False
     """Whether it gets the processor's own points, whatever earlier transforms did. It then can only `write`."""
     state: MutableMapping[str, Any]
-    """Bytes, or JSON values other than None. What is assigned or deleted commits with the records, at its own cost."""
+    """Bytes, or JSON values other than None. A change commits with the records, at the cost of that change."""
 
     def state_version(self) -> str:
         """Saved state is dropped when this changes. Build it from the settings under which old state would be wrong."""

@@ -1,4 +1,4 @@
-"""What a job remembers from one commit to the next: JSON texts, by kind and key."""
+"""What a job remembers from one commit to the next: texts, mostly JSON, by kind and key."""
 
 import json
 from collections.abc import Iterator, MutableMapping

@@ -1,4 +1,4 @@
-"""What the store remembers for a job: JSON texts, by kind and key."""
+"""What the store remembers for a job: texts, mostly JSON, by kind and key."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING

@@ -31,7 +31,7 @@ STATE_KINDS = ("state", "last_point", "timers", DECODER_STATE)
 TIMERS_DUE = "due"
 """The one key among the timers' that the host reads: a time before which none is due, or null."""
 SavedState = dict[str, dict[str, str]]
-"""JSON texts by key, for each kind of state."""
+"""Texts by key, for each kind of state."""
 StateChanges = dict[str, dict[str, str | None]]
 
 

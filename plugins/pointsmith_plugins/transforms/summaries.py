@@ -38,28 +38,29 @@ class Summary(NamedTuple):
 
 
 _CODES = {name: "d" if kind is float else "q" for name, kind in Summary.__annotations__.items()}
-_LAYOUT = struct.Struct("<" + "".join(_CODES.values()))
+LAYOUT = struct.Struct("<" + "".join(_CODES.values()))
 
 
 def pack(summary: Sequence[float]) -> bytes:
     """As the state holds it. A list of numbers would take three times the memory, and far longer to save."""
-    return _LAYOUT.pack(*summary)
+    return LAYOUT.pack(*summary)
 
 
 def unpack(packed: bytes) -> Summary:
-    return tuple.__new__(Summary, _LAYOUT.unpack(packed))
+    return tuple.__new__(Summary, LAYOUT.unpack(packed))
 
 
 EMPTY = pack(Summary())
 
 
 def pack_columns(columns: Mapping[str, pa.Array]) -> list[bytes]:
-    """`pack` for many. There is a column for each field."""
+    """`pack` for many. There is a column for each field, of its type and with no nulls."""
     count = len(columns["status"])
-    words = array("q", bytes(_LAYOUT.size * count))
+    words = array("q", bytes(LAYOUT.size * count))
     for place, name in enumerate(_CODES):
-        words[place :: len(_CODES)] = array("q", columns[name].buffers()[1].to_pybytes()[: 8 * count])
-    packed, size = words.tobytes(), _LAYOUT.size
+        column = columns[name]
+        words[place :: len(_CODES)] = array("q", column.buffers()[1].slice(8 * column.offset, 8 * count).to_pybytes())
+    packed, size = words.tobytes(), LAYOUT.size
     return [packed[start : start + size] for start in range(0, len(packed), size)]
 
 

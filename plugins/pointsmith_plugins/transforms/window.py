@@ -27,8 +27,8 @@ from pointsmith_plugins.transforms.common import (
     micros,
     track_of,
 )
-from pointsmith_plugins.transforms.runs import Runs
 from pointsmith_plugins.transforms.summaries import CLOSED, FINAL, OPEN, REOPENED, Function, Summary, pack, unpack
+from pointsmith_plugins.transforms.summed_runs import SummedRuns
 from pointsmith_plugins.transforms.window_points import FIRST_TIME, LAST_TIME, WindowPoints
 
 _TOO_LATE = "points that came too late for their window (see revise_for and max_windows)"
@@ -76,7 +76,7 @@ class Window(Transform[WindowSettings]):
 
     def state_version(self) -> str:
         buckets = Buckets(micros(self.settings.every), self.job.timezone)
-        return f"packed {buckets.label} {self.job.timezone if buckets.in_days else 'UTC'}"
+        return f"{summaries.LAYOUT.format} {buckets.label} {self.job.timezone if buckets.in_days else 'UTC'}"
 
     def start(self) -> None:
         settings = self.settings
@@ -96,7 +96,7 @@ class Window(Transform[WindowSettings]):
 
     def apply(self, step: Step) -> pa.Table:
         points, passed = WindowPoints(step), list[int]()
-        runs = self._runs(step, points)
+        runs = self._summed_runs(step, points)
         for number, (key, start, stop) in enumerate(points.by_series):
             if (series := self._series.get(key)) is None:
                 if not self.settings.has_room(step, len(self._series), stop - start):
@@ -104,7 +104,7 @@ class Window(Transform[WindowSettings]):
                     continue
                 series = self._series[key] = _Series(key)
             if runs and number not in runs.irregular and self._goes_on(series, points, start):
-                self._take_runs(step, series, points, start, stop, runs, number)
+                self._take_summed(step, series, points, start, stop, runs, number)
             else:
                 while start < stop:
                     start = self._take_run(step, series, points, start, stop)
@@ -130,11 +130,12 @@ class Window(Transform[WindowSettings]):
     def due(self) -> int | None:
         return self._deadlines.earliest()
 
-    def _runs(self, step: Step, points: WindowPoints) -> Runs | None:
+    def _summed_runs(self, step: Step, points: WindowPoints) -> SummedRuns | None:
         needs_points = step.replaces_duplicates or self._weighs_time
         if len(points) < _LARGE_STEP or needs_points or self._buckets.in_days or not points.are_ordinary():
             return None
-        return Runs(points, self._buckets, self._silence, self.state)
+        room = self.settings.max_windows - len(self.state)
+        return SummedRuns(points, self._buckets, self._silence, self.state, room)
 
     def _goes_on(self, series: _Series, points: WindowPoints, at: int) -> bool:
         """Whether that point follows the series' latest: in order, and with no silence between."""
@@ -146,22 +147,21 @@ class Window(Transform[WindowSettings]):
             and (points.clocks[at] < series.arrival + self._silence or not series.open)
         )
 
-    def _take_runs(
-        self, step: Step, series: _Series, points: WindowPoints, at: int, stop: int, runs: Runs, number: int
+    def _take_summed(
+        self, step: Step, series: _Series, points: WindowPoints, at: int, stop: int, runs: SummedRuns, number: int
     ) -> None:
-        """Does what `_take_run` would, for all the points of a series that just goes on."""
-        added = 0
-        for run in range(runs.bounds[number], runs.bounds[number + 1]):
+        """Gives the results of `_take_run`, for all the points of a series that just goes on."""
+        known = len(series.starts)
+        for run in range(runs.first_runs[number], runs.first_runs[number + 1]):
             self.state[runs.names[run]] = runs.summaries[run]
             if runs.are_new[run]:
                 series.starts.append(start := runs.starts[run])
                 series.open[start] = start + self._buckets.length
-                added += 1
         series.latest[ON_TIME], series.arrival = points.times[stop - 1], points.arrivals[stop - 1]
         if len(series.open) > 1:
             self._close_passed(step, series, points, at, stop)
-        if added:
-            self._retire(series, ON_TIME, added)
+        if len(series.starts) > known:
+            self._retire(series, ON_TIME)
 
     def _take_run(self, step: Step, series: _Series, points: WindowPoints, at: int, stop: int) -> int:
         """Takes the run that starts at `at`, and returns where the next one does."""
@@ -271,16 +271,13 @@ class Window(Transform[WindowSettings]):
         if summary.status == CLOSED and track_of(following - summary.arrival) == track_of(start - series.arrival):
             self._close(step, series, following, row=row)
 
-    def _retire(self, series: _Series, track: int, added: int = 1) -> None:
-        """Forgets the windows that no point can revise. The last of them stays, as final.
-
-        Past `max_windows`, two more go for each that was added.
-        """
+    def _retire(self, series: _Series, track: int) -> None:
+        """Forgets the windows that no point can revise, and past `max_windows` two more. The last stays as final."""
         starts, latest, state = series.starts, series.latest[track], self.state
         can_wait = track == ON_TIME and 2 * len(state) < self.settings.max_windows
         if can_wait and latest - starts[len(starts) // _RETIRED_SHARE] < self._too_late:
             return
-        spare = 2 * min(added, max(len(state) - self.settings.max_windows, 0))
+        spare = 2 * (len(state) > self.settings.max_windows)
         first = last = bisect_right(starts, _retires_after(series, track))
         final: Summary | None = None
         for at in range(first, len(starts)):

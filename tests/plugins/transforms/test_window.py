@@ -231,14 +231,14 @@ def test_series_that_just_go_on_get_the_same_results_the_quick_way(seed, monkeyp
             arrival = clock - chance.choice([0] * 20 + [30])
             fields = {"entity": chance.choice("aab"), "time": at(time), "value": chance.random()}
             steps[-1].append((to_micros(at(arrival)), [Point(name=name, **fields) for name in "vw"]))
-    taken, take_runs = [], Window._take_runs
+    taken, take_summed = [], Window._take_summed
 
     def counted(self, step, series, points, at, stop, *rest):
         taken.append(stop - at)
-        take_runs(self, step, series, points, at, stop, *rest)
+        take_summed(self, step, series, points, at, stop, *rest)
 
     def results(large_step):
-        monkeypatch.setattr(Window, "_take_runs", counted)
+        monkeypatch.setattr(Window, "_take_summed", counted)
         monkeypatch.setattr("pointsmith_plugins.transforms.window._LARGE_STEP", large_step)
         rig = window(ALL[:-1], revise_for="10m", grace=[10, 0, 90][seed % 3])
         for number, messages in enumerate(steps):
@@ -259,12 +259,14 @@ def test_a_long_run_is_rounded_as_if_its_points_had_come_one_by_one():
     assert rig.written("v.sum_1m") == [(0, reduce(add, values))]
 
 
-def test_large_steps_keep_to_the_limit_of_windows():
-    rig = window(max_windows=50)
+@pytest.mark.parametrize("limit", [50, 150])
+def test_large_steps_keep_to_the_limit_of_windows_and_give_up_no_more(limit):
+    rig = window(max_windows=limit)
     for first in range(0, 3600, 1200):
         rig.send(*((10 * number, 1) for number in range(first, first + 1200)))
-        assert len(Pages(rig.saved["transforms"], "0.")) <= 51
-    assert rig.end().stored("v.sum_1m") == dict.fromkeys(range(0, 36_000, 60), 6)
+        assert len(Pages(rig.saved["transforms"], "0.")) <= limit + 1
+    rig.send((33_600, 1), arrival=36_000)
+    assert rig.end().stored("v.sum_1m") == dict.fromkeys(range(0, 36_000, 60), 6) | {33_600: 7}
 
 
 def test_windows_that_wait_to_be_forgotten_take_no_room_from_those_that_can_be_revised():
