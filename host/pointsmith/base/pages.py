@@ -6,7 +6,7 @@ would cost the journal and the store several times what the change itself does.
 
 from collections import deque
 from collections.abc import Iterator, Mapping, MutableMapping
-from itertools import compress, islice, repeat
+from itertools import islice, repeat
 from typing import Any
 
 from pointsmith.base.page_text import decode_page, encode_page
@@ -70,7 +70,7 @@ class Pages(MutableMapping[str, Any]):
             number, keys = self._pages.popleft()
             self._weight -= len(keys) + _PAGE_WEIGHT
             allowance -= len(keys) + _PAGE_WEIGHT
-            for key in list(compress(keys, map(number.__eq__, map(self._page_of.__getitem__, keys)))):
+            for key in [key for key in keys if self._page_of[key] == number]:
                 del self._page_of[key]
                 if key in self._values:
                     self._changed[key] = self._values[key]

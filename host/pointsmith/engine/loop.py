@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any
 
 from pointsmith.api.message import Batch
 from pointsmith.api.source import Source
@@ -14,6 +14,7 @@ from pointsmith.base.times import EARLIEST, clock
 from pointsmith.engine.arrivals import Arrivals
 from pointsmith.engine.commit import DryCommitter, Stopped
 from pointsmith.engine.fetching import Fetcher
+from pointsmith.engine.forming import FormingTask
 from pointsmith.engine.health import Health
 from pointsmith.engine.history.past import PastBatch
 from pointsmith.engine.pool import Pool, Ticket
@@ -31,20 +32,8 @@ from pointsmith.journal.rejects import Rejected
 from pointsmith.store.database import Store
 from pointsmith.worker.wire import SavedState
 
-
-class _TaskLimits(NamedTuple):
-    messages: int
-    size: int
-    in_flight: int
-    """For each worker."""
-
-
-# A task is large enough that its overhead is small, and a commit that the store's is. Together with the number
-# of tasks in flight, which keeps the workers busy through a commit, these bound the host's memory.
-_TASKS, _COMMIT_RECORDS = _TaskLimits(5_000, 2**19, 4), 370_000
-_TRANSFORMED_TASKS = _TaskLimits(10_000, 2**21, 2)
-"""Larger and fewer, since a transform visits each series that a task has."""
-_TASK_SECONDS = 0.05
+_COMMIT_RECORDS = 370_000
+"""Enough that the store's overhead is small. It also bounds the host's memory."""
 _TRICKLE = 20
 _DUE = 0.8
 """Of `commit_interval`. The loop looks only now and then, and messages that come at that interval would pile up."""
@@ -75,15 +64,13 @@ class Loop:
         self._stop = stop
         self._stop_seen: float | None = None
         self._batch_size = job.source.batch_size or job.settings.batch_size
-        self._tasks = _TRANSFORMED_TASKS if job.transforms else _TASKS
         self._max_rejects = None if job.replay else job.max_rejects
         self._pool: Pool | None = None
         self._next_message = self._next_sequence = self._rejects = 0
-        self._forming: list[Span] = []
-        self._forming_messages = self._forming_bytes = 0
+        self._forming = FormingTask(self._batch_size, has_transforms=bool(job.transforms))
         self._in_flight: deque[Ticket] = deque()
         self._finished: list[Outcome] = []
-        self._forming_since = self._last_commit = time.monotonic()
+        self._last_commit = time.monotonic()
         self._arrivals = Arrivals(job.context.now)
         self._watermarks = Watermark(job.context.now, health, listens=job.source.listens)
         self._transformer: Transformer
@@ -148,7 +135,7 @@ class Loop:
         """Of all that has been read. It waits for the sinks, so that the source is acknowledged."""
         if self._failure is None:
             with self._host_side():
-                self._submit()
+                self._submit(self._forming.take())
                 self._collect(leaving=0)
                 self._commit_finished()
                 self._committer.wait(through_outages=through_outages)
@@ -187,11 +174,11 @@ class Loop:
         watermark = self._watermark(batch)
         if batch is not None:
             self._add(batch)
-        elif not (self._forming or self._in_flight or self._scope):
+        elif not (self._forming.spans or self._in_flight or self._scope):
             self._tick_if_due(watermark)
-        if batch is None or time.monotonic() - self._forming_since > _TASK_SECONDS:
-            self._submit()
-        elif len(self._forming) > _TRICKLE and len(self._forming) % _TRICKLE:
+        if batch is None or self._forming.is_overdue:
+            self._submit(self._forming.take())
+        elif len(self._forming.spans) > _TRICKLE and len(self._forming.spans) % _TRICKLE:
             return  # To look round after each of many tiny batches would cost as much as they do.
         self._collect(leaving=len(self._in_flight))
         self._commit_if_due()
@@ -211,7 +198,7 @@ class Loop:
             self._tick(tick(watermark))
 
     def _tick_at_end(self) -> None:
-        self._submit()
+        self._submit(self._forming.take())
         self._collect(leaving=0)
         if self._transformer.due is not None:
             last = tick(self._watermark(None), end=self._job.context.now())
@@ -220,7 +207,7 @@ class Loop:
     def _tick(self, batch: Batch) -> None:
         self._last_tick = batch.times[0]
         self._add(batch)
-        self._submit()
+        self._submit(self._forming.take())
         self._collect(leaving=0)  # A silent source may not yield again for a while.
 
     def _poll(self) -> None:
@@ -236,7 +223,7 @@ class Loop:
             self._commit_finished()
 
     def _add(self, batch: Batch) -> None:
-        most, start, first_sequence = min(self._tasks.messages, self._batch_size), 0, None
+        first_sequence = None
         is_past = isinstance(batch.receipt, PastBatch)
         times = batch.times if self._reads_inbox or is_past or is_tick(batch) else self._arrivals.times(batch)
         if is_past:
@@ -247,33 +234,20 @@ class Loop:
             now = clock() if not self._reads_inbox else times[0] if is_tick(batch) else sum(batch.receipt)
             first_sequence = max(self._next_sequence, now)
             self._next_sequence = first_sequence + len(batch)
-        # A batch a little over the size stays whole: its sliver would cost a task of its own.
-        most_at_once = min(2 * most, self._batch_size)
-        while True:
-            stop = min(len(batch), start + most_at_once - self._forming_messages)
-            if not self._forming:
-                self._forming_since = time.monotonic()
-            span = Span(batch, start, stop, times, first_sequence)
-            self._forming.append(span)
-            self._forming_messages += len(span)
-            self._forming_bytes += span.size
-            if self._forming_messages >= most or self._forming_bytes >= self._tasks.size:
-                self._submit()
-            if (start := stop) == len(batch):
-                return
+        for spans in self._forming.add(batch, times, first_sequence):
+            self._submit(spans)
 
-    def _submit(self) -> None:
-        if not self._forming:
+    def _submit(self, spans: list[Span]) -> None:
+        if not spans:
             return
         # A tap also gets the messages that were under way when it opened. In a trickle, decoding them for it is cheap.
-        shows_decoded = self._committer.is_tapped or (self._source.listens and self._forming_messages <= _TRICKLE)
-        task = Task(self._forming, self._next_message, self._committer.stream, shows_decoded)
+        shows_decoded = self._committer.is_tapped or (self._source.listens and sum(map(len, spans)) <= _TRICKLE)
+        task = Task(spans, self._next_message, self._committer.stream, shows_decoded)
         self._next_message += len(task)
-        self._forming, self._forming_messages, self._forming_bytes = [], 0, 0
         self._pool = self._pool or self._new_pool()
         self._in_flight.append(self._pool.submit(task))
         crowded = sum(ticket.task.size for ticket in self._in_flight) > self._pool.most_bytes
-        self._collect(leaving=self._pool.size * (1 if crowded else self._tasks.in_flight))
+        self._collect(leaving=self._pool.size * (1 if crowded else self._forming.limits.in_flight))
 
     def _new_pool(self) -> Pool:
         pool, retry = self._start_pool(self._committer.state), retry_for(self._job, self._reporter, self._stop)
@@ -322,7 +296,7 @@ class Loop:
     def _drop_in_flight(self) -> None:
         self.close()
         self._in_flight.clear()
-        self._forming, self._forming_messages, self._forming_bytes = [], 0, 0
+        self._forming.take()
 
     def _accept(self, outcome: Outcome) -> None:
         assert self._pool

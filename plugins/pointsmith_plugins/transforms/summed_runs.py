@@ -47,7 +47,7 @@ class SummedRuns:
         saved = summaries.unpack_columns(map(state.get, self.names, repeat(summaries.EMPTY)))
         is_new = pc.equal(saved["size"], 0)
         self.are_new = is_new.to_pylist()
-        extended = _extended(saved, points.columns, bounds) | {"end": pc.add(starts, buckets.length)}
+        extended = _extended(saved, is_new, points.columns, bounds) | {"end": pc.add(starts, buckets.length)}
         self.summaries = summaries.pack_columns(extended)
 
         is_special = pc.or_(pc.not_equal(saved["status"], OPEN), pc.not_equal(saved["chunks"], 0))
@@ -76,11 +76,10 @@ def _broken_off(owners: pa.Array, columns: _Columns, silence: int) -> list[int]:
     return list(owners[1:].filter(is_break).to_pylist())
 
 
-def _extended(saved: _Columns, columns: _Columns, bounds: pa.Array) -> _Columns:
+def _extended(saved: _Columns, is_new: pa.Array, columns: _Columns, bounds: pa.Array) -> _Columns:
     """As `summaries.extended`, for each run."""
     times, values, firsts, lasts = columns["time"], columns["value"], bounds[:-1], pc.subtract(bounds[1:], 1)
     totals, lows, highs = _aggregates(bounds, values, saved["total"])
-    is_new = pc.equal(saved["size"], 0)
     return saved | {
         "arrival": columns["arrival"].take(lasts),
         "size": pc.add(saved["size"], pc.subtract(bounds[1:], firsts)),
