@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import time
+from collections import deque
 from contextlib import contextmanager
 
 import pytest
@@ -30,10 +31,18 @@ def library(name):
         unavailable(f"the Python package {name} is not installed")
 
 
+_RECENT_PORTS = deque(maxlen=100)
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Not one that was just given out: the system offers it again until its server has started."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port not in _RECENT_PORTS:
+            _RECENT_PORTS.append(port)
+            return port
 
 
 def wait_for(condition, what, seconds=60):

@@ -122,6 +122,7 @@ def test_every_kind_of_record_has_a_table_with_filters_csv_and_sql(project, visi
     user.choose("Tags", "site=north")
     user.sees_no("tbody tr", "south")
     user.page.keyboard.press("Escape")
+    user.page.wait_for_url(re.compile(r"tag\.site="))
     assert query_of(user)["tag.site"] == ["north"]
     assert user.download(lambda: user.press("CSV"))[1].decode().splitlines()[1:] == [
         f'2023-11-14T22:13:20Z,a,note,\'{note},192,"{{""site"":""north""}}"'
